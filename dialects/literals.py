@@ -1,0 +1,127 @@
+"""Constant values in IR.
+
+A literal is None, a bool, number or string, a tuple, list or dict of literals, a size, a dtype, or
+one of the classes here. Every literal survives text exactly.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from verglas.operators.dtypes import Array, DType
+from verglas.operators.primitives import Shape
+
+INLINE_BYTES = 1024
+"""The largest tensor that a saved module keeps in its text."""
+
+
+@dataclass(frozen=True)
+class Ref:
+    """An object, a container, or a whole storage as a tensor."""
+
+    symbol: str
+
+
+@dataclass(frozen=True)
+class View:
+    """A tensor within a storage. Offset and strides count elements of `dtype`."""
+
+    symbol: str
+    dtype: DType
+    offset: int
+    shape: Shape
+    strides: Shape
+
+    def fits(self, storage_bytes: int) -> bool:
+        if len(self.shape) != len(self.strides) or min(self.shape, default=0) < 0:
+            return False
+        reaches = [(size - 1) * step for size, step in zip(self.shape, self.strides, strict=True)]
+        first = self.offset + sum(min(reach, 0) for reach in reaches)
+        last = self.offset + sum(max(reach, 0) for reach in reaches)
+        return 0 in self.shape or (first >= 0 and last < storage_bytes // self.dtype.itemsize)
+
+    def within(self, storage: Array) -> Array:
+        if 0 in self.shape:
+            return np.empty(self.shape, self.dtype)
+        width = self.dtype.itemsize
+        strides = [stride * width for stride in self.strides]
+        memory = storage.reshape(-1).view(np.uint8)
+        return np.ndarray(self.shape, self.dtype, memory, self.offset * width, strides)
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    """A tensor's elements. Nothing copies the array, so it may be a mapped file."""
+
+    array: Array
+
+    @cached_property
+    def key(self) -> Hashable:
+        array = self.array
+        content = array.tobytes() if array.nbytes <= INLINE_BYTES else array.ctypes.data
+        return array.dtype, array.shape, array.strides, content
+
+
+@dataclass(frozen=True)
+class External:
+    """A tensor whose elements are in a saved module's weights file."""
+
+    name: str
+    dtype: DType
+    shape: Shape
+    order: Shape
+    """Axes from outermost to innermost in memory."""
+
+
+def literal_key(value: Any) -> tuple[Any, ...]:
+    """Equal only for the same value: it tells 0.0 from -0.0, and 1 from 1.0 and True."""
+    match value:
+        case float() | complex():
+            return type(value), struct.pack("dd", value.real, value.imag)
+        case tuple() | list():
+            return type(value), *map(literal_key, value)
+        case dict():
+            return dict, *map(literal_key, value.items())
+        case Dense():
+            return Dense, value.key
+    return type(value), value
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """The literals in a literal, or the values in a value, that are not containers."""
+    if isinstance(value, tuple | list | dict):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def map_leaves(function: Any, value: Any) -> Any:
+    if isinstance(value, dict):
+        return dict(map_leaves(function, item) for item in value.items())
+    if isinstance(value, tuple | list):
+        return type(value)(map_leaves(function, item) for item in value)
+    return function(value)
+
+
+def symbols_in(value: Any) -> Iterator[str]:
+    return (leaf.symbol for leaf in leaves(value) if isinstance(leaf, Ref | View))
+
+
+def axis_order(array: Array) -> Shape:
+    """Axes from outermost to innermost in memory."""
+    axes = range(array.ndim)
+    if array.flags.c_contiguous or 0 in array.strides:
+        return tuple(axes)
+    return tuple(sorted(axes, key=lambda axis: -abs(array.strides[axis])))
+
+
+def from_memory(elements: Array, shape: Shape, order: Shape) -> Array:
+    """The tensor whose elements lie in memory in the given axis order."""
+    return elements.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))

@@ -1,0 +1,1 @@
+"""From aten to the lin dialect, and from that to LLVM."""

@@ -1,0 +1,1 @@
+"""A compiler for TorchScript models that needs no torch."""

@@ -1,0 +1,1 @@
+"""The `verglas` and `verglas-opt` commands."""

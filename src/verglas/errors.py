@@ -1,0 +1,31 @@
+"""The errors that verglas raises."""
+
+
+class Error(Exception):
+    """The base of every error that verglas raises."""
+
+
+class FormatError(Error):
+    """A file is damaged, or is not a model."""
+
+
+class UnsupportedError(Error):
+    """The model is valid, but needs something that verglas lacks."""
+
+
+class ProgramError(Error):
+    """The model raised, or would raise in TorchScript."""
+
+
+class UsageError(Error, ValueError):
+    """An option names something that does not exist, or asks for what cannot be."""
+
+
+class FoldedAttributeError(Error, AttributeError):
+    """An attribute was read or set after freezing removed it."""
+
+
+def require(condition: object, message: str) -> None:
+    """Raise `ProgramError` unless the condition holds."""
+    if not condition:
+        raise ProgramError(message)

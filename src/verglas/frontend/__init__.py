@@ -1,0 +1,1 @@
+"""Reads TorchScript archives into IR."""

@@ -1,0 +1,1 @@
+"""Each TorchScript operator, once: its schema and its meaning."""

@@ -1,0 +1,1 @@
+"""Operator families. The table imports every module in this package."""

@@ -1,0 +1,113 @@
+"""Element types, their torch codes, and type promotion."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache, reduce
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from verglas.errors import UnsupportedError
+
+DType = np.dtype[Any]
+Array = NDArray[Any]
+Scalar = bool | int | float | complex
+
+BOOL: DType = np.dtype("bool")
+UINT8: DType = np.dtype("uint8")
+INT8: DType = np.dtype("int8")
+INT16: DType = np.dtype("int16")
+INT32: DType = np.dtype("int32")
+INT64: DType = np.dtype("int64")
+FLOAT16: DType = np.dtype("float16")
+BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
+FLOAT32: DType = np.dtype("float32")
+FLOAT64: DType = np.dtype("float64")
+COMPLEX64: DType = np.dtype("complex64")
+COMPLEX128: DType = np.dtype("complex128")
+
+BY_CODE = {
+    **dict(enumerate([UINT8, INT8, INT16, INT32, INT64, FLOAT16, FLOAT32, FLOAT64])),
+    **{9: COMPLEX64, 10: COMPLEX128, 11: BOOL, 15: BFLOAT16},
+}
+CODES = {dtype: code for code, dtype in BY_CODE.items()}
+HALVES = (FLOAT16, BFLOAT16)
+OF_SCALAR = {bool: BOOL, int: INT64, float: FLOAT32, complex: COMPLEX64}
+
+_CATEGORIES = {
+    dtype: rank
+    for rank, group in enumerate(
+        [
+            [BOOL],
+            [UINT8, INT8, INT16, INT32, INT64],
+            [*HALVES, FLOAT32, FLOAT64],
+            [COMPLEX64, COMPLEX128],
+        ]
+    )
+    for dtype in group
+}
+
+
+def from_code(code: int) -> DType:
+    if code not in BY_CODE:
+        raise UnsupportedError(f"tensors of torch dtype number {code} are not supported")
+    return BY_CODE[code]
+
+
+def category(dtype: DType) -> int:
+    """0 for bool, 1 for integers, 2 for floats and 3 for complex numbers."""
+    return _CATEGORIES[dtype]
+
+
+def is_integral(dtype: DType) -> bool:
+    """True for bool as well."""
+    return _CATEGORIES[dtype] < 2
+
+
+def is_floating(dtype: DType) -> bool:
+    return _CATEGORIES[dtype] == 2
+
+
+def is_complex(dtype: DType) -> bool:
+    return _CATEGORIES[dtype] == 3
+
+
+def extremes(dtype: DType) -> tuple[Scalar, Scalar]:
+    """The least and the greatest value, infinities included."""
+    if dtype == BOOL:
+        return False, True
+    if is_integral(dtype):
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    return -np.inf, np.inf
+
+
+@cache
+def promote_types(a: DType, b: DType) -> DType:
+    low, high = sorted((a, b), key=category)
+    if a == b or (category(low) < category(high) and low != FLOAT64):
+        return high
+    if low in HALVES or high in HALVES:
+        return FLOAT64 if FLOAT64 in (a, b) else FLOAT32
+    return np.promote_types(a, b)
+
+
+def promote(ranked: Iterable[tuple[int, DType]]) -> DType:
+    """The result type of operands ranked 0 (with dimensions), 1 (0-d) or 2 (Python numbers).
+
+    A later rank counts only if its category is higher than that of all earlier ones.
+    """
+    by_rank: dict[int, DType] = {}
+    for rank, dtype in ranked:
+        by_rank[rank] = promote_types(by_rank.get(rank, dtype), dtype)
+    return reduce(_outrank, (by_rank[rank] for rank in sorted(by_rank, reverse=True)))
+
+
+def _outrank(weaker: DType, stronger: DType) -> DType:
+    if category(weaker) <= category(stronger):
+        return stronger
+    if is_complex(weaker) and is_floating(stronger):
+        return COMPLEX128 if stronger == FLOAT64 else COMPLEX64
+    return weaker

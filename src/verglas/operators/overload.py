@@ -1,0 +1,157 @@
+"""One overload of an operator, and the conventions for calling it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from verglas.errors import ProgramError, UnsupportedError
+from verglas.operators import dtypes, types
+from verglas.operators.primitives import Shape
+from verglas.operators.schema import Alias, Parameter, Schema
+from verglas.operators.tensor import Tensor, cast
+
+FAILURES = (ArithmeticError, LookupError, ValueError, MemoryError)
+"""What Python and numpy raise where TorchScript raises too."""
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    schema: Schema
+    function: Callable[..., Any]
+    """Takes every argument by position, in the schema's order."""
+    native: bool = True
+    """Whether it can be lowered, because it never looks at a tensor's elements."""
+    pointwise: bool = False
+    """Whether results take the memory order of the arguments instead of being contiguous."""
+    widen: bool = False
+    """Whether 16-bit floats are computed in float32 and rounded once."""
+    effect: bool = False
+    """Whether it draws random numbers or prints, and so is never folded, merged or dropped."""
+    effects_if: str | None = None
+    """A parameter that, when false or zero, turns off `effect` and the schema's writes."""
+    takes_tensors_for: frozenset[int] = frozenset()
+    """The `Scalar` parameters that may be given a weak 0-d tensor instead."""
+
+    @cached_property
+    def tensor_parameters(self) -> tuple[int, ...]:
+        parameters = enumerate(self.schema.parameters)
+        return tuple(i for i, parameter in parameters if types.holds_tensors(parameter.type))
+
+    @cached_property
+    def gives_tensors(self) -> bool:
+        return any(types.holds_tensors(result.type) for result in self.schema.results)
+
+    def apply(self, *arguments: Any) -> Any:
+        """Call with `Tensor`s. Results are laid out, and alias arguments, as in torch."""
+        if not self.gives_tensors:
+            return self.function(*arguments)
+        inputs = [x for i in self.tensor_parameters for x in tensors_in(arguments[i])]
+        value = self.compute(arguments, inputs)
+        taken = list(inputs)
+
+        def settle(declared: Parameter, result: Any) -> Any:
+            def own(x: Tensor) -> Tensor:
+                if declared.aliases and any(x is y or x.shares_memory(y) for y in inputs):
+                    return x
+                order = memory_order(x.layout.shape, inputs) if self.pointwise else None
+                taken.append(x.owned(order, taken))
+                return taken[-1]
+
+            return map_tensors(own, result)
+
+        results = self.schema.results
+        return settle(results[0], value) if len(results) == 1 else (*map(settle, results, value),)
+
+    def compute(self, arguments: Sequence[Any], inputs: Sequence[Tensor]) -> Any:
+        if not self.widen or not any(x.dtype in dtypes.HALVES for x in inputs):
+            return self.function(*arguments)
+        floats = [x for x in inputs if dtypes.is_floating(x.dtype) and x.weak is None]
+        narrow = dtypes.promote((0 if x.shape else 1, x.dtype) for x in floats)
+        if narrow not in dtypes.HALVES:
+            return self.function(*arguments)
+
+        def widened(x: Tensor) -> Tensor:
+            return cast(x, dtypes.FLOAT32) if any(x is y for y in floats) else x
+
+        value = self.function(*map_tensors(widened, arguments))
+        return map_tensors(lambda x: cast(x, narrow) if x.dtype == dtypes.FLOAT32 else x, value)
+
+    @cached_property
+    def run(self) -> Callable[..., Any]:
+        """Call with run-time values, in which tensors are numpy arrays."""
+        if not self.tensor_parameters and not self.gives_tensors:
+            return self.function
+
+        @np.errstate(all="ignore")
+        def run(*arguments: Any) -> Any:
+            wrapped = list(arguments)
+            for i in self.tensor_parameters:
+                wrapped[i] = map_tensors(Tensor, wrapped[i], np.ndarray)
+            return map_tensors(Tensor.numpy, self.apply(*wrapped))
+
+        return run
+
+    def writing_forms(self) -> Iterator[Operator]:
+        """The in-place and `out=` forms, if this computes one new tensor."""
+        parameters, results = self.schema.parameters, self.schema.results
+        if [(result.type, result.aliases) for result in results] != [(types.TENSOR, ())]:
+            return
+        out = Parameter("out", types.TENSOR, (Alias("(out)", 0, True),), keyword_only=True)
+        yield self._writing(self.schema.name, (*parameters, out), len(parameters))
+        if parameters and parameters[0].type == types.TENSOR and not parameters[0].aliases:
+            namespace, _, name = self.schema.name.partition("::")
+            name = f"__i{name[2:]}" if name.endswith("__") else f"{name}_"
+            target = replace(parameters[0], aliases=out.aliases)
+            yield self._writing(f"{namespace}::{name}", (target, *parameters[1:]), 0)
+
+    def _writing(self, name: str, parameters: tuple[Parameter, ...], at: int) -> Operator:
+        def write(*arguments: Any) -> Tensor:
+            target: Tensor = arguments[at]
+            arguments = arguments[: len(self.schema.parameters)]
+            value = self.compute(arguments, list(tensors_in(arguments)))
+            if value.shape != target.shape:
+                mismatch = f"{name} gives shape {list(value.shape)}, not {list(target.shape)}"
+                if parameters[at].keyword_only:
+                    raise UnsupportedError(f"resizing an `out=` tensor: {mismatch}")
+                raise ProgramError(mismatch)
+            if dtypes.category(value.dtype) > dtypes.category(target.dtype):
+                raise ProgramError(f"result type {value.dtype} can't be cast to {target.dtype}")
+            return target.assign(value)
+
+        schema = Schema(name, parameters, (parameters[at],))
+        return replace(self, schema=schema, function=write, widen=False, effects_if=None)
+
+
+def tensors_in(value: Any) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from tensors_in(item)
+
+
+def map_tensors(function: Callable[[Any], Any], value: Any, kind: type = Tensor) -> Any:
+    if isinstance(value, kind):
+        return function(value)
+    if isinstance(value, list | tuple):
+        return type(value)(map_tensors(function, item, kind) for item in value)
+    return value
+
+
+def memory_order(shape: Shape, inputs: Sequence[Tensor]) -> Shape | None:
+    """Axes from outermost to innermost, as in the first full-sized input. None if in order."""
+    for x in inputs:
+        if x.layout.shape == shape:
+            if x.layout.flags.c_contiguous:
+                return None
+            strides = x.layout.strides
+            long = [axis for axis, size in enumerate(shape) if size > 1]
+            if all(strides[axis] for axis in long):
+                ranked = iter(sorted(long, key=lambda axis: -abs(strides[axis])))
+                return tuple(next(ranked) if axis in long else axis for axis in range(len(shape)))
+    return None

@@ -1,0 +1,156 @@
+"""Matrix products, and primitives that slide a window over trailing axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from verglas.errors import ProgramError, require
+from verglas.operators import dtypes
+from verglas.operators.dtypes import Array, DType, Scalar
+from verglas.operators.primitives.base import (
+    Primitive,
+    Shape,
+    Spec,
+    Typed,
+    broadcast_shapes,
+    common_dtype,
+    non_negative,
+    require_rank,
+)
+from verglas.operators.primitives.movement import Pad
+from verglas.operators.primitives.reduction import COMBINERS, identity, require_kind
+
+
+def _matmul(dtype: DType) -> Callable[[Array, Array], Any]:
+    if dtype in dtypes.HALVES:
+        return lambda a, b: np.matmul(a.astype(np.float32), b.astype(np.float32)).astype(dtype)
+    return np.matmul
+
+
+@dataclass(frozen=True)
+class Matmul(Primitive):
+    """`[..., m, k] @ [..., k, n]`. The leading axes broadcast."""
+
+    name = "matmul"
+
+    def infer(self, *operands: Typed) -> Spec:
+        a, b = operands
+        if min(len(a.shape), len(b.shape)) < 2 or a.shape[-1] != b.shape[-2]:
+            raise ProgramError(f"shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
+        batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        return Spec((*batch, a.shape[-2], b.shape[-1]), common_dtype(a, b))
+
+    def evaluator(self, *operands: Typed) -> Callable[..., Array]:
+        return _matmul(operands[0].dtype)
+
+
+@dataclass(frozen=True)
+class Sliding(Primitive):
+    """Each list has a value for each of the trailing axes that the window moves along."""
+
+    stride: Shape
+    dilation: Shape
+    low: Shape
+    high: Shape
+
+    def positions(self, x: Typed, window: Shape) -> Shape:
+        rank = len(window)
+        require(0 < rank <= len(x.shape), "the window has more axes than the input")
+        require_rank(rank, self.stride, self.dilation, self.low, self.high)
+        positive = all(n > 0 for n in window + self.stride + self.dilation)
+        require(positive, "kernel size, stride and dilation must be positive")
+        require(non_negative(self.low + self.high), "negative padding is not supported")
+        padded = map(sum, zip(x.shape[-rank:], self.low, self.high, strict=True))
+        counts = tuple(
+            (size - (taps - 1) * dilation - 1) // stride + 1
+            for size, taps, dilation, stride in zip(
+                padded, window, self.dilation, self.stride, strict=True
+            )
+        )
+        require(all(n > 0 for n in counts), "the kernel is larger than the padded input")
+        return counts
+
+    def windows(self, x: Typed, window: Shape, fill: Scalar) -> Callable[[Array], Array]:
+        """A function that views its argument as `[..., *window, *positions]`."""
+        rank, filler = len(window), np.array(fill, x.dtype)
+        leading = (0,) * (len(x.shape) - rank)
+        pad = Pad(leading + self.low, leading + self.high).evaluator(x, filler)
+        shape = x.shape[:-rank] + window + self.positions(x, window)
+
+        def view(values: Array) -> Array:
+            if any(self.low + self.high):
+                values = pad(values, filler)
+            moves = map(int.__mul__, values.strides[-rank:] * 2, self.dilation + self.stride)
+            return as_strided(values, shape, (*values.strides[:-rank], *moves))
+
+        return view
+
+
+@dataclass(frozen=True)
+class Convolution(Sliding):
+    """Correlates `[batch, channels, ...]`, padded with zeros, with `[out, in per group, ...]`."""
+
+    name = "convolution"
+    groups: int
+
+    def infer(self, *operands: Typed) -> Spec:
+        x, weight = operands
+        fits = len(x.shape) == len(weight.shape) > 2 and self.groups > 0
+        if not fits or x.shape[1] != weight.shape[1] * self.groups or weight.shape[0] % self.groups:
+            raise ProgramError(
+                f"an input of shape {list(x.shape)} does not fit a weight of shape "
+                f"{list(weight.shape)} in {self.groups} groups"
+            )
+        positions = self.positions(x, weight.shape[2:])
+        return Spec((x.shape[0], weight.shape[0], *positions), common_dtype(x, weight))
+
+    def evaluator(self, *operands: Typed) -> Callable[..., Array]:
+        x, weight = operands
+        shape, dtype = self.infer(x, weight)
+        windows, matmul = self.windows(x, weight.shape[2:], 0), _matmul(dtype)
+        depth = math.prod(weight.shape[1:])
+        rows = (self.groups, shape[1] // self.groups, depth)
+        columns = (shape[0], self.groups, depth, math.prod(shape[2:]))
+
+        def convolution(x: Array, weight: Array) -> Any:
+            patches = np.ascontiguousarray(windows(x)).reshape(columns)
+            return matmul(weight.reshape(rows), patches).reshape(shape)
+
+        return convolution
+
+
+@dataclass(frozen=True)
+class WindowReduce(Sliding):
+    """The sum, prod, max or min of each window. Padding does not count."""
+
+    name = "window_reduce"
+    kind: str
+    window: Shape
+
+    def infer(self, *operands: Typed) -> Spec:
+        (x,) = operands
+        require_kind(self.kind)
+        positions = self.positions(x, self.window)
+        return Spec(x.shape[: -len(self.window)] + positions, x.dtype)
+
+    def evaluator(self, *operands: Typed) -> Callable[..., Array]:
+        (x,) = operands
+        windows = self.windows(x, self.window, identity(self.kind, x.dtype))
+        combine, rest = COMBINERS[self.kind], (slice(None),) * len(self.window)
+        first, *others = ((..., *tap, *rest) for tap in np.ndindex(self.window))
+
+        def window_reduce(x: Array) -> Array:
+            # Tap by tap: numpy reduces short strided axes many times more slowly.
+            taps = windows(x)
+            result = taps[first].copy()
+            for tap in others:
+                combine(result, taps[tap], out=result)
+            return result
+
+        return window_reduce

@@ -1,0 +1,299 @@
+"""Primitives that rearrange elements without computing new ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import itemgetter, methodcaller
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from verglas.errors import ProgramError, require
+from verglas.operators import dtypes
+from verglas.operators.dtypes import Array
+from verglas.operators.primitives.base import (
+    Primitive,
+    Shape,
+    Spec,
+    Typed,
+    broadcast_shapes,
+    common_dtype,
+    non_negative,
+    require_axes,
+    require_rank,
+)
+from verglas.operators.primitives.reduction import COMBINERS
+
+
+@dataclass(frozen=True)
+class Iota(Primitive):
+    """`size` consecutive int64 numbers from `start`."""
+
+    name = "iota"
+    start: int
+    size: int
+
+    def infer(self, *operands: Typed) -> Spec:
+        require(not operands and self.size >= 0, "expected no operands and a size of at least 0")
+        return Spec((self.size,), dtypes.INT64)
+
+    def evaluator(self, *operands: Typed) -> Callable[..., Array]:
+        return lambda: np.arange(self.start, self.start + self.size, dtype=np.int64)
+
+
+@dataclass(frozen=True)
+class Reshape(Primitive):
+    """The same elements, in row-major order, under another shape."""
+
+    name = "reshape"
+    is_view = True
+    shape: Shape
+
+    def infer(self, *operands: Typed) -> Spec:
+        (x,) = operands
+        size = math.prod(x.shape)
+        if math.prod(self.shape) != size or not non_negative(self.shape):
+            raise ProgramError(f"shape '{list(self.shape)}' is invalid for input of size {size}")
+        return Spec(self.shape, x.dtype)
+
+    def evaluator(self, *operands: Typed) -> Callable[..., Array]:
+        return methodcaller("reshape", self.shape)
+
+
+@dataclass(frozen=True)
+class Permute(Primitive):
+    """Result axis `i` is operand axis `axes[i]`."""
+
+    name = "permute"
+    is_view = True
+    axes: Shape
+
+    def infer(self, *operands: Typed) -> Spec:
+        (x,) = operands
+        require_rank(len(x.shape), self.axes)
+        require_axes(x, *self.axes)
+        return Spec(tuple(x.shape[axis] for axis in self.axes), x.dtype)
+
+    def evaluator(self, *operands: Typed) -> Callable[..., Array]:
+        return methodcaller("transpose", self.axes)
+
+    def inverse(self) -> Permute:
+        return Permute(tuple(self.axes.index(axis) for axis in range(len(self.axes))))
+
+
+@dataclass(frozen=True)
+class Broadcast(Primitive):
+    """Repeats along new leading axes and along axes of size 1."""
+
+    name = "broadcast"
+    is_view = True
+    shape: Shape
+
+    def infer(self, *operands: Typed) -> Spec:
+        (x,) = operands
+        if not non_negative(self.shape) or broadcast_shapes(x.shape, self.shape) != self.shape:
+            raise ProgramError(f"cannot expand {list(x.shape)} to {list(self.shape)}")
+        return Spec(self.shape, x.dtype)
+
+    def evaluator(self, *operands: Typed) -> Callable[..., Array]:
+        # Not `broadcast_to`: its result is read-only, and torch can write to rows of this one.
+        def broadcast(x: Array) -> Array:
+            return as_strided(x, self.shape, np.broadcast_to(x, self.shape).strides)
+
+        return broadcast
+
+
+@dataclass(frozen=True)
+class Slice(Primitive):
+    """Along each axis, `size` elements from `start`, `step` apart. A step may be negative."""
+
+    name = "slice"
+    is_view = True
+    starts: Shape
+    sizes: Shape
+    steps: Shape
+
+    def infer(self, *operands: Typed) -> Spec:
+        (x,) = operands
+        require_rank(len(x.shape), self.starts, self.sizes, self.steps)
+        for extent, start, size, step in zip(
+            x.shape, self.starts, self.sizes, self.steps, strict=True
+        ):
+            inside = size > 0 and 0 <= start < extent and 0 <= start + (size - 1) * step < extent
+            require(step and (size == 0 or inside), "the slice reaches outside the tensor")
+        return Spec(self.sizes, x.dtype)
+
+    def evaluator(self, *operands: Typed) -> Callable[..., Array]:
+        return itemgetter(self.index())
+
+    def index(self) -> tuple[Any, ...]:
+        ranges = []
+        for start, size, step in zip(self.starts, self.sizes, self.steps, strict=True):
+            stop = start + size * step
+            ranges.append(slice(start, stop if stop >= 0 else None, step) if size else slice(0, 0))
+        return (*ranges, ...)
+
+
+@dataclass(frozen=True)
+class Reindex(Primitive):
+    """Result axis `i` advances operand axis `a` by `steps[i][a]`: diagonals, sliding windows."""
+
+    name = "reindex"
+    is_view = True
+    shape: Shape
+    steps: tuple[Shape, ...]
+
+    def infer(self, *operands: Typed) -> Spec:
+        (x,) = operands
+        require_rank(len(x.shape), *self.steps)
+        require(len(self.steps) == len(self.shape), "expected a list of steps per result axis")
+        require(non_negative(sum(self.steps, self.shape)), "negative size or step")
+        for axis, extent in enumerate(x.shape):
+            last = sum((n - 1) * row[axis] for n, row in zip(self.shape, self.steps, strict=True))
+            require(0 in self.shape or last < extent, "the view reaches outside the tensor")
+        return Spec(self.shape, x.dtype)
+
+    def evaluator(self, *operands: Typed) -> Callable[..., Array]:
+        def reindex(x: Array) -> Array:
+            strides = [sum(map(int.__mul__, row, x.strides)) for row in self.steps]
+            return as_strided(x, self.shape, strides)
+
+        return reindex
+
+
+@dataclass(frozen=True)
+class UpdateSlice(Primitive):
+    """The first operand with the second in the place of a slice of the second's shape."""
+
+    name = "update_slice"
+    starts: Shape
+    steps: Shape
+
+    def infer(self, *operands: Typed) -> Spec:
+        x, update = operands
+        Slice(self.starts, update.shape, self.steps).infer(x)
+        return Spec(x.shape, common_dtype(x, update))
+
+    def evaluator(self, *operands: Typed) -> Callable[..., Array]:
+        index = Slice(self.starts, operands[1].shape, self.steps).index()
+
+        def update_slice(x: Array, update: Array) -> Array:
+            result = np.array(x, order="C")
+            result[index] = update
+            return result
+
+        return update_slice
+
+
+@dataclass(frozen=True)
+class Pad(Primitive):
+    """Surrounds the first operand with the second, which is 0-d."""
+
+    name = "pad"
+    low: Shape
+    high: Shape
+
+    def infer(self, *operands: Typed) -> Spec:
+        x, fill = operands
+        require_rank(len(x.shape), self.low, self.high)
+        require(not fill.shape and non_negative(self.low + self.high), "invalid padding")
+        shape = tuple(map(sum, zip(x.shape, self.low, self.high, strict=True)))
+        return Spec(shape, common_dtype(x, fill))
+
+    def evaluator(self, *operands: Typed) -> Callable[..., Array]:
+        shape, dtype = self.infer(*operands)
+        index = Slice(self.low, operands[0].shape, (1,) * len(shape)).index()
+
+        def pad(x: Array, fill: Array) -> Array:
+            result = np.full(shape, fill, dtype)
+            result[index] = x
+            return result
+
+        return pad
+
+
+@dataclass(frozen=True)
+class Concat(Primitive):
+    """Joins operands along an axis."""
+
+    name = "concat"
+    axis: int
+
+    def infer(self, *operands: Typed) -> Spec:
+        axis, (first, *_) = self.axis, operands
+        for x in operands:
+            require_axes(x, axis)
+            if (x.shape[:axis], x.shape[axis + 1 :]) != (
+                first.shape[:axis],
+                first.shape[axis + 1 :],
+            ):
+                raise ProgramError(
+                    f"sizes of tensors must match except in dimension {axis}, "
+                    f"but got {list(first.shape)} and {list(x.shape)}"
+                )
+        size = sum(x.shape[axis] for x in operands)
+        return Spec((*first.shape[:axis], size, *first.shape[axis + 1 :]), common_dtype(*operands))
+
+    def evaluator(self, *operands: Typed) -> Callable[..., Array]:
+        return lambda *parts: np.concatenate(parts, self.axis)
+
+
+def _indexed_shape(x: Typed, indices: list[Typed]) -> Shape:
+    require(0 < len(indices) <= len(x.shape), "expected at most one index per axis")
+    require(all(index.dtype == dtypes.INT64 for index in indices), "indices must be int64")
+    return broadcast_shapes(*(index.shape for index in indices)) + x.shape[len(indices) :]
+
+
+def _require_in_bounds(x: Array, indices: tuple[Array, ...]) -> None:
+    if all(index.size for index in indices):
+        for index, size in zip(indices, x.shape, strict=False):
+            for extreme in (index.min(), index.max()):
+                require(0 <= extreme < size, f"index {extreme} is out of bounds for size {size}")
+
+
+@dataclass(frozen=True)
+class Gather(Primitive):
+    """`x[i, j, ...]` for index tensors that broadcast. An index outside `[0, size)` raises."""
+
+    name = "gather"
+
+    def infer(self, *operands: Typed) -> Spec:
+        x, *indices = operands
+        return Spec(_indexed_shape(x, indices), x.dtype)
+
+    def evaluator(self, *operands: Typed) -> Callable[..., Array]:
+        def gather(x: Array, *indices: Array) -> Any:
+            _require_in_bounds(x, indices)
+            return x[indices]
+
+        return gather
+
+
+@dataclass(frozen=True)
+class Scatter(Primitive):
+    """`x` with `updates` combined into `x[i, j, ...]`, one by one in row-major order."""
+
+    name = "scatter"
+    combine: str
+    """`set`, or the kind of a reduction."""
+
+    def infer(self, *operands: Typed) -> Spec:
+        x, updates, *indices = operands
+        require(self.combine in ("set", *COMBINERS), f"unknown combiner {self.combine!r}")
+        require(updates.shape == _indexed_shape(x, indices), "updates and indices differ in shape")
+        return Spec(x.shape, common_dtype(x, updates))
+
+    def evaluator(self, *operands: Typed) -> Callable[..., Array]:
+        def scatter(x: Array, updates: Array, *indices: Array) -> Array:
+            _require_in_bounds(x, indices)
+            result = np.array(x, order="C")
+            if self.combine == "set":
+                result[indices] = np.asarray(updates, order="C")
+            else:
+                COMBINERS[self.combine].at(result, indices, updates)
+            return result
+
+        return scatter

@@ -1,0 +1,307 @@
+"""The tensor that operators are written against.
+
+Primitives compute with numpy, unless lowering has set a `Recorder` that builds IR instead. So one
+definition of an operator is its interpreter, its constant folder, its type rule and its lowering.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import Any, Protocol
+
+import numpy as np
+
+from verglas.errors import ProgramError, require
+from verglas.operators import dtypes
+from verglas.operators import primitives as p
+from verglas.operators.dtypes import Array, DType, Scalar
+from verglas.operators.primitives import Primitive, Shape
+
+
+class Tensor:
+    __slots__ = ("dtype", "layout", "shape", "weak")
+
+    def __init__(self, layout: Array, weak: DType | None = None) -> None:
+        self.layout = layout
+        """An array with this tensor's shape and strides. Read elements through `numpy()`."""
+        self.shape: Shape = layout.shape
+        self.dtype: DType = layout.dtype
+        self.weak = weak
+        """Set on a 0-d tensor that stands for a Python number: the dtype it promotes as."""
+
+    def numpy(self) -> Array:
+        """The elements. An operator that asks for them must be registered as not native."""
+        return self.layout
+
+    def shares_memory(self, other: Tensor) -> bool:
+        return np.may_share_memory(self.layout, other.layout)
+
+    def owned(self, order: Shape | None = None, others: Sequence[Tensor] = ()) -> Tensor:
+        """These elements in writable memory that `others` do not share, dense in axis `order`."""
+        array = self.layout if order is None else self.layout.transpose(order)
+        flags = array.flags
+        if flags.c_contiguous and flags.writeable and not any(map(self.shares_memory, others)):
+            return self
+        array = array.copy()
+        return Tensor(array if order is None else array.transpose(np.argsort(order)))
+
+    def store(self, value: Tensor) -> None:
+        np.copyto(self.layout, value.numpy())
+
+    def assign(self, value: Tensor | Scalar) -> Tensor:
+        """Write in place, converting and broadcasting. The schema must declare the write."""
+        layout = self.layout
+        repeats = any(
+            n > 1 for n, step in zip(layout.shape, layout.strides, strict=True) if not step
+        )
+        require(not (repeats and layout.size), "cannot write to a tensor whose elements overlap")
+        self.store(cast(value, self.dtype).expand(self.shape))
+        return self
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def strides(self) -> Shape:
+        return tuple(stride // self.layout.itemsize for stride in self.layout.strides)
+
+    @property
+    def is_contiguous(self) -> bool:
+        return self.layout.flags.c_contiguous
+
+    def can_view(self, shape: Sequence[int]) -> bool:
+        """Whether `reshape` gives a view and not a copy."""
+        try:
+            self.layout.reshape(shape, copy=False)
+        except ValueError:
+            return False
+        return True
+
+    def axis(self, dim: int) -> int:
+        """A torch dimension counted from the front. A 0-d tensor accepts 0 and -1."""
+        return wrap_axis(dim, self.ndim)
+
+    def copy(self, order: Shape | None = None) -> Tensor:
+        return self.owned(order, [self])
+
+    def reshape(self, shape: Sequence[int]) -> Tensor:
+        return apply(p.Reshape(tuple(shape)), self)
+
+    def permute(self, axes: Sequence[int]) -> Tensor:
+        return apply(p.Permute(tuple(axes)), self)
+
+    def transpose(self, first: int = -2, second: int = -1) -> Tensor:
+        axes = list(range(self.ndim))
+        axes[first], axes[second] = axes[second], axes[first]
+        return self.permute(axes)
+
+    def move_axis(self, source: int, target: int) -> Tensor:
+        axes = list(range(self.ndim))
+        axes.insert(self.axis(target), axes.pop(source))
+        return self.permute(axes)
+
+    def expand(self, shape: Sequence[int]) -> Tensor:
+        return self if tuple(shape) == self.shape else apply(p.Broadcast(tuple(shape)), self)
+
+    def unsqueeze(self, dim: int) -> Tensor:
+        axis = wrap_axis(dim, self.ndim + 1)
+        return self.reshape((*self.shape[:axis], 1, *self.shape[axis:]))
+
+    def narrow(self, axis: int, start: int, size: int, step: int = 1) -> Tensor:
+        starts, sizes, steps = [0] * self.ndim, list(self.shape), [1] * self.ndim
+        starts[axis], sizes[axis], steps[axis] = start, size, step
+        return apply(p.Slice(tuple(starts), tuple(sizes), tuple(steps)), self)
+
+    def select(self, axis: int, index: int) -> Tensor:
+        shape = list(self.shape)
+        del shape[axis]
+        return self.narrow(axis, index, 1).reshape(shape)
+
+    def flip(self, axis: int) -> Tensor:
+        return self.narrow(axis, self.shape[axis] - 1, self.shape[axis], -1)
+
+    def reduce(self, kind: str, dims: Sequence[int] | None = None, keep: bool = False) -> Tensor:
+        """The sum, prod, max or min over `dims`, by default all, in this tensor's dtype."""
+        axes = sorted(range(self.ndim) if dims is None else map(self.axis, dims))
+        result = apply(p.Reduce(kind, tuple(axes) if self.ndim else ()), self)
+        if keep:
+            return result.reshape([1 if axis in axes else n for axis, n in enumerate(self.shape)])
+        return result
+
+    def __bool__(self) -> bool:
+        require(self.size == 1, f"Boolean value of a Tensor with {self.size} values is ambiguous")
+        return bool(self.numpy())
+
+    def __neg__(self) -> Tensor:
+        return elementwise("neg", self)
+
+    def __abs__(self) -> Tensor:
+        return elementwise("abs", self)
+
+    def __invert__(self) -> Tensor:
+        return elementwise("not", self)
+
+    def __add__(self, other: Operand) -> Tensor:
+        return elementwise("add", self, other)
+
+    def __sub__(self, other: Operand) -> Tensor:
+        return elementwise("sub", self, other)
+
+    def __rsub__(self, other: Operand) -> Tensor:
+        return elementwise("sub", other, self)
+
+    def __mul__(self, other: Operand) -> Tensor:
+        return elementwise("mul", self, other)
+
+    def __truediv__(self, other: Operand) -> Tensor:
+        return floating("div", self, other)
+
+    def __rtruediv__(self, other: Operand) -> Tensor:
+        return floating("div", other, self)
+
+    def __and__(self, other: Operand) -> Tensor:
+        return elementwise("and", self, other)
+
+    def __or__(self, other: Operand) -> Tensor:
+        return elementwise("or", self, other)
+
+    def __xor__(self, other: Operand) -> Tensor:
+        return elementwise("xor", self, other)
+
+    def __lt__(self, other: Operand) -> Tensor:
+        return elementwise("lt", self, other)
+
+    def __le__(self, other: Operand) -> Tensor:
+        return elementwise("le", self, other)
+
+    def __gt__(self, other: Operand) -> Tensor:
+        return elementwise("lt", other, self)
+
+    def __ge__(self, other: Operand) -> Tensor:
+        return elementwise("le", other, self)
+
+    def __eq__(self, other: Any) -> Tensor:  # type: ignore[override]
+        return elementwise("eq", self, other)
+
+    def __ne__(self, other: Any) -> Tensor:  # type: ignore[override]
+        return elementwise("ne", self, other)
+
+    def __matmul__(self, other: Tensor) -> Tensor:
+        return apply(p.Matmul(), self, other)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+Operand = Tensor | Scalar
+
+
+class Recorder(Protocol):
+    def apply(self, primitive: Primitive, operands: Sequence[Tensor]) -> Tensor: ...
+
+
+RECORDER: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
+
+
+def wrap_axis(dim: int, rank: int) -> int:
+    rank = max(rank, 1)
+    if not -rank <= dim < rank:
+        raise ProgramError(
+            f"Dimension out of range (expected to be in range of [{-rank}, {rank - 1}], "
+            f"but got {dim})"
+        )
+    return dim % rank
+
+
+def apply(primitive: Primitive, *operands: Tensor) -> Tensor:
+    if (recorder := RECORDER.get()) is not None:
+        return recorder.apply(primitive, operands)
+    arrays = [operand.layout for operand in operands]
+    primitive.infer(*arrays)
+    return Tensor(np.asarray(primitive.evaluator(*arrays)(*arrays)))
+
+
+def result_type(*operands: Operand) -> DType:
+    """The dtype that torch computes in, given these tensors and numbers."""
+    return dtypes.promote(map(_ranked, operands))
+
+
+def floating_type(*operands: Operand) -> DType:
+    """Like `result_type`, for functions that turn integers into floats."""
+    dtype = result_type(*operands)
+    return dtypes.FLOAT32 if dtypes.is_integral(dtype) else dtype
+
+
+def _ranked(operand: Operand) -> tuple[int, DType]:
+    if not isinstance(operand, Tensor):
+        return 2, dtypes.OF_SCALAR.get(type(operand), dtypes.INT64)  # or a symbolic size
+    if operand.weak is not None:
+        return 2, operand.weak
+    return (0 if operand.shape else 1), operand.dtype
+
+
+def cast(x: Operand, dtype: DType) -> Tensor:
+    if isinstance(x, Scalar):
+        x = Tensor(np.array(x))
+    elif not isinstance(x, Tensor):  # a symbolic size
+        x = apply(p.Iota(x, 1)).reshape(())
+    return x if x.dtype == dtype and x.weak is None else apply(p.Cast(dtype), x)
+
+
+def full(shape: Sequence[int], value: Operand, dtype: DType) -> Tensor:
+    return cast(value, dtype).expand(shape)
+
+
+def iota(size: int, axis: int = 0, rank: int = 1) -> Tensor:
+    """The int64 numbers below `size`, along one axis of a tensor of the given rank."""
+    shape = [1] * rank
+    shape[axis] = size
+    return apply(p.Iota(0, size)).reshape(shape)
+
+
+def elementwise(function: str, *operands: Operand, dtype: DType | None = None) -> Tensor:
+    """One of `primitives.pointwise.FUNCTIONS`, in `dtype` or else the promoted type."""
+    dtype = result_type(*operands) if dtype is None else dtype
+    return apply(p.Elementwise(function), *(cast(operand, dtype) for operand in operands))
+
+
+def floating(function: str, *operands: Operand) -> Tensor:
+    return elementwise(function, *operands, dtype=floating_type(*operands))
+
+
+def where(condition: Tensor, chosen: Operand, other: Operand) -> Tensor:
+    dtype = result_type(chosen, other)
+    return apply(p.Select(), condition, cast(chosen, dtype), cast(other, dtype))
+
+
+def concat(parts: Sequence[Tensor], dim: int) -> Tensor:
+    return apply(p.Concat(parts[0].axis(dim)), *parts)
+
+
+def pad(x: Tensor, low: Sequence[int], high: Sequence[int], fill: Operand = 0) -> Tensor:
+    """Pad the trailing axes, for which `low` and `high` each have a value."""
+    leading = (0,) * (x.ndim - len(low))
+    return apply(p.Pad((*leading, *low), (*leading, *high)), x, cast(fill, x.dtype))
+
+
+def take(x: Tensor, dim: int, index: Tensor) -> Tensor:
+    """`x` with one axis replaced by the axes of `index`, as `np.take` gives it."""
+    axis = x.axis(dim)
+    taken = apply(p.Gather(), x.move_axis(axis, 0), cast(index, dtypes.INT64))
+    axes = list(range(taken.ndim))
+    before = slice(index.ndim, index.ndim + axis)
+    return taken.permute(axes[before] + axes[: index.ndim] + axes[before.stop :])
+
+
+def along_axis(index: Tensor, dim: int) -> list[Tensor]:
+    """An index for every axis: `index` along `dim`, and each element's own position elsewhere."""
+    indices = [iota(size, axis, index.ndim) for axis, size in enumerate(index.shape)]
+    indices[dim] = cast(index, dtypes.INT64)
+    return indices

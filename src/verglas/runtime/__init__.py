@@ -1,0 +1,1 @@
+"""Runs IR: the numpy interpreter, the native engine and module state."""

@@ -1,0 +1,1 @@
+"""Passes over the script and aten dialects, one a file."""
