@@ -1,0 +1,1 @@
+"""The operators behind the layers of `torch.nn`."""

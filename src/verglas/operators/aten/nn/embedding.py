@@ -1,0 +1,101 @@
+"""Table look-ups, alone and summed in bags."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from verglas.errors import require
+from verglas.operators import dtypes
+from verglas.operators import primitives as p
+from verglas.operators.table import operator
+from verglas.operators.tensor import Tensor, apply, cast, elementwise, full, iota, take, where
+
+_SUM, _MEAN, _MAX = range(3)
+_BAGS = (
+    "Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, int mode=0, "
+    "bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False"
+)
+_BAG_RESULTS = "(Tensor, Tensor, Tensor, Tensor)"
+
+
+@operator(
+    "embedding(Tensor weight, Tensor indices, int padding_idx=-1, bool scale_grad_by_freq=False, "
+    "bool sparse=False) -> Tensor"
+)
+def embedding(weight: Tensor, indices: Tensor, *_gradient_options: int) -> Tensor:
+    require(weight.ndim == 2, "'weight' must be 2-D")
+    require(indices.dtype in (dtypes.INT32, dtypes.INT64), "indices must be int32 or int64")
+    return take(weight, 0, indices)
+
+
+@operator(
+    "embedding_renorm_(Tensor(a!) self, Tensor indices, float max_norm, float norm_type)"
+    " -> Tensor(a!)",
+    "_no_grad_embedding_renorm_(Tensor(a!) weight, Tensor input, float max_norm, float norm_type)"
+    " -> Tensor(a!)",
+    native=False,
+)
+def embedding_renorm(weight: Tensor, indices: Tensor, limit: float, order: float) -> Tensor:
+    table, used = weight.numpy(), np.unique(indices.numpy())
+    norms = np.linalg.norm(table[used].astype(np.float64), order, axis=1, keepdims=True)
+    table[used] = table[used] * np.where(norms > limit, limit / (norms + 1e-7), 1)
+    return weight
+
+
+@operator(
+    f"embedding_bag({_BAGS}) -> {_BAG_RESULTS}",
+    "embedding_bag.padding_idx(Tensor weight, Tensor indices, Tensor offsets, "
+    "bool scale_grad_by_freq, int mode, bool sparse, Tensor? per_sample_weights, "
+    f"bool include_last_offset, int? padding_idx) -> {_BAG_RESULTS}",
+    widen=True,
+)
+def embedding_bag(
+    weight: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    _scale_gradient: bool,
+    mode: int,
+    _sparse: bool,
+    sample_weights: Tensor | None,
+    include_last_offset: bool,
+    padding_index: int | None = None,
+) -> tuple[Tensor, ...]:
+    """The bags, each index's bag, each bag's size, and in max mode the index of each maximum."""
+    require(offsets.ndim == 1, "offsets has to be a 1D Tensor")
+    require(mode == _SUM or sample_weights is None, "per_sample_weights needs mode='sum'")
+    indices = indices.reshape([indices.size])
+    rows, bags = embedding(weight, indices), offsets.size - include_last_offset
+    if sample_weights is not None:
+        rows = rows * sample_weights.reshape((indices.size, 1))
+    owners = _owners(offsets, indices.size)
+    # What belongs to no bag goes to a spare one at the end.
+    targets = elementwise("min", owners, bags)
+    if padding_index is not None:
+        targets = where(indices == padding_index % weight.shape[0], bags, targets)
+
+    def collect(kind: str, values: Tensor, start: float) -> Tensor:
+        initial = full((bags + 1, *values.shape[1:]), start, values.dtype)
+        return apply(p.Scatter(kind), initial, values, targets)
+
+    sizes = collect("sum", full(indices.shape, 1, dtypes.INT64), 0)
+    divisors, winners = sizes.unsqueeze(1), sizes
+    if mode == _MAX:
+        result = where(divisors > 0, collect("max", rows, -np.inf), 0)
+        places = where(rows == take(result, 0, targets), iota(indices.size, 0, 2), indices.size)
+        listed = apply(p.Concat(0), indices, full([1], 0, indices.dtype))
+        winners = take(listed, 0, collect("min", places, indices.size))
+    else:
+        result = collect("sum", rows, 0)
+        result = result / elementwise("max", divisors, 1) if mode == _MEAN else result
+    result, sizes, winners = (part.narrow(0, 0, bags) for part in (result, sizes, winners))
+    return result, *(cast(part, indices.dtype) for part in (owners, sizes, winners))
+
+
+def _owners(offsets: Tensor, count: int) -> Tensor:
+    """For each of `count` positions, the number of the last offset at or before it."""
+    offsets = cast(offsets, dtypes.INT64)
+    if offsets.size > 0:
+        offsets = apply(p.Check("offsets[0] has to be 0"), offsets, offsets.select(0, 0) == 0)
+    zeros, ones = full([count + 1], 0, dtypes.INT64), full(offsets.shape, 1, dtypes.INT64)
+    starts = apply(p.Scatter("sum"), zeros, ones, offsets)
+    return elementwise("max", apply(p.Scan("sum", 0), starts).narrow(0, 0, count) - 1, 0)

@@ -1,0 +1,242 @@
+"""Resizing a signal. Every mode is separable, so the axes are resampled one at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from verglas.errors import UnsupportedError, require
+from verglas.operators import dtypes
+from verglas.operators.aten.nn.pooling import adaptive_avg_pool
+from verglas.operators.aten.nn.spatial import per_channel
+from verglas.operators.dtypes import DType
+from verglas.operators.table import operator
+from verglas.operators.tensor import Operand, Tensor, cast, elementwise, floating, iota, take, where
+
+Taps = list[tuple[Tensor, Tensor]]
+"""Positions to read, each with its weight."""
+
+
+class Axis(NamedTuple):
+    """One axis to resample."""
+
+    number: int
+    size: int
+    new_size: int
+    factor: float | None
+    align_corners: bool
+
+    def spacing(self, dtype: DType) -> Tensor:
+        """The distance between neighbouring outputs, in inputs."""
+        if self.align_corners:
+            return cast(self.size - 1 if self.new_size > 1 else 0, dtype) / max(
+                self.new_size - 1, 1
+            )
+        if self.factor is not None and self.factor > 0:
+            return cast(1 / self.factor, dtype)
+        return cast(self.size, dtype) / self.new_size
+
+    def centers(self, dtype: DType) -> Tensor:
+        """The middle of each output, where input `i` spans from `i` to `i + 1`."""
+        return (cast(iota(self.new_size), dtype) + 0.5) * self.spacing(dtype)
+
+    def starts(self, dtype: DType) -> Tensor:
+        return cast(iota(self.new_size), dtype) * self.spacing(dtype)
+
+    def sources(self, dtype: DType) -> Tensor:
+        """Where each output lies, where input `i` lies at `i`."""
+        return self.starts(dtype) if self.align_corners else self.centers(dtype) - 0.5
+
+    def read(self, x: Tensor, positions: Tensor) -> Tensor:
+        return take(x, self.number, clip(cast(positions, dtypes.INT64), self.size - 1))
+
+    def blend(self, x: Tensor, taps: Taps) -> Tensor:
+        after = x.ndim - 1 - self.number
+        first, *rest = (self.read(x, at) * per_channel(weight, after) for at, weight in taps)
+        return sum(rest, first)
+
+
+Resample = Callable[[Tensor, Axis], Tensor]
+
+
+def clip(positions: Tensor, last: Operand) -> Tensor:
+    """Keep positions between 0 and `last`. NaN becomes 0."""
+    return elementwise("min", where(positions > 0, positions, 0), last)
+
+
+def _cubic_kernel(distance: Tensor, sharpness: float) -> Tensor:
+    near = ((sharpness + 2) * distance - (sharpness + 3)) * distance * distance + 1
+    far = (((distance - 5) * distance + 8) * distance - 4) * sharpness
+    return where(distance < 1, near, where(distance < 2, far, 0))
+
+
+def linear_taps(sources: Tensor) -> Taps:
+    below = elementwise("floor", sources)
+    fraction = sources - below
+    return [(below, 1 - fraction), (below + 1, fraction)]
+
+
+def cubic_taps(sources: Tensor) -> Taps:
+    below = elementwise("floor", sources)
+    return [(below + i, _cubic_kernel(abs(sources - below - i), -0.75)) for i in range(-1, 3)]
+
+
+def _coordinate_type(x: Tensor) -> DType:
+    return dtypes.FLOAT64 if x.dtype == dtypes.FLOAT64 else dtypes.FLOAT32
+
+
+def _repeat(x: Tensor, axis: Axis, times: int) -> Tensor:
+    before, after = x.shape[: axis.number], x.shape[axis.number + 1 :]
+    repeated = x.unsqueeze(axis.number + 1).expand((*before, axis.size, times, *after))
+    return repeated.reshape((*before, axis.new_size, *after))
+
+
+def _nearest(x: Tensor, axis: Axis, exact: bool = False) -> Tensor:
+    for times in (1, 2, 4, 8):  # factors whose inverse is exact
+        if axis.new_size == times * axis.size and axis.factor in (None, times):
+            return _repeat(x, axis, times)
+    dtype = _coordinate_type(x)
+    return axis.read(x, cast(axis.centers(dtype) if exact else axis.starts(dtype), dtypes.FLOAT32))
+
+
+def _nearest_exact(x: Tensor, axis: Axis) -> Tensor:
+    return _nearest(x, axis, exact=True)
+
+
+def _linear(x: Tensor, axis: Axis) -> Tensor:
+    if axis.size == axis.new_size:
+        return x
+    return axis.blend(x, linear_taps(elementwise("max", axis.sources(x.dtype), 0)))
+
+
+def _cubic(x: Tensor, axis: Axis) -> Tensor:
+    return axis.blend(x, cubic_taps(axis.sources(x.dtype)))
+
+
+def _antialiased(radius: int, kernel: Callable[[Tensor], Tensor]) -> Resample:
+    """A kernel that widens when shrinking, and is cut off at the edges."""
+
+    def resample(x: Tensor, axis: Axis) -> Tensor:
+        if axis.size == axis.new_size:
+            return x
+        width = elementwise("max", axis.spacing(x.dtype), 1)
+        widest = max(axis.size / max(axis.new_size - 1, 1), 1 / (axis.factor or 1), 1)
+        centers = axis.centers(x.dtype).unsqueeze(1)
+        first = elementwise("floor", elementwise("max", centers - width * radius + 0.5, 0))
+        positions = first + iota(min(math.ceil(2 * radius * widest) + 1, axis.size), 1, 2)
+        weights = where(positions < axis.size, kernel(abs(positions + 0.5 - centers) / width), 0)
+        total = weights.reduce("sum", [1], keep=True)
+        weights = weights / where(total == 0, 1, total)
+        weights = weights.reshape(weights.shape + (1,) * (x.ndim - 1 - axis.number))
+        return (axis.read(x, positions) * weights).reduce("sum", [axis.number + 1])
+
+    return resample
+
+
+def _lanczos_kernel(distance: Tensor) -> Tensor:
+    angle = distance * math.pi
+    lobes = 3 * floating("sin", angle) * floating("sin", angle / 3) / (angle * angle)
+    return where(distance < 1e-6, 1, where(distance < 3, lobes, 0))
+
+
+def resize(
+    resample: Resample,
+    x: Tensor,
+    sizes: Sequence[int],
+    factors: Sequence[float | None],
+    align_corners: bool,
+) -> Tensor:
+    require(x.ndim == len(sizes) + 2, f"expected a {len(sizes) + 2}-D input, but got {x.ndim}-D")
+    positive = all(size > 0 for size in (*x.shape[2:], *sizes))
+    require(positive, "Input and output sizes should be greater than 0")
+    if resample not in (_nearest, _nearest_exact) and not dtypes.is_floating(x.dtype):
+        raise UnsupportedError(f"interpolating between {x.dtype} values is not supported")
+    for number, size, factor in reversed([*zip(range(2, x.ndim), sizes, factors, strict=True)]):
+        x = resample(x, Axis(number, x.shape[number], size, factor, align_corners))
+    return x
+
+
+def _scaled_sizes(x: Tensor, factors: Sequence[float]) -> list[int]:
+    require(len(factors) == x.ndim - 2, "expected a scale factor for each spatial dimension")
+    # A whole factor keeps a symbolic size symbolic.
+    return [
+        size * int(factor) if factor % 1 == 0 else int(float(size) * factor)
+        for size, factor in zip(x.shape[2:], factors, strict=True)
+    ]
+
+
+def _define(name: str, rank: int, resample: Resample) -> None:
+    align = "" if "nearest" in name else "bool align_corners, "
+    scales = ["scales"] if rank == 1 else [f"scales_{axis}" for axis in "dhw"[-rank:]]
+
+    @operator(
+        f"{name}(Tensor self, int[{rank}] output_size, {align}"
+        f"{', '.join(f'float? {scale}=None' for scale in scales)}) -> Tensor",
+        widen=True,
+    )
+    def to_size(x: Tensor, sizes: Sequence[int], *options: Any) -> Tensor:
+        require(len(sizes) == rank, f"expected {rank} output sizes, but got {len(sizes)}")
+        return resize(resample, x, sizes, options[-rank:], bool(align and options[0]))
+
+    @operator(
+        f"{name}.vec(Tensor input, int[]? output_size, {align}float[]? scale_factors) -> Tensor",
+        widen=True,
+    )
+    def to_size_or_scale(x: Tensor, sizes: Sequence[int] | None, *options: Any) -> Tensor:
+        *alignment, factors = options
+        either = (sizes is None) != (factors is None)
+        require(either, "Must specify exactly one of output_size and scale_factors")
+        sizes = _scaled_sizes(x, factors) if sizes is None else sizes
+        return to_size(x, sizes, *alignment, *(factors or [None] * rank))
+
+
+for _rank, _prefix in enumerate(("", "bi", "tri"), 1):
+    _define(f"upsample_nearest{_rank}d", _rank, _nearest)
+    _define(f"_upsample_nearest_exact{_rank}d", _rank, _nearest_exact)
+    _define(f"upsample_{_prefix}linear{_rank}d", _rank, _linear)
+_define("upsample_bicubic2d", 2, _cubic)
+_define("_upsample_bilinear2d_aa", 2, _antialiased(1, lambda d: elementwise("max", 1 - d, 0)))
+_define("_upsample_bicubic2d_aa", 2, _antialiased(2, lambda d: _cubic_kernel(d, -0.5)))
+_define("_upsample_lanczos2d_aa", 2, _antialiased(3, _lanczos_kernel))
+
+_MODES: dict[str, Resample] = {
+    "nearest": _nearest,
+    **dict.fromkeys(["linear", "bilinear", "trilinear"], _linear),
+    "bicubic": _cubic,
+}
+
+
+@operator(
+    *(
+        f'__interpolate(Tensor input, {size}? size=None, {factor}? scale_factor=None, str mode="nearest", '
+        "bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) -> Tensor"
+        for size in ("int", "int[]")
+        for factor in ("float", "float[]")
+    ),
+    widen=True,
+)
+def interpolate(
+    x: Tensor,
+    size: int | list[int] | None,
+    factor: float | list[float] | None,
+    mode: str,
+    align_corners: bool | None,
+    recompute_factor: bool | None,
+    _antialias: bool,  # torch ignores it here
+) -> Tensor:
+    """`F.interpolate` as older archives call it, where factors are recomputed by default."""
+    rank = x.ndim - 2
+    factors: Any = factor if isinstance(factor, list) else [factor] * rank
+    require(size is not None or factor is not None, "either size or scale_factor should be defined")
+    if size is None:
+        sizes = _scaled_sizes(x, factors)
+    else:
+        sizes = size if isinstance(size, list) else [size] * rank
+    if mode in ("nearest", "area"):
+        require(align_corners is None, "align_corners can only be set with an interpolating mode")
+    if mode == "area":
+        return adaptive_avg_pool(rank, x, sizes)
+    require(mode in _MODES, f"unknown interpolation mode {mode!r}")
+    factors = factors if recompute_factor is False else [None] * rank
+    return resize(_MODES[mode], x, sizes, factors, bool(align_corners))

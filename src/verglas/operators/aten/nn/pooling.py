@@ -1,0 +1,205 @@
+"""Max and average pooling: with a fixed window, adaptive and fractional. Unpooling."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from verglas.errors import require
+from verglas.operators import dtypes
+from verglas.operators import primitives as p
+from verglas.operators.aten.nn.spatial import per_axis, require_signal, spatial_operator, windows
+from verglas.operators.table import operator
+from verglas.operators.tensor import (
+    Operand,
+    Tensor,
+    along_axis,
+    apply,
+    cast,
+    elementwise,
+    full,
+    iota,
+    take,
+    where,
+)
+
+Ints = Sequence[int]
+
+_WINDOW = "Tensor self, int[{n}] kernel_size, int[{n}] stride=[], int[{n}] padding=0"
+_MAX = _WINDOW + ", int[{n}] dilation=1, bool ceil_mode=False"
+_AVERAGE = _WINDOW + ", bool ceil_mode=False, bool count_include_pad=True"
+_NOWHERE = 2**62
+"""The index of padding, which loses every tie."""
+
+
+def _sliding(
+    kind: str, rank: int, kernel: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil_mode: bool
+) -> p.WindowReduce:
+    kernel, stride = per_axis(kernel, rank), per_axis(stride or kernel, rank)
+    padding, dilation = per_axis(padding, rank), per_axis(dilation, rank)
+    high = []
+    for taps, step, low, gap in zip(kernel, stride, padding, dilation, strict=True):
+        require(low <= taps // 2, "pad should be at most half of the kernel size")
+        # Rounding up adds a partial window, unless that one would start in the padding.
+        high.append(min(low + step - 1, (taps - 1) * gap) if ceil_mode else low)
+    return p.WindowReduce(stride, dilation, padding, tuple(high), kind, kernel)
+
+
+def _flat_indices(shape: Ints) -> Tensor:
+    return iota(math.prod(shape)).reshape(shape)
+
+
+def _flatten_signal(x: Tensor, rank: int) -> Tensor:
+    return x.reshape((*x.shape[:-rank], math.prod(x.shape[-rank:])))
+
+
+def _greatest(values: Tensor, indices: Tensor, axes: Ints) -> tuple[Tensor, Tensor]:
+    """The maximum and its index. Of equal numbers the first wins, and of NaNs the last."""
+    best = values.reduce("max", axes, keep=True)
+    first = where(values == best, indices, _NOWHERE).reduce("min", axes)
+    last_nan = where(values != values, indices, -1).reduce("max", axes)
+    return best.reshape(first.shape), where(last_nan >= 0, last_nan, first)
+
+
+@spatial_operator("max_pool{n}d(" + _MAX + ") -> Tensor")
+def max_pool(
+    rank: int, x: Tensor, kernel: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil_mode: bool
+) -> Tensor:
+    require_signal(x, rank)
+    return apply(_sliding("max", rank, kernel, stride, padding, dilation, ceil_mode), x)
+
+
+@spatial_operator("max_pool{n}d_with_indices(" + _MAX + ") -> (Tensor, Tensor)")
+def max_pool_with_indices(
+    rank: int, x: Tensor, kernel: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil_mode: bool
+) -> tuple[Tensor, Tensor]:
+    require_signal(x, rank)
+    sliding = _sliding("max", rank, kernel, stride, padding, dilation, ceil_mode)
+    values = windows(x, sliding, dtypes.extremes(x.dtype)[0])
+    indices = windows(_flat_indices(x.shape[-rank:]), sliding, _NOWHERE)
+    return _greatest(values, indices, range(-2 * rank, -rank))
+
+
+@spatial_operator("avg_pool1d(" + _AVERAGE + ") -> Tensor", ranks=[1], widen=True)
+@spatial_operator(
+    "avg_pool{n}d(" + _AVERAGE + ", int? divisor_override=None) -> Tensor", ranks=[2, 3], widen=True
+)
+def avg_pool(
+    rank: int,
+    x: Tensor,
+    kernel: Ints,
+    stride: Ints,
+    padding: Ints,
+    ceil_mode: bool,
+    count_padding: bool,
+    divisor: int | None = None,
+) -> Tensor:
+    require_signal(x, rank)
+    require(divisor != 0, "divisor must be not zero")
+    sliding = _sliding("sum", rank, kernel, stride, padding, [1], ceil_mode)
+    count = divisor or _window_sizes(x, sliding, count_padding)
+    return elementwise("quot" if dtypes.is_integral(x.dtype) else "div", apply(sliding, x), count)
+
+
+def _window_sizes(x: Tensor, sliding: p.WindowReduce, count_padding: bool) -> Operand:
+    shape = x.shape[-len(sliding.window) :]
+    if count_padding:
+        shape = tuple(n + 2 * low for n, low in zip(shape, sliding.low, strict=True))
+        overhang = tuple(high - low for low, high in zip(sliding.low, sliding.high, strict=True))
+        sliding = replace(sliding, low=(0,) * len(shape), high=overhang)
+    if not any(sliding.low + sliding.high):
+        return math.prod(sliding.window)
+    return apply(sliding, full(shape, 1, x.dtype))
+
+
+def _adaptive_windows(size: int, count: int) -> tuple[Tensor, Tensor]:
+    """Positions as `[count, taps]`, and which are distinct: a short window repeats its last."""
+    require(size > 0, "adaptive pooling needs an input with non-empty spatial dimensions")
+    window, parts = iota(count, 0, 2), max(count, 1)
+    start = elementwise("quot", window * size, parts)
+    last = elementwise("quot", (window + 1) * size - 1, parts)
+    positions = start + iota((size + 2 * parts - 2) // parts, 1, 2)
+    return elementwise("min", positions, last), positions <= last
+
+
+def _output_axes(rank: int, x: Tensor, output_size: Ints) -> list[tuple[int, int]]:
+    require(len(output_size) == rank <= x.ndim, f"expected an output size for {rank} input axes")
+    return list(enumerate(output_size, x.ndim - rank))
+
+
+@spatial_operator("adaptive_avg_pool{n}d(Tensor self, int[{n}] output_size) -> Tensor", widen=True)
+@spatial_operator(
+    "_adaptive_avg_pool{n}d(Tensor self, int[{n}] output_size) -> Tensor", ranks=[2, 3], widen=True
+)
+def adaptive_avg_pool(rank: int, x: Tensor, output_size: Ints) -> Tensor:
+    require(not dtypes.is_integral(x.dtype), f"adaptive pooling is not defined for {x.dtype}")
+    axes = _output_axes(rank, x, output_size)
+    if all(count == 1 for count in output_size):
+        return x.reduce("sum", range(-rank, 0), keep=True) / math.prod(x.shape[-rank:])
+    for axis, count in axes:
+        size = x.shape[axis]
+        if 0 < count <= size and size % count == 0:
+            split = x.reshape((*x.shape[:axis], count, size // count, *x.shape[axis + 1 :]))
+            x = split.reduce("sum", [axis + 1]) / (size // count)
+        else:
+            positions, distinct = _adaptive_windows(size, count)
+            distinct = distinct.reshape(distinct.shape + (1,) * (x.ndim - axis - 1))
+            total = where(distinct, take(x, axis, positions), 0).reduce("sum", [axis + 1])
+            x = total / cast(distinct, x.dtype).reduce("sum", [1])
+    return x
+
+
+@spatial_operator("adaptive_max_pool{n}d(Tensor self, int[{n}] output_size) -> (Tensor, Tensor)")
+def adaptive_max_pool(rank: int, x: Tensor, output_size: Ints) -> tuple[Tensor, Tensor]:
+    require_signal(x, rank)
+    indices = _flat_indices(x.shape[-rank:])
+    for axis, count in _output_axes(rank, x, output_size):
+        positions, _ = _adaptive_windows(x.shape[axis], count)
+        back = axis - x.ndim
+        x, indices = _greatest(take(x, back, positions), take(indices, back, positions), [back])
+    return x, indices
+
+
+@spatial_operator(
+    "fractional_max_pool{n}d(Tensor self, int[{n}] kernel_size, int[{n}] output_size, "
+    "Tensor random_samples) -> (Tensor, Tensor)",
+    ranks=[2, 3],
+)
+def fractional_max_pool(
+    rank: int, x: Tensor, kernel: Ints, output_size: Ints, samples: Tensor
+) -> tuple[Tensor, Tensor]:
+    require_signal(x, rank)
+    planes = x.shape[:-rank]
+    samples = samples.narrow(0, 0, planes[0] if len(planes) == 2 else 1)
+    samples = samples.reshape((*planes, *[1] * (2 * rank), rank))
+    indices = cast(0, dtypes.INT64)
+    for axis, (taps, count) in enumerate(zip(per_axis(kernel, rank), output_size, strict=True)):
+        size = x.shape[axis - rank]
+        require(count + taps - 1 <= size, "the pool size is too large relative to the input")
+        # In two dimensions, the first sample is for the width.
+        sample = samples.select(-1, 1 - axis if rank == 2 else axis)
+        spacing = cast(size - taps, x.dtype) / max(count - 1, 1)
+        window = iota(count, axis, 2 * rank)
+        start = cast((window + sample) * spacing, dtypes.INT64)
+        start = start - cast(sample * spacing, dtypes.INT64)
+        start = where(window == count - 1, size - taps, start)
+        indices = indices * size + start + iota(taps, rank + axis, 2 * rank)
+    plane_indices = along_axis(indices, -1)[: len(planes)]
+    values = apply(p.Gather(), _flatten_signal(x, rank), *plane_indices, indices)
+    return _greatest(values, indices, range(-rank, 0))
+
+
+@operator(
+    "max_unpool2d(Tensor self, Tensor indices, int[2] output_size) -> Tensor",
+    "max_unpool3d(Tensor self, Tensor indices, int[3] output_size, int[3] stride, int[3] padding)"
+    " -> Tensor",
+)
+def max_unpool(x: Tensor, indices: Tensor, output_size: Ints, *_window: Ints) -> Tensor:
+    rank = len(output_size)
+    require_signal(x, rank)
+    require(x.shape == indices.shape, "the input and the indices must have the same shape")
+    zeros = full((*x.shape[:-rank], math.prod(output_size)), 0, x.dtype)
+    targets = along_axis(_flatten_signal(indices, rank), -1)
+    filled = apply(p.Scatter("set"), zeros, _flatten_signal(x, rank), *targets)
+    return filled.reshape((*x.shape[:-rank], *output_size))

@@ -1,0 +1,70 @@
+"""What operators over the trailing one, two or three axes of a signal share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial, update_wrapper
+from typing import Any, TypeVar
+
+from verglas.errors import ProgramError, require
+from verglas.operators import primitives as p
+from verglas.operators.primitives import Shape
+from verglas.operators.table import operator
+from verglas.operators.tensor import Operand, Tensor, apply, pad
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def spatial_operator(
+    *templates: str, ranks: Sequence[int] = (1, 2, 3), **options: Any
+) -> Callable[[F], F]:
+    """Register a function for each rank, which it takes first and schemas spell `{n}`."""
+
+    def register(function: F) -> F:
+        for rank in ranks:
+            schemas = (template.format(n=rank) for template in templates)
+            operator(*schemas, **options)(update_wrapper(partial(function, rank), function))
+        return function
+
+    return register
+
+
+def per_axis(values: Sequence[int], rank: int) -> Shape:
+    """A value for each spatial axis. A single one stands for all."""
+    require(len(values) in (1, rank), f"expected 1 or {rank} values, but got {len(values)}")
+    return tuple(values) * (rank // len(values))
+
+
+def require_signal(x: Tensor, rank: int) -> None:
+    """Check for `[batch, channels, ...]` or `[channels, ...]`."""
+    if x.ndim - rank not in (1, 2):
+        raise ProgramError(
+            f"expected a {rank + 1}-D (unbatched) or {rank + 2}-D (batched) input, "
+            f"but got one of shape {list(x.shape)}"
+        )
+
+
+def per_channel(values: Tensor, rank: int) -> Tensor:
+    """A vector shaped to broadcast over `rank` axes that follow the channels."""
+    return values.reshape((values.size, *[1] * rank))
+
+
+def windows(x: Tensor, sliding: p.WindowReduce, fill: Operand) -> Tensor:
+    """The elements that `sliding` would combine, as `[..., *window, *positions]`."""
+    leading = x.ndim - len(sliding.window)
+    axes = [*range(x.ndim), *range(leading, x.ndim)]
+    moves = (1,) * leading + sliding.dilation + sliding.stride
+    steps = tuple(
+        tuple(move if other == axis else 0 for other in range(x.ndim))
+        for axis, move in zip(axes, moves, strict=True)
+    )
+    shape = x.shape[:leading] + sliding.window + sliding.positions(x, sliding.window)
+    return apply(p.Reindex(shape, steps), pad(x, sliding.low, sliding.high, fill))
+
+
+def interleave(x: Tensor, rank: int) -> Tensor:
+    """Turn `[..., *phases, *positions]` into `[..., *(positions * phases)]`."""
+    leading = x.ndim - 2 * rank
+    pairs = [(axis + rank, axis) for axis in range(leading, leading + rank)]
+    paired = x.permute([*range(leading), *(axis for pair in pairs for axis in pair)])
+    return paired.reshape((*x.shape[:leading], *(x.shape[a] * x.shape[b] for a, b in pairs)))
