@@ -28,6 +28,8 @@ class Operator:
     """Whether it can be lowered, because it never looks at a tensor's elements."""
     pointwise: bool = False
     """Whether results take the memory order of the arguments instead of being contiguous."""
+    lays_out: bool = False
+    """Whether the function itself gives results their memory order, and copies where it must."""
     widen: bool = False
     """Whether 16-bit floats are computed in float32 and rounded once."""
     effect: bool = False
@@ -48,7 +50,7 @@ class Operator:
 
     def apply(self, *arguments: Any) -> Any:
         """Call with `Tensor`s. Results are laid out, and alias arguments, as in torch."""
-        if not self.gives_tensors:
+        if self.lays_out or not self.gives_tensors:
             return self.function(*arguments)
         inputs = [x for i in self.tensor_parameters for x in tensors_in(arguments[i])]
         value = self.compute(arguments, inputs)
