@@ -1,0 +1,193 @@
+"""Operators that make a tensor from sizes and numbers. Uninitialized memory is zeros."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from verglas.errors import require
+from verglas.operators import dtypes
+from verglas.operators.aten.options import (
+    FORMAT,
+    OPTIONS,
+    axis_order,
+    chosen_dtype,
+    element,
+)
+from verglas.operators.dtypes import DType, Scalar
+from verglas.operators.table import operator
+from verglas.operators.tensor import Operand, Tensor, cast, elementwise, iota, result_type, where
+
+
+def _filled(value: Scalar, shape: Sequence[int], *options: Any) -> Tensor:
+    return element(value, chosen_dtype(dtypes.FLOAT32, *options)).expand(shape)
+
+
+operator(f"zeros(int[] size, *, {OPTIONS}) -> Tensor")(partial(_filled, 0))
+operator(f"ones(int[] size, *, {OPTIONS}) -> Tensor")(partial(_filled, 1))
+
+
+@operator(f"empty(int[] size, *, {OPTIONS}, {FORMAT}) -> Tensor", lays_out=True)
+def empty(shape: list[int], *options: Any) -> Tensor:
+    x = _filled(0, shape, *options)
+    return x.owned(axis_order(x, options[-1] or 0))
+
+
+@operator(
+    f"empty_permuted(int[] size, int[] physical_layout, *, {OPTIONS}) -> Tensor", lays_out=True
+)
+def empty_permuted(shape: list[int], order: list[int], *options: Any) -> Tensor:
+    return _filled(0, shape, *options).owned(tuple(order))
+
+
+@operator(f"full(int[] size, Scalar fill_value, *, {OPTIONS}) -> Tensor")
+def full(shape: list[int], value: Scalar, *options: Any) -> Tensor:
+    return element(value, chosen_dtype(result_type(value), *options)).expand(shape)
+
+
+@operator(f"scalar_tensor(Scalar s, *, {OPTIONS}) -> Tensor")
+def scalar_tensor(value: Scalar, *options: Any) -> Tensor:
+    return _filled(value, (), *options)
+
+
+@operator(f"new_full(Tensor self, int[] size, Scalar fill_value, *, {OPTIONS}) -> Tensor")
+def new_full(x: Tensor, shape: Sequence[int], value: Scalar, *options: Any) -> Tensor:
+    return element(value, chosen_dtype(x.dtype, *options)).expand(shape)
+
+
+@operator(
+    f"full_like(Tensor self, Scalar fill_value, *, {OPTIONS}, {FORMAT}) -> Tensor", lays_out=True
+)
+def full_like(x: Tensor, value: Scalar, *options: Any) -> Tensor:
+    return new_full(x, x.shape, value, *options).owned(axis_order(x, options[-1]))
+
+
+for _name, _value in (("zeros", 0), ("empty", 0), ("ones", 1)):
+    operator(f"new_{_name}(Tensor self, int[] size, *, {OPTIONS}) -> Tensor")(
+        lambda x, shape, *options, value=_value: new_full(x, shape, value, *options)
+    )
+    operator(f"{_name}_like(Tensor self, *, {OPTIONS}, {FORMAT}) -> Tensor", lays_out=True)(
+        lambda x, *options, value=_value: full_like(x, value, *options)
+    )
+
+
+@operator(f"eye(int n, int m, *, {OPTIONS}) -> Tensor")
+def eye(rows: int, columns: int, *options: Any) -> Tensor:
+    return cast(iota(rows, 0, 2) == iota(columns, 1, 2), chosen_dtype(dtypes.FLOAT32, *options))
+
+
+@operator(f"eye(int n, *, {OPTIONS}) -> Tensor")
+def square_eye(size: int, *options: Any) -> Tensor:
+    return eye(size, size, *options)
+
+
+def _progression(start: Any, step: Any, count: int, dtype: DType) -> Tensor:
+    wide = dtypes.INT64 if dtypes.is_integral(dtype) else dtypes.FLOAT64
+    return cast(cast(iota(count), wide) * cast(step, wide) + cast(start, wide), dtype)
+
+
+def _require_direction(start: Any, end: Any, step: Any) -> None:
+    require(step != 0, "step must be nonzero")
+    require(end >= start if step > 0 else end <= start, "the bounds disagree with the step's sign")
+
+
+@operator(f"arange(Scalar end, *, {OPTIONS}) -> Tensor")
+def arange_to(end: Scalar, *options: Any) -> Tensor:
+    return arange(0, end, 1, *options)
+
+
+@operator(f"arange(Scalar start, Scalar end, Scalar step=1, *, {OPTIONS}) -> Tensor")
+def arange(start: Any, end: Any, step: Any, *options: Any) -> Tensor:
+    whole = not any(isinstance(number, float) for number in (start, end, step))
+    dtype = chosen_dtype(dtypes.INT64 if whole else dtypes.FLOAT32, *options)
+    require(dtypes.category(dtype) in (1, 2), f"arange is not implemented for {dtype}")
+    _require_direction(start, end, step)
+    if dtype == dtypes.INT64 and not whole:
+        return arange(int(start), int(end), int(step), *options)
+    count = -((start - end) // step) if whole else math.ceil((end - start) / step)
+    return _progression(start, step, count, dtype)
+
+
+@operator(f"range(Scalar start, Scalar end, Scalar step=1, *, {OPTIONS}) -> Tensor")
+def inclusive_range(start: Any, end: Any, step: Any, *options: Any) -> Tensor:
+    dtype = chosen_dtype(dtypes.FLOAT32, *options)
+    if dtypes.is_integral(dtype):
+        start, end, step = int(start), int(end), int(step)
+    _require_direction(start, end, step)
+    return _progression(start, step, int((end - start) / step + 1), dtype)
+
+
+@operator("_dim_arange(Tensor like, int dim) -> Tensor")
+def dim_arange(x: Tensor, dim: int) -> Tensor:
+    return iota(x.shape[x.axis(dim)])
+
+
+def _spaced(name: str, extra: str = "") -> list[str]:
+    ends = ("Scalar", "Tensor")
+    rest = f"int steps{extra}, *, {OPTIONS}) -> Tensor"
+    return [f"{name}({a} start, {b} end, {rest}" for a in ends for b in ends]
+
+
+def _spaced_dtype(start: Operand, end: Operand, *options: Any) -> DType:
+    natural = dtypes.COMPLEX64 if dtypes.is_complex(result_type(start, end)) else dtypes.FLOAT32
+    dtype = chosen_dtype(natural, *options)
+    require(dtypes.is_complex(dtype) or natural == dtypes.FLOAT32, "the dtype must be complex")
+    return dtype
+
+
+def _interpolate(start: Operand, end: Operand, steps: int, dtype: DType) -> Tensor:
+    """Each half counts from its own end, so that both ends are exact."""
+    require(steps >= 0, "number of steps must be non-negative")
+    wide = dtypes.promote_types(dtype, dtypes.FLOAT64)
+    first, last = cast(start, wide), cast(end, wide)
+    require(not first.shape and not last.shape, "start and end must be 0-dimensional")
+    if steps <= 1:
+        return first.expand([steps])
+    step, i = (last - first) / (steps - 1), iota(steps)
+    return where(i < steps // 2, first + step * i, last - step * (steps - 1 - i))
+
+
+@operator(*_spaced("linspace"))
+def linspace(start: Operand, end: Operand, steps: int, *options: Any) -> Tensor:
+    dtype = _spaced_dtype(start, end, *options)
+    return cast(_interpolate(cast(start, dtype), cast(end, dtype), steps, dtype), dtype)
+
+
+@operator(*_spaced("logspace", ", float base=10."))
+def logspace(start: Operand, end: Operand, steps: int, base: float, *options: Any) -> Tensor:
+    dtype = _spaced_dtype(start, end, *options)
+    if steps != 1:
+        start, end = cast(start, dtype), cast(end, dtype)
+    return cast(elementwise("pow", base, _interpolate(start, end, steps, dtype)), dtype)
+
+
+def _register_window(name: str, shape: Any, **defaults: float) -> None:
+    """`shape` maps positions from 0 to 1, and the window's own parameters, to values."""
+    parameters = ["int window_length", "bool periodic", *(f"float {key}" for key in defaults)]
+    prefixes = (", ".join(parameters[: i + 1]) for i in range(len(parameters)))
+
+    @operator(*(f"{name}_window({prefix}, *, {OPTIONS}) -> Tensor" for prefix in prefixes))
+    def window(length: int, *arguments: Any) -> Tensor:
+        given, dtype = arguments[:-4], chosen_dtype(dtypes.FLOAT32, *arguments[-4:])
+        require(length >= 0 and dtypes.is_floating(dtype), "expected a length and a float dtype")
+        periodic, *rest = (*given, *(True, *defaults.values())[len(given) :])
+        if length <= 1:
+            return cast(1, dtype).expand([length])
+        return cast(Tensor(shape(np.arange(length) / int(length - 1 + periodic), *rest)), dtype)
+
+
+def _cosine_sum(at: Any, *weights: float) -> Any:
+    return sum(weight * (-1) ** k * np.cos(2 * np.pi * k * at) for k, weight in enumerate(weights))
+
+
+_register_window("hann", lambda at: _cosine_sum(at, 0.5, 0.5))
+_register_window("hamming", _cosine_sum, alpha=0.54, beta=0.46)
+_register_window("blackman", lambda at: _cosine_sum(at, 0.42, 0.5, 0.08))
+_register_window("bartlett", lambda at: 1 - abs(2 * at - 1))
+_register_window(
+    "kaiser", lambda at, beta: np.i0(beta * np.sqrt(1 - (2 * at - 1) ** 2)) / np.i0(beta), beta=12.0
+)

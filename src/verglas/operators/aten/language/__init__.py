@@ -1,0 +1,1 @@
+"""The operators of the language itself: numbers, strings and containers."""

@@ -1,0 +1,59 @@
+"""Global modes and devices. A model always runs on the CPU, without autograd or autocast."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from verglas.errors import require
+from verglas.operators import dtypes
+from verglas.operators.table import operator
+
+CPU = "cpu"
+
+
+@operator(
+    "is_grad_enabled() -> bool",
+    "is_autocast_enabled() -> bool",
+    "is_autocast_cpu_enabled() -> bool",
+    "_get_tracing_state() -> bool",
+    "has_torch_function(...) -> bool",
+    "is_vulkan_available() -> bool",
+    "_nnpack_available() -> bool",
+    "_use_cudnn_rnn_flatten_weight() -> bool",
+)
+def never(*_: Any) -> bool:
+    return False
+
+
+@operator("is_scripting() -> bool")
+def always(*_: Any) -> bool:
+    return True
+
+
+@operator(
+    "set_grad_enabled(bool val) -> ()",
+    "warn(str message, int stacklevel=2) -> ()",
+    "prim::AddStatValue(str key, int val) -> ()",
+    "prim::index(Device self) -> int?",
+)
+def nothing(*_: Any) -> None:
+    return None
+
+
+@operator(
+    "device(str a) -> Device",
+    "device(str type, int index) -> Device",
+    "prim::type(Device self) -> str",
+)
+def cpu(*_: Any) -> str:
+    return CPU
+
+
+@operator("get_autocast_dtype(str device_type) -> ScalarType")
+def autocast_dtype(device: str) -> int:
+    return dtypes.CODES[dtypes.BFLOAT16 if device == CPU else dtypes.FLOAT16]
+
+
+@operator("_assert_scalar(Scalar self, str assert_msg) -> ()", effect=True)
+def assert_scalar(condition: Any, message: str) -> None:
+    require(condition, message)

@@ -1,0 +1,198 @@
+"""What a tensor tells about itself, and its elements as Python values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from verglas.errors import UnsupportedError, require
+from verglas.operators import dtypes
+from verglas.operators.aten.language import modes, numbers
+from verglas.operators.aten.options import CONTIGUOUS, has_format
+from verglas.operators.table import operator
+from verglas.operators.tensor import Operand, Tensor, cast, result_type
+
+_ELSEWHERE = "cuda ipu maia meta mkldnn mps mtia nested quantized sparse sparse_csr vulkan xla xpu"
+
+operator("prim::device(Tensor a) -> Device")(modes.cpu)
+operator("prim::is_cpu(Tensor a) -> bool", "is_leaf(Tensor self) -> bool")(modes.always)
+operator(
+    *(f"prim::is_{kind}(Tensor a) -> bool" for kind in _ELSEWHERE.split()),
+    *(f"is_{kind}(Tensor self) -> bool" for kind in ("conj", "neg", "distributed", "inference")),
+    "is_pinned(Tensor self, Device? device=None) -> bool",
+    "prim::requires_grad(Tensor a) -> bool",
+)(modes.never)
+operator("prim::name(Tensor a) -> str?")(modes.nothing)
+operator("get_device(Tensor self) -> int")(lambda x: -1)
+operator("prim::layout(Tensor a) -> Layout")(lambda x: 0)
+operator("dim(Tensor self) -> int")(lambda x: x.ndim)
+operator("numel(Tensor self) -> int", "sym_numel(Tensor self) -> int")(lambda x: x.size)
+operator("prim::dtype(Tensor a) -> int")(lambda x: dtypes.CODES[x.dtype])
+operator("prim::nbytes(Tensor a) -> int")(lambda x: x.size * x.dtype.itemsize)
+operator("is_floating_point(Tensor self) -> bool")(lambda x: dtypes.is_floating(x.dtype))
+operator("is_complex(Tensor self) -> bool")(lambda x: dtypes.is_complex(x.dtype))
+operator("is_signed(Tensor self) -> bool")(lambda x: x.dtype not in (dtypes.BOOL, dtypes.UINT8))
+operator("is_same_size(Tensor self, Tensor other) -> bool")(lambda x, y: x.shape == y.shape)
+
+
+@operator("element_size(Tensor self) -> int", "prim::itemsize(Tensor a) -> int")
+def element_size(x: Tensor) -> int:
+    return x.dtype.itemsize
+
+
+@operator(
+    "size(Tensor self) -> int[]",
+    "sym_size(Tensor self) -> int[]",
+    "prim::shape(Tensor self) -> int[]",
+)
+def shape(x: Tensor) -> list[int]:
+    return list(x.shape)
+
+
+@operator("size(Tensor self, int dim) -> int", "sym_size(Tensor self, int dim) -> int")
+def size(x: Tensor, dim: int) -> int:
+    require(x.shape, "Dimension specified, but the tensor has no dimensions")
+    return x.shape[x.axis(dim)]
+
+
+@operator("len(Tensor t) -> int")
+def length(x: Tensor) -> int:
+    require(x.shape, "len() of a 0-d tensor")
+    return x.shape[0]
+
+
+@operator(
+    "is_contiguous(Tensor self) -> bool",
+    "is_contiguous(Tensor self, MemoryFormat memory_format) -> bool",
+)
+def is_contiguous(x: Tensor, memory_format: int = CONTIGUOUS) -> bool:
+    return has_format(x, memory_format)
+
+
+@operator("stride(Tensor self, int dim) -> int", native=False)
+def stride(x: Tensor, dim: int) -> int:
+    step, axis = x.strides[dim], x.axis(dim)
+    # An axis of size 1 may have any stride, and numpy and torch agree only on the dense one.
+    dense = x.shape[axis + 1] * x.strides[axis + 1] if axis + 1 < x.ndim else 1
+    if step < 0 or not x.size or (x.shape[axis] == 1 and step != dense):
+        raise UnsupportedError("the stride of an empty, reversed or single-element axis is unknown")
+    return step
+
+
+@operator("stride(Tensor self) -> int[]", native=False)
+def strides(x: Tensor) -> list[int]:
+    return [stride(x, axis) for axis in range(x.ndim)]
+
+
+@operator("storage_offset(Tensor self) -> int", native=False)
+def storage_offset(x: Tensor) -> int:
+    array = owner = x.numpy()
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    if not owner.flags.owndata or owner.ctypes.data != array.ctypes.data:
+        raise UnsupportedError("where a view starts in its storage is unknown")
+    return 0
+
+
+@operator(
+    "result_type(Tensor tensor, Tensor other) -> ScalarType",
+    "result_type(Tensor tensor, Scalar other) -> ScalarType",
+    "result_type(Scalar scalar, Tensor tensor) -> ScalarType",
+    "result_type(Scalar scalar1, Scalar scalar2) -> ScalarType",
+)
+def result_code(a: Operand, b: Operand) -> int:
+    return dtypes.CODES[result_type(a, b)]
+
+
+@operator("promote_types(ScalarType type1, ScalarType type2) -> ScalarType")
+def promote_codes(a: int, b: int) -> int:
+    return dtypes.CODES[dtypes.promote_types(dtypes.from_code(a), dtypes.from_code(b))]
+
+
+@operator("can_cast(ScalarType from_, ScalarType to) -> bool")
+def can_cast(source: int, target: int) -> bool:
+    return dtypes.category(dtypes.from_code(source)) <= dtypes.category(dtypes.from_code(target))
+
+
+@operator("item(Tensor self) -> Scalar", "_local_scalar_dense(Tensor self) -> Scalar", native=False)
+def item(x: Tensor) -> Any:
+    require(x.size == 1, f"a Tensor with {x.size} elements cannot be converted to Scalar")
+    return x.numpy().item()
+
+
+operator("Bool(Tensor a) -> bool", "is_nonzero(Tensor self) -> bool", native=False)(bool)
+
+
+@operator("Float(Tensor a) -> float", native=False)
+def to_float(x: Tensor) -> float:
+    value = item(x)
+    require(not value.imag, "value cannot be converted to type double without overflow")
+    return float(value.real)
+
+
+@operator("Int(Tensor a) -> int", native=False)
+def to_int(x: Tensor) -> Any:
+    value = item(x)
+    fits = not value.imag and -(2**63) <= value.real <= 2**63
+    require(fits, "value cannot be converted to type int64_t without overflow")
+    return numbers.to_int(value.real)
+
+
+@operator("ScalarImplicit(Tensor a) -> Scalar", native=False)
+def implicit_scalar(x: Tensor) -> Any:
+    require(not x.shape, "Cannot input a tensor of dimension other than 0 as a scalar argument")
+    return item(x)
+
+
+@operator("IntImplicit(Tensor a) -> int", native=False)
+def implicit_int(x: Tensor) -> int:
+    integer = dtypes.category(x.dtype) == 1
+    require(integer, f"Cannot input a tensor of type {x.dtype} as an integral argument")
+    return int(implicit_scalar(x))
+
+
+@operator("FloatImplicit(Tensor a) -> float", native=False)
+def implicit_float(x: Tensor) -> float:
+    implicit_scalar(x)
+    return to_float(x)
+
+
+@operator("ComplexImplicit(Tensor a) -> complex", native=False)
+def implicit_complex(x: Tensor) -> complex:
+    return complex(implicit_scalar(x))
+
+
+@operator(
+    "Complex(Tensor a, Tensor b) -> complex",
+    *(f"Complex(Tensor x, {other} y) -> complex" for other in ("float", "int", "bool")),
+    *(f"Complex({other} x, Tensor y) -> complex" for other in ("float", "int", "bool")),
+    native=False,
+)
+def to_complex(*parts: Any) -> complex:
+    return complex(*(to_float(part) if isinstance(part, Tensor) else part for part in parts))
+
+
+@operator("prim::tolist(Tensor self, int dim, int element) -> Any", native=False)
+def to_list(x: Tensor, depth: int, element: int) -> Any:
+    """`element` is the type that the model expects: 0 int, 1 float, 2 bool or 3 complex."""
+    wanted = (dtypes.INT64, dtypes.FLOAT64, dtypes.BOOL, dtypes.COMPLEX128)[element]
+    require(
+        dtypes.category(x.dtype) == dtypes.category(wanted),
+        "Output annotation element type and runtime tensor element type must match for tolist()",
+    )
+    require(
+        x.ndim == depth,
+        "Output annotation list dimension and runtime tensor dimension must match for tolist()",
+    )
+    return cast(x, wanted).numpy().tolist()
+
+
+@operator(
+    "_assert_async(Tensor self) -> ()",
+    "_assert_async(Tensor self, str assert_msg) -> ()",
+    native=False,
+    effect=True,
+)
+def assert_nonzero(x: Tensor, message: str = "Expected a nonzero value, but got zero") -> None:
+    require(x, message)

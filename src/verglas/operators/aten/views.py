@@ -1,0 +1,358 @@
+"""Views: tensors that share their argument's elements. Most have a `*_copy` twin."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from verglas.errors import ProgramError, UnsupportedError, require
+from verglas.operators import dtypes
+from verglas.operators import primitives as p
+from verglas.operators.aten.metadata import item, storage_offset
+from verglas.operators.aten.options import axis_order
+from verglas.operators.table import operator
+from verglas.operators.tensor import Tensor, apply
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def copying(schema: str) -> str:
+    """The schema of a view's `*_copy` twin."""
+    return schema.replace("(a)", "").replace("(", "_copy(", 1)
+
+
+def view_and_copy(*schemas: str, **options: Any) -> Callable[[F], F]:
+    return operator(*schemas, *map(copying, schemas), **options)
+
+
+def distinct_axes(x: Tensor, dims: Sequence[int]) -> list[int]:
+    axes = [x.axis(dim) for dim in dims]
+    require(len(set(axes)) == len(axes), "a dim appears multiple times in the list of dims")
+    return axes
+
+
+def ranked_axis(x: Tensor, dim: int) -> int:
+    """Like `Tensor.axis`, for operators that refuse a 0-d tensor."""
+    require(x.shape, "expected a tensor with at least one dimension")
+    return x.axis(dim)
+
+
+def _completed(shape: Sequence[int], size: int) -> list[int]:
+    """The shape with its -1 replaced by whatever gives `size` elements."""
+    known = [n for n in shape if n != -1]
+    if len(known) == len(shape):
+        return known
+    rest = math.prod(known)
+    if len(known) + 1 < len(shape) or rest == 0 or size % rest != 0:
+        raise ProgramError(f"shape '{list(shape)}' is invalid for input of size {size}")
+    return [size // rest if n == -1 else n for n in shape]
+
+
+@operator(
+    "reshape(Tensor(a) self, int[] shape) -> Tensor(a)",
+    "_unsafe_view(Tensor(a) self, int[] size) -> Tensor(a)",
+    "_reshape_copy(Tensor self, int[] size) -> Tensor",
+    "view_copy(Tensor self, int[] size) -> Tensor",
+)
+def reshape(x: Tensor, shape: Sequence[int]) -> Tensor:
+    return x.reshape(_completed(shape, x.size))
+
+
+@operator("view(Tensor(a) self, int[] size) -> Tensor(a)")
+def view(x: Tensor, shape: Sequence[int]) -> Tensor:
+    result = reshape(x, shape)
+    require(
+        x.is_contiguous or x.can_view(result.shape),
+        "view size is not compatible with input tensor's size and stride. Use .reshape(...) instead",
+    )
+    return result
+
+
+@operator("reshape_as(Tensor(a) self, Tensor other) -> Tensor(a)")
+def reshape_as(x: Tensor, other: Tensor) -> Tensor:
+    return x.reshape(other.shape)
+
+
+@operator("view_as(Tensor(a) self, Tensor other) -> Tensor(a)")
+def view_as(x: Tensor, other: Tensor) -> Tensor:
+    return view(x, other.shape)
+
+
+@operator("flatten(Tensor(a) self, int start_dim=0, int end_dim=-1) -> Tensor(a)")
+def flatten(x: Tensor, start: int = 0, end: int = -1) -> Tensor:
+    start, stop = x.axis(start), x.axis(end) + 1
+    require(start < stop, "flatten() has invalid args: start_dim cannot come after end_dim")
+    return x.reshape((*x.shape[:start], math.prod(x.shape[start:stop]), *x.shape[stop:]))
+
+
+@operator("ravel(Tensor(a) self) -> Tensor(a)")
+def ravel(x: Tensor) -> Tensor:
+    return flatten(x if x.is_contiguous else x.copy())
+
+
+@operator("unflatten(Tensor(a) self, int dim, int[] sizes) -> Tensor(a)")
+def unflatten(x: Tensor, dim: int, sizes: list[int]) -> Tensor:
+    axis = ranked_axis(x, dim)
+    sizes = _completed(sizes, x.shape[axis])
+    require(sizes and math.prod(sizes) == x.shape[axis], "unflatten: the sizes do not multiply up")
+    return x.reshape((*x.shape[:axis], *sizes, *x.shape[axis + 1 :]))
+
+
+@view_and_copy(
+    "squeeze(Tensor(a) self) -> Tensor(a)",
+    "squeeze(Tensor(a) self, int dim) -> Tensor(a)",
+    "squeeze(Tensor(a) self, int[] dim) -> Tensor(a)",
+)
+def squeeze(x: Tensor, dims: int | list[int] | None = None) -> Tensor:
+    axes = range(x.ndim) if dims is None else distinct_axes(x, listed(dims))
+    return x.reshape([n for axis, n in enumerate(x.shape) if axis not in axes or n != 1])
+
+
+def listed(value: int | list[int]) -> list[int]:
+    return value if isinstance(value, list) else [value]
+
+
+@view_and_copy("unsqueeze(Tensor(a) self, int dim) -> Tensor(a)")
+def unsqueeze(x: Tensor, dim: int) -> Tensor:
+    return x.unsqueeze(dim)
+
+
+def at_least(rank: int, x: Tensor) -> Tensor:
+    if x.ndim >= rank:
+        return x
+    return x.reshape(((1, 1, *x.shape)[-2:] + (1,))[:rank])
+
+
+for _rank in (1, 2, 3):
+    operator(f"atleast_{_rank}d(Tensor(a) self) -> Tensor(a)")(
+        lambda x, rank=_rank: at_least(rank, x)
+    )
+    operator(f"atleast_{_rank}d(Tensor(a)[] tensors) -> Tensor(a)[]")(
+        lambda tensors, rank=_rank: [at_least(rank, x) for x in tensors]
+    )
+
+
+@view_and_copy("permute(Tensor(a) self, int[] dims) -> Tensor(a)")
+def permute(x: Tensor, dims: list[int]) -> Tensor:
+    return x.permute([x.axis(dim) for dim in dims])
+
+
+@view_and_copy("transpose(Tensor(a) self, int dim0, int dim1) -> Tensor(a)")
+@operator(
+    "swapdims(Tensor(a) self, int dim0, int dim1) -> Tensor(a)",
+    "swapaxes(Tensor(a) self, int axis0, int axis1) -> Tensor(a)",
+)
+def transpose(x: Tensor, first: int, second: int) -> Tensor:
+    first, second = x.axis(first), x.axis(second)
+    return x if first == second else x.transpose(first, second)
+
+
+@operator("numpy_T(Tensor(a) self) -> Tensor(a)")
+def reverse_axes(x: Tensor) -> Tensor:
+    return x.permute(range(x.ndim)[::-1])
+
+
+@view_and_copy("t(Tensor(a) self) -> Tensor(a)")
+def t(x: Tensor) -> Tensor:
+    require(x.ndim <= 2, f"t() expects a tensor with <= 2 dimensions, but self is {x.ndim}D")
+    return reverse_axes(x)
+
+
+@operator("mT(Tensor(a) self) -> Tensor(a)")
+def transpose_matrices(x: Tensor) -> Tensor:
+    require(x.ndim != 1, "expected a matrix or a batch of matrices, but got a 1-D tensor")
+    return x.transpose() if x.ndim else x
+
+
+@operator("mH(Tensor(a) self) -> Tensor(a)", "adjoint(Tensor(a) self) -> Tensor(a)")
+def adjoint(x: Tensor) -> Tensor:
+    x = transpose_matrices(x)
+    return Tensor(np.asarray(x.numpy().conj())) if dtypes.is_complex(x.dtype) else x
+
+
+@operator("matrix_H(Tensor(a) self) -> Tensor(a)")
+def matrix_adjoint(x: Tensor) -> Tensor:
+    require(x.ndim <= 2, "tensor.H is only supported on matrices")
+    return adjoint(x)
+
+
+@operator(
+    *(
+        f"{name}(Tensor(a) self, {axes} source, {axes} destination) -> Tensor(a)"
+        for name in ("movedim", "moveaxis")
+        for axes in ("int", "int[]")
+    )
+)
+def movedim(x: Tensor, source: int | list[int], destination: int | list[int]) -> Tensor:
+    sources, targets = distinct_axes(x, listed(source)), distinct_axes(x, listed(destination))
+    require(len(sources) == len(targets), "movedim: source and destination differ in length")
+    moved = dict(zip(targets, sources, strict=True))
+    others = (axis for axis in range(x.ndim) if axis not in sources)
+    return x.permute([moved[axis] if axis in moved else next(others) for axis in range(x.ndim)])
+
+
+@view_and_copy("expand(Tensor(a) self, int[] size, *, bool implicit=False) -> Tensor(a)")
+@operator("broadcast_to(Tensor(a) self, int[] size) -> Tensor(a)")
+def expand(x: Tensor, shape: list[int], _: bool = False) -> Tensor:
+    new = len(shape) - x.ndim
+    require(new >= 0, "expand: fewer sizes than the tensor has dimensions")
+    kept = [old if n == -1 else n for n, old in zip(shape[new:], x.shape, strict=True)]
+    return x.expand([*shape[:new], *kept])
+
+
+@operator("expand_as(Tensor(a) self, Tensor other) -> Tensor(a)")
+def expand_as(x: Tensor, other: Tensor) -> Tensor:
+    return x.expand(other.shape)
+
+
+@operator("broadcast_tensors(Tensor(a)[] tensors) -> Tensor(a)[]")
+def broadcast_tensors(tensors: Sequence[Tensor]) -> list[Tensor]:
+    shape = p.broadcast_shapes(*(x.shape for x in tensors))
+    return [x.expand(shape) for x in tensors]
+
+
+@operator(
+    "meshgrid(Tensor(a)[] tensors) -> Tensor(a)[]",
+    "meshgrid(Tensor(a)[] tensors, *, str indexing) -> Tensor(a)[]",
+)
+def meshgrid(tensors: list[Tensor], indexing: str = "ij") -> list[Tensor]:
+    require(indexing in ("ij", "xy"), f'indexing must be one of "xy" or "ij", not {indexing}')
+    require(len({x.dtype for x in tensors}) == 1, "meshgrid expects tensors of one dtype")
+    require(all(x.ndim <= 1 for x in tensors), "meshgrid expects 0-D or 1-D tensors")
+    axes = list(range(len(tensors)))
+    if indexing == "xy":
+        axes[:2] = reversed(axes[:2])
+    return broadcast_tensors(
+        [
+            x.reshape([x.size if i == axis else 1 for i in range(len(axes))])
+            for x, axis in zip(tensors, axes, strict=True)
+        ]
+    )
+
+
+def position(index: int, size: int) -> int:
+    """An index counted from the front."""
+    if not -size <= index < size:
+        raise ProgramError(f"index {index} is out of range for a dimension of size {size}")
+    return index + size if index < 0 else index
+
+
+@view_and_copy("select(Tensor(a) self, int dim, int index) -> Tensor(a)")
+def select(x: Tensor, dim: int, index: int) -> Tensor:
+    axis = ranked_axis(x, dim)
+    return x.select(axis, position(index, x.shape[axis]))
+
+
+def slice_range(size: int, start: int | None, end: int | None, step: int) -> tuple[int, int]:
+    """The first position and the number of elements of a slice."""
+    require(step > 0, "slice step must be positive")
+
+    def clamped(bound: int) -> int:
+        return max(bound + size, 0) if bound < 0 else min(size, bound)
+
+    start = 0 if start is None else clamped(start)
+    end = size if end is None else clamped(end)
+    return start, (max(end - start, 0) + step - 1) // step
+
+
+@view_and_copy(
+    "slice(Tensor(a) self, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor(a)"
+)
+def sliced(x: Tensor, dim: int, start: int | None, end: int | None, step: int = 1) -> Tensor:
+    axis = ranked_axis(x, dim)
+    return x.narrow(axis, *slice_range(x.shape[axis], start, end, step), step)
+
+
+@view_and_copy("narrow(Tensor(a) self, int dim, int start, int length) -> Tensor(a)")
+def narrow(x: Tensor, dim: int, start: int, length: int) -> Tensor:
+    axis = ranked_axis(x, dim)
+    size = x.shape[axis]
+    start = start + size if start < 0 else start
+    require(start >= 0 and 0 <= length <= size - start, "narrow: the range exceeds the dimension")
+    return x.narrow(axis, start, length)
+
+
+@operator("narrow(Tensor(a) self, int dim, Tensor start, int length) -> Tensor(a)", native=False)
+def narrow_at(x: Tensor, dim: int, start: Tensor, length: int) -> Tensor:
+    require(not start.shape and dtypes.category(start.dtype) == 1, "start must be a 0-d integer")
+    return narrow(x, dim, item(start), length)
+
+
+def _reindex(x: Tensor, axes: Sequence[tuple[int, dict[int, int]]]) -> Tensor:
+    """A view whose axes each have a size, and advance some axes of `x` by some steps."""
+    steps = tuple(tuple(moves.get(axis, 0) for axis in range(x.ndim)) for _, moves in axes)
+    return apply(p.Reindex(tuple(size for size, _ in axes), steps), x)
+
+
+@view_and_copy("diagonal(Tensor(a) self, int offset=0, int dim1=0, int dim2=1) -> Tensor(a)")
+@operator("linalg_diagonal(Tensor(a) A, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor(a)")
+def diagonal(x: Tensor, offset: int, dim1: int, dim2: int) -> Tensor:
+    rows, columns = distinct_axes(x, [dim1, dim2])
+    x = sliced(x, columns, offset, None) if offset >= 0 else sliced(x, rows, -offset, None)
+    others = [(n, {axis: 1}) for axis, n in enumerate(x.shape) if axis not in (rows, columns)]
+    return _reindex(x, [*others, (min(x.shape[rows], x.shape[columns]), {rows: 1, columns: 1})])
+
+
+@view_and_copy("unfold(Tensor(a) self, int dimension, int size, int step) -> Tensor(a)")
+def unfold(x: Tensor, dim: int, size: int, step: int) -> Tensor:
+    axis = x.axis(dim)
+    if not x.shape:
+        return unfold(x.unsqueeze(0), 0, size, step).select(0, 0)
+    require(0 <= size <= x.shape[axis] and step > 0, "unfold: invalid window size or step")
+    axes = [(n, {i: 1}) for i, n in enumerate(x.shape)]
+    axes[axis] = (x.shape[axis] - size) // step + 1, {axis: step}
+    return _reindex(x, [*axes, (size, {axis: 1})])
+
+
+@view_and_copy(
+    "as_strided(Tensor(a) self, int[] size, int[] stride, int? storage_offset=None) -> Tensor(a)"
+)
+def as_strided(x: Tensor, shape: list[int], strides: list[int], offset: int | None) -> Tensor:
+    """Only the elements of `x` are known to be in its storage, so the view must stay in them."""
+    require(len(shape) == len(strides), "mismatch in length of strides and shape")
+    require(all(n >= 0 for n in (*shape, *strides, offset or 0)), "negative size, stride or offset")
+    start = 0 if offset is None else offset - storage_offset(x)
+    dense = x.permute(axis_order(x, None) or range(x.ndim))
+    last = start + sum((n - 1) * step for n, step in zip(shape, strides, strict=True))
+    if not dense.is_contiguous or (last >= x.size and 0 not in shape):
+        raise UnsupportedError("as_strided is supported only within the elements of a dense tensor")
+    axes = [(n, {0: step}) for n, step in zip(shape, strides, strict=True)]
+    return _reindex(sliced(flatten(dense), 0, start, None), axes)
+
+
+@view_and_copy("view(Tensor(a) self, ScalarType dtype) -> Tensor(a)", native=False)
+def view_dtype(x: Tensor, code: int) -> Tensor:
+    return Tensor(x.numpy().view(dtypes.from_code(code)))
+
+
+@operator("real(Tensor(a) self) -> Tensor(a)")
+def real(x: Tensor) -> Tensor:
+    return Tensor(x.numpy().real) if dtypes.is_complex(x.dtype) else x
+
+
+@operator("imag(Tensor(a) self) -> Tensor(a)", native=False)
+def imag(x: Tensor) -> Tensor:
+    return view_as_real(x).select(-1, 1)
+
+
+@view_and_copy("view_as_real(Tensor(a) self) -> Tensor(a)", native=False)
+def view_as_real(x: Tensor) -> Tensor:
+    require(dtypes.is_complex(x.dtype), f"expected a complex tensor, but got {x.dtype}")
+    return Tensor(x.numpy()[..., None].view(x.numpy().real.dtype))
+
+
+@operator("view_as_complex(Tensor(a) self) -> Tensor(a)", native=False)
+def view_as_complex(x: Tensor) -> Tensor:
+    require(dtypes.is_floating(x.dtype), f"expected a float tensor, but got {x.dtype}")
+    require(x.shape[-1:] == (2,), "Tensor must have a last dimension of size 2")
+    if x.dtype in dtypes.HALVES:
+        raise UnsupportedError("complex numbers of 16-bit floats are not supported")
+    return Tensor(x.numpy().view(dtypes.promote_types(x.dtype, dtypes.COMPLEX64))[..., 0])
+
+
+@operator("view_as_complex_copy(Tensor self) -> Tensor", native=False)
+def view_as_complex_copy(x: Tensor) -> Tensor:
+    return view_as_complex(x.copy())
