@@ -1,0 +1,161 @@
+"""Activation functions."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+from verglas.errors import UnsupportedError, require
+from verglas.operators import dtypes
+from verglas.operators.aten.arithmetic import scaled
+from verglas.operators.aten.comparison import clamp
+from verglas.operators.aten.error_function import normal_cdf
+from verglas.operators.aten.numerics import (
+    exp,
+    expm1,
+    log1p,
+    maximum,
+    minimum,
+    require_inexact,
+    require_same_dtype,
+    schemas,
+    tanh,
+    to_floating,
+    unary,
+)
+from verglas.operators.table import operator
+from verglas.operators.tensor import Tensor, cast, where
+
+_activation = partial(operator, pointwise=True, widen=True)
+
+
+@operator(*unary("relu"), pointwise=True)
+def relu(x: Tensor) -> Tensor:
+    require(x.dtype != dtypes.BOOL, "relu is not defined for bool")
+    return maximum(x, 0)
+
+
+@operator("hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor", pointwise=True)
+def hardtanh(x: Tensor, low: float, high: float) -> Tensor:
+    return clamp(x, cast(low, x.dtype), cast(high, x.dtype))
+
+
+@operator(*unary("relu6"), pointwise=True)
+def relu6(x: Tensor) -> Tensor:
+    return hardtanh(x, 0, 6)
+
+
+@_activation("threshold(Tensor self, Scalar threshold, Scalar value) -> Tensor")
+def threshold(x: Tensor, limit: float, value: float) -> Tensor:
+    return where(x <= cast(limit, x.dtype), cast(value, x.dtype), x)
+
+
+@_activation("leaky_relu(Tensor self, Scalar negative_slope=0.01) -> Tensor")
+def leaky_relu(x: Tensor, slope: float | Tensor) -> Tensor:
+    require_inexact("leaky_relu", x)
+    return where(x > 0, x, x * slope)
+
+
+@_activation("prelu(Tensor self, Tensor weight) -> Tensor")
+def prelu(x: Tensor, weight: Tensor) -> Tensor:
+    require_same_dtype("prelu", x, weight)
+    channels = x.shape[1] if x.ndim > 1 else 1
+    fits = weight.ndim <= 1 and weight.size in (1, channels)
+    require(fits, f"prelu needs 1 or {channels} weights, but got shape {list(weight.shape)}")
+    return leaky_relu(x, weight.reshape([weight.size, *[1] * (x.ndim - 2)] if x.ndim > 1 else []))
+
+
+@_activation(
+    "rrelu(Tensor self, Scalar lower=0.125, Scalar upper=0.3333333333333333, bool training=False,"
+    " Generator? generator=None) -> Tensor"
+)
+def rrelu(x: Tensor, lower: float, upper: float, training: bool, generator: None) -> Tensor:
+    if training:
+        raise UnsupportedError("rrelu in training mode is not supported")
+    return leaky_relu(x, (lower + upper) / 2)
+
+
+@_activation("elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1) -> Tensor")
+def elu(x: Tensor, alpha: float, scale: float, input_scale: float) -> Tensor:
+    require_inexact("elu", x)
+    return where(x > 0, scaled(x, scale), scaled(expm1(scaled(x, input_scale)), alpha * scale))
+
+
+@_activation("celu(Tensor self, Scalar alpha=1.0) -> Tensor")
+def celu(x: Tensor, alpha: float) -> Tensor:
+    require(alpha != 0, "ZeroDivisionError: alpha cannot be 0 for celu")
+    return elu(x, alpha, 1, 1 / alpha)
+
+
+@_activation(*unary("selu"))
+def selu(x: Tensor) -> Tensor:
+    return elu(x, 1.6732632423543772, 1.0507009873554805, 1)
+
+
+@_activation(*unary("sigmoid special_expit"))
+def sigmoid(x: Tensor) -> Tensor:
+    return 1 / (1 + exp(-to_floating(x)))
+
+
+@_activation(*unary("log_sigmoid"))
+def log_sigmoid(x: Tensor) -> Tensor:
+    return minimum(x, 0) - log1p(exp(-abs(x)))
+
+
+@_activation(*unary("silu"))
+def silu(x: Tensor) -> Tensor:
+    require_inexact("silu", x)
+    return x / (1 + exp(-x))
+
+
+@_activation('gelu(Tensor self, *, str approximate="none") -> Tensor')
+def gelu(x: Tensor, approximate: str = "none") -> Tensor:
+    require_inexact("gelu", x)
+    require(approximate in ("none", "tanh"), f"unknown gelu approximation {approximate!r}")
+    if approximate == "none":
+        return x * normal_cdf(x)
+    # (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and does not cancel.
+    slope = -2 * math.sqrt(2 / math.pi)
+    return x / (1 + exp(x * (x * x * (0.044715 * slope) + slope)))
+
+
+@_activation("softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor")
+def softplus(x: Tensor, beta: float, limit: float) -> Tensor:
+    require_inexact("softplus", x)
+    steep = scaled(x, beta)
+    smooth = log1p(exp(steep))
+    return where(steep > limit, x, smooth if beta == 1 else smooth / beta)
+
+
+@_activation(*unary("mish"))
+def mish(x: Tensor) -> Tensor:
+    return x * tanh(log1p(exp(x)))
+
+
+@_activation(*unary("hardsigmoid"))
+def hardsigmoid(x: Tensor) -> Tensor:
+    return relu6(x + 3) / 6
+
+
+@_activation(*unary("hardswish"))
+def hardswish(x: Tensor) -> Tensor:
+    return x * relu6(x + 3) / 6
+
+
+@operator(*schemas("hardshrink", "Tensor self, Scalar lambd=0.5"), pointwise=True)
+def hardshrink(x: Tensor, width: float) -> Tensor:
+    return where(abs(x) <= width, 0, x)
+
+
+@_activation(*schemas("softshrink", "Tensor self, Scalar lambd=0.5"))
+def softshrink(x: Tensor, width: float) -> Tensor:
+    require(width >= 0, "softshrink's lambda must not be negative")
+    return x - clamp(x, -width, width)
+
+
+@operator("glu(Tensor self, int dim=-1) -> Tensor", widen=True)
+def glu(x: Tensor, dim: int) -> Tensor:
+    axis = x.axis(dim)
+    require(x.ndim and x.shape[axis] % 2 == 0, "glu needs a dimension of even size")
+    half = x.shape[axis] // 2
+    return x.narrow(axis, 0, half) * sigmoid(x.narrow(axis, half, half))

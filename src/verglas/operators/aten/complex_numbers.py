@@ -1,0 +1,102 @@
+"""Complex numbers: their parts, magnitudes and conjugates."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from verglas.errors import UnsupportedError, require
+from verglas.operators import dtypes
+from verglas.operators.aten.numerics import (
+    isnan,
+    require_same_dtype,
+    schemas,
+    to_floating,
+    unary,
+)
+from verglas.operators.table import operator
+from verglas.operators.tensor import Tensor, cast, floating, full, where
+
+
+def _view(names: str) -> list[str]:
+    return schemas(names, "Tensor(a) self", returns="Tensor(a)")
+
+
+@operator(*_view("real"))
+def real(x: Tensor) -> Tensor:
+    return Tensor(x.numpy().real) if dtypes.is_complex(x.dtype) else x
+
+
+@operator(*_view("imag"), native=False)
+def imag(x: Tensor) -> Tensor:
+    require(dtypes.is_complex(x.dtype), "imag needs a complex tensor")
+    return Tensor(x.numpy().imag)
+
+
+@operator(*_view("view_as_real"), native=False)
+def view_as_real(x: Tensor) -> Tensor:
+    require(dtypes.is_complex(x.dtype), "view_as_real needs a complex tensor")
+    return Tensor(x.numpy()[..., None].view(real(x).dtype))
+
+
+def _complex_type(x: Tensor) -> dtypes.DType:
+    if x.dtype == dtypes.FLOAT16:
+        raise UnsupportedError("complex32 tensors are not supported")
+    require(x.dtype in (dtypes.FLOAT32, dtypes.FLOAT64), f"complex parts cannot be {x.dtype}")
+    return dtypes.promote_types(x.dtype, dtypes.COMPLEX64)
+
+
+@operator(*_view("view_as_complex"), native=False)
+def view_as_complex(x: Tensor) -> Tensor:
+    dtype = _complex_type(x)
+    paired = x.shape[-1:] == (2,) and (x.strides[-1] == 1 or not x.size)
+    require(paired, "view_as_complex needs a last dimension of size 2 and stride 1")
+    return Tensor(x.numpy().view(dtype)[..., 0])
+
+
+@operator("complex(Tensor real, Tensor imag) -> Tensor", pointwise=True, native=False)
+def from_parts(real: Tensor, imag: Tensor) -> Tensor:
+    require_same_dtype("complex", real, imag)
+    result = np.empty(np.broadcast_shapes(real.shape, imag.shape), _complex_type(real))
+    result.real, result.imag = real.numpy(), imag.numpy()
+    return Tensor(result)
+
+
+@operator("polar(Tensor abs, Tensor angle) -> Tensor", pointwise=True, native=False)
+def polar(radius: Tensor, angle: Tensor) -> Tensor:
+    require_same_dtype("polar", radius, angle)
+    return from_parts(radius * floating("cos", angle), radius * floating("sin", angle))
+
+
+@operator(*_view("conj _conj"))
+@operator(*unary("conj_physical _conj_physical"), pointwise=True)
+def conj(x: Tensor) -> Tensor:
+    return Tensor(np.asarray(np.conj(x.numpy()))) if dtypes.is_complex(x.dtype) else x
+
+
+@operator(*_view("resolve_conj resolve_neg positive"))
+def unchanged(x: Tensor) -> Tensor:
+    return x
+
+
+@operator(*unary("abs absolute"), pointwise=True)
+def magnitude(x: Tensor) -> Tensor:
+    return Tensor(np.asarray(np.abs(x.numpy()))) if dtypes.is_complex(x.dtype) else abs(x)
+
+
+def squared_magnitude(x: Tensor) -> Tensor:
+    return real(x * conj(x))
+
+
+@operator(*unary("angle"), pointwise=True)
+def angle(x: Tensor) -> Tensor:
+    if dtypes.is_complex(x.dtype):
+        return floating("atan2", imag(x), real(x))
+    x = to_floating(x)
+    return where(isnan(x), x, cast(x < 0, x.dtype) * math.pi)
+
+
+@operator(*unary("isreal"), pointwise=True)
+def isreal(x: Tensor) -> Tensor:
+    return imag(x) == 0 if dtypes.is_complex(x.dtype) else full(x.shape, True, dtypes.BOOL)

@@ -1,0 +1,60 @@
+"""The greatest and least elements along dimensions, and where they are."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from verglas.errors import require
+from verglas.operators import dtypes
+from verglas.operators.aten.numerics import isnan
+from verglas.operators.aten.reductions import Dims, reduced_axes
+from verglas.operators.table import operator
+from verglas.operators.tensor import Tensor, iota, where
+
+
+def extreme(kind: str, x: Tensor, dims: Dims = None, keep: bool = False) -> Tensor:
+    axes = reduced_axes(x, dims)
+    require(not dtypes.is_complex(x.dtype), f"{kind} is not defined for complex numbers")
+    require(all(x.shape[axis] > 0 for axis in axes), f"cannot take the {kind} of no elements")
+    return x.reduce(kind, axes, keep)
+
+
+def extreme_with_index(kind: str, x: Tensor, dim: int, keep: bool) -> tuple[Tensor, Tensor]:
+    """NaN counts as the extreme, and the first of equal elements wins."""
+    axis = x.axis(dim)
+    if not x.ndim:
+        return x, iota(1).reshape(())
+    values, size = extreme(kind, x, axis, keep=True), x.shape[axis]
+    found = (x == values) | isnan(x) if dtypes.is_floating(x.dtype) else x == values
+    indices = where(found, iota(size, axis, x.ndim), size).reduce("min", [axis], keep)
+    return values.reshape(indices.shape), indices
+
+
+def index_of_extreme(kind: str, x: Tensor, dim: int | None, keep: bool) -> Tensor:
+    require(x.dtype != dtypes.BOOL, f"arg{kind} is not defined for bool")
+    if dim is not None:
+        return extreme_with_index(kind, x, dim, keep)[1]
+    index = extreme_with_index(kind, x.reshape([x.size]), 0, False)[1]
+    return index.reshape([1] * x.ndim) if keep else index
+
+
+for _kind in ("max", "min"):
+    operator(
+        f"{_kind}(Tensor self) -> Tensor",
+        f"a{_kind}(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor",
+    )(partial(extreme, _kind))
+    operator(
+        f"{_kind}(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)"
+    )(partial(extreme_with_index, _kind))
+    operator(f"arg{_kind}(Tensor self, int? dim=None, bool keepdim=False) -> Tensor")(
+        partial(index_of_extreme, _kind)
+    )
+
+
+@operator(
+    "aminmax(Tensor self, *, int? dim=None, bool keepdim=False) -> (Tensor min, Tensor max)",
+    "_aminmax(Tensor self) -> (Tensor, Tensor)",
+    "_aminmax(Tensor self, int dim, bool keepdim=False) -> (Tensor, Tensor)",
+)
+def aminmax(x: Tensor, dim: int | None = None, keep: bool = False) -> tuple[Tensor, Tensor]:
+    return extreme("min", x, dim, keep), extreme("max", x, dim, keep)

@@ -1,0 +1,63 @@
+"""Sorting, and finding places in what is sorted."""
+
+from __future__ import annotations
+
+from verglas.errors import require
+from verglas.operators import dtypes
+from verglas.operators import primitives as p
+from verglas.operators.aten.numerics import widened
+from verglas.operators.table import operator
+from verglas.operators.tensor import Tensor, along_axis, apply, iota
+
+WITH_INDICES = "(Tensor values, Tensor indices)"
+_ORDER = "int dim=-1, bool descending=False"
+_SIDE = "*, bool out_int32=False, bool right=False"
+
+
+def pick(x: Tensor, axis: int, indices: Tensor) -> Tensor:
+    """The elements that `indices`, of the same rank, name along one axis."""
+    return apply(p.Gather(), x, *along_axis(indices, axis)) if x.ndim else x
+
+
+@operator(f"argsort(Tensor self, {_ORDER}) -> Tensor")
+def argsort(x: Tensor, dim: int, descending: bool = False) -> Tensor:
+    """Stable in both directions. NaN is the greatest value."""
+    require(not dtypes.is_complex(x.dtype), "complex numbers cannot be sorted")
+    axis, x = x.axis(dim), widened(x)
+    if not x.ndim:
+        return iota(1).reshape(())
+    if not descending:
+        return apply(p.Argsort(axis), x)
+    return (x.shape[axis] - 1) - apply(p.Argsort(axis), x.flip(axis)).flip(axis)
+
+
+@operator(f"sort(Tensor self, {_ORDER}) -> {WITH_INDICES}", pointwise=True)
+def sort(x: Tensor, dim: int, descending: bool = False) -> tuple[Tensor, Tensor]:
+    indices = argsort(x, dim, descending)
+    return pick(x, x.axis(dim), indices), indices
+
+
+operator(f"argsort(Tensor self, *, bool stable, {_ORDER}) -> Tensor")(
+    lambda x, _, dim, descending: argsort(x, dim, descending)
+)
+operator(f"sort(Tensor self, *, bool? stable, {_ORDER}) -> {WITH_INDICES}", pointwise=True)(
+    lambda x, _, dim, descending: sort(x, dim, descending)
+)
+
+
+@operator("msort(Tensor self) -> Tensor")
+def msort(x: Tensor) -> Tensor:
+    return sort(x, 0)[0]
+
+
+@operator(
+    f"topk(Tensor self, SymInt k, int dim=-1, bool largest=True, bool sorted=True) -> {WITH_INDICES}"
+)
+def topk(x: Tensor, k: int, dim: int, largest: bool, ordered: bool) -> tuple[Tensor, Tensor]:
+    """torch leaves the order of equal elements open. Here the lower index comes first."""
+    axis = x.axis(dim)
+    require(0 <= k <= (x.shape[axis] if x.ndim else 1), "selected index k out of range")
+    indices = argsort(x, axis, largest)
+    if x.ndim:
+        indices = indices.narrow(axis, 0, k)
+    return pick(x, axis, indices), indices
