@@ -66,7 +66,7 @@ def view(x: Tensor, shape: Sequence[int]) -> Tensor:
     result = reshape(x, shape)
     require(
         x.is_contiguous or x.can_view(result.shape),
-        "view size is not compatible with input tensor's size and stride. Use .reshape(...) instead",
+        "view size is not compatible with the tensor's size and stride. Use .reshape(...) instead",
     )
     return result
 
@@ -123,7 +123,7 @@ def unsqueeze(x: Tensor, dim: int) -> Tensor:
 def at_least(rank: int, x: Tensor) -> Tensor:
     if x.ndim >= rank:
         return x
-    return x.reshape(((1, 1, *x.shape)[-2:] + (1,))[:rank])
+    return x.reshape((*(1, 1, *x.shape)[-2:], 1)[:rank])
 
 
 for _rank in (1, 2, 3):

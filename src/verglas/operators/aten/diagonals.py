@@ -1,0 +1,124 @@
+"""Triangles and diagonals of matrices, and the inverses of views: `*_scatter`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from verglas.errors import ProgramError, require
+from verglas.operators import dtypes
+from verglas.operators import primitives as p
+from verglas.operators.aten import views
+from verglas.operators.aten.options import LONG_OPTIONS, chosen_dtype, element
+from verglas.operators.dtypes import Scalar
+from verglas.operators.table import operator
+from verglas.operators.tensor import Tensor, apply, cast, full, iota, where
+
+
+def _offsets(x: Tensor) -> Tensor:
+    """How far above the main diagonal each element of a matrix is."""
+    require(x.ndim >= 2, "the input must have at least 2 dimensions")
+    return iota(x.shape[-1], 1, 2) - iota(x.shape[-2], 0, 2)
+
+
+@operator("tril(Tensor self, int diagonal=0) -> Tensor")
+def tril(x: Tensor, offset: int = 0) -> Tensor:
+    return where(_offsets(x) <= offset, x, False)
+
+
+@operator("triu(Tensor self, int diagonal=0) -> Tensor")
+def triu(x: Tensor, offset: int = 0) -> Tensor:
+    return where(_offsets(x) >= offset, x, False)
+
+
+@operator(f"tril_indices(int row, int col, int offset=0, *, {LONG_OPTIONS}) -> Tensor")
+def tril_indices(rows: int, columns: int, offset: int, *options: Any) -> Tensor:
+    indices = Tensor(np.array(np.tril_indices(int(rows), int(offset), int(columns))))
+    return cast(indices, chosen_dtype(dtypes.INT64, *options))
+
+
+@operator(f"triu_indices(int row, int col, int offset=0, *, {LONG_OPTIONS}) -> Tensor")
+def triu_indices(rows: int, columns: int, offset: int, *options: Any) -> Tensor:
+    indices = Tensor(np.array(np.triu_indices(int(rows), int(offset), int(columns))))
+    return cast(indices, chosen_dtype(dtypes.INT64, *options))
+
+
+@operator("diag_embed(Tensor self, int offset=0, int dim1=-2, int dim2=-1) -> Tensor")
+def diag_embed(x: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    side = x.shape[views.ranked_axis(x, -1)] + max(offset, -offset)
+    zeros = views.movedim(full((*x.shape[:-1], side, side), 0, x.dtype), [-2, -1], [dim1, dim2])
+    return diagonal_scatter(zeros, x, offset, dim1, dim2)
+
+
+@operator("diag(Tensor self, int diagonal=0) -> Tensor")
+def diag(x: Tensor, offset: int) -> Tensor:
+    require(x.ndim in (1, 2), f"diag(): Supports 1D or 2D tensors. Got {x.ndim}D")
+    return diag_embed(x, offset) if x.ndim == 1 else views.diagonal(x, offset, 0, 1)
+
+
+@operator("diagflat(Tensor self, int offset=0) -> Tensor")
+def diagflat(x: Tensor, offset: int) -> Tensor:
+    return diag_embed(views.flatten(x), offset)
+
+
+@operator("fill_diagonal_(Tensor(a!) self, Scalar fill_value, bool wrap=False) -> Tensor(a!)")
+def fill_diagonal_(x: Tensor, value: Scalar, wrap: bool) -> Tensor:
+    require(x.ndim >= 2, "dimensions must larger than 1")
+    require(x.ndim == 2 or all(n == x.shape[0] for n in x.shape), "dimensions must be equal")
+    first, *others = (iota(size, axis, x.ndim) for axis, size in enumerate(x.shape))
+    if wrap:  # a tall matrix starts again after one empty row
+        first = apply(p.Elementwise("rem"), first, cast(x.shape[1] + 1, dtypes.INT64))
+    on_diagonal = cast(True, dtypes.BOOL)
+    for other in others:
+        on_diagonal &= first == other
+    return x.assign(where(on_diagonal, element(value, x.dtype), x))
+
+
+def _replacement(view: Tensor, source: Tensor) -> Tensor:
+    if source.shape != view.shape:
+        raise ProgramError(f"expected src of size {list(view.shape)}, not {list(source.shape)}")
+    return cast(source, view.dtype)
+
+
+@operator(
+    "diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor"
+)
+def diagonal_scatter(x: Tensor, source: Tensor, offset: int, dim1: int, dim2: int) -> Tensor:
+    updates = _replacement(views.diagonal(x, offset, dim1, dim2), source).move_axis(-1, 0)
+    along = iota(updates.shape[0])
+    indices = along + max(-offset, 0), along + max(offset, 0)
+    written = apply(p.Scatter("set"), views.movedim(x, [dim1, dim2], [0, 1]), updates, *indices)
+    return views.movedim(written, [0, 1], [dim1, dim2])
+
+
+@operator(
+    "slice_scatter(Tensor self, Tensor src, int dim=0, int? start=None, int? end=None, "
+    "int step=1) -> Tensor"
+)
+def slice_scatter(
+    x: Tensor, source: Tensor, dim: int, start: int | None, end: int | None, step: int
+) -> Tensor:
+    update = _replacement(views.sliced(x, dim, start, end, step), source)
+    starts, steps = [0] * x.ndim, [1] * x.ndim
+    starts[dim], steps[dim] = views.slice_range(x.shape[dim], start, end, step)[0], step
+    return apply(p.UpdateSlice(tuple(starts), tuple(steps)), x, update)
+
+
+@operator("select_scatter(Tensor self, Tensor src, int dim, int index) -> Tensor")
+def select_scatter(x: Tensor, source: Tensor, dim: int, index: int) -> Tensor:
+    start = views.position(index, x.shape[views.ranked_axis(x, dim)])
+    return slice_scatter(x, source.unsqueeze(dim), dim, start, start + 1, 1)
+
+
+@operator(
+    "as_strided_scatter(Tensor self, Tensor src, int[] size, int[] stride, "
+    "int? storage_offset=None) -> Tensor",
+    native=False,
+)
+def as_strided_scatter(x: Tensor, source: Tensor, *view: Any) -> Tensor:
+    views.as_strided(x, *view)  # refuses a view that depends on more than the elements of `x`
+    result = Tensor(x.numpy().copy("K"))
+    target = views.as_strided(result, *view)
+    target.store(_replacement(target, source))
+    return result
