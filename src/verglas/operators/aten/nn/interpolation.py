@@ -209,8 +209,9 @@ _MODES: dict[str, Resample] = {
 
 @operator(
     *(
-        f'__interpolate(Tensor input, {size}? size=None, {factor}? scale_factor=None, str mode="nearest", '
-        "bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) -> Tensor"
+        f"__interpolate(Tensor input, {size}? size=None, {factor}? scale_factor=None, "
+        'str mode="nearest", bool? align_corners=None, bool? recompute_scale_factor=None, '
+        "bool antialias=False) -> Tensor"
         for size in ("int", "int[]")
         for factor in ("float", "float[]")
     ),

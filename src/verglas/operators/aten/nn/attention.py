@@ -1,0 +1,148 @@
+"""Scaled dot-product attention, and the fused inference paths of `nn.Transformer` layers."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from verglas.errors import UnsupportedError, require
+from verglas.operators import dtypes
+from verglas.operators.aten.activations import gelu, relu
+from verglas.operators.aten.matmul import linear
+from verglas.operators.aten.nn import ragged
+from verglas.operators.aten.nn.dropout import dropout
+from verglas.operators.aten.nn.normalization import layer_norm
+from verglas.operators.aten.softmax import softmax
+from verglas.operators.table import operator
+from verglas.operators.tensor import Tensor, cast, elementwise, floating, iota, where
+
+_PROJECTIONS = "Tensor qkv_weight, Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias"
+_KEY_PADDING = 1
+"""The `mask_type` of a `[batch, keys]` mask. Other masks broadcast to the scores as they are."""
+
+
+def _share_heads(x: Tensor, heads: int) -> Tensor:
+    *batch, groups, length, features = x.shape
+    require(heads % groups == 0, "the key and value heads must divide the query heads")
+    repeated = x.unsqueeze(-3).expand((*batch, groups, heads // groups, length, features))
+    return repeated.reshape((*batch, heads, length, features))
+
+
+def _scores(query: Tensor, key: Tensor, scale: float | None = None) -> Tensor:
+    scale = 1 / math.sqrt(max(query.shape[-1], 1)) if scale is None else scale
+    return (query @ key.transpose()) * scale
+
+
+@operator(
+    "scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, "
+    "float dropout_p=0., bool is_causal=False, *, float? scale=None, bool enable_gqa=False)"
+    " -> Tensor",
+    widen=True,
+    effect=True,
+    effects_if="dropout_p",
+)
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    dropout_rate: float,
+    is_causal: bool,
+    scale: float | None,
+    grouped: bool,
+) -> Tensor:
+    require(min(query.ndim, key.ndim, value.ndim) >= 2 + grouped, "too few dimensions to attend")
+    if grouped:
+        key, value = (_share_heads(x, query.shape[-3]) for x in (key, value))
+    scores = _scores(query, key, scale)
+    if mask is not None and mask.dtype == dtypes.BOOL:
+        scores = scores + cast(where(mask, 0.0, -math.inf), scores.dtype)
+    elif mask is not None:
+        require(dtypes.is_floating(mask.dtype), "attn_mask must be bool or floating point")
+        scores = scores + cast(mask, scores.dtype)
+    if is_causal:
+        visible = iota(scores.shape[-1], 1, 2) <= iota(scores.shape[-2], 0, 2)
+        scores = where(visible, scores, -math.inf)
+    # Unlike softmax, this gives zeros for a query that may see no key.
+    peak = scores.reduce("max", [-1], keep=True)
+    weights = floating("exp", scores - where(peak == -math.inf, 0, peak))
+    total = elementwise("max", weights.reduce("sum", [-1], keep=True), 1)
+    return (dropout(weights, dropout_rate, True) @ value) / total
+
+
+def _attend(
+    inputs: tuple[Tensor, Tensor, Tensor],
+    heads: int,
+    projections: list[Tensor],
+    mask: Tensor | None,
+    mask_type: int | None,
+) -> tuple[Tensor, Tensor]:
+    """Multi-head attention over `[batch, length, features]`, and each head's weights."""
+    in_weight, in_bias, out_weight, out_bias = projections
+    shape = inputs[0].shape
+    require(len(shape) == 3 and all(x.shape == shape for x in inputs), "expected equal 3-D shapes")
+    batch, length, width = shape
+    require(width % heads == 0, "`embed_dim` must divide evenly by `num_heads`")
+
+    def project(part: int) -> Tensor:
+        weight, bias = (x.narrow(0, part * width, width) for x in (in_weight, in_bias))
+        projected = linear(inputs[part], weight, bias)
+        return projected.reshape((batch, length, heads, width // heads)).transpose(1, 2)
+
+    scores = _scores(project(0), project(1))
+    if mask is not None:
+        if mask_type == _KEY_PADDING and mask.ndim == 2:
+            mask = mask.reshape((batch, 1, 1, length))
+        # The fused kernel does not add a float mask: it hides whatever is not zero.
+        scores = where(cast(mask, dtypes.BOOL), -math.inf, scores)
+    weights = softmax(scores, -1, None)
+    mixed = (weights @ project(2)).transpose(1, 2).reshape(shape)
+    return linear(mixed, out_weight, out_bias), weights
+
+
+@operator(
+    "_native_multi_head_attention(Tensor query, Tensor key, Tensor value, int embed_dim, "
+    f"int num_head, {_PROJECTIONS}, Tensor? mask=None, bool need_weights=True, "
+    "bool average_attn_weights=True, int? mask_type=None) -> (Tensor, Tensor)",
+    widen=True,
+)
+def multi_head_attention(
+    query: Tensor, key: Tensor, value: Tensor, width: int, heads: int, *arguments: Any
+) -> tuple[Tensor, Tensor | None]:
+    *projections, mask, need_weights, average, mask_type = arguments
+    if ragged.is_ragged(query, width):
+        raise UnsupportedError("nested tensors are supported only inside nn.TransformerEncoder")
+    result, weights = _attend((query, key, value), heads, projections, mask, mask_type)
+    if not need_weights:
+        return result, None  # torch's undefined tensor, which reaches Python as None
+    return result, weights.reduce("sum", [1]) / heads if average else weights
+
+
+@operator(
+    f"_transformer_encoder_layer_fwd(Tensor src, int embed_dim, int num_heads, {_PROJECTIONS}, "
+    "bool use_gelu, bool norm_first, float eps, Tensor norm_weight_1, Tensor norm_bias_1, "
+    "Tensor norm_weight_2, Tensor norm_bias_2, Tensor ffn_weight_1, Tensor ffn_bias_1, "
+    "Tensor ffn_weight_2, Tensor ffn_bias_2, Tensor? mask=None, int? mask_type=None) -> Tensor",
+    widen=True,
+)
+def encoder_layer(x: Tensor, width: int, heads: int, *arguments: Any) -> Tensor:
+    *projections, use_gelu, norm_first, eps = arguments[:7]
+    gain1, shift1, gain2, shift2, weight1, bias1, weight2, bias2, mask, mask_type = arguments[7:]
+    padding = None
+    if ragged.is_ragged(x, width):
+        x, padding = ragged.split(x)
+        mask, mask_type = padding, _KEY_PADDING
+
+    def attend(x: Tensor) -> Tensor:
+        return _attend((x, x, x), heads, projections, mask, mask_type)[0]
+
+    def feed_forward(x: Tensor) -> Tensor:
+        hidden = linear(x, weight1, bias1)
+        return linear(gelu(hidden, "none") if use_gelu else relu(hidden), weight2, bias2)
+
+    for block, gain, shift in ((attend, gain1, shift1), (feed_forward, gain2, shift2)):
+        if norm_first:
+            x = x + block(layer_norm(x, [width], gain, shift, eps))
+        else:
+            x = layer_norm(x + block(x), [width], gain, shift, eps)
+    return x if padding is None else ragged.join(x, padding)
