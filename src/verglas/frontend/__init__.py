@@ -1,1 +1,5 @@
-"""Reads TorchScript archives into IR."""
+"""Reads a TorchScript archive into IR, without importing or executing anything that it names."""
+
+from verglas.frontend.importer import LOAD_FUNCTION, import_archive
+
+__all__ = ["LOAD_FUNCTION", "import_archive"]

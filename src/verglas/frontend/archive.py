@@ -1,0 +1,172 @@
+"""The zip container: what kind of file it is, and its records, checked."""
+
+from __future__ import annotations
+
+import io
+import mmap
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import BinaryIO
+
+import numpy as np
+
+from verglas.errors import FormatError
+from verglas.frontend import limits
+from verglas.operators.dtypes import Array
+
+NEWEST_VERSION = 10
+
+_MAPPED_BYTES = 1 << 20
+"""Smaller records are copied, so that a small model does not depend on its file."""
+_CHUNK_BYTES = 1 << 22
+_LOCAL_HEADER = struct.Struct("<26xHH")
+_ZIP_FAILURES = (
+    *(zipfile.BadZipFile, zlib.error, struct.error),
+    *(EOFError, OSError, OverflowError, RuntimeError, ValueError),
+)
+
+_RESAVE = "save the model with torch.jit.script(model).save(path)"
+_CHECKPOINT = (
+    "this is a torch.save checkpoint, which holds no code; "
+    f"load it into its model in PyTorch, then {_RESAVE}"
+)
+_BY_MAGIC = {
+    (0, b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46"): _CHECKPOINT,
+    (4, b"PTMF"): f"this is a flatbuffer .ptl file for the mobile interpreter; {_RESAVE}",
+    (0, b"version https://git-lfs"): "this is a Git LFS pointer; fetch the model with git lfs pull",
+}
+_BY_RECORD = {
+    "archive_format": f"this is a .pt2 file from torch.export; {_RESAVE}",
+    "serialized_exported_program.json": f"this is a .pt2 file from torch.export; {_RESAVE}",
+    ".data/extern_modules": f"this is a torch.package file; import it in PyTorch, then {_RESAVE}",
+    "model.json": "this archive is from before torch 1.4; load and save it with torch 1.4",
+    "data.pkl": _CHECKPOINT,
+}
+
+
+class Archive:
+    """The records under an archive's top folder. Their names never reach the file system."""
+
+    def __init__(self, file: BinaryIO, mappable: bool) -> None:
+        self.file = file if file.seekable() else io.BytesIO(file.read())
+        self.mappable = mappable and self.file is file
+        self.zip = _open_zip(self.file)
+        self.text_left = limits.TEXT_BYTES
+        self.data_left = limits.DATA_BYTES + limits.DATA_GROWTH * self.file.seek(0, io.SEEK_END)
+        self.records = _records(self.zip)
+        self._check_kind()
+        self.version = self._version()
+        self.big_endian = self._byte_order() == b"big"
+
+    def _check_kind(self) -> None:
+        if not any(name == "constants.pkl" or name.startswith("code/") for name in self.records):
+            known = (message for name, message in _BY_RECORD.items() if name in self.records)
+            raise FormatError(next(known, "this zip file is not a TorchScript archive"))
+
+    def _version(self) -> int:
+        text = self.read(".data/version" if ".data/version" in self.records else "version").strip()
+        if not (text.isdigit() and len(text) < 10):
+            raise FormatError("the archive's version is not a number")
+        if int(text) > NEWEST_VERSION:
+            raise FormatError(
+                f"the archive has version {int(text)}, and verglas reads up to {NEWEST_VERSION}"
+            )
+        return int(text)
+
+    def _byte_order(self) -> bytes:
+        order = self.read("byteorder") if "byteorder" in self.records else b"little"
+        if order not in (b"little", b"big"):
+            raise FormatError("the archive's byte order is neither little nor big")
+        return order
+
+    def record(self, name: str) -> zipfile.ZipInfo:
+        if name not in self.records:
+            raise FormatError(f"the record {name!r} is missing from the archive")
+        info = self.records[name]
+        if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise FormatError(f"the record {name!r} is compressed by a method other than deflate")
+        return info
+
+    def read(self, name: str) -> bytes:
+        """Source code or a pickle."""
+        info = self.record(name)
+        self.text_left -= info.file_size
+        if self.text_left < 0:
+            raise FormatError(f"code and pickles exceed the limit of {limits.TEXT_BYTES >> 20} MiB")
+        return self._copy(name, info).tobytes()
+
+    def array(self, name: str) -> Array:
+        """A record's bytes in private, writable memory."""
+        info = self.record(name)
+        self.data_left -= info.file_size
+        if self.data_left < 0:
+            raise FormatError(f"the record {name!r} exceeds the limit on decompressed size")
+        stored = info.compress_type == zipfile.ZIP_STORED
+        if not (self.mappable and stored and info.file_size >= _MAPPED_BYTES):
+            return self._copy(name, info)
+        with _reading(name), self.zip.open(info):  # opening checks the local header
+            lengths = _LOCAL_HEADER.unpack_from(self._mapping, info.header_offset)
+            start = info.header_offset + _LOCAL_HEADER.size + sum(lengths)
+            array = np.frombuffer(self._mapping, np.uint8, info.file_size, start)
+        if start % 16:
+            return self._copy(name, info)
+        if zlib.crc32(array.data) != info.CRC:
+            raise _failed_checksum(name)
+        return array
+
+    @cached_property
+    def _mapping(self) -> mmap.mmap:
+        return mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_COPY)
+
+    def _copy(self, name: str, info: zipfile.ZipInfo) -> Array:
+        array, filled = np.empty(info.file_size, np.uint8), 0
+        with _reading(name), self.zip.open(info) as record:
+            while chunk := record.read(_CHUNK_BYTES):
+                array.data[filled : filled + len(chunk)] = chunk
+                filled += len(chunk)
+        if filled < info.file_size:
+            raise FormatError(f"the record {name!r} is short: {filled} of {info.file_size} bytes")
+        return array
+
+
+def _open_zip(file: BinaryIO) -> zipfile.ZipFile:
+    head = file.read(32)
+    for (offset, magic), message in _BY_MAGIC.items():
+        if head.startswith(magic, offset):
+            raise FormatError(message)
+    try:
+        return zipfile.ZipFile(file)
+    except _ZIP_FAILURES as error:
+        if head.startswith(b"PK"):
+            raise FormatError(f"the archive is truncated or damaged: {error}") from None
+        reason = "it is not a zip file" if head else "the file is empty"
+        raise FormatError(f"this is not a TorchScript archive: {reason}") from None
+
+
+def _records(file: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    # Archivers add folders of their own, such as __MACOSX, so the pickle marks the right one.
+    paths = [(*info.filename.partition("/")[::2], info) for info in file.infolist()]
+    top = next((folder for folder, name, _ in paths if name == "data.pkl"), None)
+    return {
+        name or folder: info
+        for folder, name, info in paths
+        if top in (None, folder) and not info.filename.endswith("/")
+    }
+
+
+def _failed_checksum(name: str) -> FormatError:
+    return FormatError(f"the record {name!r} fails its checksum: the file is damaged")
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _ZIP_FAILURES as error:
+        if "Bad CRC" in str(error):
+            raise _failed_checksum(name) from None
+        raise FormatError(f"the record {name!r} is truncated or damaged: {error}") from None

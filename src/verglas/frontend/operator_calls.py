@@ -1,0 +1,160 @@
+"""Calls of operators: those that are really language features, and those with older meanings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.ir import Block, OpResult
+
+from verglas.dialects import script
+from verglas.dialects.aten import AtenOp
+from verglas.frontend.definitions import erased
+from verglas.frontend.emitter import NONE, Display, Emitter, Item, Known, Value, known
+from verglas.operators import dtypes, types
+
+_RESHAPING = {
+    f"aten::{name}_"
+    for name in ("squeeze", "unsqueeze", "transpose", "t", "swapaxes", "swapdims", "as_strided")
+}
+_NEW_VIEWS = {
+    *(name.removesuffix("_") for name in _RESHAPING),
+    *(f"aten::{name}" for name in ("view", "reshape", "permute", "expand", "slice", "select")),
+}
+"""Unlike `contiguous` or `to`, these never return the very tensor that they were given."""
+_FORMATTING = ("aten::str", "aten::format", "aten::percentFormat")
+
+
+@dataclass
+class Arguments:
+    positional: list[Item]
+    named: dict[str, Item]
+
+    @property
+    def items(self) -> list[Item]:
+        return [*self.positional, *self.named.values()]
+
+
+def call_operator(emitter: Emitter, name: str, arguments: Arguments) -> Item:
+    match name, arguments.items:
+        case "prim::RaiseException", [message, *rest]:
+            cls = rest[0].literal if rest and isinstance(rest[0], Known) else None
+            label = cls.removeprefix("builtins.") if isinstance(cls, str) else "Exception"
+            emitter.emit(script.RaiseOp.of(label, [emitter.ssa(message, types.STR)]))
+            return NONE
+        case "aten::wait" | "prim::awaitable_wait" | "prim::awaitable_nowait", [result]:
+            return result
+        case "prim::unchecked_unwrap_optional", [item]:
+            return cast(emitter, item, types.without_none(item.type))
+        case "aten::device", [Known(str())]:
+            return Known("cpu", types.DEVICE)
+        case "aten::__is__" | "aten::__isnot__", [left, right] if _have_identity(left, right):
+            op = script.SameOp.of([emitter.ssa(left), emitter.ssa(right)], types.BOOL)
+            same = emitter.result(op, types.BOOL)
+            return same if name == "aten::__is__" else emitter.operator("aten::__not__", [same])
+        case _, [target, *_] if name in _RESHAPING:
+            return _reshape_in_place(emitter, name, target, arguments)
+        case _, items if name in _FORMATTING and any(erased(i.type) != i.type for i in items):
+            return emitter.unsupported(f"{name} of an enum")
+    _keep_old_meaning(emitter, name, arguments)
+    result = emitter.operator(name, arguments.items, list(arguments.named))
+    for value in result.items if isinstance(result, Display) else [result]:
+        if isinstance(value, Value) and value.type == types.TENSOR:
+            _note_identity(value, arguments)
+    return result
+
+
+def cast(emitter: Emitter, item: Item, type_: types.Type) -> Item:
+    """The item under a type that it is known to have."""
+    if types.is_subtype(item.type, type_):
+        return emitter.retyped(item, type_)
+    return emitter.result(script.CastOp.of([emitter.ssa(item)], erased(type_)), type_)
+
+
+def _have_identity(*items: Item) -> bool:
+    return all(types.is_mutable(item.type) for item in items)
+
+
+def _keep_old_meaning(emitter: Emitter, name: str, arguments: Arguments) -> None:
+    """Spells out the arguments that an archive of this version leaves implied."""
+    version, positional, named = (
+        emitter.state.archive.version,
+        arguments.positional,
+        arguments.named,
+    )
+    if version < 4 and name in ("aten::div", "aten::div_") and "rounding_mode" not in named:
+        given = [item.type for item in positional]
+        if given[:1] == [types.TENSOR] and len(given) == 2 and given[1] != types.FLOAT:
+            named["rounding_mode"] = _old_rounding(emitter, *positional)
+    elif version < 5 and name == "aten::full" and "out" not in named:
+        named["dtype"] = _or_else(emitter, named.get("dtype", NONE), dtypes.CODES[dtypes.FLOAT32])
+    elif version < {"aten::linspace": 8, "aten::logspace": 9}.get(name, 0):
+        positional[2:3] = [_or_else(emitter, positional[2] if len(positional) > 2 else NONE, 100)]
+
+
+def _old_rounding(emitter: Emitter, dividend: Item, divisor: Item) -> Item:
+    """Division truncated unless an operand was floating."""
+    floating = emitter.operator("aten::is_floating_point", [dividend])
+    if divisor.type == types.TENSOR:
+        also = emitter.operator("aten::is_floating_point", [divisor])
+        floating = emitter.operator("aten::__or__", [floating, also])
+    elif divisor.type == types.NUMBER:
+        test = script.IsInstanceOp.of(emitter.ssa(divisor), types.FLOAT)
+        floating = emitter.operator("aten::__or__", [floating, emitter.result(test, types.BOOL)])
+    arms = [(Block(), [NONE]), (Block(), [known("trunc")])]
+    return emitter.branch(emitter.ssa(floating, types.BOOL), arms)[0]
+
+
+def _or_else(emitter: Emitter, item: Item, default: int) -> Item:
+    """An optional int, with a default in the place of None."""
+    if item.type != types.optional(types.INT):
+        return known(default) if item.type == types.NONE else item
+    is_none = emitter.ssa(emitter.operator("aten::__is__", [item, NONE]), types.BOOL)
+    with emitter.inside(Block()) as given:
+        number = cast(emitter, item, types.INT)
+    return emitter.branch(is_none, [(Block(), [known(default)]), (given, [number])])[0]
+
+
+def _note_identity(value: Value, arguments: Arguments) -> None:
+    """Records that an operator's result is a new tensor, or the one that it wrote."""
+    result = value.ssa
+    assert isinstance(result, OpResult) and isinstance(result.op, AtenOp)
+    call = result.op.call
+    declared = call.operator.schema.results[result.index]
+    if not declared.aliases or result.op.operator_name in _NEW_VIEWS:
+        value.twins = [value]
+    elif declared.written and len(call.written) == 1:
+        target = arguments.items[call.written[0]]
+        if isinstance(target, Value) and target.twins:
+            value.twins = target.twins
+            value.twins.append(value)
+
+
+def _reshape_in_place(emitter: Emitter, name: str, target: Item, arguments: Arguments) -> Item:
+    """An array cannot change its shape, so every reference to the tensor moves to a view."""
+    if target.type == types.NEVER:
+        return target
+    twins = target.twins if isinstance(target, Value) else None
+    if not (twins and _is_private(twins, emitter.block)):
+        return emitter.unsupported(f"{name} on a tensor that may have other references")
+    view = emitter.operator(name.removesuffix("_"), arguments.items, list(arguments.named))
+    if not isinstance(view, Value):
+        return view
+    for twin in twins:
+        twin.ssa = view.ssa
+    return target
+
+
+def _is_private(twins: list[Value], block: Block) -> bool:
+    """Whether the tensor was made in this block, and nothing but these values can refer to it."""
+    values = {twin.ssa for twin in twins}
+    for use in (use for value in values for use in value.uses):
+        op = use.operation
+        if not isinstance(op, AtenOp):
+            return False
+        pairs = zip(op.call.operator.schema.parameters, op.call.sources, strict=False)
+        may_keep = any(parameter.aliases for parameter, source in pairs if source == use.index)
+        gives_twin = len(op.results) == 1 and op.results[0] in values
+        if may_keep and not gives_twin and op.operator_name not in _NEW_VIEWS:
+            return False
+    made = twins[0].ssa
+    return isinstance(made, OpResult) and made.op.parent is block

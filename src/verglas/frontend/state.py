@@ -1,0 +1,250 @@
+"""Turns unpickled values into objects, containers and storages."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from xdsl.ir import Operation
+
+from verglas.dialects import script
+from verglas.dialects.literals import Dense, Ref, View
+from verglas.errors import FormatError, UnsupportedError
+from verglas.frontend import limits, pickles
+from verglas.frontend.definitions import CUSTOM_PREFIX, Class, Definitions, erased
+from verglas.frontend.parser import parse_annotation
+from verglas.operators import dtypes, types
+from verglas.operators.dtypes import Array
+from verglas.operators.types import Type
+
+ROOT = "self"
+
+_SCALARS = {
+    **{kind: types.ATOMS[kind.__name__] for kind in (bool, int, float, complex, str)},
+    type(None): types.NONE,
+    pickles.Device: types.DEVICE,
+    pickles.Tensor: types.TENSOR,
+    pickles.Quantized: types.TENSOR,
+}
+
+
+class Restoration(NamedTuple):
+    """A call of `__setstate__` that loading has to make."""
+
+    order: tuple[str, int]
+    instance: Ref
+    cls: Class
+    state: Any
+
+
+@dataclass
+class _Storage:
+    symbol: str
+    array: Array
+    is_shaped: bool = False
+
+
+class State:
+    def __init__(self, definitions: Definitions, finals: Callable[[Class], dict[str, Any]]) -> None:
+        self.definitions = definitions
+        self.finals = finals
+        self.archive = definitions.archive
+        self.names = definitions.names
+        self.budget = limits.STATE_VALUES
+        self.depth = 0
+        self.storages: dict[str, _Storage] = {}
+        self.shared: dict[int, tuple[Any, Type] | None] = {}
+        """By identity, the literal and type of each finished object, container and tensor."""
+        self.holders: list[Operation] = []
+        self.restorations: list[Restoration] = []
+        self.conformances: set[tuple[Type, Type]] = set()
+        """Pairs of types, taken to be subtypes, that involve an interface."""
+        self.constants = self.unpickle("constants")
+        self.root = self.unpickle("data")
+        if type(self.constants) is not tuple or not isinstance(self.root, pickles.Instance):
+            raise FormatError("the archive's pickles do not hold a module and its constants")
+
+    def unpickle(self, name: str) -> Any:
+        data = self.archive.read(f"{name}.pkl")
+        self.budget += len(data)
+        return pickles.unpickle(data, name)
+
+    def ops(self) -> list[Operation]:
+        storages = [script.StorageOp.of(s.symbol, Dense(s.array)) for s in self.storages.values()]
+        return [*storages, *self.holders]
+
+    def constant(self, name: str) -> tuple[Any, Type]:
+        """The literal and type of `CONSTANTS.c0`, say."""
+        index = int(name[1:]) if name[1:].isdecimal() and len(name) < 12 else len(self.constants)
+        if index >= len(self.constants):
+            raise FormatError(f"the archive has no constant {name!r}")
+        return self.convert(self.constants[index], types.ANY, name)
+
+    def is_subtype(self, given: Type, wanted: Type) -> bool:
+        """Interfaces are checked once all classes are known."""
+
+        def implements(name: str, interface: str) -> bool:
+            self.conformances.add(
+                (self.definitions.classes[name].type, types.interface_of(interface))
+            )
+            return True
+
+        return types.is_subtype(given, wanted, implements)
+
+    def convert(self, value: Any, wanted: Type, path: str) -> tuple[Any, Type]:
+        """The literal for an unpickled value, and its own type, which fits the wanted one."""
+        self.budget -= 1
+        self.depth += 1
+        if self.budget < 0 or self.depth > limits.NESTING:
+            raise FormatError(f"the state exceeds the limits on nesting or size at {path[:80]!r}")
+        if isinstance(value, pickles.Instance | pickles.Tensor | list | dict):
+            if id(value) not in self.shared:
+                self.shared[id(value)] = None
+                self.shared[id(value)] = self.mutable(value, wanted, path)
+            found = self.shared[id(value)]
+            if found is None:
+                raise FormatError(f"{path!r} contains itself")
+        elif type(value) is tuple:
+            found = self.items(value, wanted, path)
+        else:
+            found = _scalar(value, erased(wanted), path)
+        self.depth -= 1
+        if found[1] != wanted and not self.is_subtype(erased(found[1]), erased(wanted)):
+            raise FormatError(f"{path!r} is declared as {erased(wanted)}, but is {found[1]}")
+        return found
+
+    def items(self, value: tuple[Any, ...], wanted: Type, path: str) -> tuple[Any, Type]:
+        options = [
+            t.args for t in wanted.members if t.kind == "tuple" and len(t.args) == len(value)
+        ]
+        declared = options[0] if len(options) == 1 else (types.ANY,) * len(value)
+        items = [self.convert(item, declared[i], f"{path}.{i}") for i, item in enumerate(value)]
+        return tuple(item for item, _ in items), types.tuple_of(*(type_ for _, type_ in items))
+
+    def mutable(self, value: Any, wanted: Type, path: str) -> tuple[Any, Type]:
+        if isinstance(value, pickles.Tensor):
+            return self.tensor(value, path), types.TENSOR
+        if isinstance(value, pickles.Instance):
+            return self.instance(value, path)
+        return self.container(value, wanted, path)
+
+    def container(self, value: Any, wanted: Type, path: str) -> tuple[Ref, Type]:
+        kind = "list" if isinstance(value, list) else "dict"
+        options = [option for option in wanted.members if option.kind == kind]
+        if len(options) != 1 and value.annotation:
+            options = [self.definitions.type(parse_annotation(value.annotation))]
+        if len(options) != 1 or options[0].kind != kind:
+            raise FormatError(f"{path!r} is declared as {erased(wanted)}, but is a {kind}")
+        type_, symbol = options[0], self.names.fresh(path)
+
+        def item(value: Any, position: int, name: object) -> Any:
+            return self.convert(value, type_.args[position], f"{path}.{name}")[0]
+
+        literal: Any
+        if kind == "list":
+            literal = [item(element, 0, i) for i, element in enumerate(value)]
+        elif any(isinstance(key, pickles.Tensor) for key in value):
+            raise UnsupportedError(f"{path!r} has tensors as keys, which is not supported")
+        else:
+            pairs = enumerate(value.items())
+            literal = {item(key, 0, i): item(element, 1, i) for i, (key, element) in pairs}
+        self.holders.append(script.ContainerOp.of(symbol, literal, erased(type_)))
+        return Ref(symbol), type_
+
+    def instance(self, value: pickles.Instance, path: str) -> tuple[Any, Type]:
+        if value.class_name.startswith(CUSTOM_PREFIX):
+            name = value.class_name.removeprefix(CUSTOM_PREFIX)
+            what = "static quantization" if name.startswith("quantized.") else "a custom C++ class"
+            raise UnsupportedError(f"{path!r} needs {what} ({name}), which is not supported")
+        type_ = self.definitions.named_type(value.class_name)
+        if type_.kind != "object" or value.finished_at is None:
+            raise FormatError(f"{path!r} is not a whole object of a class")
+        cls, is_root = self.definitions.class_of(type_), value is self.root
+        symbol, prefix = self.names.fresh(path), "" if is_root else f"{path}."
+        slots = dict(self.finals(cls))
+        if restore := cls.methods.get("__setstate__"):
+            if len(restore.parameters) != 2:
+                raise FormatError(f"__setstate__ of {type_} must take one argument")
+            state, _ = self.convert(value.state, restore.parameters[1].type, f"{prefix}state")
+            self.restorations.append(Restoration(value.finished_at, Ref(symbol), cls, state))
+        else:
+            for name, declared in cls.fields.items():
+                if name in cls.finals:
+                    continue
+                if not isinstance(value.state, dict) or name not in value.state:
+                    raise FormatError(f"the attribute {prefix + name!r} is missing")
+                slots[name], _ = self.convert(value.state[name], declared, prefix + name)
+        members = [script.SlotOp.of(name, slots[name]) for name in cls.fields if name in slots]
+        self.holders.append(script.ObjectOp.of(symbol, type_.name, members, is_root))
+        return Ref(symbol), type_
+
+    def tensor(self, value: pickles.Tensor, path: str) -> Ref | View:
+        storage, dtype = self.storage(value.storage, path), value.storage.dtype
+        view = View(storage.symbol, dtype, value.offset, value.shape, value.strides)
+        if not view.fits(storage.array.nbytes):
+            raise FormatError(f"the tensor {path!r} reaches outside its storage")
+        extent = math.prod(filter(None, value.shape)) * dtype.itemsize
+        if max(extent, *(stride * dtype.itemsize for stride in (0, *value.strides))) >= 2**63:
+            raise FormatError(f"the tensor {path!r} is too large")
+        if value.conjugated or value.negated:
+            return self.resolved(value, view.within(storage.array), path)
+        if dtype == storage.array.dtype and _covers(view, storage.array.size):
+            if not storage.is_shaped:
+                storage.array, storage.is_shaped = storage.array.reshape(value.shape), True
+            if storage.array.shape == value.shape:
+                return Ref(storage.symbol)
+        return view
+
+    def resolved(self, value: pickles.Tensor, array: Array, path: str) -> Ref:
+        """A copy with the conjugation or negation that torch had put off."""
+        if array.size > value.storage.count or array.dtype == dtypes.BOOL:
+            raise UnsupportedError(f"{path!r} is a lazily conjugated or negated expanded tensor")
+        array = np.conjugate(array) if value.conjugated else array
+        array = np.array(np.negative(array) if value.negated else array, order="C")
+        return self.new_storage(array, path)
+
+    def new_storage(self, array: Array, path: str) -> Ref:
+        symbol = self.names.fresh(path)
+        self.holders.append(script.StorageOp.of(symbol, Dense(array)))
+        return Ref(symbol)
+
+    def storage(self, value: pickles.Storage, path: str) -> _Storage:
+        if value.record not in self.storages:
+            self.storages[value.record] = _Storage(self.names.fresh(path), self.elements(value))
+        return self.storages[value.record]
+
+    def elements(self, value: pickles.Storage) -> Array:
+        data, needed = self.archive.array(value.record), value.count * value.dtype.itemsize
+        if data.size < needed:
+            raise FormatError(
+                f"the record {value.record!r} is short: {data.size} of {needed} bytes"
+            )
+        if self.archive.big_endian:
+            width = value.dtype.itemsize // (2 if dtypes.is_complex(value.dtype) else 1)
+            data[:needed].view(f"u{width}").byteswap(inplace=True)
+        return data[:needed].view(value.dtype)
+
+
+def _scalar(value: Any, wanted: Type, path: str) -> tuple[Any, Type]:
+    if isinstance(value, pickles.Quantized):
+        raise UnsupportedError(
+            f"{path!r} is a quantized tensor, and static quantization is not supported"
+        )
+    if type(value) not in _SCALARS or (type(value) is int and not -(2**63) <= value < 2**63):
+        raise FormatError(f"{path!r} is not a TorchScript value")
+    if type(value) is bool and types.NUMBER in wanted.members:
+        return value, types.NUMBER
+    return str(value) if isinstance(value, str) else value, _SCALARS[type(value)]
+
+
+def _covers(view: View, count: int) -> bool:
+    """Whether a tensor is all of its storage, in row-major order."""
+    step = 1
+    for size, stride in zip(reversed(view.shape), reversed(view.strides), strict=True):
+        if count and size != 1 and stride != step:
+            return False
+        step *= size
+    return step == count
