@@ -31,8 +31,6 @@ _CASTS = ("Byte", "Char", "Short", "Int", "Long", "Half", "Float", "Double")
         f"{name}(Tensor(a) self) -> Tensor(a)"
         for name in ("cpu", "cuda", "detach", "detach_", "alias", "lift_fresh")
     ),
-    "resolve_conj(Tensor(a) self) -> Tensor(a)",
-    "resolve_neg(Tensor(a) self) -> Tensor(a)",
     "prim::data(Tensor(a) a) -> Tensor(a)",
     "pin_memory(Tensor(a) self, Device? device=None) -> Tensor(a)",
     "requires_grad_(Tensor(a) self, bool requires_grad=True) -> Tensor(a)",

@@ -56,9 +56,9 @@ def column_stack(tensors: list[Tensor]) -> Tensor:
     return cat([x if x.ndim > 1 else x.reshape((x.size, 1)) for x in tensors], 1)
 
 
-def _lengthened(x: Tensor, axis: int, before: int, after: int, fill: float = 0) -> Tensor:
+def _lengthened(x: Tensor, axis: int, before: int, after: int) -> Tensor:
     rest = [0] * (x.ndim - axis - 1)
-    return pad(x, [before, *rest], [after, *rest], fill)
+    return pad(x, [before, *rest], [after, *rest])
 
 
 @operator("_chunk_cat(Tensor[] tensors, int dim, int num_chunks) -> Tensor")
@@ -68,23 +68,6 @@ def chunk_cat(tensors: list[Tensor], dim: int, chunks: int) -> Tensor:
     padded = [_lengthened(x, axis, 0, -x.shape[axis] % chunks) for x in tensors]
     rows = [flatten(x, axis) for x in padded]
     return cat([x.reshape((*x.shape[:axis], chunks, x.shape[-1] // chunks)) for x in rows], -1)
-
-
-@operator(
-    "pad_sequence(Tensor[] sequences, bool batch_first=False, float padding_value=0., "
-    'str padding_side="right") -> Tensor'
-)
-def pad_sequence(sequences: list[Tensor], batch_first: bool, fill: float, side: str) -> Tensor:
-    require(side in ("left", "right"), f"Expected padding_side to be left or right, not {side}")
-    require(sequences, "received an empty list of sequences")
-    longest = max(x.shape[0] for x in sequences)
-
-    def padded(x: Tensor) -> Tensor:
-        missing = longest - x.shape[0]
-        before = missing if side == "left" else 0
-        return _lengthened(cast(x, sequences[0].dtype), 0, before, missing - before, fill)
-
-    return stack([padded(x) for x in sequences], 0 if batch_first else 1)
 
 
 @operator("block_diag(Tensor[] tensors) -> Tensor")

@@ -6,11 +6,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-import numpy as np
-
 from verglas.errors import ProgramError, UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
+from verglas.operators.aten.complex_numbers import conj, view_as_complex, view_as_real
 from verglas.operators.aten.metadata import item, storage_offset
 from verglas.operators.aten.options import axis_order
 from verglas.operators.table import operator
@@ -169,8 +168,7 @@ def transpose_matrices(x: Tensor) -> Tensor:
 
 @operator("mH(Tensor(a) self) -> Tensor(a)", "adjoint(Tensor(a) self) -> Tensor(a)")
 def adjoint(x: Tensor) -> Tensor:
-    x = transpose_matrices(x)
-    return Tensor(np.asarray(x.numpy().conj())) if dtypes.is_complex(x.dtype) else x
+    return conj(transpose_matrices(x))
 
 
 @operator("matrix_H(Tensor(a) self) -> Tensor(a)")
@@ -328,29 +326,7 @@ def view_dtype(x: Tensor, code: int) -> Tensor:
     return Tensor(x.numpy().view(dtypes.from_code(code)))
 
 
-@operator("real(Tensor(a) self) -> Tensor(a)")
-def real(x: Tensor) -> Tensor:
-    return Tensor(x.numpy().real) if dtypes.is_complex(x.dtype) else x
-
-
-@operator("imag(Tensor(a) self) -> Tensor(a)", native=False)
-def imag(x: Tensor) -> Tensor:
-    return view_as_real(x).select(-1, 1)
-
-
-@view_and_copy("view_as_real(Tensor(a) self) -> Tensor(a)", native=False)
-def view_as_real(x: Tensor) -> Tensor:
-    require(dtypes.is_complex(x.dtype), f"expected a complex tensor, but got {x.dtype}")
-    return Tensor(x.numpy()[..., None].view(x.numpy().real.dtype))
-
-
-@operator("view_as_complex(Tensor(a) self) -> Tensor(a)", native=False)
-def view_as_complex(x: Tensor) -> Tensor:
-    require(dtypes.is_floating(x.dtype), f"expected a float tensor, but got {x.dtype}")
-    require(x.shape[-1:] == (2,), "Tensor must have a last dimension of size 2")
-    if x.dtype in dtypes.HALVES:
-        raise UnsupportedError("complex numbers of 16-bit floats are not supported")
-    return Tensor(x.numpy().view(dtypes.promote_types(x.dtype, dtypes.COMPLEX64))[..., 0])
+operator("view_as_real_copy(Tensor self) -> Tensor", native=False)(view_as_real)
 
 
 @operator("view_as_complex_copy(Tensor self) -> Tensor", native=False)

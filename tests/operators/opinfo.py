@@ -1,0 +1,230 @@
+"""Checks verglas against the operator and module samples that ship inside torch.
+
+Run it as `python -m tests.operators.opinfo`. Each sample is traced and saved, and torch's own run
+of that archive is the oracle. An operator gets the worst verdict among its samples. Their order is
+shuffled but fixed, so `--skip 3` selects samples that `--samples 3` never sees.
+"""
+
+import argparse
+import faulthandler
+import io
+import random
+import sys
+import warnings
+from collections import Counter
+from functools import cache, partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+import torch
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+
+import verglas
+from tests.support import at_stage, difference, plain
+
+VERDICTS = ("pass", "unsupported", "crash", "WRONG")  # from best to worst
+MODES = ("load", "numpy", "native", "full", "torch")
+POOL = 100  # the samples of each operator that are shuffled
+TOLERANCES = {"bfloat16": 5e-2, "float16": 1e-2, "float32": 1e-4, "complex64": 1e-4}
+UNINITIALIZED = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty"}
+UNINITIALIZED |= {"new_empty_strided", "resize_", "resize_as_"}
+# The LAPACK build chooses the signs or the order of these results.
+NOT_UNIQUE = {"linalg.eig", "linalg.eigh", "linalg.eigvals", "linalg.svd", "svd"}
+
+
+class Sample(NamedTuple):
+    make: Any
+    """Gives the function or the module."""
+    args: tuple
+    kwargs: dict
+
+
+class Case(NamedTuple):
+    archive: bytes
+    inputs: list
+    outputs: list
+    inputs_after: list
+
+
+class Outcome(NamedTuple):
+    verdict: str
+    detail: str = ""
+
+
+class Traceable(torch.nn.Module):
+    """Takes a sample's tensors as inputs, fixes its other arguments and flattens its results."""
+
+    def __init__(self, sample):
+        super().__init__()
+        self.target = sample.make()
+        self.leaves, self.structure = tree_flatten((sample.args, sample.kwargs))
+
+    def forward(self, *tensors):
+        given = iter(tensors)
+        leaves = [next(given) if torch.is_tensor(leaf) else leaf for leaf in self.leaves]
+        args, kwargs = tree_unflatten(leaves, self.structure)
+        return tuple(x for x in tree_leaves(self.target(*args, **kwargs)) if x is not None)
+
+
+def operator_samples(info, dtype, in_place):
+    unstable = info.has_nondeterministic_output or info.name in UNINITIALIZED | NOT_UNIQUE
+    if not unstable and info.supports_dtype(dtype, "cpu"):
+        make = info.get_inplace if in_place else info.get_op
+        for sample in info.sample_inputs("cpu", dtype):
+            yield Sample(make, (sample.input, *sample.args), sample.kwargs)
+
+
+def module_samples(info, dtype):
+    def build(given):
+        return info.module_cls(*given.args, **given.kwargs).to(dtype).eval()
+
+    if dtype.is_floating_point:
+        for sample in info.module_inputs_func(info, "cpu", dtype, False, False):
+            if (call := sample.forward_input) is not None:
+                yield Sample(partial(build, sample.constructor_input), call.args, call.kwargs)
+
+
+@cache
+def database(which):
+    """For each name, a function from a dtype to its samples. Importing them takes seconds."""
+    if which == "modules":
+        from torch.testing._internal.common_modules import module_db
+
+        return {info.name: partial(module_samples, info) for info in module_db}
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    samples = partial(operator_samples, in_place=which == "inplace")
+    return {info.full_name: partial(samples, info) for info in op_db}
+
+
+def copies(arrays):
+    return [array.copy() for array in arrays]
+
+
+def as_tensor(array):
+    if array.dtype == ml_dtypes.bfloat16:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def run_in_torch(module, *arrays):
+    return tuple(plain(torch.detach(x)) for x in module(*map(as_tensor, arrays)))
+
+
+def first_difference(got, want, where):
+    if not isinstance(got, tuple | list) or len(got) != len(want):
+        return f"expected {len(want)} {where}s, got {got!r:.60}"
+    for i, (ours, theirs) in enumerate(zip(got, want, strict=True)):
+        tolerance = TOLERANCES.get(theirs.dtype.name, 1e-7)
+        # Large elements carry their rounding error into small ones.
+        fault = difference(ours, theirs, tolerance, f"{where} {i}", lambda top: max(1, top / 100))
+        if fault:
+            return fault
+    return None
+
+
+def record(sample):
+    """What torch does with a sample. None if it fails, is random, or changes when traced."""
+    stream = io.BytesIO()
+    try:
+        torch.manual_seed(0)
+        module = Traceable(sample).eval()
+        inputs = [plain(leaf) for leaf in module.leaves if torch.is_tensor(leaf)]
+        eager = run_in_torch(module, *copies(inputs))
+        example = tuple(map(as_tensor, copies(inputs)))
+        torch.jit.save(torch.jit.trace(module, example, check_trace=False), stream)
+        oracle, after = torch.jit.load(io.BytesIO(stream.getvalue())), copies(inputs)
+        random_state = torch.get_rng_state()
+        outputs = run_in_torch(oracle, *after)
+    except Exception:  # what torch cannot do is outside the suite
+        return None
+    is_random = not torch.equal(random_state, torch.get_rng_state())
+    if not outputs or is_random or first_difference(outputs, eager, "output"):
+        return None
+    return Case(stream.getvalue(), inputs, outputs, after)
+
+
+def build(archive, mode):
+    if mode == "torch":
+        return partial(run_in_torch, torch.jit.load(io.BytesIO(archive)))
+    model = verglas.load(io.BytesIO(archive))
+    if mode == "full":
+        return verglas.compile(model, require_full_compilation=True)
+    return at_stage(model, mode)
+
+
+def judge(case, mode):
+    inputs = copies(case.inputs)
+    try:
+        outputs = build(case.archive, mode)(*inputs)
+    except Exception as error:
+        verdict = "unsupported" if isinstance(error, verglas.UnsupportedError) else "crash"
+        return Outcome(verdict, f"{type(error).__name__}: {' '.join(str(error).split()):.160}")
+    fault = first_difference(outputs, case.outputs, "output")
+    fault = fault or first_difference(inputs, case.inputs_after, "written input")
+    return Outcome("WRONG", fault) if fault else Outcome("pass")
+
+
+def check(which, name, dtype, mode, count, skip=0):
+    """The outcome of each usable sample among `count` of one operator or module."""
+    for seed in (random.seed, np.random.seed, torch.manual_seed):
+        seed(0)
+    outcomes = []
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        pool = list(enumerate(islice(database(which)[name](dtype), POOL)))
+        random.Random(name).shuffle(pool)
+        for index, sample in pool[skip : skip + count]:
+            if case := record(sample):
+                verdict, detail = judge(case, mode)
+                outcomes.append(Outcome(verdict, f"sample {index}: {detail}"))
+    return outcomes
+
+
+def worst(outcomes):
+    return max(outcomes, key=lambda outcome: VERDICTS.index(outcome.verdict))
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--db", choices=["ops", "inplace", "modules"], default="ops")
+    parser.add_argument("--ops", help="comma-separated names, such as add,nn.functional.relu")
+    parser.add_argument("--dtype", default="float32")
+    parser.add_argument("--samples", type=int, default=3, metavar="N", help="samples per operator")
+    parser.add_argument("--skip", type=int, default=0, metavar="K", help="pass over K samples")
+    parser.add_argument("--mode", choices=MODES, default="load")
+    parser.add_argument("--min", type=float, default=0.0, metavar="FRACTION", help="that must pass")
+    options = parser.parse_args()
+    if not isinstance(getattr(torch, options.dtype, None), torch.dtype):
+        parser.error(f"unknown dtype {options.dtype}")
+    if options.samples < 1 or options.skip < 0:
+        parser.error("--samples must be positive and --skip must not be negative")
+    options.names = dict.fromkeys(options.ops.split(",") if options.ops else database(options.db))
+    if unknown := [name for name in options.names if name not in database(options.db)]:
+        parser.error(f"not in the {options.db} database: {', '.join(unknown)}")
+    return options
+
+
+def main():
+    options = parse_options()
+    faulthandler.enable()
+    torch.set_num_threads(1)
+    dtype, totals, samples = getattr(torch, options.dtype), Counter(), 0
+    for name in options.names:
+        if outcomes := check(options.db, name, dtype, options.mode, options.samples, options.skip):
+            verdict, detail = worst(outcomes)
+            totals[verdict] += 1
+            samples += len(outcomes)
+            if verdict != "pass":
+                print(f"{verdict:11} {name}  {detail}", flush=True)
+    eligible = totals.total()
+    fraction = totals["pass"] / max(eligible, 1)
+    counts = " ".join(f"{verdict}={totals[verdict]}" for verdict in VERDICTS)
+    listed = f"{options.db}={len(options.names)}"
+    print(f"{listed} eligible={eligible} samples={samples} {counts} ({fraction:.1%})")
+    return int(not eligible or totals["WRONG"] + totals["crash"] > 0 or fraction < options.min)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,36 @@
+"""A seeded sample of torch's own operator and module samples. `opinfo.py` runs them all."""
+
+import random
+
+import pytest
+import torch
+
+from tests.operators import opinfo
+
+SWEEPS = [
+    # database, dtype, mode, how many names, the share of them that must pass
+    ("ops", "float32", "load", 200, 0.8),
+    ("ops", "float32", "numpy", 100, 0.8),
+    ("ops", "float32", "native", 60, 0.8),
+    ("ops", "float32", "full", 40, 0.5),
+    ("ops", "int64", "native", 50, 0.75),
+    ("ops", "bool", "numpy", 60, 0.75),
+    ("ops", "float64", "load", 50, 0.75),
+    ("ops", "float16", "load", 50, 0.75),
+    ("ops", "bfloat16", "load", 30, 0.75),
+    ("ops", "complex64", "load", 50, 0.75),
+    ("inplace", "float32", "load", 150, 0.8),
+    ("inplace", "float32", "native", 60, 0.8),
+    ("modules", "float32", "load", 30, 0.9),
+    ("modules", "float32", "native", 15, 0.9),
+]
+
+
+@pytest.mark.parametrize(("which", "dtype", "mode", "count", "least"), SWEEPS)
+def test_samples_match_torch(which, dtype, mode, count, least):
+    names = random.Random(f"{which} {dtype} {mode}").sample(sorted(opinfo.database(which)), count)
+    checked = {name: opinfo.check(which, name, getattr(torch, dtype), mode, 1) for name in names}
+    outcomes = {name: opinfo.worst(found) for name, found in checked.items() if found}
+    failures = {name: outcome for name, outcome in outcomes.items() if outcome.verdict != "pass"}
+    assert not {name: o for name, o in failures.items() if o.verdict != "unsupported"}
+    assert len(outcomes) - len(failures) >= max(least * len(outcomes), 1), failures
