@@ -75,8 +75,8 @@ def conj(x: Tensor) -> Tensor:
     return Tensor(np.asarray(np.conj(x.numpy()))) if dtypes.is_complex(x.dtype) else x
 
 
-@operator(*_view("resolve_conj resolve_neg positive"))
-def unchanged(x: Tensor) -> Tensor:
+@operator(*_view("positive"))
+def positive(x: Tensor) -> Tensor:
     return x
 
 

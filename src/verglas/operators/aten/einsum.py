@@ -1,0 +1,134 @@
+"""Contractions of any axes, each as a chain of matrix products."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from verglas.errors import ProgramError, require
+from verglas.operators import primitives as p
+from verglas.operators.aten.numerics import require_same_dtype
+from verglas.operators.aten.reductions import total
+from verglas.operators.aten.views import distinct_axes
+from verglas.operators.table import operator
+from verglas.operators.tensor import Tensor, apply
+
+Label = str | int
+"""A letter, or for an axis under an ellipsis its place counted from the ellipsis's end."""
+
+_SUBSCRIPTS = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
+
+
+class _Term(NamedTuple):
+    tensor: Tensor
+    labels: list[Label]
+
+    def sizes(self, labels: Sequence[Label]) -> list[int]:
+        return [self.tensor.shape[self.labels.index(label)] for label in labels]
+
+    def ordered(self, labels: Sequence[Label]) -> Tensor:
+        return self.tensor.permute([self.labels.index(label) for label in labels])
+
+    def matrices(self, batch: list[Label], rows: list[Label], columns: list[Label]) -> Tensor:
+        shape = [*self.sizes(batch), math.prod(self.sizes(rows)), math.prod(self.sizes(columns))]
+        return self.ordered(batch + rows + columns).reshape(shape)
+
+    def summed(self, keep: Collection[Label]) -> _Term:
+        axes = [axis for axis, label in enumerate(self.labels) if label not in keep]
+        kept = [label for label in self.labels if label in keep]
+        return _Term(total(self.tensor, axes), kept) if axes else self
+
+
+def _term(x: Tensor, labels: list[Label]) -> _Term:
+    """A term with distinct labels: a repeated one takes the diagonal."""
+    term, distinct = _Term(x, labels), list(dict.fromkeys(labels))
+    if len(distinct) == len(labels):
+        return term
+    require(tuple(term.sizes(labels)) == x.shape, "a repeated subscript has different sizes")
+    steps = tuple(tuple(int(label == other) for other in labels) for label in distinct)
+    return _Term(apply(p.Reindex(tuple(term.sizes(distinct)), steps), x), distinct)
+
+
+def _multiply(a: _Term, b: _Term, keep: Collection[Label]) -> _Term:
+    # A summed axis of size 1 broadcasts, so each side can be summed on its own.
+    paired = [x for x in a.labels if x in b.labels and (a.sizes([x]) == b.sizes([x]))]
+    a, b = a.summed([*keep, *paired]), b.summed([*keep, *paired])
+    batch = [x for x in a.labels if x in b.labels and x in keep]
+    inner = [x for x in paired if x not in keep]
+    rows = [x for x in a.labels if x not in b.labels]
+    columns = [x for x in b.labels if x not in a.labels]
+    left, right = a.matrices(batch, rows, inner), b.matrices(batch, inner, columns)
+    product = left @ right if inner else left * right
+    shape = [*product.shape[:-2], *a.sizes(rows), *b.sizes(columns)]
+    return _Term(product.reshape(shape), batch + rows + columns)
+
+
+def _contract(terms: list[_Term], output: list[Label]) -> Tensor:
+    for label in dict.fromkeys(label for term in terms for label in term.labels):
+        p.broadcast_shapes(*(tuple(t.sizes([label])) for t in terms if label in t.labels))
+    result, *rest = terms
+    while rest:
+        # A term with no label in common would make an outer product, so it waits.
+        at = next((i for i, t in enumerate(rest) if set(t.labels) & set(result.labels)), 0)
+        term = rest.pop(at)
+        result = _multiply(result, term, [*output, *(x for t in rest for x in t.labels)])
+    return result.summed(output).ordered(output)
+
+
+def _labels(subscripts: str, rank: int | None, hidden: int = 0) -> list[Label]:
+    """The labels of an operand of some rank, or of a result whose ellipsis hides `hidden` axes."""
+    match = _SUBSCRIPTS.fullmatch(subscripts)
+    if match is None:
+        raise ProgramError(f"einsum: invalid subscripts {subscripts!r}")
+    before, ellipsis, after = match.groups()
+    if rank is not None:
+        hidden = rank - len(before + after)
+        require(hidden >= 0 if ellipsis else hidden == 0, "einsum: subscripts and rank differ")
+    return [*before, *range(-hidden if ellipsis else 0, 0), *after]
+
+
+# The result is a view of a lone operand when nothing is summed.
+@operator("einsum(str equation, Tensor(a)[] tensors, *, int[]? path=None) -> Tensor(a)", widen=True)
+def einsum(equation: str, operands: list[Tensor], path: list[int] | None = None) -> Tensor:
+    inputs, arrow, output = equation.replace(" ", "").partition("->")
+    require(len(inputs.split(",")) == len(operands), "einsum: operands and subscripts differ")
+    pairs = zip(operands, inputs.split(","), strict=True)
+    terms = [_term(x, _labels(subscripts, x.ndim)) for x, subscripts in pairs]
+    known = {label for term in terms for label in term.labels}
+    if not arrow:
+        output = "..." + "".join(sorted(x for x in inputs if x.isalpha() and inputs.count(x) == 1))
+    labels = _labels(output, None, sum(isinstance(label, int) for label in known))
+    valid = len(set(labels)) == len(labels) and known.issuperset(labels)
+    require(valid, "einsum: an output subscript is repeated, or is in no input")
+    return _contract(terms, labels)
+
+
+@operator("tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor")
+def tensordot(a: Tensor, b: Tensor, dims_a: list[int], dims_b: list[int]) -> Tensor:
+    require_same_dtype("tensordot", a, b)
+    require(len(dims_a) == len(dims_b), "tensordot needs as many dimensions of each tensor")
+    partner = dict(zip(distinct_axes(b, dims_b), distinct_axes(a, dims_a), strict=True))
+    left: list[Label] = list(range(a.ndim))
+    right: list[Label] = [partner.get(axis, a.ndim + axis) for axis in range(b.ndim)]
+    free = [label for label in left + right if label not in partner.values()]
+    return _contract([_Term(a, left), _Term(b, right)], free)
+
+
+@operator("inner(Tensor self, Tensor other) -> Tensor")
+def inner(a: Tensor, b: Tensor) -> Tensor:
+    if not a.ndim or not b.ndim:
+        return a * b
+    require(a.shape[-1] == b.shape[-1], "inner needs the last dimensions to match")
+    return tensordot(a, b, [-1], [-1])
+
+
+@operator(
+    "bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor", widen=True
+)
+def bilinear(a: Tensor, b: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    fits = a.shape[:-1] == b.shape[:-1] and weight.shape[1:] == a.shape[-1:] + b.shape[-1:]
+    require(fits, "bilinear: the shapes of the inputs and the weight do not fit")
+    product = einsum("...i,oij,...j->...o", [a, weight, b])
+    return product if bias is None else product + bias

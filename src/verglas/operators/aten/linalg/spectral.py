@@ -1,0 +1,155 @@
+"""Eigenvalues, singular values and orthogonal factors, and what follows from them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from verglas.errors import require
+from verglas.operators import dtypes
+from verglas.operators.aten.linalg.arrays import adjoint, nothing, on_arrays, square_size
+from verglas.operators.aten.numerics import schemas, scipy_module
+from verglas.operators.dtypes import Array
+
+_EIGEN = "(Tensor eigenvalues, Tensor eigenvectors)"
+_TOLERANCES = [
+    f"*, {kind}? atol=None, {kind}? rtol=None, bool hermitian=False" for kind in ("float", "Tensor")
+]
+
+on_arrays("linalg_det(Tensor A) -> Tensor", "det(Tensor self) -> Tensor")(np.linalg.det)
+on_arrays(
+    "linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)",
+    "slogdet(Tensor self) -> (Tensor sign, Tensor logabsdet)",
+)(np.linalg.slogdet)
+on_arrays(f'linalg_eigh(Tensor self, str UPLO="L") -> {_EIGEN}')(np.linalg.eigh)
+on_arrays('linalg_eigvalsh(Tensor self, str UPLO="L") -> Tensor')(np.linalg.eigvalsh)
+on_arrays("linalg_svdvals(Tensor A, *, str? driver=None) -> Tensor")(
+    lambda a, _: np.linalg.svdvals(a)
+)
+on_arrays(
+    "linalg_svd(Tensor A, bool full_matrices=True, *, str? driver=None)"
+    " -> (Tensor U, Tensor S, Tensor Vh)"
+)(lambda a, full, _: np.linalg.svd(a, full))
+
+
+@on_arrays("logdet(Tensor self) -> Tensor")
+def logdet(a: Array) -> Any:
+    sign, magnitude = np.linalg.slogdet(a)
+    return np.log(sign) + magnitude
+
+
+@on_arrays(f"linalg_eig(Tensor self) -> {_EIGEN}")
+def eig(a: Array) -> tuple[Array, ...]:
+    dtype = dtypes.promote_types(a.dtype, dtypes.COMPLEX64)
+    return tuple(part.astype(dtype) for part in np.linalg.eig(a))
+
+
+on_arrays("linalg_eigvals(Tensor self) -> Tensor")(lambda a: eig(a)[0])
+
+
+@on_arrays(
+    "svd(Tensor self, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor V)"
+)
+def svd(a: Array, reduced: bool, with_vectors: bool) -> tuple[Array, Array, Array]:
+    u, values, vh = np.linalg.svd(a, not (reduced and with_vectors))
+    if with_vectors:
+        return u, values, adjoint(vh)
+    return np.zeros_like(u), values, np.zeros_like(vh)
+
+
+def _significant(a: Array, values: Array, atol: Any, rtol: Any) -> Array:
+    """Which singular values are above both the absolute and the relative tolerance."""
+    atol = np.asarray(0 if atol is None else atol)
+    if rtol is None:
+        rtol = np.where(atol > 0, 0, np.finfo(a.dtype).eps * max(a.shape[-2:]))
+    above: Array = values > np.maximum(atol, rtol * values.max(-1, initial=0))[..., None]
+    return above
+
+
+def _from_lower_triangle(a: Array) -> Array:
+    square_size(a)
+    return np.tril(a) + adjoint(np.tril(a, -1))
+
+
+@on_arrays(*(f"linalg_pinv(Tensor self, {rest}) -> Tensor" for rest in _TOLERANCES))
+def pinv(a: Array, atol: Any, rtol: Any, hermitian: bool) -> Array:
+    u, values, vh = np.linalg.svd(_from_lower_triangle(a) if hermitian else a, False)
+    inverted = np.where(_significant(a, values, atol, rtol), 1 / values, 0)
+    return (adjoint(vh) * inverted[..., None, :]) @ adjoint(u)
+
+
+on_arrays(
+    "linalg_pinv(Tensor self, float rcond, bool hermitian=False) -> Tensor",
+    "linalg_pinv(Tensor self, Tensor rcond, bool hermitian=False) -> Tensor",
+    "pinverse(Tensor self, float rcond=1e-15) -> Tensor",
+)(lambda a, rcond, hermitian=False: pinv(a, 0, rcond, hermitian))
+
+
+@on_arrays(
+    f"linalg_matrix_rank(Tensor self, {_TOLERANCES[0]}) -> Tensor",
+    f"linalg_matrix_rank(Tensor input, {_TOLERANCES[1]}) -> Tensor",
+)
+def matrix_rank(a: Array, atol: Any, rtol: Any, hermitian: bool) -> Any:
+    values = np.linalg.svdvals(_from_lower_triangle(a) if hermitian else a)
+    return _significant(a, values, atol, rtol).sum(-1, dtype=np.int64)
+
+
+on_arrays(
+    "linalg_matrix_rank(Tensor self, float tol, bool hermitian=False) -> Tensor",
+    "linalg_matrix_rank(Tensor input, Tensor tol, bool hermitian=False) -> Tensor",
+)(lambda a, tol, hermitian: matrix_rank(a, tol, 0, hermitian))
+
+
+@on_arrays('linalg_qr(Tensor A, str mode="reduced") -> (Tensor Q, Tensor R)')
+def qr(a: Array, mode: str) -> tuple[Array, Array]:
+    require(mode in ("reduced", "complete", "r"), f"unknown qr mode {mode!r}")
+    q, r = np.linalg.qr(a, "complete" if mode == "complete" else "reduced")
+    return nothing(a.dtype) if mode == "r" else q, r
+
+
+on_arrays("qr(Tensor self, bool some=True) -> (Tensor Q, Tensor R)")(
+    lambda a, reduced: qr(a, "reduced" if reduced else "complete")
+)
+
+
+@on_arrays("geqrf(Tensor self) -> (Tensor a, Tensor tau)")
+def geqrf(a: Array) -> tuple[Array, Array]:
+    reflectors, scales = np.linalg.qr(a, "raw")
+    return reflectors.mT, scales
+
+
+def _reflect(reflectors: Array, scales: Array, columns: int) -> Array:
+    """The first columns of a product of Householder reflections."""
+    rows = reflectors.shape[-2]
+    start = np.eye(rows, columns, dtype=reflectors.dtype)
+    q = np.broadcast_to(start, (*reflectors.shape[:-2], rows, columns))
+    vectors = np.tril(reflectors, -1) + np.eye(*reflectors.shape[-2:], dtype=q.dtype)
+    for i in reversed(range(scales.shape[-1])):
+        vector = vectors[..., i, None]
+        q = q - scales[..., i, None, None] * vector @ (adjoint(vector) @ q)
+    return q
+
+
+@on_arrays(
+    "linalg_householder_product(Tensor input, Tensor tau) -> Tensor",
+    "orgqr(Tensor self, Tensor input2) -> Tensor",
+)
+def householder_product(reflectors: Array, scales: Array) -> Array:
+    return _reflect(reflectors, scales, reflectors.shape[-1])
+
+
+@on_arrays(
+    "ormqr(Tensor self, Tensor input2, Tensor input3, bool left=True, bool transpose=False) -> Tensor"
+)
+def ormqr(reflectors: Array, scales: Array, other: Array, left: bool, transpose: bool) -> Array:
+    q = _reflect(reflectors, scales, reflectors.shape[-2])
+    q = adjoint(q) if transpose else q
+    return q @ other if left else other @ q
+
+
+@on_arrays(*schemas("linalg_matrix_exp matrix_exp", "Tensor self"))
+def matrix_exp(a: Array) -> Any:
+    square_size(a)
+    wide = a.astype(dtypes.promote_types(a.dtype, dtypes.FLOAT64))
+    return scipy_module("linalg").expm(wide).astype(a.dtype) if a.size else a
