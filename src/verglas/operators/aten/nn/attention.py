@@ -12,9 +12,10 @@ from verglas.operators.aten.matmul import linear
 from verglas.operators.aten.nn import ragged
 from verglas.operators.aten.nn.dropout import dropout
 from verglas.operators.aten.nn.normalization import layer_norm
+from verglas.operators.aten.numerics import exp, maximum
 from verglas.operators.aten.softmax import softmax
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, cast, elementwise, floating, iota, where
+from verglas.operators.tensor import Tensor, cast, iota, where
 
 _PROJECTIONS = "Tensor qkv_weight, Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias"
 _KEY_PADDING = 1
@@ -65,8 +66,8 @@ def scaled_dot_product_attention(
         scores = where(visible, scores, -math.inf)
     # Unlike softmax, this gives zeros for a query that may see no key.
     peak = scores.reduce("max", [-1], keep=True)
-    weights = floating("exp", scores - where(peak == -math.inf, 0, peak))
-    total = elementwise("max", weights.reduce("sum", [-1], keep=True), 1)
+    weights = exp(scores - where(peak == -math.inf, 0, peak))
+    total = maximum(weights.reduce("sum", [-1], keep=True), 1)
     return (dropout(weights, dropout_rate, True) @ value) / total
 
 
@@ -114,7 +115,7 @@ def multi_head_attention(
         raise UnsupportedError("nested tensors are supported only inside nn.TransformerEncoder")
     result, weights = _attend((query, key, value), heads, projections, mask, mask_type)
     if not need_weights:
-        return result, None  # torch's undefined tensor, which reaches Python as None
+        return result, None  # stands for an undefined tensor, which nothing may read
     return result, weights.reduce("sum", [1]) / heads if average else weights
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
+from verglas.operators.aten.numerics import checked, maximum, minimum
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, apply, cast, elementwise, full, iota, take, where
+from verglas.operators.tensor import Tensor, apply, cast, full, iota, take, where
 
 _SUM, _MEAN, _MAX = range(3)
 _BAGS = (
@@ -69,7 +70,7 @@ def embedding_bag(
         rows = rows * sample_weights.reshape((indices.size, 1))
     owners = _owners(offsets, indices.size)
     # What belongs to no bag goes to a spare one at the end.
-    targets = elementwise("min", owners, bags)
+    targets = minimum(owners, bags)
     if padding_index is not None:
         targets = where(indices == padding_index % weight.shape[0], bags, targets)
 
@@ -86,7 +87,7 @@ def embedding_bag(
         winners = take(listed, 0, collect("min", places, indices.size))
     else:
         result = collect("sum", rows, 0)
-        result = result / elementwise("max", divisors, 1) if mode == _MEAN else result
+        result = result / maximum(divisors, 1) if mode == _MEAN else result
     result, sizes, winners = (part.narrow(0, 0, bags) for part in (result, sizes, winners))
     return result, *(cast(part, indices.dtype) for part in (owners, sizes, winners))
 
@@ -95,7 +96,7 @@ def _owners(offsets: Tensor, count: int) -> Tensor:
     """For each of `count` positions, the number of the last offset at or before it."""
     offsets = cast(offsets, dtypes.INT64)
     if offsets.size > 0:
-        offsets = apply(p.Check("offsets[0] has to be 0"), offsets, offsets.select(0, 0) == 0)
+        offsets = checked(offsets, offsets.select(0, 0) == 0, "offsets[0] has to be 0")
     zeros, ones = full([count + 1], 0, dtypes.INT64), full(offsets.shape, 1, dtypes.INT64)
     starts = apply(p.Scatter("sum"), zeros, ones, offsets)
-    return elementwise("max", apply(p.Scan("sum", 0), starts).narrow(0, 0, count) - 1, 0)
+    return maximum(apply(p.Scan("sum", 0), starts).narrow(0, 0, count) - 1, 0)

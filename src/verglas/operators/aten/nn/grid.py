@@ -10,6 +10,7 @@ from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.aten.nn.interpolation import Taps, clip, cubic_taps, linear_taps
+from verglas.operators.aten.numerics import minimum
 from verglas.operators.primitives.base import common_dtype
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, cast, concat, elementwise, full, iota, where
@@ -22,7 +23,7 @@ def _fold_inside(positions: Tensor, size: int, padding: int, align_corners: bool
     if padding == _REFLECTION:
         start, span = (0, size - 1) if align_corners else (-0.5, size)
         distance = elementwise("fmod", abs(positions - start), 2 * span)
-        positions = elementwise("min", distance, 2 * span - distance) + start
+        positions = minimum(distance, 2 * span - distance) + start
     return positions if padding == _ZEROS else clip(positions, size - 1)
 
 

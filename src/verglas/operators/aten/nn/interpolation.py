@@ -10,6 +10,7 @@ from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.nn.pooling import adaptive_avg_pool
 from verglas.operators.aten.nn.spatial import per_channel
+from verglas.operators.aten.numerics import maximum, minimum
 from verglas.operators.dtypes import DType
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, elementwise, floating, iota, take, where
@@ -26,6 +27,13 @@ class Axis(NamedTuple):
     new_size: int
     factor: float | None
     align_corners: bool
+    new_sizes: Sequence[int]
+    """Of all the axes that are resampled."""
+
+    @property
+    def is_small_image(self) -> bool:
+        """Whether torch takes its kernel for small outputs, which finds neighbours differently."""
+        return len(self.new_sizes) == 2 and sum(self.new_sizes) <= 128
 
     def spacing(self, dtype: DType) -> Tensor:
         """The distance between neighbouring outputs, in inputs."""
@@ -62,7 +70,7 @@ Resample = Callable[[Tensor, Axis], Tensor]
 
 def clip(positions: Tensor, last: Operand) -> Tensor:
     """Keep positions between 0 and `last`. NaN becomes 0."""
-    return elementwise("min", where(positions > 0, positions, 0), last)
+    return minimum(where(positions > 0, positions, 0), last)
 
 
 def _cubic_kernel(distance: Tensor, sharpness: float) -> Tensor:
@@ -82,10 +90,6 @@ def cubic_taps(sources: Tensor) -> Taps:
     return [(below + i, _cubic_kernel(abs(sources - below - i), -0.75)) for i in range(-1, 3)]
 
 
-def _coordinate_type(x: Tensor) -> DType:
-    return dtypes.FLOAT64 if x.dtype == dtypes.FLOAT64 else dtypes.FLOAT32
-
-
 def _repeat(x: Tensor, axis: Axis, times: int) -> Tensor:
     before, after = x.shape[: axis.number], x.shape[axis.number + 1 :]
     repeated = x.unsqueeze(axis.number + 1).expand((*before, axis.size, times, *after))
@@ -93,11 +97,21 @@ def _repeat(x: Tensor, axis: Axis, times: int) -> Tensor:
 
 
 def _nearest(x: Tensor, axis: Axis, exact: bool = False) -> Tensor:
+    """Rounds step by step as torch does, since that decides which of two inputs a tie takes."""
     for times in (1, 2, 4, 8):  # factors whose inverse is exact
-        if axis.new_size == times * axis.size and axis.factor in (None, times):
+        if axis.new_size == times * axis.size and (
+            axis.factor in (None, times) or (times <= 2 and not exact and axis.is_small_image)
+        ):
             return _repeat(x, axis, times)
-    dtype = _coordinate_type(x)
-    return axis.read(x, cast(axis.centers(dtype) if exact else axis.starts(dtype), dtypes.FLOAT32))
+    dtype = x.dtype if x.dtype == dtypes.FLOAT64 and not axis.is_small_image else dtypes.FLOAT32
+    if not exact:
+        positions = axis.starts(dtype)
+    elif axis.is_small_image:
+        positions = axis.centers(dtype)
+    else:
+        centers = (cast(iota(axis.new_size), dtypes.FLOAT64) + 0.5) * axis.spacing(dtype)
+        positions = cast(cast(centers - 0.5, dtype), dtypes.FLOAT64) + 0.5
+    return axis.read(x, cast(positions, dtypes.FLOAT32))
 
 
 def _nearest_exact(x: Tensor, axis: Axis) -> Tensor:
@@ -107,7 +121,7 @@ def _nearest_exact(x: Tensor, axis: Axis) -> Tensor:
 def _linear(x: Tensor, axis: Axis) -> Tensor:
     if axis.size == axis.new_size:
         return x
-    return axis.blend(x, linear_taps(elementwise("max", axis.sources(x.dtype), 0)))
+    return axis.blend(x, linear_taps(maximum(axis.sources(x.dtype), 0)))
 
 
 def _cubic(x: Tensor, axis: Axis) -> Tensor:
@@ -120,10 +134,10 @@ def _antialiased(radius: int, kernel: Callable[[Tensor], Tensor]) -> Resample:
     def resample(x: Tensor, axis: Axis) -> Tensor:
         if axis.size == axis.new_size:
             return x
-        width = elementwise("max", axis.spacing(x.dtype), 1)
+        width = maximum(axis.spacing(x.dtype), 1)
         widest = max(axis.size / max(axis.new_size - 1, 1), 1 / (axis.factor or 1), 1)
         centers = axis.centers(x.dtype).unsqueeze(1)
-        first = elementwise("floor", elementwise("max", centers - width * radius + 0.5, 0))
+        first = elementwise("floor", maximum(centers - width * radius + 0.5, 0))
         positions = first + iota(min(math.ceil(2 * radius * widest) + 1, axis.size), 1, 2)
         weights = where(positions < axis.size, kernel(abs(positions + 0.5 - centers) / width), 0)
         total = weights.reduce("sum", [1], keep=True)
@@ -153,7 +167,7 @@ def resize(
     if resample not in (_nearest, _nearest_exact) and not dtypes.is_floating(x.dtype):
         raise UnsupportedError(f"interpolating between {x.dtype} values is not supported")
     for number, size, factor in reversed([*zip(range(2, x.ndim), sizes, factors, strict=True)]):
-        x = resample(x, Axis(number, x.shape[number], size, factor, align_corners))
+        x = resample(x, Axis(number, x.shape[number], size, factor, align_corners, sizes))
     return x
 
 
@@ -196,7 +210,7 @@ for _rank, _prefix in enumerate(("", "bi", "tri"), 1):
     _define(f"_upsample_nearest_exact{_rank}d", _rank, _nearest_exact)
     _define(f"upsample_{_prefix}linear{_rank}d", _rank, _linear)
 _define("upsample_bicubic2d", 2, _cubic)
-_define("_upsample_bilinear2d_aa", 2, _antialiased(1, lambda d: elementwise("max", 1 - d, 0)))
+_define("_upsample_bilinear2d_aa", 2, _antialiased(1, lambda d: maximum(1 - d, 0)))
 _define("_upsample_bicubic2d_aa", 2, _antialiased(2, lambda d: _cubic_kernel(d, -0.5)))
 _define("_upsample_lanczos2d_aa", 2, _antialiased(3, _lanczos_kernel))
 

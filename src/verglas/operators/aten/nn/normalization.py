@@ -15,8 +15,9 @@ import ml_dtypes
 from verglas.errors import ProgramError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.nn.spatial import per_channel
+from verglas.operators.aten.numerics import require_inexact, sqrt, widened
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, cast, floating, full
+from verglas.operators.tensor import Tensor, cast, full
 
 Triple = tuple[Tensor, Tensor, Tensor]
 
@@ -27,8 +28,8 @@ _TRIPLE = "(Tensor, Tensor, Tensor)"
 
 
 def _widened(x: Tensor) -> Tensor:
-    require(not dtypes.is_integral(x.dtype), f"normalization is not defined for {x.dtype}")
-    return cast(x, dtypes.FLOAT32) if x.dtype in dtypes.HALVES else x
+    require_inexact("normalization", x)
+    return widened(x)
 
 
 def _mean(x: Tensor, axes: Sequence[int]) -> Tensor:
@@ -36,7 +37,7 @@ def _mean(x: Tensor, axes: Sequence[int]) -> Tensor:
 
 
 def _inverse_root(variance: Tensor, eps: float) -> Tensor:
-    return 1 / floating("sqrt", variance + eps)
+    return 1 / sqrt(variance + eps)
 
 
 def _standardize(x: Tensor, axes: Sequence[int], eps: float) -> Triple:
@@ -245,5 +246,5 @@ def rms_norm(x: Tensor, shape: Sequence[int], weight: Tensor | None, eps: float 
 def weight_norm(direction: Tensor, length: Tensor, dim: int) -> Tensor:
     # Here -1 is not the last axis: it asks for one norm over the whole tensor.
     axes = [axis for axis in range(direction.ndim) if dim == -1 or axis != direction.axis(dim)]
-    norm = floating("sqrt", (direction * direction).reduce("sum", axes, keep=True))
+    norm = sqrt((direction * direction).reduce("sum", axes, keep=True))
     return direction * (length / norm)

@@ -10,6 +10,7 @@ from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.aten.nn.spatial import per_axis, require_signal, spatial_operator, windows
+from verglas.operators.aten.numerics import minimum, require_inexact
 from verglas.operators.table import operator
 from verglas.operators.tensor import (
     Operand,
@@ -120,7 +121,7 @@ def _adaptive_windows(size: int, count: int) -> tuple[Tensor, Tensor]:
     start = elementwise("quot", window * size, parts)
     last = elementwise("quot", (window + 1) * size - 1, parts)
     positions = start + iota((size + 2 * parts - 2) // parts, 1, 2)
-    return elementwise("min", positions, last), positions <= last
+    return minimum(positions, last), positions <= last
 
 
 def _output_axes(rank: int, x: Tensor, output_size: Ints) -> list[tuple[int, int]]:
@@ -133,7 +134,7 @@ def _output_axes(rank: int, x: Tensor, output_size: Ints) -> list[tuple[int, int
     "_adaptive_avg_pool{n}d(Tensor self, int[{n}] output_size) -> Tensor", ranks=[2, 3], widen=True
 )
 def adaptive_avg_pool(rank: int, x: Tensor, output_size: Ints) -> Tensor:
-    require(not dtypes.is_integral(x.dtype), f"adaptive pooling is not defined for {x.dtype}")
+    require_inexact("adaptive pooling", x)
     axes = _output_axes(rank, x, output_size)
     if all(count == 1 for count in output_size):
         return x.reduce("sum", range(-rank, 0), keep=True) / math.prod(x.shape[-rank:])

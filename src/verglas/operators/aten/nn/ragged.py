@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
+from verglas.operators.aten.numerics import checked
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, cast, concat, pad, where
 
@@ -33,8 +34,8 @@ def split(nested: Tensor) -> tuple[Tensor, Tensor]:
     features = nested.shape[2] - 1
     marks = nested.select(2, features)
     padding = marks == -math.inf
-    check = p.Check("the input's last dimension does not match embed_dim")
-    return nested.narrow(2, 0, features), apply(check, padding, padding | (marks == 0))
+    message = "the input's last dimension does not match embed_dim"
+    return nested.narrow(2, 0, features), checked(padding, padding | (marks == 0), message)
 
 
 def _leading_run(x: Tensor, mask: Tensor) -> Tensor:
@@ -52,7 +53,7 @@ def is_left_aligned(x: Tensor, mask: Tensor) -> bool:
 def nest(x: Tensor, mask: Tensor, check_mask: bool) -> Tensor:
     tokens = _leading_run(x, mask)
     if check_mask:
-        tokens = apply(p.Check("Mask must be left-aligned without gaps"), tokens, tokens == mask)
+        tokens = checked(tokens, tokens == mask, "Mask must be left-aligned without gaps")
     return join(x, ~tokens)
 
 

@@ -11,8 +11,9 @@ from verglas.errors import require
 from verglas.operators.aten.activations import relu, sigmoid
 from verglas.operators.aten.matmul import linear
 from verglas.operators.aten.nn.dropout import dropout
+from verglas.operators.aten.numerics import tanh
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, concat, floating
+from verglas.operators.tensor import Tensor, concat
 
 State = Sequence[Tensor]
 """The hidden state, and for an LSTM the cell state. Each is `[batch, features]`."""
@@ -29,10 +30,6 @@ class Weights(NamedTuple):
     output: Linear | None = None
 
 
-def _tanh(x: Tensor) -> Tensor:
-    return floating("tanh", x)
-
-
 def _gates(x: Tensor, count: int, state: State) -> list[Tensor]:
     size = state[-1].shape[-1]
     require(x.shape[-1] == count * size, "the hidden state does not fit the weights")
@@ -42,19 +39,19 @@ def _gates(x: Tensor, count: int, state: State) -> list[Tensor]:
 def lstm_step(from_input: Tensor, from_hidden: Tensor, state: State) -> State:
     require(len(state) == 2, "an LSTM expects two hidden states")
     admit, retain, candidate, emit = _gates(from_input + from_hidden, 4, state)
-    memory = sigmoid(retain) * state[1] + sigmoid(admit) * _tanh(candidate)
-    return sigmoid(emit) * _tanh(memory), memory
+    memory = sigmoid(retain) * state[1] + sigmoid(admit) * tanh(candidate)
+    return sigmoid(emit) * tanh(memory), memory
 
 
 def gru_step(from_input: Tensor, from_hidden: Tensor, state: State) -> State:
     given, recurrent = _gates(from_input, 3, state), _gates(from_hidden, 3, state)
     reset, retain = sigmoid(given[0] + recurrent[0]), sigmoid(given[1] + recurrent[1])
-    candidate = _tanh(given[2] + reset * recurrent[2])
+    candidate = tanh(given[2] + reset * recurrent[2])
     return [(state[0] - candidate) * retain + candidate]
 
 
 def tanh_step(from_input: Tensor, from_hidden: Tensor, _: State) -> State:
-    return [_tanh(from_input + from_hidden)]
+    return [tanh(from_input + from_hidden)]
 
 
 def relu_step(from_input: Tensor, from_hidden: Tensor, _: State) -> State:
