@@ -174,14 +174,13 @@ def _integer_power(base: Tensor, exponent: Operand) -> Tensor:
     # Under a negative exponent only 1 and -1 leave anything, and only its parity counts.
     negative = count < 0
     raised = np.power(base.numpy(), where(negative, count & 1, count).numpy())
-    return cast(
-        where(negative & (base != 1) & (base != -1), 0, Tensor(np.asarray(raised))), base.dtype
-    )
+    return where(negative & (base != 1) & (base != -1), False, Tensor(np.asarray(raised)))
 
 
 @operator(*binary("float_power", "exponent", scalar_first=True), pointwise=True)
 def float_power(base: Operand, exponent: Operand) -> Tensor:
-    return power(cast(base, double_type(result_type(base, exponent))), exponent)
+    dtype = double_type(result_type(base, exponent))
+    return power(cast(base, dtype), cast(exponent, dtype))
 
 
 @operator(*unary("square"), pointwise=True)

@@ -40,7 +40,7 @@ def _unique_elements(x: Tensor, sort: bool, inverse: bool, counts: bool) -> Grou
     flat = x.reshape([x.size])
     order = argsort(flat, 0).numpy() if sort else np.arange(x.size)
     values, groups, sizes = _runs(flat.numpy(), order)
-    groups = groups.reshape(x.shape) if inverse or (counts and sort) else groups[:0]
+    groups = groups.reshape(x.shape) if inverse else groups[:0]
     return Tensor(values), Tensor(groups), Tensor(sizes if counts else sizes[:0])
 
 

@@ -51,7 +51,8 @@ def msort(x: Tensor) -> Tensor:
 
 
 @operator(
-    f"topk(Tensor self, SymInt k, int dim=-1, bool largest=True, bool sorted=True) -> {WITH_INDICES}"
+    "topk(Tensor self, SymInt k, int dim=-1, bool largest=True, bool sorted=True)"
+    f" -> {WITH_INDICES}"
 )
 def topk(x: Tensor, k: int, dim: int, largest: bool, ordered: bool) -> tuple[Tensor, Tensor]:
     """torch leaves the order of equal elements open. Here the lower index comes first."""

@@ -19,7 +19,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def on_arrays(*schemas: str) -> Callable[[F], F]:
-    """Register a function that takes and gives arrays. The first must hold single or double floats."""
+    """Register a function that takes and gives arrays. The first holds 32- or 64-bit floats."""
 
     def register(function: F) -> F:
         def call(*arguments: Any) -> Any:

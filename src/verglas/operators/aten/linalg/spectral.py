@@ -140,7 +140,8 @@ def householder_product(reflectors: Array, scales: Array) -> Array:
 
 
 @on_arrays(
-    "ormqr(Tensor self, Tensor input2, Tensor input3, bool left=True, bool transpose=False) -> Tensor"
+    "ormqr(Tensor self, Tensor input2, Tensor input3, bool left=True, bool transpose=False)"
+    " -> Tensor"
 )
 def ormqr(reflectors: Array, scales: Array, other: Array, left: bool, transpose: bool) -> Array:
     q = _reflect(reflectors, scales, reflectors.shape[-2])
