@@ -1,0 +1,59 @@
+"""Rearranges weights once, into the order in which a tile reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from verglas.lowering.llvm.schedule import Tile
+from verglas.operators.dtypes import Array, DType
+
+ALIGNMENT = 64
+
+
+class _Derived(np.ndarray[Any, Any]):
+    source: Array
+    """Kept alive, so that its address names the same elements for as long as this is cached."""
+
+
+_DERIVED: WeakValueDictionary[Hashable, _Derived] = WeakValueDictionary()
+
+
+def aligned_empty(count: int, dtype: DType) -> Array:
+    memory = np.empty(count * dtype.itemsize + ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % ALIGNMENT
+    return memory[start : start + count * dtype.itemsize].view(dtype)
+
+
+def derive(function: Callable[..., Array], source: Array, *options: Hashable) -> Array:
+    """`function(source, *options)`, shared among the kernels that are alive."""
+    key = function, source.ctypes.data, source.shape, source.strides, source.dtype, options
+    if (result := _DERIVED.get(key)) is None:
+        result = _DERIVED[key] = function(source, *options).view(_Derived)
+        result.source = source
+    return result
+
+
+def pack(weights: Array, depth: int, tile: Tile) -> Array:
+    """`[*batch, column, *terms]` as `[*batch, panel, *terms, column of the panel]`.
+
+    A vector that would pass the last column is moved back to end there.
+    """
+    axis = weights.ndim - depth - 1
+    batch, width, terms = weights.shape[:axis], weights.shape[axis], weights.shape[axis + 1 :]
+    shape = (*batch, -(-width // tile.columns), *terms, tile.columns)
+    packed = aligned_empty(int(np.prod(shape)), weights.dtype).reshape(shape)
+    source, panels = np.moveaxis(weights, axis, -1), np.moveaxis(packed, axis, 0)
+    for panel, first in zip(panels, range(0, width, tile.columns), strict=True):
+        if first + tile.columns <= width:
+            panel[...] = source[..., first : first + tile.columns]
+            continue
+        starts = np.minimum(
+            first + np.arange(tile.vectors) * tile.lanes, max(width - tile.lanes, 0)
+        )
+        columns = np.minimum(starts[:, None] + np.arange(tile.lanes), width - 1)
+        panel[...] = source[..., columns.ravel()]
+    return packed

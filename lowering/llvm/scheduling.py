@@ -1,0 +1,213 @@
+"""Turns a kernel's ops into a schedule."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from xdsl.dialects import func
+from xdsl.ir import SSAValue
+
+from verglas.dialects.lin import ConstantOp, PrimitiveOp, SizeType, spec_of
+from verglas.errors import UnsupportedError
+from verglas.lowering.llvm import products, windows
+from verglas.lowering.llvm.fields import (
+    Access,
+    Buffer,
+    Field,
+    Literal,
+    Sizes,
+    apply,
+    dense_strides,
+    dot,
+    product,
+    size_field,
+)
+from verglas.lowering.llvm.fusion import fuse_epilogues, reused_values
+from verglas.lowering.llvm.schedule import Schedule
+from verglas.lowering.llvm.target import Target
+from verglas.operators import dtypes
+from verglas.operators import primitives as p
+from verglas.operators.dtypes import FLOAT32, FLOAT64, HALVES, INT32, INT64
+
+_LARGEST_EXPRESSION = 256
+
+
+def schedule_kernel(kernel: func.FuncOp, target: Target, threads: int, exact: bool) -> Schedule:
+    schedule, block = Schedule(target, threads, exact), kernel.body.block
+    values: dict[SSAValue, Field] = {}
+    for argument in block.args:
+        if isinstance(argument.type, SizeType):
+            schedule.examples[argument.type.symbol] = argument.type.example
+            schedule.arguments.append(argument.type.symbol)
+        else:
+            shape, dtype = _real_spec(argument)
+            buffer = Buffer(dtype, product(shape), "argument")
+            schedule.arguments.append(buffer)
+            values[argument] = Field.dense(buffer, shape)
+    reused, written = reused_values(block), set[SSAValue]()
+    for op in block.ops:
+        operands = [values[operand] for operand in op.operands]
+        if not isinstance(op, ConstantOp | PrimitiveOp):
+            for value in operands:
+                _give_back(schedule, value)
+            continue
+        (result,) = op.results
+        spec = _real_spec(result)
+        if isinstance(op, ConstantOp):
+            value = Field.constant(op.array)
+        else:
+            primitive = op.primitive
+            if isinstance(primitive, p.UpdateSlice | p.Scatter):
+                base = op.operands[0]
+                if base not in written or not base.has_one_use():
+                    operands[0] = schedule.copy(operands[0])
+            value = _lower(schedule, primitive, operands, spec.shape)
+            if isinstance(primitive, p.UpdateSlice | p.Scatter | p.Concat | p.Pad):
+                written.add(result)  # it has a buffer to itself, which its one user may change
+        if 0 in spec.shape:
+            value = Field.full(spec.shape, 0, spec.dtype)
+        if not value.is_leaf and (result in reused or len(value.nodes) > _LARGEST_EXPRESSION):
+            value = schedule.copy(value)
+        values[result] = value
+    fuse_epilogues(schedule)
+    return schedule
+
+
+def _real_spec(value: SSAValue) -> p.Spec:
+    spec = spec_of(value)
+    if spec.dtype not in dtypes.CODES or dtypes.is_complex(spec.dtype):
+        raise UnsupportedError(f"native code does not compute with {spec.dtype}")
+    return spec
+
+
+def _give_back(schedule: Schedule, value: Field) -> None:
+    buffer = value.buffer
+    if not (
+        buffer
+        and (buffer.role, buffer.size, buffer.overread) == ("temporary", value.size, False)
+        and (value.access.offset, value.access.strides) == (0, dense_strides(value.shape))
+    ):
+        buffer = schedule.copy(value, range(value.rank)).buffer
+        assert buffer
+    buffer.role = "result"
+    schedule.results.append((buffer, value.shape))
+
+
+def _lower(
+    schedule: Schedule, primitive: p.Primitive, operands: list[Field], shape: Sizes
+) -> Field:
+    """The op's result. `UpdateSlice` and `Scatter` write to their first operand."""
+    if isinstance(primitive, p.Iota):
+        return Field(shape, Access(None, primitive.start, dense_strides(shape)))
+    x, *others = operands
+    match primitive:
+        case p.Elementwise(function):
+            if function in ("quot", "rem"):
+                _require_nonzero(schedule, others[0])
+            return apply(function, *(operand.broadcast(shape) for operand in operands))
+        case p.Select():
+            return apply("select", *(operand.broadcast(shape) for operand in operands))
+        case p.Cast(dtype):
+            return x.cast(dtype)
+        case p.Check():
+            schedule.require(others[0])
+            return x
+        case p.Gather():
+            return _index(schedule, schedule.in_memory(x), others, shape)
+        case p.Scatter(combine):
+            updates, *indices = others
+            place = _index(schedule, x, indices, updates.shape)
+            if isinstance(place.expr, Access):
+                schedule.add("scatter", apply("store", place, updates), combine=combine)
+            return x
+        case _ if 0 in shape:
+            return x
+        case p.Reshape():
+            reshaped = x.reshape(shape) or schedule.copy(x, range(x.rank)).reshape(shape)
+            assert reshaped
+            return reshaped
+        case p.Permute(axes):
+            return x.permute(axes)
+        case p.Broadcast():
+            return x.broadcast(shape)
+        case p.Slice(starts, _, steps):
+            return x.slice(starts, shape, steps)
+        case p.Reindex(_, rows):
+            return x.restride(shape, lambda old: [dot(row, old) for row in rows])
+        case p.UpdateSlice(starts, steps):
+            schedule.store(x.slice(starts, others[0].shape, steps), others[0])
+            return x
+        case p.Pad(low, high):
+            return schedule.pad(x, low, high, others[0])
+        case p.Concat(axis):
+            return schedule.concat(operands, axis)
+        case p.Reduce(kind, axes):
+            return schedule.reduce(kind, x, axes)
+        case p.Scan(kind, axis):
+            return _scan(schedule, kind, x, axis)
+        case p.Argsort(axis):
+            return _argsort(schedule, x, axis)
+        case p.WindowReduce():
+            return windows.window_reduce(schedule, primitive, x, shape)
+        case p.Matmul() | p.Convolution() if 0 in x.shape[1:] and 0 in others[0].shape:
+            return Field.full(shape, 0, x.dtype)
+        case p.Matmul() | p.Convolution() if x.dtype in HALVES:
+            widened = [operand.cast(FLOAT32) for operand in operands]
+            return _lower(schedule, primitive, widened, shape).cast(x.dtype)
+        case p.Matmul():
+            return products.matmul(schedule, x, others[0], shape)
+        case p.Convolution():
+            return windows.convolution(schedule, primitive, x, others[0], shape)
+    raise UnsupportedError(f"native code has no lowering of lin.{primitive.name}")
+
+
+def _require_nonzero(schedule: Schedule, x: Field) -> None:
+    if not (isinstance(x.expr, Literal) and x.expr.value):
+        schedule.require(apply("ne", x, Field.full(x.shape, 0, x.dtype)))
+
+
+def _index(schedule: Schedule, x: Field, indices: list[Field], shape: Sizes) -> Field:
+    """`x[indices]`. A step checks all indices first; clamping keeps bad ones from doing harm."""
+    count, nothing = len(indices), Field.full(shape, 0, x.dtype)
+    if any(0 in index.shape for index in indices):
+        return nothing
+    if 0 in x.shape[:count]:
+        schedule.fail()
+        return nothing
+    leading = shape[: len(shape) - x.rank + count]
+    offsets = []
+    for index, extent, stride in zip(indices, x.shape, x.access.strides, strict=False):
+        clamped = apply("clamp_index", index, size_field(index.shape, extent - 1))
+        schedule.require(apply("eq", clamped, index))
+        offsets.append(apply("mul", clamped, size_field(index.shape, stride)).broadcast(leading))
+    offset = reduce(lambda a, b: apply("add", a, b), offsets).insert(len(leading), x.shape[count:])
+    strides = (0,) * len(leading) + x.access.strides[count:]
+    return Field(shape, Access(x.buffer, x.access.offset, strides, (offset.expr,)))
+
+
+def _last(x: Field, axis: int) -> list[int]:
+    return [*(other for other in range(x.rank) if other != axis), axis]
+
+
+def _scan(schedule: Schedule, kind: str, x: Field, axis: int) -> Field:
+    result, order = schedule.allocate(x.shape, x.dtype, schedule.order_of(x)), _last(x, axis)
+    effect = apply("store", result, apply("total", x)).permute(order)
+    schedule.add("scan", effect, depth=1, combine=kind)
+    return result
+
+
+def _argsort(schedule: Schedule, x: Field, axis: int) -> Field:
+    order = _last(x, axis)
+    keys = schedule.copy(_sort_keys(x).cast(INT64), order)
+    buffers = [schedule.allocate(x.shape, INT64, order) for _ in range(3)]
+    schedule.add("sort", apply("sort", keys, *buffers).permute(order), depth=1)
+    return buffers[0]
+
+
+def _sort_keys(x: Field) -> Field:
+    """Integers that are ordered as the elements are sorted."""
+    if not dtypes.is_floating(x.dtype):
+        return x
+    if x.dtype == FLOAT64:
+        return apply("sort_key", x, dtype=INT64)
+    return apply("sort_key", x.cast(FLOAT32), dtype=INT32)

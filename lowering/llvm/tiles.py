@@ -1,0 +1,240 @@
+"""The loops of a matrix product, which sums one tile of the result at a time in registers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from verglas.lowering.llvm.builder import Index, Value, Variable, least, unravel
+from verglas.lowering.llvm.elements import stored_type
+from verglas.lowering.llvm.fields import Access, Sizes, dot, product
+from verglas.lowering.llvm.frame import Frame, Point
+from verglas.lowering.llvm.products import ceiling
+from verglas.lowering.llvm.schedule import Step
+from verglas.operators.sizes import Size
+
+_CACHED_BYTES = 192 << 10
+"""How much of one operand can stay in the second-level cache while the other streams past."""
+_LONGEST_SUM = 8192
+_PARTIAL_SUM = 512
+"""Longer sums than the former are made of partial sums of this many terms, to stay accurate."""
+_CACHE_LINE = 64
+
+Place = tuple[list[Index], list[int]]
+"""Coordinates along some axes, as a part that neighbours share and a constant shift."""
+
+
+class _Product:
+    """A step whose axes are `[*batch, *rows, column, *terms]`."""
+
+    def __init__(self, frame: Frame, step: Step) -> None:
+        assert step.tile
+        self.frame, self.code, self.tile = frame, frame.code, step.tile
+        body, axis = step.body, step.body.rank - step.depth - 1
+        right = step.total.operands[1]
+        assert isinstance(right, Access)
+        batch = [a for a in range(axis) if right.strides[a] != 0]
+        rows = [a for a in range(axis) if a not in batch]
+        body, counts = body.collapse(batch, rows, [axis], range(axis + 1, body.rank))
+        if not counts[3]:
+            body = body.insert(body.rank, (1,))
+        self.step = replace(step, body=body)
+        self.axis = counts[0] + counts[1]
+        self.batch, self.rows = body.shape[: counts[0]], body.shape[counts[0] : self.axis]
+        self.columns, self.terms = body.shape[self.axis], body.shape[self.axis + 1 :]
+        left, right = self.step.total.operands
+        assert isinstance(left, Access) and isinstance(right, Access)
+        self.left, self.right = left, right
+        self.element = stored_type(left.dtype)
+        self.row_count: Size = product(self.rows)
+        self.row_tiles = ceiling(self.row_count, self.tile.rows)
+        self.panels = ceiling(self.columns, self.tile.columns)
+        typical = frame.schedule.typical
+        self.row_bytes = typical(product(self.terms)) * left.dtype.itemsize
+        self.right_bytes = self.row_bytes * typical(self.columns)
+
+    def emit(self) -> None:
+        frame, block = self.frame, self._block_tiles()
+        counts = (*self.batch, ceiling(self.row_tiles, block), self.panels)
+        for *batch, number, panel in frame.tasks(counts):
+            first, tiles = number * block, frame.size(self.row_tiles)
+            count = block if self.row_tiles % block == 0 else least(tiles - first, block)
+            for tile in self.code.range(0, count):
+                rows = self._rows((first + tile) * self.tile.rows)
+                self._emit_tile(batch, rows, panel, tile, block)
+
+    def _block_tiles(self) -> int:
+        """How many tiles of rows meet a panel of columns before the next panel is taken."""
+        schedule = self.frame.schedule
+        tiles = schedule.typical(self.row_tiles)
+        if self.right_bytes <= _CACHED_BYTES // 2:
+            most = max((8 << 10) // (self.row_bytes * self.tile.rows), 1)
+        else:
+            # Rows of a convolution overlap, and then take less room than they seem to.
+            steps = [abs(schedule.typical(n)) for n in self.left.strides[: self.axis]]
+            spacing = min(steps[-1] * self.left.dtype.itemsize * 2, self.row_bytes) if steps else 1
+            most = max(_CACHED_BYTES // (max(spacing, 1) * self.tile.rows), 8)
+        return -(-tiles // -(-tiles // most)) if isinstance(self.row_tiles, int) else most
+
+    def _rows(self, first: Index) -> list[Place]:
+        """A tile that would pass the last row moves back, or else repeats that row."""
+        frame, height, count = self.frame, self.tile.rows, self.row_count
+        extents = frame.sizes(self.rows)
+        if not extents:
+            return [([], [])]
+        if isinstance(count, int) and count % height:
+            first = least(first, count - height)
+        if isinstance(count, int) and (len(extents) == 1 or self.rows[-1] % height == 0):
+            shared = unravel(first, extents)
+            return [(shared, [*[0] * (len(extents) - 1), row]) for row in range(height)]
+        numbers = [first + row for row in range(height)]
+        if not isinstance(count, int):
+            numbers = [least(number, frame.size(count - 1)) for number in numbers]
+        return [(unravel(number, extents), [0] * len(extents)) for number in numbers]
+
+    def _vectors(self, panel: Index) -> list[tuple[Index, int, Value | None]]:
+        """The first column of each vector of a panel, as a start and a shift, and its mask."""
+        tile, columns = self.tile, self.columns
+        start, shifts = panel * tile.columns, range(0, tile.columns, tile.lanes)
+        if not isinstance(columns, int) or columns < tile.lanes:
+            remaining = self.frame.size(columns) - start
+            return [(start, n, self.frame.mask(remaining - n, tile.lanes)) for n in shifts]
+        last = (columns - 1) // tile.columns * tile.columns
+        return [
+            (start, n, None)
+            if last + n + tile.lanes <= columns
+            else (least(start + n, columns - tile.lanes), 0, None)
+            for n in shifts
+        ]
+
+    def _point(self, batch: list[Index], row: Place, column: Index, shift: int) -> Point:
+        zeros = [0] * len(self.terms)
+        position = [*batch, *row[0], column, *zeros]
+        shifts = [*[0] * len(batch), *row[1], shift, *zeros]
+        return Point(self.frame, position, self.axis, self.tile.lanes, shift=shifts)
+
+    def _emit_tile(
+        self, batch: list[Index], rows: list[Place], panel: Index, number: Index, block: int
+    ) -> None:
+        tile, vectors = self.tile, self._vectors(panel)
+        lefts = [self._point(batch, row, 0, 0).address(self.left) for row in rows]
+        ahead = None
+        if tile.panel_stride is None:
+            points = [self._point(batch, rows[0], start, shift) for start, shift, _ in vectors]
+            rights = [(point.address(self.right), 0) for point in points]
+        else:
+            base = self._point(batch, rows[0], 0, 0).address(self.right)
+            base = base.at(panel * self.frame.size(tile.panel_stride), self.element)
+            rights = [(base, shift) for shift in range(0, tile.columns, tile.lanes)]
+            ahead = self._prefetcher(base, number, block)
+        sums = self._zeros()
+        for partial, start, stop in self._partial_sums(sums):
+            self._accumulate(partial, lefts, rights, start, stop, ahead)
+        for row, row_sums in zip(rows, sums, strict=True):
+            for (start, shift, mask), total in zip(vectors, row_sums, strict=True):
+                point = self._point(batch, row, start, shift)
+                point.mask, point.values[self.step.total] = mask, total.get()
+                point.perform(self.step.effects)
+
+    def _prefetcher(self, panel: Value, number: Index, block: int) -> tuple[Value, int] | None:
+        """While tiles reuse a panel, each fetches its share of the next: where, and how fast."""
+        batches = self.frame.schedule.typical(product(self.batch))
+        if block == 1 or self.right_bytes * batches <= _CACHED_BYTES:
+            return None
+        term_bytes = self.tile.columns * self.left.dtype.itemsize
+        pace, terms = -(-term_bytes // block), self.frame.size(product(self.terms))
+        return panel.at(terms * term_bytes + number * (terms * pace), "i8"), pace
+
+    def _zeros(self) -> list[list[Variable]]:
+        zero = self.code.constant(self.element, 0).splat(self.tile.lanes)
+        return [
+            [self.code.variable(zero) for _ in range(self.tile.vectors)]
+            for _ in range(self.tile.rows)
+        ]
+
+    def _partial_sums(
+        self, sums: list[list[Variable]]
+    ) -> Iterator[tuple[list[list[Variable]], Index, Index]]:
+        """Variables to sum into, with their range of the outermost axis of terms."""
+        count, extent = product(self.terms), self.frame.size(self.terms[0])
+        if isinstance(count, int) and count <= _LONGEST_SUM:
+            yield sums, 0, extent
+            return
+        stride = max(_PARTIAL_SUM // self.frame.schedule.typical(product(self.terms[1:])), 1)
+        for start in self.code.range(0, extent, stride):
+            partial = self._zeros()
+            yield partial, start, least(start + stride, extent)
+            for totals, parts in zip(sums, partial, strict=True):
+                for total, part in zip(totals, parts, strict=True):
+                    total.set(total.get() + part.get())
+
+    def _term_loops(self, start: Index, stop: Index) -> Iterator[tuple[list[Index], int]]:
+        """Positions among the terms, with how many consecutive ones to take from there."""
+        bounds = [(start, stop), *((0, n) for n in self.frame.sizes(self.terms[1:]))]
+        first, last = bounds[-1]
+        unroll = 1
+        if isinstance(first, int) and isinstance(last, int) and self.tile.rows > 1:
+            unroll = next(n for n in (2, 3, 1) if (last - first) % n == 0)
+
+        def nest(position: list[Index]) -> Iterator[tuple[list[Index], int]]:
+            if len(position) == len(bounds):
+                yield position, unroll
+                return
+            step = unroll if len(position) == len(bounds) - 1 else 1
+            for index in self.code.range(*bounds[len(position)], step):
+                yield from nest([*position, index])
+
+        return nest([])
+
+    def _accumulate(
+        self,
+        sums: list[list[Variable]],
+        lefts: Sequence[Value],
+        rights: Sequence[tuple[Value, int]],
+        start: Index,
+        stop: Index,
+        ahead: tuple[Value, int] | None,
+    ) -> None:
+        frame, element, lanes = self.frame, self.element, self.tile.lanes
+        left_steps = frame.sizes(self.left.strides[self.axis + 1 :])
+        right_steps = frame.sizes(self.right.strides[self.axis + 1 :])
+        for position, count in self._term_loops(start, stop):
+            if ahead:
+                self._prefetch(position, count, *ahead)
+            totals = [[variable.get() for variable in row] for row in sums]
+            left_at, right_at = dot(position, left_steps), dot(position, right_steps)
+            for i in range(count):
+                places = [x.at(left_at, element).at(left_steps[-1] * i, element) for x in lefts]
+                columns = [
+                    x.at(right_at, element).at(right_steps[-1] * i + shift, element)
+                    for x, shift in rights
+                ]
+                # The shorter side of the tile stays in registers while the other streams past.
+                if len(places) < len(columns):
+                    scalars = [place.load(element).splat(lanes) for place in places]
+                    for j, column in enumerate(columns):
+                        vector = column.load(element, lanes)
+                        for row, scalar in zip(totals, scalars, strict=True):
+                            row[j] = scalar * vector + row[j]
+                else:
+                    vectors = [column.load(element, lanes) for column in columns]
+                    for row, place in zip(totals, places, strict=True):
+                        scalar = place.load(element).splat(lanes)
+                        row[:] = [scalar * v + total for v, total in zip(vectors, row, strict=True)]
+            for variables, row in zip(sums, totals, strict=True):
+                for variable, total in zip(variables, row, strict=True):
+                    variable.set(total)
+
+    def _prefetch(self, position: list[Index], count: int, start: Value, pace: int) -> None:
+        terms: Sizes = self.terms
+        steps = [product(terms[axis + 1 :]) * pace for axis in range(len(terms))]
+        place = start.at(dot(position, self.frame.sizes(steps)), "i8")
+        read, second_level, data = (self.code.constant("i32", n) for n in (0, 2, 1))
+        for offset in range(0, pace * count, _CACHE_LINE):
+            self.code.call(
+                "llvm.prefetch.p0", "void", [place.at(offset, "i8"), read, second_level, data]
+            )
+
+
+def emit_contraction(frame: Frame, step: Step) -> None:
+    _Product(frame, step).emit()

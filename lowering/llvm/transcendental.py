@@ -1,0 +1,97 @@
+"""Float32 functions as vector code, within a few ulp and exact at infinities, NaN and zeros."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+from verglas.lowering.llvm.builder import Operand, Value
+
+# ln 2 in two parts. The first is short enough that its product with an exponent is exact.
+_LN2_HIGH = 355 / 512
+_LN2_LOW = math.log(2) - _LN2_HIGH
+_ROUNDER = 1.5 * 2**23
+"""Adding it rounds to an integer, and leaves that in the low bits."""
+_EXP_TAIL = (0.5, 0.166665411, 0.0416663528, 0.00836676592, 0.00139411189)
+"""A least-squares fit of (exp(r) - 1 - r) / r^2 for |r| <= ln(2) / 2."""
+
+
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    result = x * coefficients[-1] + coefficients[-2]
+    for coefficient in reversed(coefficients[:-2]):
+        result = result * x + coefficient
+    return result
+
+
+def _bits(x: Value) -> Value:
+    return x.convert("bitcast", "i32")
+
+
+def _power_of_two(exponent: Value, bias: int = 127) -> Value:
+    return ((exponent + bias) << 23).convert("bitcast", "float")
+
+
+def _at_most(x: Value, limit: Operand) -> Value:
+    return (x > limit).select(limit, x)
+
+
+def _split_exponential(x: Value) -> tuple[Value, Value]:
+    """The integer n and the small q for which exp(x) = 2^n (1 + q)."""
+    shifted = x * math.log2(math.e) + _ROUNDER
+    n = shifted - _ROUNDER
+    r = n * -_LN2_LOW + (n * -_LN2_HIGH + x)
+    return _bits(shifted) - 0x4B400000, r * r * _polynomial(r, _EXP_TAIL) + r
+
+
+def exp(x: Value) -> Value:
+    n, q = _split_exponential(_at_most(x, 89.0))
+    # Two factors, since 2^n itself may overflow or be subnormal.
+    half = n >> 1
+    scale = _power_of_two(half)
+    return (x < -104.0).select(0.0, (q * scale + scale) * _power_of_two(n - half))
+
+
+def expm1(x: Value) -> Value:
+    n, q = _split_exponential(_at_most((x < -20.0).select(-20.0, x), 89.0))
+    half_scale = _power_of_two(n, 126)
+    return (x.intrinsic("fabs") < 1e-8).select(x, (q * half_scale + (half_scale - 0.5)) * 2.0)
+
+
+def tanh(x: Value) -> Value:
+    n, q = _split_exponential(_at_most(x.intrinsic("fabs"), 10.0) * 2.0)
+    scale = _power_of_two(n)
+    grown = q * scale + (scale - 1.0)
+    return (grown / (grown + 2.0)).intrinsic("copysign", x)
+
+
+def _finite_log(x: Value, correction: Value | None = None) -> Value:
+    subnormal = x < 2.0**-126
+    bits = _bits(subnormal.select(x * 2.0**24, x))
+    exponent = (bits - 0x3F3504F3) >> 23  # leaves a mantissa between sqrt(1/2) and sqrt(2)
+    f = (bits - (exponent << 23)).convert("bitcast", "float") - 1.0
+    n = exponent.convert("sitofp", "float")
+    n = subnormal.select(n - 24.0, n)
+    # log(1 + f) = 2 atanh(s), and 2 s = f - s f.
+    s = f / (f + 2.0)
+    small = s * (s * s * _polynomial(s * s, (2 / 3, 2 / 5, 2 / 7, 2 / 9)) - f) + n * _LN2_LOW
+    return n * _LN2_HIGH + ((small + correction if correction else small) + f)
+
+
+def _with_log_limits(x: Value, result: Value) -> Value:
+    result = (x < math.inf).select(result, x)
+    return (x < 0.0).select(math.nan, x.equals(0.0).select(-math.inf, result))
+
+
+def log(x: Value) -> Value:
+    return _with_log_limits(x, _finite_log(x))
+
+
+def log1p(x: Value) -> Value:
+    x = x.unary("freeze")  # keeps a product from fusing with only one of the sums below
+    u = x + 1.0
+    return u.equals(1.0).select(x, _with_log_limits(u, _finite_log(u, (x - (u - 1.0)) / u)))
+
+
+FLOAT32_FUNCTIONS: dict[str, Callable[[Value], Value]] = {
+    function.__name__: function for function in (exp, expm1, tanh, log, log1p)
+}

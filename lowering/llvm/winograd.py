@@ -1,0 +1,163 @@
+"""Winograd's F(m x m, 3 x 3): convolution by interpolation, with up to 4 times fewer products.
+
+It would smear an infinity or NaN over a whole tile, so it reports when it meets one, and the kernel
+then runs again without it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+import numpy as np
+from numpy.polynomial.polynomial import polyfromroots
+
+from verglas.lowering.llvm import packing
+from verglas.lowering.llvm.fields import Access, Buffer, Field, Sizes, apply, dense_strides, product
+from verglas.lowering.llvm.products import add_contraction, ceiling, choose_tile, packed
+from verglas.lowering.llvm.schedule import Schedule, Tile
+from verglas.operators import primitives as p
+from verglas.operators.dtypes import FLOAT32, Array
+from verglas.operators.sizes import Size
+
+_POINTS = {2: (1.0,), 4: (0.625, 1.5)}
+"""By tile size. The interpolation points are 0, these with both signs, and infinity.
+
+They round several times less than the usual 1 and 2, and their products are exact in float32.
+"""
+_CHANNELS_LAST = (0, 2, 3, 1)
+Line = Sequence[Field]
+
+
+def convolution(
+    schedule: Schedule, op: p.Convolution, x: Field, weight: Field, shape: Sizes
+) -> Field | None:
+    """None where a direct convolution is needed, or is faster."""
+    weights = weight.as_array()
+    plain = (op.stride, op.dilation, op.groups, weight.shape[2:]) == ((1, 1), (1, 1), 1, (3, 3))
+    if schedule.exact or not plain or weights is None or x.dtype != FLOAT32 or 0 in x.shape:
+        return None
+    batch, outputs, *extents = shape
+    inputs = x.shape[1]
+    size = min((1, *_POINTS), key=lambda size: _cycles(schedule, size, weights, shape))
+    if size == 1:
+        return None
+    span, counts = size + 2, [ceiling(n, size) for n in extents]
+    high = [n * size + 2 - low - m for n, low, m in zip(counts, op.low, x.shape[2:], strict=True)]
+    x = schedule.pad(x, (0, 0, *op.low), (0, 0, *high), Field.full((), 0, FLOAT32), _CHANNELS_LAST)
+
+    tiles = (batch, *counts)
+    spectra, products = (_planes(span, (*tiles, n)) for n in (inputs, outputs))
+    patches = _tiled(x, counts, size, span)
+    _transform(schedule, patches, spectra, lambda line: _evaluate(line, _POINTS[size]))
+    tile = choose_tile(schedule, FLOAT32, schedule.typical(product(tiles)), outputs)
+    kernels, tile = packed((span, span, 1, 1, 1, outputs, inputs), 1, tile, _pack, weights, size)
+    add_contraction(schedule, products, spectra.insert(5, (outputs,)), kernels, tile)
+    result = schedule.allocate(
+        (batch, outputs, *(n * size for n in counts)), FLOAT32, _CHANNELS_LAST
+    )
+    places = _tiled(result, counts, size, size)
+    _transform(schedule, products, places, lambda line: _combine(line, _POINTS[size]), True)
+    return result.slice((0,) * 4, shape)
+
+
+def _cycles(schedule: Schedule, size: int, weights: Array, shape: Sizes) -> float:
+    """A rough cost with tiles of this size, where 1 stands for a direct convolution."""
+    outputs, inputs = weights.shape[:2]
+    tiles = schedule.typical(shape[0] * ceiling(shape[2], size) * ceiling(shape[3], size))
+    lanes, planes = schedule.lanes, (size + 2) ** 2
+    if size > 1 and min(inputs, outputs) < lanes:
+        return math.inf
+    multiplying = planes * inputs * outputs * tiles / (2 * lanes)
+    streaming = planes * inputs * outputs * 0.8
+    transforming = 0 if size == 1 else planes * tiles * (inputs + outputs) * 6 / lanes
+    return float(max(multiplying, streaming) + transforming)
+
+
+def _planes(span: int, shape: Sizes) -> Field:
+    """A buffer of `[span, span, *shape]`, whose planes do not compete for the same cache sets."""
+    plane = product(shape) + 16
+    access = Access(
+        Buffer(FLOAT32, span * span * plane), 0, (span * plane, plane, *dense_strides(shape))
+    )
+    return Field((span, span, *shape), access)
+
+
+def _tiled(image: Field, counts: Sequence[Size], size: int, span: int) -> Field:
+    """`[span, span, batch, *counts, channel]`."""
+    for axis in (3, 2):
+        image = image.split(axis, (counts[axis - 2], span), (size, 1))
+    return image.permute([3, 5, 0, 2, 4, 1])
+
+
+def _transform(
+    schedule: Schedule,
+    source: Field,
+    target: Field,
+    along: Callable[[Line], Line],
+    check: bool = False,
+) -> None:
+    """Apply a linear map along both of the two leading axes."""
+    rows = [along(list(row.positions([0]))) for row in source.positions([0])]
+    columns = [along(column) for column in zip(*rows, strict=True)]
+    values = [value for column in columns for value in column]
+    places = target.permute([1, 0, *range(2, target.rank)]).positions([0, 1])
+    effects = [apply("store", place, value) for place, value in zip(places, values, strict=True)]
+    if check:
+        total = _weighted([1] * len(values), values)
+        finite = apply("lt", apply("abs", total), Field.full(total.shape, math.inf, FLOAT32))
+        effects.append(apply("prefer", finite))
+    schedule.add("map", *effects)
+
+
+def _weighted(scales: Sequence[float], terms: Line) -> Field:
+    scaled = [
+        term if scale == 1 else apply("mul", term, Field.full(term.shape, scale, FLOAT32))
+        for scale, term in sorted(zip(scales, terms, strict=True), key=lambda pair: pair[0] != 1)
+        if scale
+    ]
+    return reduce(lambda a, b: apply("add", a, b), scaled)
+
+
+def _signed(points: Sequence[float]) -> list[float]:
+    return [0.0, *(sign * point for point in points for sign in (1, -1))]
+
+
+def _evaluate(line: Line, points: Sequence[float]) -> Line:
+    """The input transform. The row for a point is the polynomial whose roots are all the others."""
+    roots = _signed(points)
+    results = [_weighted([*polyfromroots(roots[1:]), 0], line)]
+    for point in points:
+        shared = list(polyfromroots([root for root in roots if abs(root) != point]))
+        even, odd = _weighted([0, *shared, 0], line), _weighted([*shared, 0, 0], line)
+        results += [_weighted([1, sign * point], [even, odd]) for sign in (1, -1)]
+    return [*results, _weighted(list(polyfromroots(roots)), line)]
+
+
+def _combine(line: Line, points: Sequence[float]) -> Line:
+    """The output transform: result i weighs each point by its i-th power."""
+    first, *middle, last = line
+    pairs = list(zip(middle[::2], middle[1::2], strict=True))
+    halves = [[apply(function, *pair) for pair in pairs] for function in ("add", "sub")]
+    size = len(line) - 2
+    return [
+        _weighted([i == 0, i == size - 1, *(x**i for x in points)], [first, last, *halves[i % 2]])
+        for i in range(size)
+    ]
+
+
+def _pack(weights: Array, size: int, tile: Tile) -> Array:
+    roots = _signed(_POINTS[size])
+    rows = [
+        np.array([1, x, x * x]) / math.prod(x - other for other in roots if other != x)
+        for x in roots
+    ]
+    matrix = np.array([*rows, [0, 0, 1]])
+    taps = packing.pack(weights.transpose(2, 3, 0, 1), 1, tile).reshape(9, -1)
+    result = packing.aligned_empty(len(matrix) ** 2 * taps.shape[1], FLOAT32)
+    with np.errstate(all="ignore"):
+        np.matmul(
+            np.kron(matrix, matrix).astype(FLOAT32), taps, out=result.reshape(-1, taps.shape[1])
+        )
+    return result

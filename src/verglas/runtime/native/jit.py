@@ -1,0 +1,59 @@
+"""Compiles the text of an LLVM module and loads it into this process."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from verglas.lowering.llvm.target import Target
+from verglas.runtime.native.cache import cached
+
+
+@cache
+def host_target() -> Target:
+    features = llvm.get_host_cpu_features().flatten()
+    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+def target_machine(target: Target) -> Any:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        target.cpu, target.features, opt=2, reloc="pic", codemodel="small", jit=True
+    )
+
+
+def prepared_module(text: str, machine: Any) -> Any:
+    """The module, ready for code generation: its loops are already vectorized and hoisted."""
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.data_layout = str(machine.target_data)
+    module.verify()
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    return module
+
+
+class Library:
+    """Machine code, which stays loaded for as long as this lives."""
+
+    def __init__(self, text: str, target: Target) -> None:
+        machine = target_machine(target)
+        key = f"{target} {llvm.llvm_version_info}\n{text}"
+        content = cached(key, lambda: machine.emit_object(prepared_module(text, machine)))
+        for name in re.findall(r"^declare .* @(Py\w+)\(", text, re.MULTILINE):
+            llvm.add_symbol(name, ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value)
+        empty = llvm.parse_assembly("", llvm.create_context())
+        # llvmlite's memory manager keeps sections close, as the small code model needs.
+        self._engine = llvm.create_mcjit_compiler(empty, machine, use_lmm=True)
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(content))
+        self._engine.finalize_object()
+
+    def address(self, name: str) -> int:
+        address: int = self._engine.get_global_value_address(name)
+        return address

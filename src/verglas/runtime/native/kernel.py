@@ -1,0 +1,88 @@
+"""A compiled kernel: its code, its memory, and the slow paths of a call."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from xdsl.dialects import func
+
+from verglas.errors import ProgramError
+from verglas.lowering.llvm import program as slots
+from verglas.lowering.llvm.frame import STATUS
+from verglas.lowering.llvm.packing import aligned_empty
+from verglas.lowering.llvm.program import Program
+from verglas.lowering.llvm.target import Target
+from verglas.operators.dtypes import UINT8, Array
+from verglas.runtime.native import entry, pool
+from verglas.runtime.native.jit import Library, host_target
+
+Runner = Callable[..., tuple[Array, ...]]
+
+
+def compile_kernel(
+    kernel: func.FuncOp, threads: int | None, target: Target | None = None
+) -> Runner:
+    """A builtin function from the kernel's arguments to a tuple of new arrays.
+
+    It trusts their types, shapes and dtypes, and must not be called from two threads at once.
+    """
+    if threads is None:
+        cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+        threads = len(cores) or os.cpu_count() or 1
+    return _Kernel(kernel, target or host_target(), threads, exact=False).function()
+
+
+class _Kernel:
+    def __init__(self, kernel: func.FuncOp, target: Target, threads: int, exact: bool) -> None:
+        self.source = kernel, target, threads
+        program = Program(kernel, target, threads, exact)
+        self.library = Library(program.text(entry.define_entry(program)), target)
+        self.method = entry.Method.at(self.library.address("entry"))
+        self.table, self.state = (
+            (ctypes.c_int64 * count).from_address(self.library.address(name))
+            for name, count in zip(("table", "state"), entry.slot_counts(program), strict=True)
+        )
+        self.arity = len(program.schedule.arguments)
+        self.constants = program.constants
+        for slot, array in self.constants.items():
+            self.table[slot] = array.ctypes.data
+        self.dtypes = [buffer.dtype for buffer, _ in program.schedule.results]
+        for slot, dtype in enumerate(self.dtypes, entry.FIRST_DTYPE):
+            self.state[slot] = id(dtype)
+        self.state[entry.EMPTY] = entry.array_allocator()
+        if program.uses_threads:
+            self.table[slots.SHARE] = pool.start(threads - 1)
+
+    def function(self) -> Runner:
+        return self.method.bound_to(self)
+
+    @cached_property
+    def exact(self) -> Runner:
+        return _Kernel(*self.source, exact=True).function()
+
+    def __call__(self, *arguments: Array | int) -> tuple[Array, ...]:
+        """Deal with whatever stopped the entry."""
+        status, self.state[entry.STATUS] = self.state[entry.STATUS], 0
+        if len(arguments) != self.arity:
+            raise TypeError(f"the kernel takes {self.arity} arguments, not {len(arguments)}")
+        if status & STATUS["prefer"]:
+            return self.exact(*arguments)
+        if status:
+            raise ProgramError("an index is out of bounds, a divisor is zero, or a check failed")
+        if (needed := self.state[entry.NEEDED]) > self.state[entry.CAPACITY]:
+            self.arena = aligned_empty(max(needed, self.state[entry.CAPACITY] * 3 // 2), UINT8)
+            self.table[slots.ARENA] = self.arena.ctypes.data
+            self.state[entry.CAPACITY] = self.arena.size
+        return self.function()(*map(_dense, arguments))
+
+
+def _dense(argument: Array | int) -> Array | int:
+    if isinstance(argument, np.ndarray) and not (
+        argument.flags.c_contiguous and argument.flags.aligned
+    ):
+        return argument.copy()
+    return argument

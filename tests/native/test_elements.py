@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+
+from tests.native.graphs import Graph, check, interpret, single
+from verglas.errors import UnsupportedError
+from verglas.lowering.llvm.transcendental import FLOAT32_FUNCTIONS
+from verglas.operators import dtypes
+from verglas.operators import primitives as p
+from verglas.operators.primitives.pointwise import FUNCTIONS
+from verglas.runtime.native import compile_kernel
+
+REAL = [dtype for dtype in dtypes.CODES if not dtypes.is_complex(dtype)]
+SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1, -1, 0.5, -2.5, 3.5, 7, 1e-40, -1e-7, 100, 65519.9]
+
+
+def samples(dtype):
+    if dtypes.is_floating(dtype):
+        return np.array(SPECIAL).astype(dtype)
+    extremes = [*dtypes.extremes(dtype), 0, 1, -1, 2, -3, 7, 8, 31, 64, 100]
+    return np.array(extremes, np.int64).astype(dtype)
+
+
+def assert_close(got, want, ulps):
+    assert got.dtype == want.dtype
+    if not dtypes.is_floating(want.dtype):
+        return np.testing.assert_array_equal(got, want)
+    with np.errstate(all="ignore"):
+        slack = ulps * np.abs(np.spacing(want).astype(np.float64))
+        got, want = got.astype(np.float64), want.astype(np.float64)
+        close = (got == want) | (np.abs(got - want) <= slack) | (np.isnan(got) & np.isnan(want))
+    assert close.all(), (got[~close][:5], want[~close][:5])
+    return None
+
+
+@pytest.mark.parametrize("dtype", REAL, ids=str)
+def test_every_function_on_special_values(dtype):
+    graph, values = Graph(), samples(dtype)
+    count = len(values)
+    a, b, divisor = (graph.argument((count * count,), dtype) for _ in range(3))
+    names = [n for n, f in FUNCTIONS.items() if "bifc"[dtypes.category(dtype)] in f.categories]
+    results = [
+        graph.map(name, *(a, divisor if name in ("quot", "rem") else b)[: FUNCTIONS[name].arity])
+        for name in names
+    ]
+    kernel, second = graph.kernel(*results), np.tile(values, count)
+    arguments = np.repeat(values, count), second, np.where(second == 0, values[3], second)
+    got, want = compile_kernel(kernel, 1)(*arguments), interpret(kernel, arguments)
+    for name, x, y in zip(names, got, want, strict=True):
+        print(name)
+        assert_close(x, y, ulps=1 if dtype in dtypes.HALVES else 4)
+        if name not in ("max", "min"):
+            np.testing.assert_array_equal(np.signbit(x[y == 0]), np.signbit(y[y == 0]))
+
+
+@pytest.mark.parametrize("name", FLOAT32_FUNCTIONS)
+def test_vector_functions_are_accurate_over_all_floats(name):
+    everywhere = np.arange(0, 2**32, 4099).astype(np.uint32).view(np.float32)
+    x = np.concatenate([everywhere, np.linspace(-105, 90, 300_000, dtype=np.float32)])
+    kernel, _ = single(p.Elementwise(name), x)
+    with np.errstate(all="ignore"):
+        want = FUNCTIONS[name].evaluate(x.astype(np.float64)).astype(np.float32)
+    assert_close(compile_kernel(kernel, 1)(x)[0], want, ulps=3)
+
+
+@pytest.mark.parametrize("source", REAL, ids=str)
+def test_casts(source):
+    graph, values = Graph(), samples(source)
+    whole = graph.argument(values.shape, source)
+    fitting = graph.argument(values.shape, source)
+    results = [
+        graph.apply(p.Cast(dtype), fitting if dtypes.category(dtype) == 1 else whole)
+        for dtype in REAL
+    ]
+    in_range = np.where((values >= 0) & (values < 128), values, values[5])
+    check(
+        graph.kernel(*results),
+        (values, in_range if dtypes.is_floating(source) else values),
+        tolerance=0,
+    )
+
+
+@pytest.mark.parametrize("half", dtypes.HALVES, ids=str)
+@pytest.mark.parametrize("wide", [dtypes.FLOAT32, dtypes.FLOAT64], ids=str)
+def test_halves_convert_exactly(half, wide):
+    every = np.arange(2**16).astype(np.uint16).view(half)
+    with np.errstate(all="ignore"):
+        widened = every.astype(wide)
+        ties = widened[1:] / 2 + widened[:-1] / 2
+        near = np.concatenate([widened, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf)])
+        for x, dtype in ((every, wide), (near, half)):
+            kernel, _ = single(p.Cast(dtype), x)
+            assert_close(compile_kernel(kernel, 1)(x)[0], x.astype(dtype), ulps=0)
+
+
+@pytest.mark.parametrize("dtype", [*dtypes.HALVES, dtypes.FLOAT32, dtypes.FLOAT64], ids=str)
+@pytest.mark.parametrize("kind", ["sum", "prod", "max", "min"])
+def test_nan_and_infinity_pass_through_reductions(dtype, kind):
+    x = np.ones((19, 21), dtype)
+    x[2, 20], x[5, 3], x[18, 9] = np.nan, np.inf, -np.inf
+    graph = Graph()
+    value = graph.argument(x.shape, dtype)
+    results = [
+        *(graph.apply(p.Reduce(kind, (axis,)), value) for axis in (0, 1)),
+        *(graph.apply(p.Scan(kind, axis), value) for axis in (0, 1)),
+        graph.apply(p.WindowReduce((2,), (1,), (1,), (1,), kind, (3,)), value),
+    ]
+    check(graph.kernel(*results), (x,), tolerance=0)
+
+
+@pytest.mark.parametrize("dtype", REAL, ids=str)
+def test_argsort_is_stable_with_nan_last(dtype):
+    x = np.random.default_rng(0).choice(samples(dtype), (3, 101))
+    kernel, _ = single(p.Argsort(1), x)
+    keys = x.astype(np.float64) if dtype in dtypes.HALVES else x
+    np.testing.assert_array_equal(compile_kernel(kernel, 1)(x)[0], np.argsort(keys, 1, stable=True))
+
+
+def test_complex_numbers_are_refused():
+    kernel, _ = single(p.Elementwise("neg"), np.ones(3, np.complex64))
+    with pytest.raises(UnsupportedError, match="complex64"):
+        compile_kernel(kernel, 1)

@@ -1,0 +1,125 @@
+import re
+
+import numpy as np
+import pytest
+
+from tests.native.graphs import Graph, check, single
+from verglas.lowering.llvm.program import Program
+from verglas.lowering.llvm.target import NAMED_TARGETS
+from verglas.operators import dtypes
+from verglas.operators import primitives as p
+from verglas.runtime.native import compile_kernel
+from verglas.runtime.native.jit import host_target, prepared_module, target_machine
+
+
+def normal(*shape, dtype=np.float32):
+    return np.random.default_rng(shape).normal(size=shape).astype(dtype)
+
+
+def convolution(rank, stride=1, padding=1, groups=1, dilation=1):
+    return p.Convolution(*((n,) * rank for n in (stride, dilation, padding, padding)), groups)
+
+
+def uses_winograd(kernel):
+    return "atomicrmw" in Program(kernel, host_target()).text()
+
+
+@pytest.mark.parametrize("constants", [(), (0,), (1,)])
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ((1, 300), (300, 258)),
+        ((3, 129), (129, 7)),
+        ((131, 700), (700, 100)),
+        ((2, 3, 50, 32), (3, 32, 48)),
+        ((5, 9000), (9000, 24)),
+        ((4, 0), (0, 5)),
+        ((0, 4), (4, 5)),
+    ],
+)
+def test_matmul(left, right, constants):
+    check(*single(p.Matmul(), normal(*left), normal(*right), constants=constants), threads=2)
+
+
+@pytest.mark.parametrize("dtype", [*dtypes.HALVES, dtypes.FLOAT64], ids=str)
+def test_matmul_in_other_precisions(dtype):
+    a, b = (normal(*shape).round().astype(dtype) for shape in ((13, 40), (40, 21)))
+    check(*single(p.Matmul(), a, b, constants=(1,)), tolerance=0)
+
+
+@pytest.mark.parametrize(
+    ("op", "image", "weight"),
+    [
+        (convolution(1, stride=128, padding=0), (1, 1, 640), (258, 1, 256)),
+        (convolution(1, stride=2), (4, 64, 2), (64, 64, 3)),
+        (convolution(1, dilation=9, padding=9), (1, 16, 5), (32, 16, 3)),
+        (convolution(2, stride=2, padding=3), (1, 3, 40, 37), (64, 3, 7, 7)),
+        (convolution(2, groups=40), (2, 40, 14, 28), (40, 1, 3, 3)),
+        (convolution(2, groups=24, stride=2, padding=2), (1, 24, 16, 16), (48, 1, 5, 5)),
+        (convolution(2, groups=4), (1, 16, 9, 9), (40, 4, 3, 3)),
+        (convolution(2, padding=0), (1, 96, 7, 7), (160, 96, 1, 1)),
+        (convolution(2), (1, 8, 20, 20), (1, 8, 3, 3)),
+        (convolution(3), (1, 5, 4, 6, 7), (12, 5, 3, 3, 3)),
+        (convolution(1), (1, 0, 5), (4, 0, 3)),
+        (convolution(1, padding=2), (1, 3, 0), (4, 3, 3)),
+    ],
+)
+def test_convolution(op, image, weight):
+    check(*single(op, normal(*image), normal(*weight), constants=(1,)), threads=2)
+
+
+def test_taps_on_padding_still_count_when_they_are_not_finite():
+    weight = normal(8, 4, 3)
+    weight[2, 1, 0] = np.inf
+    check(*single(convolution(1), normal(1, 4, 1), weight, constants=(1,)))
+
+
+@pytest.mark.parametrize(
+    ("image", "outputs", "padding"),
+    [((1, 64, 28, 28), 64, 1), ((2, 40, 13, 18), 50, 0), ((1, 256, 7, 7), 256, 1)],
+)
+def test_winograd_is_accurate_and_keeps_nan_in_place(image, outputs, padding):
+    x, weight = normal(*image), normal(outputs, image[1], 3, 3)
+    kernel, _ = single(convolution(2, padding=padding), x, weight, constants=(1,))
+    assert uses_winograd(kernel)
+    spoiled = x.copy()
+    spoiled[0, 3, 2, 2], spoiled[0, 5, 6, 6] = np.nan, np.inf
+    check(kernel, (x,), (spoiled,), (x,), tolerance=3e-6, threads=2)
+
+
+def test_winograd_with_symbolic_sizes():
+    graph = Graph(symbols=2)
+    n, m = graph.symbols
+    x, weight = graph.argument((1, 32, n + 9, m * 4)), graph.constant(normal(48, 32, 3, 3))
+    kernel = graph.kernel(graph.apply(convolution(2), x, weight))
+    assert uses_winograd(kernel)
+    check(kernel, *((n, m, normal(1, 32, n + 9, m * 4)) for n, m in [(2, 1), (3, 5), (24, 2)]))
+
+
+def test_long_sums_stay_accurate():
+    count = 3_000_000
+    tenths = np.full((2, count), 0.1, np.float32)
+    for primitive, operands in [
+        (p.Reduce("sum", (1,)), [tenths]),
+        (p.Reduce("sum", (0,)), [tenths.reshape(count, 2)]),
+        (p.Matmul(), [tenths[:1], np.ones((count, 1), np.float32)]),
+        (p.Matmul(), [np.ones((4, count), np.float32), np.full((count, 4), 0.1, np.float32)]),
+    ]:
+        kernel, _ = single(primitive, *operands)
+        np.testing.assert_allclose(compile_kernel(kernel, 1)(*operands)[0], count / 10, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "instruction"),
+    [
+        ("x86-64", r"mulps\s+%xmm"),
+        ("x86-64-v3", r"vfmadd\d+ps\s.*%ymm"),
+        ("x86-64-v4", r"vfmadd\d+ps\s.*%zmm"),
+        ("neoverse-n1", r"fmla\s+v\d+\.4s"),
+    ],
+)
+def test_products_use_the_vectors_of_the_target(cpu, instruction):
+    kernel, _ = single(p.Matmul(), normal(48, 64), normal(64, 96), constants=(1,))
+    machine = target_machine(NAMED_TARGETS[cpu])
+    module = prepared_module(Program(kernel, NAMED_TARGETS[cpu]).text(), machine)
+    assert len(re.findall(instruction, machine.emit_assembly(module))) >= 8
