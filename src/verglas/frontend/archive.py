@@ -63,8 +63,10 @@ class Archive:
         self.big_endian = self._byte_order() == b"big"
 
     def _check_kind(self) -> None:
-        if not any(name == "constants.pkl" or name.startswith("code/") for name in self.records):
-            known = (message for name, message in _BY_RECORD.items() if name in self.records)
+        names = self.records
+        has_code = "data.pkl" in names and any(name.startswith("code/") for name in names)
+        if "constants.pkl" not in names and not has_code:
+            known = (message for name, message in _BY_RECORD.items() if name in names)
             raise FormatError(next(known, "this zip file is not a TorchScript archive"))
 
     def _version(self) -> int:

@@ -12,13 +12,12 @@ from verglas.dialects.script import SymbolNames
 from verglas.errors import FormatError
 from verglas.frontend import limits
 from verglas.frontend.archive import Archive
-from verglas.frontend.packed import PACKED_TYPES
+from verglas.frontend.packed import CUSTOM_PREFIX, PACKED_TYPES
 from verglas.frontend.parser import dotted_name, parse_file
 from verglas.operators import types
 from verglas.operators.types import Type
 
 PREFIX = "__torch__."
-CUSTOM_PREFIX = "__torch__.torch.classes."
 
 _ATOMS = {
     **{name: types.ATOMS[name] for name in ("int", "float", "bool", "str", "complex", "number")},

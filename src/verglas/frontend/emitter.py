@@ -5,6 +5,7 @@ Literals stay as they are until they are used, so that each is made once, with t
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -66,6 +67,13 @@ _CONVERSIONS = {
     types.FLOAT: "aten::Float",
     types.COMPLEX: "aten::Complex",
     types.NUMBER: "aten::ScalarImplicit",
+}
+_IMPLICIT = {types.INT: "aten::IntImplicit", types.FLOAT: "aten::FloatImplicit"}
+"""Unlike `int(x)`, these want a 0-d tensor."""
+_OUT_OF_SCOPE = {
+    "autograd": re.compile(r"::(grad|backward|retain_grad)$"),
+    "sparse tensors": re.compile("sparse|coalesce"),
+    "static quantization": re.compile("^quantized::(?!.*pack)|(de|:)quantize"),
 }
 
 
@@ -185,6 +193,8 @@ class Emitter:
         if (item.type, target) == (types.INT, types.FLOAT) and isinstance(item, Known):
             return known(float(item.literal))
         if target in _CONVERSIONS and item.type in (types.TENSOR, *_CONVERSIONS):
+            if item.type == types.TENSOR and target in _IMPLICIT:
+                return self.operator(_IMPLICIT[target], [item])
             return self.conversion(item, target)
         return self.unsupported(f"conversion from {erased(item.type)} to {erased(wanted)}")
 
@@ -199,7 +209,8 @@ class Emitter:
     def operator(self, name: str, operands: Sequence[Item], keywords: Sequence[str] = ()) -> Item:
         """A call of the overload for these operands. Several results make a tuple."""
         if not table.overloads(name):
-            return self.unsupported(name)
+            notes = (f" ({what})" for what, names in _OUT_OF_SCOPE.items() if names.search(name))
+            return self.unsupported(name + next(notes, ""))
         given = tuple(operand.type for operand in operands)
         if types.NEVER in given:
             return UNREACHED

@@ -10,9 +10,10 @@ from xdsl.dialects.builtin import SymbolRefAttr
 
 from verglas.dialects import script
 from verglas.dialects.script import UNKNOWN
-from verglas.frontend.definitions import CUSTOM_PREFIX, PREFIX, Function, erased
+from verglas.frontend.definitions import PREFIX, Function, erased
 from verglas.frontend.emitter import UNREACHED, Emitter, Item, Known, display, known, lowered
 from verglas.frontend.operator_calls import Arguments, call_operator, cast
+from verglas.frontend.packed import CUSTOM_PREFIX
 from verglas.frontend.parser import dotted_name
 from verglas.frontend.state import State
 from verglas.operators import types

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import graphlib
 import os
+from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 from xdsl.dialects.builtin import FunctionType, ModuleOp
@@ -149,13 +150,13 @@ class _Importer:
             return builder.call_method(instance, name, Arguments(list(arguments), {}))
 
         builder = FunctionBuilder(self.state, cls.source)
-        inputs: list[Item]
-        instance, *inputs = builder.start(cls.methods["forward"])
+        instance, *parameters = builder.start(cls.methods["forward"])
+        inputs: Sequence[Item] = parameters
         before, after = (cls.lists.get(key, ()) for key in _HOOKS)
         for hook in before:
             changed = call(hook, display("tuple", inputs))
             if changed.type.kind == "tuple":
-                inputs = list(builder.unpack(changed, len(changed.type.args)))
+                inputs = builder.unpack(changed, len(changed.type.args))
             elif changed.type != types.NONE:
                 inputs = [changed]
         output = call("forward", *inputs)

@@ -18,7 +18,7 @@ DATA_GROWTH = 20
 TYPE_PARTS = 10_000
 """Types within one type."""
 
-STATE_VALUES = 1 << 20
+STATE_VALUES = 1 << 16
 """Values in the state, beyond one for each byte of its pickles."""
 
 RANK = 64

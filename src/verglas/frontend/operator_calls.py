@@ -71,7 +71,8 @@ def cast(emitter: Emitter, item: Item, type_: types.Type) -> Item:
 
 
 def _have_identity(*items: Item) -> bool:
-    return all(types.is_mutable(item.type) for item in items)
+    kinds = [{member.kind for member in types.without_none(item.type).members} for item in items]
+    return all(found <= {"tensor", "list", "dict", "object", "interface"} for found in kinds)
 
 
 def _keep_old_meaning(emitter: Emitter, name: str, arguments: Arguments) -> None:

@@ -103,6 +103,7 @@ def _tensor(storage: Any, offset: Any, shape: Any, strides: Any, *rest: Any) -> 
     _expect(len(shape) == len(strides) <= limits.RANK, "one stride for each dimension")
     marks = rest[2] if len(rest) > 2 else Dict()
     _expect(isinstance(marks, Dict) and set(marks) <= {"conj", "neg"}, "known marks on a tensor")
+    _expect(not marks or storage.dtype != dtypes.BOOL, "no marks on a bool tensor")
     return Tensor(storage, offset, shape, strides, bool(marks.get("conj")), bool(marks.get("neg")))
 
 

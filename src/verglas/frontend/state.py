@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,8 @@ from xdsl.ir import Operation
 from verglas.dialects import script
 from verglas.dialects.literals import Dense, Ref, View
 from verglas.errors import FormatError, UnsupportedError
-from verglas.frontend import limits, pickles
-from verglas.frontend.definitions import CUSTOM_PREFIX, Class, Definitions, erased
+from verglas.frontend import limits, packed, pickles
+from verglas.frontend.definitions import Class, Definitions, erased
 from verglas.frontend.parser import parse_annotation
 from verglas.operators import dtypes, types
 from verglas.operators.dtypes import Array
@@ -22,12 +23,10 @@ from verglas.operators.types import Type
 
 ROOT = "self"
 
-_SCALARS = {
+_SCALARS: dict[type, Type] = {
     **{kind: types.ATOMS[kind.__name__] for kind in (bool, int, float, complex, str)},
     type(None): types.NONE,
     pickles.Device: types.DEVICE,
-    pickles.Tensor: types.TENSOR,
-    pickles.Quantized: types.TENSOR,
 }
 
 
@@ -44,7 +43,7 @@ class Restoration(NamedTuple):
 class _Storage:
     symbol: str
     array: Array
-    is_shaped: bool = False
+    is_whole_tensor: bool = False
 
 
 class State:
@@ -92,7 +91,7 @@ class State:
             )
             return True
 
-        return types.is_subtype(given, wanted, implements)
+        return given in wanted.members or types.is_subtype(given, wanted, implements)
 
     def convert(self, value: Any, wanted: Type, path: str) -> tuple[Any, Type]:
         """The literal for an unpickled value, and its own type, which fits the wanted one."""
@@ -109,6 +108,8 @@ class State:
                 raise FormatError(f"{path!r} contains itself")
         elif type(value) is tuple:
             found = self.items(value, wanted, path)
+        elif isinstance(value, np.ndarray):
+            found = self.new_storage(value, path), types.TENSOR
         else:
             found = _scalar(value, erased(wanted), path)
         self.depth -= 1
@@ -155,10 +156,9 @@ class State:
         return Ref(symbol), type_
 
     def instance(self, value: pickles.Instance, path: str) -> tuple[Any, Type]:
-        if value.class_name.startswith(CUSTOM_PREFIX):
-            name = value.class_name.removeprefix(CUSTOM_PREFIX)
-            what = "static quantization" if name.startswith("quantized.") else "a custom C++ class"
-            raise UnsupportedError(f"{path!r} needs {what} ({name}), which is not supported")
+        if value.class_name.startswith(packed.CUSTOM_PREFIX):
+            items = packed.as_tuple(value, partial(self.separate, path=path), path)
+            return self.convert(items, packed.PACKED_TYPES[value.class_name], path)
         type_ = self.definitions.named_type(value.class_name)
         if type_.kind != "object" or value.finished_at is None:
             raise FormatError(f"{path!r} is not a whole object of a class")
@@ -182,29 +182,25 @@ class State:
         return Ref(symbol), type_
 
     def tensor(self, value: pickles.Tensor, path: str) -> Ref | View:
-        storage, dtype = self.storage(value.storage, path), value.storage.dtype
-        view = View(storage.symbol, dtype, value.offset, value.shape, value.strides)
-        if not view.fits(storage.array.nbytes):
-            raise FormatError(f"the tensor {path!r} reaches outside its storage")
-        extent = math.prod(filter(None, value.shape)) * dtype.itemsize
-        if max(extent, *(stride * dtype.itemsize for stride in (0, *value.strides))) >= 2**63:
-            raise FormatError(f"the tensor {path!r} is too large")
-        if value.conjugated or value.negated:
-            return self.resolved(value, view.within(storage.array), path)
-        if dtype == storage.array.dtype and _covers(view, storage.array.size):
-            if not storage.is_shaped:
-                storage.array, storage.is_shaped = storage.array.reshape(value.shape), True
-            if storage.array.shape == value.shape:
-                return Ref(storage.symbol)
-        return view
+        if value.conjugated or value.negated:  # torch puts these off, and numpy cannot
+            array = self.separate(value, path)
+            array = np.conjugate(array) if value.conjugated else array
+            return self.new_storage(np.array(-array if value.negated else array, order="C"), path)
+        storage = self.storage(value.storage, path)
+        view = _view(value, storage.symbol, storage.array, path)
+        same_type = view.dtype == storage.array.dtype
+        if storage.is_whole_tensor or not (same_type and _covers(view, storage.array.size)):
+            return view
+        storage.array, storage.is_whole_tensor = storage.array.reshape(value.shape), True
+        return Ref(storage.symbol)
 
-    def resolved(self, value: pickles.Tensor, array: Array, path: str) -> Ref:
-        """A copy with the conjugation or negation that torch had put off."""
-        if array.size > value.storage.count or array.dtype == dtypes.BOOL:
-            raise UnsupportedError(f"{path!r} is a lazily conjugated or negated expanded tensor")
-        array = np.conjugate(array) if value.conjugated else array
-        array = np.array(np.negative(array) if value.negated else array, order="C")
-        return self.new_storage(array, path)
+    def separate(self, value: pickles.Tensor, path: str) -> Array:
+        """A tensor's elements, for making another tensor from."""
+        elements = self.elements(value.storage)
+        array = _view(value, path, elements, path).within(elements)
+        if array.size > elements.size:
+            raise UnsupportedError(f"{path!r} is an expanded tensor that would have to be copied")
+        return array
 
     def new_storage(self, array: Array, path: str) -> Ref:
         symbol = self.names.fresh(path)
@@ -238,6 +234,19 @@ def _scalar(value: Any, wanted: Type, path: str) -> tuple[Any, Type]:
     if type(value) is bool and types.NUMBER in wanted.members:
         return value, types.NUMBER
     return str(value) if isinstance(value, str) else value, _SCALARS[type(value)]
+
+
+def _view(value: pickles.Tensor, symbol: str, storage: Array, path: str) -> View:
+    dtype = value.storage.dtype
+    view = View(symbol, dtype, value.offset, value.shape, value.strides)
+    if not view.fits(storage.nbytes):
+        raise FormatError(f"the tensor {path!r} reaches outside its storage")
+    if (
+        max(math.prod(filter(None, view.shape)), view.offset, *view.strides) * dtype.itemsize
+        >= 2**63
+    ):
+        raise FormatError(f"the tensor {path!r} is too large")
+    return view
 
 
 def _covers(view: View, count: int) -> bool:
