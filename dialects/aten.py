@@ -16,7 +16,7 @@ from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 from xdsl.utils.exceptions import VerifyException
 
 from verglas.dialects.literal_syntax import LiteralAttr
-from verglas.dialects.script import literal_of
+from verglas.dialects.script import UnsupportedOp, literal_of
 from verglas.dialects.syntax import CallSyntax, Properties, allocations, check, parse_operand
 from verglas.dialects.types import ir_type, is_mutable, type_of
 from verglas.operators import table
@@ -28,7 +28,7 @@ class SchemaEffects(MemoryEffect):
     def get_effects(cls, op: Operation) -> set[EffectInstance]:
         assert isinstance(op, AtenOp)
         effects = allocations(filter(is_mutable, op.results))
-        if any(map(is_mutable, op.operands)):
+        if any(map(is_mutable, op.operands)) and not op.call.operator.reads_only_metadata:
             effects.add(EffectInstance(MemoryEffectKind.READ))
         if op.has_effect or op.written:
             effects.add(EffectInstance(MemoryEffectKind.WRITE))
@@ -134,6 +134,13 @@ def op_class(name: str) -> type[AtenOp]:
     """`aten::add` is `aten.add`, and `prim::dtype` is `aten.prim.dtype`."""
     spelled = name.removeprefix("aten::").replace("::", ".")
     return type("AtenOp", (AtenOp,), {"name": f"aten.{spelled}", "operator_name": name})
+
+
+def display_name(op: Operation) -> str:
+    """As TorchScript users know it."""
+    if isinstance(op, UnsupportedOp):
+        return op.label.data
+    return op.operator_name if isinstance(op, AtenOp) else op.name
 
 
 def dialect() -> Dialect:

@@ -29,7 +29,7 @@ from verglas.dialects.literal_syntax import (
 )
 from verglas.dialects.literals import Dense, External, leaves
 from verglas.dialects.syntax import CallSyntax, Properties, check, parse_operand
-from verglas.dialects.types import ir_type
+from verglas.dialects.types import ir_type, script_type
 from verglas.errors import ProgramError
 from verglas.operators import primitives, sizes, types
 from verglas.operators.primitives import Primitive, Spec
@@ -249,14 +249,22 @@ class GuardOp(GuardingOp):
 class ImportOp(GuardingOp):
     """A script tensor's current value. Requires the result's dtype and shape, and a layout.
 
-    The layout is the axes from outermost to innermost of a dense tensor, or else its `strides`.
+    The layout is the `order` of a dense tensor's axes, outermost first, or else its `strides`.
+    Without either it is row-major. A number becomes a 0-d tensor.
     """
 
     name = "lin.import"
     fields = ("order", "strides")
 
+    @classmethod
+    def with_layout(cls, value: SSAValue, spec: Spec, layout: dict[str, Any]) -> Self:
+        properties = {name: LiteralAttr(axes) for name, axes in layout.items()}
+        return cls.create(operands=[value], result_types=[TensorType(spec)], properties=properties)
+
     def verify_(self) -> None:
-        check(self.operand_types == (SCRIPT_TENSOR,), "expected one script tensor")
+        given = [script_type(type_).kind for type_ in self.operand_types]
+        valid = given in (["tensor"], ["bool"], ["int"], ["float"], ["complex"])
+        check(valid, "expected one script tensor or number")
         check(len(self.results) == 1 and len(self.properties) < 2, "expected one result and layout")
         rank = len(spec_of(self.results[0]).shape)
         for name in self.properties:
@@ -285,6 +293,28 @@ class BindSizeOp(GuardingOp):
     def verify_(self) -> None:
         self.verify_types([i64], [SizeType])
         check(type(self.field("least")) is int, "`least` is an int")
+
+
+class RequireOp(GuardingOp):
+    """Requires a size, made of the symbols bound before it, not to be negative."""
+
+    name = "lin.require"
+    fields = ("non_negative",)
+
+    def verify_(self) -> None:
+        self.verify_types((), ())
+        check(isinstance(self.field("non_negative"), sizes.Size), "expected a size")
+
+
+class DimOp(GuardingOp):
+    """A script tensor's size along an axis, which it is required to have."""
+
+    name = "lin.dim"
+    fields = ("axis",)
+
+    def verify_(self) -> None:
+        self.verify_types([SCRIPT_TENSOR], [i64])
+        check(type(self.field("axis")) is int, "`axis` is an int")
 
 
 class SizeOp(LinOp):
@@ -332,5 +362,15 @@ def is_kernel(op: Operation) -> bool:
     )
 
 
-_CONNECTORS = [GuardOp, ImportOp, DisjointOp, BindSizeOp, SizeOp, ExportOp, StoreOp]
+_CONNECTORS = [
+    GuardOp,
+    ImportOp,
+    DisjointOp,
+    DimOp,
+    BindSizeOp,
+    RequireOp,
+    SizeOp,
+    ExportOp,
+    StoreOp,
+]
 Lin = Dialect("lin", [ConstantOp, *PRIMITIVE_OPS.values(), *_CONNECTORS], [TensorType, SizeType])

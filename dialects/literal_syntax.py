@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -71,9 +71,9 @@ class LiteralAttr(Data[Any]):
 
 
 def print_literal(printer: Printer, value: Any) -> None:
-    def items(brackets: str, values: Any) -> None:
+    def items(brackets: Sequence[str], values: Any, separator: str = ", ") -> None:
         with printer.delimited(brackets[0], brackets[1]):
-            printer.print_list(values, lambda item: print_literal(printer, item))
+            printer.print_list(values, lambda item: print_literal(printer, item), separator)
 
     match value:
         case None | bool():
@@ -92,8 +92,7 @@ def print_literal(printer: Printer, value: Any) -> None:
             items("[]", value)
         case dict():
             with printer.in_braces():
-                show = lambda item: print_literal(printer, item)  # noqa: E731
-                printer.print_dictionary(value, show, show, " = ")
+                printer.print_list(value.items(), lambda pair: items(("", ""), pair, " = "))
         case Ref():
             printer.print_symbol_name(value.symbol)
         case View():

@@ -3,7 +3,17 @@
 from xdsl.ir import Dialect
 
 from verglas.dialects.literal_syntax import LiteralAttr
+from verglas.dialects.script.callees import (
+    FROZEN,
+    SIGNATURE,
+    Callee,
+    entry_points,
+    is_frozen,
+    public_functions,
+    symbols_used,
+)
 from verglas.dialects.script.control import (
+    BACKEND,
     ForEachNamedOp,
     RaiseOp,
     SegmentOp,
@@ -54,9 +64,13 @@ from verglas.dialects.script.values import (
 from verglas.dialects.types import TYPES
 
 __all__ = [
+    "BACKEND",
+    "FROZEN",
+    "SIGNATURE",
     "UNKNOWN",
     "CallInterfaceOp",
     "CallMethodOp",
+    "Callee",
     "CastOp",
     "ClassOp",
     "ConstantOp",
@@ -88,15 +102,19 @@ __all__ = [
     "UnpackOp",
     "UnsupportedOp",
     "YieldOp",
+    "entry_points",
     "find_member",
     "find_root",
     "find_symbol",
+    "is_frozen",
     "is_subtype",
     "items_with_types",
     "literal_of",
     "method_type",
     "program_of",
+    "public_functions",
     "symbol",
+    "symbols_used",
 ]
 
 Script = Dialect(

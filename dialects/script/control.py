@@ -28,6 +28,9 @@ from verglas.dialects.types import ir_type, type_of
 from verglas.operators import types
 from verglas.operators.types import Type
 
+BACKEND = "script.backend"
+"""On an outlined segment: the name of the backend that runs it."""
+
 
 class LabelledOp(ScriptOp):
     """Has a string before its operands."""

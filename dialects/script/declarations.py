@@ -164,8 +164,12 @@ class MethodOp(Member):
         return cls.create(properties={**properties, **literals, **flags(private=private)})
 
     @property
+    def function_name(self) -> str:
+        return self.callee.root_reference.data
+
+    @property
     def function(self) -> func.FuncOp:
-        return symbol(self, self.callee.root_reference.data, func.FuncOp)
+        return symbol(self, self.function_name, func.FuncOp)
 
     @property
     def parameter_names(self) -> list[str]:

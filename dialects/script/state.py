@@ -44,26 +44,45 @@ def _print_value(printer: Printer, value: LiteralAttr) -> None:
 
 @irdl_op_definition
 class SlotOp(Member):
-    """The current value of an object's field. A preserved slot is never folded."""
+    """The current value of an object's field.
+
+    A `preserved` slot is never folded. A `folded` one is read-only, as code holds its value.
+    After `because`, freezing notes why it kept the slot.
+    """
 
     name = "script.slot"
     value = prop_def(LiteralAttr)
-    preserved = opt_prop_def(UnitAttr)
+    marked = opt_prop_def(StringAttr, prop_name="mark")
+    reason = opt_prop_def(LiteralAttr)
 
     @classmethod
-    def of(cls, name: str, value: Any, preserved: bool = False) -> Self:
-        properties = {"name": StringAttr(name), "value": LiteralAttr(value)}
-        return cls.create(properties={**properties, **flags(preserved=preserved)})
+    def of(cls, name: str, value: Any, mark: str | None = None, reason: Any = None) -> Self:
+        op = cls.create(properties={"name": StringAttr(name), "value": LiteralAttr(value)})
+        if mark:
+            op.marked = StringAttr(mark)
+        if reason:
+            op.reason = LiteralAttr(reason)
+        return op
+
+    @property
+    def mark(self) -> str | None:
+        return self.marked.data if self.marked else None
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        preserved = parse_flag(parser, "preserved")
-        return cls.of(parse_text(parser), _parse_value(parser), preserved)
+        mark = parser.parse_optional_keyword_in({"preserved", "folded"})
+        name, value = parse_text(parser), _parse_value(parser)
+        reason = parse_text(parser) if parser.parse_optional_keyword("because") else None
+        return cls.of(name, value, mark, reason)
 
     def print(self, printer: Printer) -> None:
-        print_flag(printer, self, "preserved")
+        if self.mark:
+            printer.print_string(f" {self.mark}")
         self.print_name(printer)
         _print_value(printer, self.value)
+        if self.reason:
+            printer.print_string(" because ")
+            print_literal(printer, self.reason.data)
 
     def verify_(self) -> None:
         owner = self.parent_op()
@@ -208,10 +227,10 @@ def items_with_types(container: Any, type_: Type) -> Iterator[tuple[Any, Type]]:
 
 def verify_literal(anchor: Operation, value: Any, type_: Type, inline: bool) -> None:
     """`inline` allows the lists, dicts and tensors that only a constant may spell out."""
-    check(_fits(anchor, value, type_, inline), f"the value is not of type {type_}")
+    check(literal_fits(anchor, value, type_, inline), f"the value is not of type {type_}")
 
 
-def _fits(anchor: Operation, value: Any, type_: Type, inline: bool) -> bool:
+def literal_fits(anchor: Operation, value: Any, type_: Type, inline: bool = True) -> bool:
     if isinstance(value, list | dict | Dense | External):
         check(inline, "state refers to lists, dicts and tensors by their symbols")
     match value:
@@ -220,7 +239,9 @@ def _fits(anchor: Operation, value: Any, type_: Type, inline: bool) -> bool:
             return type_ == types.ANY or any(
                 option.kind == kind
                 and (kind != "tuple" or len(value) == len(option.args))
-                and all(_fits(anchor, *pair, inline) for pair in items_with_types(value, option))
+                and all(
+                    literal_fits(anchor, *pair, inline) for pair in items_with_types(value, option)
+                )
                 for option in type_.members
             )
         case View():

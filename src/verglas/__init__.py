@@ -1,1 +1,40 @@
 """A compiler for TorchScript models that needs no torch."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from verglas.errors import (
+    Error,
+    FoldedAttributeError,
+    FormatError,
+    ProgramError,
+    UnsupportedError,
+    UsageError,
+)
+
+if TYPE_CHECKING:
+    from verglas.api import compile, freeze, load, register_operator
+    from verglas.module import Module
+
+__all__ = [
+    "Error",
+    "FoldedAttributeError",
+    "FormatError",
+    "Module",
+    "ProgramError",
+    "UnsupportedError",
+    "UsageError",
+    "compile",
+    "freeze",
+    "load",
+    "register_operator",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `verglas --help` and xDSL's plug-in scan stay quick.
+    if name not in __all__:
+        raise AttributeError(f"module 'verglas' has no attribute {name!r}")
+    return getattr(import_module("verglas.api"), name)

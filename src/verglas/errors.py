@@ -1,5 +1,8 @@
 """The errors that verglas raises."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 
 class Error(Exception):
     """The base of every error that verglas raises."""
@@ -29,3 +32,9 @@ def require(condition: object, message: str) -> None:
     """Raise `ProgramError` unless the condition holds."""
     if not condition:
         raise ProgramError(message)
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
+    close = get_close_matches(name, list(known), n=3, cutoff=0.5)
+    hint = f"; did you mean {' or '.join(map(repr, close))}?" if close else ""
+    return UsageError(f"there is no {kind} {name!r}{hint}")

@@ -1,7 +1,17 @@
-"""Makes our dialects and passes known to every xDSL tool, through an entry point."""
+"""Makes our dialects, passes and file kinds known to every xDSL tool, through an entry point."""
+
+from pkgutil import resolve_name
 
 from xdsl.universe import Universe
 
 from verglas.dialects import DIALECTS
+from verglas.transforms import PASSES
 
-UNIVERSE = Universe(all_dialects=DIALECTS)
+UNIVERSE = Universe(
+    all_dialects=DIALECTS,
+    all_passes=PASSES,
+    all_frontends={
+        suffix: lambda: resolve_name("verglas.cli.opt:ArchiveFrontend")
+        for suffix in ("pt", "pth", "ptl", "jit", "torchscript")
+    },
+)

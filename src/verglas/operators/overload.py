@@ -48,6 +48,16 @@ class Operator:
     def gives_tensors(self) -> bool:
         return any(types.holds_tensors(result.type) for result in self.schema.results)
 
+    @cached_property
+    def reads_only_metadata(self) -> bool:
+        """As `size` and `dim` do. A tensor's shape and dtype never change."""
+        parameters = self.schema.parameters
+        others = (p.type for p in parameters if p.type != types.TENSOR)
+        opaque = any(part.kind in ("any", "variable") for t in others for part in t.parts())
+        takes_one = bool(parameters) and self.tensor_parameters == (0,) and not opaque
+        is_query = self.native and not self.gives_tensors and not self.schema.variadic
+        return takes_one and is_query and parameters[0].type == types.TENSOR
+
     def apply(self, *arguments: Any) -> Any:
         """Call with `Tensor`s. Results are laid out, and alias arguments, as in torch."""
         if self.lays_out or not self.gives_tensors:
@@ -137,7 +147,7 @@ def tensors_in(value: Any) -> Iterator[Tensor]:
             yield from tensors_in(item)
 
 
-def map_tensors(function: Callable[[Any], Any], value: Any, kind: type = Tensor) -> Any:
+def map_tensors(function: Callable[[Any], Any], value: Any, kind: Any = Tensor) -> Any:
     if isinstance(value, kind):
         return function(value)
     if isinstance(value, list | tuple):

@@ -223,6 +223,10 @@ def wrap_axis(dim: int, rank: int) -> int:
 def apply(primitive: Primitive, *operands: Tensor) -> Tensor:
     if (recorder := RECORDER.get()) is not None:
         return recorder.apply(primitive, operands)
+    return evaluate(primitive, operands)
+
+
+def evaluate(primitive: Primitive, operands: Sequence[Tensor]) -> Tensor:
     arrays = [operand.layout for operand in operands]
     primitive.infer(*arrays)
     return Tensor(np.asarray(primitive.evaluator(*arrays)(*arrays)))

@@ -1,0 +1,64 @@
+"""Checks on a whole program that no single op's verifier can make."""
+
+from __future__ import annotations
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr, UnknownLoc
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.traits import IsTerminator, NoTerminator
+from xdsl.utils.exceptions import VerifyException
+
+from verglas.dialects.locations import place
+from verglas.dialects.regions import blocks_of
+
+
+def verify_program(program: ModuleOp) -> None:
+    """Raises `VerifyException` with a message that names the op at fault."""
+    verify_dominance(program)
+    # Op by op: xDSL's own error would print the whole program, weights and all.
+    for op in program.walk(region_first=True):
+        try:
+            _verify_op(op)
+        except Exception as error:  # `scf` raises plain exceptions
+            raise VerifyException(f"{_describe(op)}: {error}") from None
+
+
+def _verify_op(op: Operation) -> None:
+    op.verify_()
+    for block in blocks_of(op):
+        last = block.last_op
+        needs_terminator = not op.has_trait(NoTerminator)
+        if needs_terminator and not (last and last.has_trait(IsTerminator)):
+            raise VerifyException("a region does not end in a terminator")
+
+
+def verify_dominance(program: Operation) -> None:
+    """xDSL accepts a use before its definition, which nothing could run."""
+    visible: set[SSAValue] = set()
+
+    def visit(block: Block) -> None:
+        defined: list[SSAValue] = list(block.args)
+        visible.update(defined)
+        for op in block.ops:
+            for index, operand in enumerate(op.operands):
+                if operand not in visible:
+                    name = f"%{operand.name_hint}" if operand.name_hint else f"operand {index}"
+                    raise VerifyException(f"{_describe(op)}: {name} is used before it is defined")
+            for region in op.regions:
+                if len(region.blocks) == 1:  # branches between blocks are not ours to check
+                    visit(region.block)
+            defined += op.results
+            visible.update(op.results)
+        visible.difference_update(defined)
+
+    for block in blocks_of(program):
+        visit(block)
+
+
+def _describe(op: Operation) -> str:
+    owner = op
+    while (parent := owner.parent_op()) is not None and "sym_name" not in owner.properties:
+        owner = parent
+    name = owner.properties.get("sym_name")
+    within = f" in @{name.data}" if isinstance(name, StringAttr) else ""
+    where = "" if isinstance(op.location, UnknownLoc) else f" at {place(op)}"
+    return f"{op.name}{within}{where}"

@@ -1,0 +1,137 @@
+"""The one alias analysis: what is written, by what, and who else can see it.
+
+Writes come from schemas. A value that the analysis has not seen gets the cautious answer.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cached_property
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+
+from verglas.analysis.graphs import reachable
+from verglas.analysis.points_to import (
+    ARGUMENT_CONTAINER,
+    ARGUMENT_TENSOR,
+    Place,
+    PointsTo,
+)
+from verglas.dialects import lin, script
+from verglas.dialects.aten import AtenOp
+from verglas.dialects.literals import symbols_in
+from verglas.dialects.locations import place as source_place
+from verglas.dialects.types import is_mutable
+
+SHARED: Hashable = "memory that outlives a call"
+"""One region for all arguments and state, as the caller can make any of them alias."""
+
+
+class Aliasing(PointsTo):
+    def __init__(self, program: ModuleOp) -> None:
+        super().__init__(program)
+        self.writer: dict[Place, Operation] = {}
+        """An op that writes the elements of a storage or container, or a slot of an object."""
+        self.assigners: dict[tuple[Place, str], list[Operation]] = {}
+        self.functions = list(dict.fromkeys(function for function, _ in self.activations))
+        """Those that an entry point can reach. The facts say nothing about the others."""
+        for function in self.functions:
+            for op in function.walk():
+                for place in (p for value in written_by(op) for p in self.places_of(value)):
+                    self.writer.setdefault(place, op)
+                    if isinstance(op, script.SetAttrOp):
+                        self.assigners.setdefault((place, op.key), []).append(op)
+        self._regions_within: dict[Place, frozenset[Hashable]] = {}
+
+    def places_of(self, value: SSAValue) -> Iterable[Place]:
+        if value in self.places:
+            return self.places[value]
+        if isinstance(value.owner, script.ConstantOp):
+            return list(symbols_in(value.owner.value.data))
+        return (ARGUMENT_TENSOR, ARGUMENT_CONTAINER) if is_mutable(value) else ()
+
+    def why_slot_varies(self, owner: Place, name: str) -> str | None:
+        """Why a slot may come to refer to another value, if it may."""
+        if assigners := self.assigners.get((owner, name)):
+            return f"set at {source_place(assigners[0])}"
+        return self.settable.get((owner, name))
+
+    def why_contents_vary(self, symbol: str) -> str | None:
+        """Why the elements of a storage or container may change, if they may."""
+        if writer := self.writer.get(symbol):
+            return f"written by {writer.name} at {source_place(writer)}"
+        # Callers get copies of containers.
+        is_storage = isinstance(script.find_symbol(self.program, symbol), script.StorageOp)
+        return self.escaped.get(symbol) if is_storage else None
+
+    @cached_property
+    def shared(self) -> dict[Place, None]:
+        """State, arguments, and all that is stored in them or returned."""
+        state = (script.ObjectOp, script.ContainerOp, script.StorageOp)
+        symbols = [op.symbol for op in self.program.ops if isinstance(op, state)]
+        return reachable([ARGUMENT_CONTAINER, *symbols, *self.escaped], self.held)
+
+    @cached_property
+    def _lasting(self) -> dict[Place, None]:
+        """The shared places that exist before a call, so that the caller may have aliased them."""
+        return reachable([p for p in self.shared if isinstance(p, str)], self.held) | {
+            ARGUMENT_TENSOR: None,
+            ARGUMENT_CONTAINER: None,
+        }
+
+    def region_of(self, place: Place) -> Hashable:
+        """Accesses to different regions never conflict."""
+        return SHARED if place in self._lasting else place
+
+    @cached_property
+    def _written_regions(self) -> set[Hashable]:
+        return set(map(self.region_of, self.writer))
+
+    def regions_read(self, value: SSAValue) -> set[Hashable]:
+        """The regions in or inside a value that something writes."""
+        found: set[Hashable] = set()
+        for place in self.places_of(value):
+            if place not in self._regions_within:
+                regions = map(self.region_of, reachable([place], self._contents))
+                self._regions_within[place] = frozenset(self._written_regions.intersection(regions))
+            found |= self._regions_within[place]
+        return found
+
+    def _contents(self, place: Place) -> Iterable[Place]:
+        # What lasting places hold is in their own region.
+        return () if place in self._lasting else self.held(place)
+
+    def regions_written(self, op: Operation) -> Iterator[Hashable]:
+        return (self.region_of(p) for value in written_by(op) for p in self.places_of(value))
+
+    def is_unwritten(self, region: Hashable) -> bool:
+        return region not in self._written_regions
+
+    def is_never_written(self, value: SSAValue) -> bool:
+        return not self.regions_read(value)
+
+    def is_value_like(self, value: SSAValue) -> bool:
+        """Whether an equal value would do as well, as this one is neither written nor shared."""
+        if not is_mutable(value):
+            return True
+        inside = reachable(self.places_of(value), self._contents)
+        return not any(
+            (place in self.shared and not self._is_constant(place)) or place in self.writer
+            for place in inside
+        )
+
+    def _is_constant(self, place: Place) -> bool:
+        """Whether this is a storage or container that freezing may fold."""
+        found = script.find_symbol(self.program, place) if isinstance(place, str) else None
+        if not isinstance(found, script.StorageOp | script.ContainerOp):
+            return False
+        return not self.why_contents_vary(found.symbol) and all(
+            map(self._is_constant, self.held(place))
+        )
+
+
+def written_by(op: Operation) -> list[SSAValue]:
+    if isinstance(op, AtenOp):
+        return op.written
+    return [op.operands[0]] if isinstance(op, script.SetAttrOp | lin.StoreOp) else []

@@ -1,0 +1,97 @@
+"""`load`, `freeze`, `compile` and `register_operator`."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from xdsl.context import Context
+from xdsl.passes import ModulePass
+
+from verglas.errors import UsageError
+from verglas.module import Module, module_of
+from verglas.operators.custom import register_operator as register_operator
+from verglas.reading import Source, read
+from verglas.transforms.compile import Compile
+from verglas.transforms.freeze import Freeze
+
+
+def load(source: Source) -> Module:
+    """Read a TorchScript archive, or a module that `Module.save` wrote, from a path or a file."""
+    with _building_ir():
+        return module_of(read(source))
+
+
+def freeze(
+    model: Module,
+    methods: Iterable[str] | None = None,
+    preserve: Iterable[str] = (),
+    strict: bool = False,
+) -> Module:
+    """A copy of the model in which all that its methods cannot change is constant.
+
+    `methods` narrows what stays callable. `preserve` names attributes, such as `"decoder.gain"`,
+    that stay readable and settable. With `strict`, reassigning an interface slot is an error.
+    """
+    return _transformed(model, Freeze(_optional_names(methods), _names(preserve), strict))
+
+
+def compile(
+    model: Module,
+    backend: str = "native",
+    methods: Iterable[str] | None = None,
+    preserve: Iterable[str] = (),
+    threads: int | None = None,
+    fallback_ops: Iterable[str] = (),
+    fallback_modules: Iterable[str] = (),
+    min_block_size: int | None = None,
+    require_full_compilation: bool = False,
+) -> Module:
+    """A frozen copy whose segments a backend compiles when they are first called.
+
+    `threads` bounds the threads of native code; by default large ops use every core.
+    `fallback_ops` (`"aten::cat"`) and `fallback_modules` (a class name or an instance path) stay
+    in the interpreter, as do segments of fewer than `min_block_size` ops.
+    """
+    if threads is not None and threads < 1:
+        raise UsageError(f"threads must be at least 1, not {threads}")
+    pipeline = Compile(
+        backend=backend,
+        min_block_size=min_block_size,
+        require_full_compilation=require_full_compilation,
+        methods=_optional_names(methods),
+        preserve=_names(preserve),
+        fallback_ops=_names(fallback_ops),
+        fallback_modules=_names(fallback_modules),
+    )
+    return _transformed(model, pipeline, threads)
+
+
+def _transformed(model: Module, pipeline: ModulePass, threads: int | None = None) -> Module:
+    if not isinstance(model, Module):
+        raise UsageError(f"expected a module from verglas.load, not a {type(model).__name__}")
+    with _building_ir():
+        ir = Module.to_ir(model)
+        pipeline.apply(Context(), ir)
+        return module_of(ir, threads)
+
+
+def _names(names: Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _optional_names(names: Iterable[str] | None) -> tuple[str, ...] | None:
+    return None if names is None else _names(names)
+
+
+@contextmanager
+def _building_ir() -> Iterator[None]:
+    """IR is many small objects that all survive, so collecting while it grows only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,133 @@
+"""Converts between Python values and a program's, as TorchScript does at a call."""
+
+from __future__ import annotations
+
+import enum
+import numbers
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from verglas.errors import UnsupportedError
+from verglas.operators import dtypes
+from verglas.operators.types import Type
+
+Converter = Callable[[Any], Any]
+
+
+class Mismatch(Exception):
+    """A value is not of the wanted type. The message, if any, says more."""
+
+
+@cache
+def converter(type_: Type) -> Converter:
+    """Containers are copied, and arrays are not."""
+    parts = [converter(arg) for arg in type_.args]
+
+    def as_list(value: Any) -> Any:
+        return [*map(parts[0], _expect(value, list | tuple))]
+
+    def as_dict(value: Any) -> Any:
+        return {parts[0](k): parts[1](v) for k, v in _expect(value, Mapping).items()}
+
+    def as_tuple(value: Any) -> Any:
+        if len(_expect(value, list | tuple)) != len(parts):
+            raise Mismatch(f"it has {len(value)} items")
+        return tuple(convert(item) for convert, item in zip(parts, value, strict=True))
+
+    def as_union(value: Any) -> Any:
+        # A member of the value's own kind comes before one that it converts to.
+        kind = type(value).__name__
+        for member in sorted(type_.args, key=lambda member: member.kind != kind):
+            with suppress(Mismatch):
+                return converter(member)(value)
+        raise Mismatch
+
+    composite = {"list": as_list, "dict": as_dict, "tuple": as_tuple, "union": as_union}
+    return composite.get(type_.kind) or _ATOMS.get(type_.kind, _as_object)
+
+
+def _expect(value: Any, kind: Any) -> Any:
+    if isinstance(value, enum.Enum):
+        value = value.value
+    if not isinstance(value, kind):
+        raise Mismatch
+    return value
+
+
+def as_tensor(value: Any) -> Any:
+    if type(value) is np.ndarray and value.dtype in dtypes.CODES:
+        return value
+    if isinstance(value, np.ndarray | np.generic):
+        array = np.asarray(value)
+    elif hasattr(value, "__dlpack__"):
+        try:
+            array = np.from_dlpack(value)
+        except (BufferError, RuntimeError) as error:
+            raise Mismatch(str(error)) from None
+    else:
+        raise Mismatch
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder())
+        array.flags.writeable = False  # a write to this copy would not reach the caller
+    if array.dtype not in dtypes.CODES:
+        raise Mismatch(f"its dtype {array.dtype} is not one of torch's")
+    return array
+
+
+def _as_int(value: Any) -> int:
+    number = value if type(value) is int else int(_expect(value, numbers.Integral))
+    if not -(2**63) <= number < 2**63:
+        raise Mismatch("it does not fit 64 bits")
+    return number
+
+
+def _as_bool(value: Any) -> bool:
+    return bool(_expect(value, numbers.Integral | np.bool_))
+
+
+def _as_number(value: Any) -> Any:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, numbers.Integral):
+        return _as_int(value)
+    return float(value) if isinstance(value, numbers.Real) else _ATOMS["complex"](value)
+
+
+def _as_any(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(map(_as_any, value.items()))
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(_as_any, value))
+    if value is None or isinstance(value, str):
+        return value
+    return _as_number(value) if isinstance(value, numbers.Number) else as_tensor(value)
+
+
+def _as_device(value: Any) -> str:
+    if str(value) != "cpu":
+        raise Mismatch('the only device is "cpu"')
+    return "cpu"
+
+
+def _as_object(value: Any) -> Any:
+    if value is None:
+        raise Mismatch
+    raise UnsupportedError("objects cannot be passed from Python")
+
+
+_ATOMS: dict[str, Converter] = {
+    "tensor": as_tensor,
+    "int": _as_int,
+    "bool": _as_bool,
+    "float": lambda value: float(_expect(value, numbers.Real)),
+    "complex": lambda value: complex(_expect(value, numbers.Complex)),
+    "number": _as_number,
+    "str": lambda value: str(_expect(value, str)),
+    "device": _as_device,
+    "none": lambda value: _expect(value, type(None)),
+    "any": _as_any,
+}

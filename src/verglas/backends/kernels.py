@@ -1,0 +1,162 @@
+"""The built-in backends. They lower a segment when it is called, for the inputs that it gets."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import Operation
+
+from verglas.backends import Backend
+from verglas.dialects import lin, script
+from verglas.dialects.aten import display_name
+from verglas.dialects.locations import place
+from verglas.errors import UnsupportedError
+from verglas.lowering.refusal import Refusal, WouldRaise
+from verglas.lowering.specialize import MOST_UNROLLED, Specialization, can_lower, specialize
+from verglas.lowering.symbolic import History
+from verglas.operators.types import Type
+from verglas.runtime.interpreter import translate
+from verglas.runtime.lin_source import MISS
+from verglas.runtime.program import Program, numpy_kernel
+from verglas.state.heap import Heap
+from verglas.transforms.outline import outline
+from verglas.transforms.partition import FULLY_COMPILED, partition
+from verglas.transforms.rewriting import FALLBACK
+
+STATIC_VERSIONS = 2
+"""A stream's first call and its steady state get fixed sizes; later, what changed is symbolic."""
+MOST_PATHS = 12
+"""With more ways through its branches, a segment is split at them."""
+MOST_VERSIONS = 64
+_LONGEST_WAIT = 64
+
+
+class KernelBackend(Backend):
+    keeps_aliasing = True
+
+    def takes(self, op: Operation) -> bool:
+        return can_lower(op)
+
+    def passes(self, type_: Type) -> bool:
+        return True
+
+    def compile(self, segment: func.FuncOp, program: Program) -> Callable[..., Any]:
+        return Segment(segment, program, self).call
+
+    @abstractmethod
+    def compile_kernel(self, kernel: func.FuncOp, program: Program) -> Callable[..., Any]: ...
+
+
+class NumpyBackend(KernelBackend):
+    def compile_kernel(self, kernel: func.FuncOp, program: Program) -> Callable[..., Any]:
+        return numpy_kernel(kernel, program)
+
+
+class NativeBackend(KernelBackend):
+    def compile_kernel(self, kernel: func.FuncOp, program: Program) -> Callable[..., Any]:
+        from verglas.runtime.native import compile_kernel
+
+        if any(isinstance(op, lin.PrimitiveOp) for op in kernel.body.ops):
+            try:
+                return compile_kernel(kernel.clone(), program.threads)
+            except UnsupportedError:
+                if FULLY_COMPILED in program.ir.attributes:
+                    raise
+        return numpy_kernel(kernel, program)
+
+
+@dataclass
+class _KernelLinker:
+    heap: Heap
+    kernel: Any
+
+    def function(self, name: str) -> Any:
+        return self.kernel
+
+    def method(self, receiver: Any, name: str) -> Any:
+        raise NotImplementedError("a specialized function calls only its kernel")
+
+
+class Segment:
+    """Tries the versions that it has, most recent first, and makes another if none fits."""
+
+    def __init__(self, function: func.FuncOp, program: Program, backend: KernelBackend) -> None:
+        self.function, self.program, self.backend = function, program, backend
+        self.is_required = FULLY_COMPILED in program.ir.attributes
+        self.history = History(patience=math.inf) if self.is_required else History()
+        self.versions: list[Callable[..., Any]] = []
+        self.paths: set[tuple[bool, ...]] = set()
+        self.fallback: Callable[..., Any] | None = None
+        self.patience = self.wait = 0.0
+
+    def call(self, *arguments: Any) -> Any:
+        versions = self.versions
+        for version in versions:
+            result = version(*arguments)
+            if result is not MISS:
+                if version is not versions[0]:
+                    versions.insert(0, versions.pop(versions.index(version)))
+                return result
+        self.wait -= 1
+        if self.wait < 0 and (lowered := self.lower(arguments)):
+            version = self.compile(lowered)
+            result = version(*arguments)
+            if result is not MISS:
+                self.keep(version, lowered)
+                return result
+            self.back_off()  # its kernel failed, or arguments overlap
+        if self.fallback is None:
+            self.fallback = translate(self.function, self.program)
+        return self.fallback(*arguments)
+
+    def lower(self, arguments: tuple[Any, ...]) -> Specialization | None:
+        self.history.generalize = len(self.versions) >= STATIC_VERSIONS
+        most = MOST_UNROLLED * (20 if self.is_required else 1)
+        try:
+            lowered = specialize(self.function, arguments, self.program.heap, self.history, most)
+        except WouldRaise:
+            return None
+        except Refusal as refusal:
+            op = refusal.op
+            if self.is_required and not (op and op.regions):
+                where = f"{display_name(op)} at {place(op)}: " if op else ""
+                raise UnsupportedError(f"cannot be fully compiled: {where}{refusal}") from None
+            self.split([op], str(refusal)) if op else self.back_off()
+            return None
+        self.paths.add(lowered.path)
+        if len(self.paths) > MOST_PATHS:
+            self.split(lowered.branches, "its condition keeps changing")
+            return None
+        return lowered
+
+    def compile(self, lowered: Specialization) -> Callable[..., Any]:
+        kernel = lowered.kernel and self.backend.compile_kernel(lowered.kernel, self.program)
+        linker = _KernelLinker(self.program.heap, kernel)
+        return translate(lowered.function, linker, tentative=True)
+
+    def keep(self, version: Callable[..., Any], lowered: Specialization) -> None:
+        self.versions.insert(0, version)
+        self.program.note_compilation(self.function, lowered.kernel)
+        if len(self.versions) > MOST_VERSIONS:
+            self.versions.pop()
+            self.back_off()
+
+    def back_off(self) -> None:
+        """Leave ever more misses to the interpreter, so that lowering cannot dominate."""
+        self.wait = self.patience = min(2 * self.patience + 1, _LONGEST_WAIT)
+
+    def split(self, culprits: list[Operation], reason: str) -> None:
+        """From now on the function is ordinary code, which calls segments around the culprits."""
+        for op in culprits:
+            op.attributes[FALLBACK] = StringAttr(reason)
+        name = self.function.attributes.pop(script.BACKEND)
+        assert isinstance(name, StringAttr)
+        partition(self.program.ir, [self.function], name.data, 0 if self.is_required else None)
+        outline(self.program.ir)
+        self.fallback, self.wait = None, math.inf

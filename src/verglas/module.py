@@ -1,0 +1,236 @@
+"""The Python face of a program: its methods, attributes and submodules."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+
+from verglas import saved
+from verglas.dialects import script
+from verglas.dialects.literal_syntax import LiteralAttr
+from verglas.dialects.literals import map_leaves
+from verglas.entry import Signature, convert, entry_point
+from verglas.errors import FoldedAttributeError, UsageError
+from verglas.explanation import Explanation
+from verglas.operators.dtypes import Array
+from verglas.runtime.program import Program
+from verglas.state.heap import elements
+from verglas.state.objects import MISSING, Instance
+from verglas.state.snapshot import snapshot
+
+
+class Module:
+    """A model, or one of its submodules. `load`, `freeze` and `compile` make one.
+
+    The model's own methods and attributes are attributes of this object. `module["name"]` reaches
+    those that are not identifiers, or that a method of this class hides.
+    """
+
+    _program: Program
+    _instance: Instance | None
+
+    def __init__(self, program: Program, instance: Instance | None) -> None:
+        vars(self).update(_program=program, _instance=instance)
+        for name in self._methods().keys() & _API:
+            vars(self)[name] = self._method(name)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._default_method(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_default_method":
+            # The frontend wraps `forward` in `__call__` if the model has hooks.
+            chosen = next((m for m in ("__call__", "main") if m in self._methods()), "forward")
+            vars(self)[name] = self[chosen]
+        elif name in self._methods():
+            vars(self)[name] = self._method(name)
+        else:
+            return self[name]
+        return vars(self)[name]
+
+    def __getitem__(self, key: str | int) -> Any:
+        name = str(key)
+        if name in self._methods():
+            return self._method(name)
+        value = self._instance.get(name) if self._instance else MISSING
+        if value is MISSING:
+            raise self._absence(name)
+        return self._to_python(value)
+
+    __iter__ = None  # indexing is by name
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        instance = self._instance
+        if instance is None or instance.get(name) is MISSING:
+            raise self._absence(name)
+        type_ = instance.cls.fields[name].type
+        if self._program.is_folded(instance, name):
+            raise FoldedAttributeError(f"{name!r} was folded by freezing; name it in `preserve`")
+        value = convert(value, type_, f"attribute {name!r}")
+        with self._program.lock:
+            instance.slots[instance.cls.indices[name]] = value
+
+    def __dir__(self) -> list[str]:
+        slots = [field.key for field, _ in self._instance.items()] if self._instance else []
+        return [*_API, *self._methods(), *slots]
+
+    def __str__(self) -> str:
+        """The textual IR with the current state. Tensors above 1 KiB appear by name only."""
+        with self._program.lock:
+            return saved.to_text(self._snapshot(copy=False))[0]
+
+    def __repr__(self) -> str:
+        name = self._instance.cls.op.symbol if self._instance else "functions"
+        return f"<verglas.Module {name}: {', '.join(self._methods())}>"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Module:
+        """An independent stream. It shares what freezing folded."""
+        return self._program_like(self.to_ir())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (*saved.to_text(self.to_ir()), self._program.threads)
+
+    def to_ir(self) -> ModuleOp:
+        """The program and its current state as an xDSL module, which the caller owns."""
+        with self._program.lock:
+            return self._snapshot(copy=True)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the IR, the weights and the current state, for `verglas.load` to read back."""
+        with self._program.lock:
+            saved.save(self._snapshot(copy=False), Path(path))
+
+    def named_modules(self) -> Iterator[tuple[str, Module]]:
+        return ((name, self._to_python(found)) for name, found in self._modules(set()))
+
+    def named_parameters(self) -> Iterator[tuple[str, Array]]:
+        return self._distinct("parameter")
+
+    def named_buffers(self) -> Iterator[tuple[str, Array]]:
+        return self._distinct("buffer")
+
+    def state_dict(self) -> dict[str, Array]:
+        """Parameters and buffers under every name that they have. The arrays are the live ones."""
+        return dict(self._tensors(None, "parameter", "buffer"))
+
+    def extra_files(self) -> dict[str, bytes]:
+        files = self._program.ir.attributes.get("script.extra_files")
+        listed = files.data.items() if isinstance(files, LiteralAttr) else ()
+        return {name: elements(content).tobytes() for name, content in listed}
+
+    def train(self, mode: bool = True) -> Self:
+        modules = [module for _, module in Module.named_modules(self)]
+        having = [m for m in modules if m._instance and m._instance.get("training") is not MISSING]
+        if script.is_frozen(self._program.ir):
+            raise FoldedAttributeError("the mode is fixed by freezing; switch it before")
+        for module in having:
+            module.training = mode
+        return self
+
+    def eval(self) -> Self:
+        return Module.train(self, False)  # type: ignore[return-value]
+
+    def explain(self) -> Explanation:
+        """What was kept as state, what runs where, and why. Print it, or read its fields."""
+        return Explanation.of(self._program)
+
+    def kernels(self) -> list[func.FuncOp]:
+        """The lin-dialect kernels that calls so far have been specialized to."""
+        return list(self._program.kernels)
+
+    def _methods(self) -> dict[str, script.Callee]:
+        program, instance = self._program, self._instance
+        found: dict[str, script.Callee] = {}
+        if instance is program.root:
+            found |= program.public
+        # Freezing assumes that only the root's methods are called.
+        if instance and (instance is program.root or not script.is_frozen(program.ir)):
+            found |= {
+                n: script.Callee.of(m) for n, m in instance.cls.methods.items() if not m.private
+            }
+        return found
+
+    def _method(self, name: str) -> Callable[..., Any]:
+        program, callee = self._program, self._methods()[name]
+        function = program.function(callee.function.sym_name.data)
+        if callee.is_method:
+            function = partial(function, self._instance)
+        return entry_point(program, function, Signature.of(callee), self._to_python)
+
+    def _to_python(self, value: Any) -> Any:
+        def wrap(leaf: Any) -> Any:
+            return Module(self._program, leaf) if isinstance(leaf, Instance) else leaf
+
+        return map_leaves(wrap, value)
+
+    def _absence(self, name: str) -> AttributeError:
+        if script.is_frozen(self._program.ir) and not name.startswith("__"):
+            return FoldedAttributeError(
+                f"the frozen module has no attribute {name!r}. Freezing removes what it folds and "
+                "what nothing uses; `preserve` keeps attributes, and `methods` chooses methods"
+            )
+        return AttributeError(f"{self!r} has no attribute {name!r}")
+
+    def _snapshot(self, copy: bool) -> ModuleOp:
+        program = self._program
+        if self._instance is not program.root and script.is_frozen(program.ir):
+            raise UsageError("a submodule of a frozen module has no code of its own")
+        return snapshot(program.ir, program.heap, self._instance, copy)
+
+    def _program_like(self, ir: ModuleOp) -> Module:
+        return module_of(ir, self._program.threads)
+
+    def _modules(self, seen: set[Instance] | None) -> Iterator[tuple[str, Instance]]:
+        """In torch's order. With `seen`, a shared module appears under its first name only."""
+        pending = [("", self._instance, ())] if self._instance else []
+        above: tuple[Instance, ...]
+        while pending:
+            name, module, above = pending.pop()
+            if module in above or (seen is not None and module in seen):
+                continue
+            if seen is not None:
+                seen.add(module)
+            yield name, module
+            pending += [
+                (_dotted(name, field.key), value, (*above, module))  # type: ignore[misc]
+                for field, value in reversed(module.items())
+                if isinstance(value, Instance) and value.cls.op.module
+            ]
+
+    def _tensors(self, seen: set[Instance] | None, *kinds: str) -> Iterator[tuple[str, Array]]:
+        for name, module in self._modules(seen):
+            for kind in kinds:
+                for field, value in module.items():
+                    if field.kind.data == kind and isinstance(value, np.ndarray):
+                        yield _dotted(name, field.key), value
+
+    def _distinct(self, kind: str) -> Iterator[tuple[str, Array]]:
+        first: dict[int, tuple[str, Array]] = {}
+        for name, tensor in self._tensors(set(), kind):
+            first.setdefault(id(tensor), (name, tensor))
+        return iter(first.values())
+
+
+_API = frozenset(name for name in vars(Module) if not name.startswith("_"))
+
+
+def module_of(ir: ModuleOp, threads: int | None = None) -> Module:
+    program = Program(ir, threads)
+    return Module(program, program.root)
+
+
+def _dotted(prefix: str, name: str) -> str:
+    return f"{prefix}.{name}" if prefix else name
+
+
+def _unpickle(text: str, weights: saved.Weights, threads: int | None) -> Module:
+    # Arrays may arrive in read-only buffers, and state is written.
+    owned = {name: np.require(array, requirements="W") for name, array in weights.items()}
+    return module_of(saved.from_text(text, "a pickled module", lambda _: owned), threads)

@@ -1,0 +1,64 @@
+"""Reads a model file of either kind into IR that holds its state."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+from pathlib import Path
+from typing import BinaryIO
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+
+from verglas import saved
+from verglas.dialects import script
+from verglas.entry import Signature, entry_point
+from verglas.errors import FormatError
+from verglas.frontend import import_archive
+from verglas.runtime.program import Program
+from verglas.state.snapshot import snapshot
+
+Source = str | os.PathLike[str] | BinaryIO
+
+_IR_START = re.compile(
+    rb'(\xef\xbb\xbf)?\s*(//|[#!]\w|"?(builtin|script|func|ml_program)\.|module\b)'
+)
+
+
+def read(source: Source) -> ModuleOp:
+    if isinstance(source, str | os.PathLike):
+        try:
+            with open(source, "rb") as stream:
+                is_text = _IR_START.match(stream.read(4096))
+            content = Path(source).read_bytes() if is_text else None
+        except OSError as error:
+            raise FormatError(f"cannot read {source}: {error.strerror}") from None
+        if content is not None:
+            return _read_text(content, Path(source))
+        return _initialized(import_archive(source))
+    content, name = source.read(), getattr(source, "name", None)
+    if _IR_START.match(content):
+        return _read_text(content, Path(name) if isinstance(name, str) else None)
+    return _initialized(import_archive(io.BytesIO(content)))
+
+
+def _read_text(content: bytes, path: Path | None) -> ModuleOp:
+    name = str(path or "the file")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise FormatError(f"{name} is not UTF-8 text: {error}") from None
+    return saved.from_text(text, name, lambda ir: saved.weights_beside(ir, path))
+
+
+def _initialized(ir: ModuleOp) -> ModuleOp:
+    """Runs the `__setstate__` methods that the frontend gathered."""
+    initializer = script.find_symbol(ir, "__load__")
+    if not isinstance(initializer, func.FuncOp):
+        return ir
+    program = Program(ir)
+    signature = Signature.of(script.Callee.of(initializer))
+    entry_point(program, program.function("__load__"), signature, id)()
+    ir.body.block.erase_op(initializer)
+    return snapshot(ir, program.heap, program.root, copy=False)

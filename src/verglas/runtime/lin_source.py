@@ -1,0 +1,150 @@
+"""Python source for the ops of the lin dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from xdsl.ir import SSAValue
+
+from verglas.dialects import lin
+from verglas.dialects.literals import literal_key
+from verglas.dialects.types import type_of
+from verglas.errors import ProgramError
+from verglas.operators import sizes, types
+from verglas.operators.dtypes import Array
+from verglas.operators.primitives import Check, Primitive
+from verglas.runtime.source import Source
+from verglas.state.heap import Heap
+
+MISS: Any = object()
+"""What a tentative function gives for inputs that it was not specialized for."""
+
+
+class LinSource:
+    def __init__(self, source: Source, tentative: bool) -> None:
+        self.source = source
+        self.on_miss = f"return {source.refer(MISS)}" if tentative else f"{source.refer(_miss)}()"
+        # A size prints as a Python expression in the locals n0, n1 and so on.
+        source.namespace["floordiv"] = int.__floordiv__
+        self.symbols: list[int] = []
+
+    def define_sizes(self, values: Iterable[SSAValue]) -> None:
+        for value in values:
+            if isinstance(value.type, lin.SizeType):
+                self.source.line(f"n{value.type.symbol} = {self.source.name(value)}")
+                self.symbols.append(value.type.symbol)
+
+    def guard(self, condition: str) -> None:
+        self.source.line(f"if not ({condition}): {self.on_miss}")
+
+    def op(self, op: lin.LinOp, heap: Heap) -> None:
+        source, refer = self.source, self.source.refer
+        listed = source.names(op.operands)
+        match op:
+            case lin.PrimitiveOp():
+                source.assign(op.results, self.application(op, listed))
+            case lin.ConstantOp():
+                source.bind(op.results[0], heap.value(op.field("value")))
+            case lin.GuardOp():
+                wanted, type_ = op.field("equals"), type_of(op.operands[0])
+                if type_ in (types.BOOL, types.INT, types.STR, types.DEVICE):
+                    self.guard(f"{listed} == {refer(wanted)}")
+                else:
+                    self.guard(f"{refer(literal_key)}({listed}) == {refer(literal_key(wanted))}")
+            case lin.ImportOp() if type_of(op.operands[0]) != types.TENSOR:
+                dtype = lin.spec_of(op.results[0]).dtype
+                source.assign(op.results, f"{refer(np.array)}({listed}, {refer(dtype)})")
+            case lin.DimOp():
+                source.assign(op.results, f"{listed}.shape[{op.field('axis')}]")
+            case lin.RequireOp():
+                self.guard(f"{op.field('non_negative')} >= 0")
+            case lin.ImportOp():
+                self.guard(" and ".join(self.conditions(op, listed)))
+                source.assign(op.results, listed)
+            case lin.DisjointOp():
+                self.guard(self.disjoint([*map(source.name, op.operands)], op.field("written")))
+            case lin.BindSizeOp():
+                self.guard(f"{op.field('least')} <= {listed} < {2**31}")
+                source.assign(op.results, listed)
+                self.define_sizes(op.results)
+            case lin.SizeOp():
+                source.assign(op.results, str(op.field("value")))
+            case lin.ExportOp():
+                source.assign(op.results, listed)
+            case lin.StoreOp():
+                target, value = map(source.name, op.operands)
+                source.line(f"{target}[...] = {value}")
+
+    def application(self, op: lin.PrimitiveOp, operands: str) -> str:
+        refer, primitive = self.source.refer, op.primitive
+        takes_values = isinstance(op.results[0].type, lin.TensorType)
+        specs = [lin.spec_of(value) for value in op.operands] if takes_values else []
+        if sizes.is_static((*vars(primitive).values(), *specs)):
+            call = f"{refer(primitive.evaluator(*specs))}({operands})"
+        else:
+            bound = ", ".join(f"{n}: n{n}" for n in self.symbols)
+            call = f"{refer(_sized(primitive))}({{{bound}}}, {operands})"
+        is_0d = takes_values and not lin.spec_of(op.results[0]).shape
+        return f"{refer(np.asarray)}({call})" if is_0d else call
+
+    def conditions(self, op: lin.ImportOp, array: str) -> Iterable[str]:
+        shape, dtype = lin.spec_of(op.results[0])
+        yield f"{array}.shape == {shape}"
+        yield f"{array}.dtype == {self.source.refer(dtype)}"
+        if "strides" in op.properties:
+            yield f"{array}.strides == {tuple(n * dtype.itemsize for n in op.field('strides'))}"
+        elif "order" in op.properties:
+            yield f"{array}.transpose({op.field('order')}).flags.c_contiguous"
+        elif shape:
+            yield f"{array}.flags.c_contiguous"
+
+    def disjoint(self, arrays: list[str], written: int) -> str:
+        writable = [f"{array}.flags.writeable" for array in arrays[:written]]
+        if written * len(arrays) > 16:
+            apart = [f"{self.source.refer(_disjoint)}({written}, {', '.join(arrays)})"]
+        else:
+            overlap = self.source.refer(np.may_share_memory)
+            pairs = ((arrays[i], other) for i in range(written) for other in arrays[i + 1 :])
+            apart = [f"not {overlap}({a}, {b})" for a, b in pairs]
+        return " and ".join([*writable, *apart]) or "True"
+
+    def owned(self, results: Sequence[SSAValue]) -> str:
+        """A kernel's results as a tuple of distinct, writable, row-major arrays."""
+        bases, expressions = set(), []
+        for result in results:
+            base = result
+            while isinstance(op := base.owner, lin.PrimitiveOp) and (
+                op.kind.is_view or op.kind is Check
+            ):
+                base = op.operands[0]
+            is_new = isinstance(base.owner, lin.PrimitiveOp) and base not in bases
+            bases.add(base)
+            convert = self.source.refer(np.asarray if is_new else np.array)
+            expressions.append(f"{convert}({self.source.name(result)}, order='C'),")
+        return " ".join(expressions)
+
+
+def _sized(primitive: Primitive) -> Callable[..., Array]:
+    def apply(symbols: dict[int, int], *arrays: Array) -> Array:
+        fixed = primitive.map_fields(lambda value: sizes.substitute(value, symbols.__getitem__))
+        return fixed.evaluator(*arrays)(*arrays)
+
+    return apply
+
+
+def _disjoint(written: int, *arrays: Array) -> bool:
+    runs: list[tuple[int, int, bool]] = []
+    for start, end, writes in sorted((*byte_bounds(a), i < written) for i, a in enumerate(arrays)):
+        if runs and start < runs[-1][1] and not (writes or runs[-1][2]):
+            runs[-1] = (runs[-1][0], max(end, runs[-1][1]), False)
+        else:
+            runs.append((start, end, writes))
+    return all(first[1] <= second[0] for first, second in pairwise(runs))
+
+
+def _miss() -> NoReturn:
+    raise ProgramError("the function was lowered for other inputs or another state")

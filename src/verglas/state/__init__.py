@@ -1,0 +1,1 @@
+"""The live state of a program: made from its symbols, and turned back into them."""

@@ -1,0 +1,63 @@
+"""Live state, made from a program's symbols."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+
+from verglas.dialects import script
+from verglas.dialects.literals import Dense, External, Ref, View, map_leaves
+from verglas.errors import FormatError
+from verglas.state.objects import Class, Instance
+
+
+class Heap:
+    """It takes over the storages' arrays, and running code writes to them."""
+
+    def __init__(self, program: ModuleOp) -> None:
+        ops = list(program.ops)
+        self.classes = {op.symbol: Class(op) for op in ops if isinstance(op, script.ClassOp)}
+        self.symbols: dict[str, Any] = {}
+        self._views: dict[View, Any] = {}
+        # Everything exists before anything is filled, as references may form cycles.
+        for op in ops:
+            if isinstance(op, script.StorageOp):
+                self.symbols[op.symbol] = elements(op.value.data)
+            elif isinstance(op, script.ContainerOp):
+                self.symbols[op.symbol] = type(op.value.data)()
+            elif isinstance(op, script.ObjectOp):
+                self.symbols[op.symbol] = Instance(self.classes[op.type.name])
+        self.names = {id(value): name for name, value in self.symbols.items()}
+        for op in ops:
+            if isinstance(op, script.ContainerOp):
+                container = self.symbols[op.symbol]
+                fill = container.extend if isinstance(container, list) else container.update
+                fill(self.value(op.value.data))
+            elif isinstance(op, script.ObjectOp):
+                instance = self.symbols[op.symbol]
+                for slot in op.slots():
+                    instance.slots[instance.cls.indices[slot.key]] = self.value(slot.value.data)
+
+    def value(self, literal: Any) -> Any:
+        return map_leaves(self._leaf, literal)
+
+    def _leaf(self, literal: Any) -> Any:
+        match literal:
+            case Ref(symbol):
+                return self.symbols[symbol]
+            case View():
+                if literal not in self._views:
+                    self._views[literal] = literal.within(self.symbols[literal.symbol])
+                return self._views[literal]
+            case Dense() | External():
+                constant = elements(literal).view()
+                constant.flags.writeable = False
+                return constant
+        return literal
+
+
+def elements(literal: Dense | External) -> Any:
+    if isinstance(literal, External):
+        raise FormatError(f"the text does not hold the elements of tensor {literal.name!r}")
+    return literal.array

@@ -1,0 +1,130 @@
+"""Compares verglas with unfrozen TorchScript."""
+
+import copy
+import enum
+import io
+
+import ml_dtypes
+import numpy as np
+import torch
+
+import verglas
+
+FORCED_FALLBACK = ["aten::cat", "aten::mul", "aten::sum"]
+STAGES = ("load", "text", "freeze", "numpy", "native", "split")
+
+
+def plain(value, seen=None):
+    """A deep copy with tensors as arrays. What was one object stays one object."""
+    seen = {} if seen is None else seen
+    if id(value) not in seen:
+        match value:
+            case torch.Tensor() if value.dtype == torch.bfloat16:
+                converted = value.detach().float().numpy().astype(ml_dtypes.bfloat16)
+            case torch.Tensor():
+                converted = value.numpy(force=True).copy()
+            case np.ndarray():
+                converted = value.copy()
+            case enum.Enum():
+                converted = value.value
+            case torch.device():
+                converted = str(value)
+            case dict():
+                converted = {key: plain(item, seen) for key, item in value.items()}
+            case list() | tuple():
+                kind = list if isinstance(value, list) else tuple
+                converted = kind(plain(item, seen) for item in value)
+            case _:
+                return value
+        seen[id(value)] = converted
+    return seen[id(value)]
+
+
+def difference(got, want, tolerance=1e-4, where="result", scale=None):
+    """Where and how two plain values first differ, or None.
+
+    Floats may differ by `tolerance`, relative to themselves or to `scale(largest magnitude)`.
+    """
+    if type(got) is not type(want):
+        return f"{where} is a {type(got).__name__}, not a {type(want).__name__}"
+    if isinstance(want, dict):
+        got, want = list(got.items()), list(want.items())
+    if isinstance(want, list | tuple):
+        if len(got) != len(want):
+            return f"{where} has {len(got)} items, not {len(want)}"
+        pairs = enumerate(zip(got, want, strict=True))
+        found = (difference(g, w, tolerance, f"{where}[{i}]", scale) for i, (g, w) in pairs)
+        return next(filter(None, found), None)
+    if not isinstance(want, np.ndarray | float | complex):
+        return None if got == want else f"{where} is {got!r}, not {want!r}"
+    got, want = np.asarray(got), np.asarray(want)
+    if (got.shape, got.dtype) != (want.shape, want.dtype):
+        return f"{where} is {got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
+    if want.dtype.kind in "biu":
+        same = got == want
+    else:
+        wide = np.complex128 if want.dtype.kind == "c" else np.float64
+        got, want = got.astype(wide), want.astype(wide)
+        largest = np.abs(want[np.isfinite(want)]).max(initial=0.0)
+        slack = tolerance * scale(largest) if scale else tolerance * min(1.0, largest) + 1e-7
+        same = np.isclose(got, want, tolerance, slack, equal_nan=True)
+    if np.all(same):
+        return None
+    at = np.argmin(same)
+    return f"{where} has {got.flat[at]} at {at}, not {want.flat[at]} ({np.sum(~same)} differ)"
+
+
+def assert_same(got, want, tolerance=1e-4):
+    fault = difference(plain(got), plain(want), tolerance)
+    assert fault is None, fault
+
+
+def archive_of(module):
+    """A module, scripted if need be, as the bytes of its archive."""
+    stream = io.BytesIO()
+    torch.jit.save(torch.jit.script(module), stream)
+    return stream.getvalue()
+
+
+def load(module):
+    return verglas.load(io.BytesIO(archive_of(module)))
+
+
+def at_stage(model, stage, folder=None):
+    """A loaded model as one of `STAGES` runs it. The text stage needs a folder."""
+    match stage:
+        case "text":
+            verglas.Module.save(model, folder / "model.mlir")
+            return verglas.load(folder / "model.mlir")
+        case "freeze":
+            return verglas.freeze(model)
+        case "numpy" | "native":
+            return verglas.compile(model, backend=stage)
+        case "split":
+            return verglas.compile(model, fallback_ops=FORCED_FALLBACK, min_block_size=1)
+    return model
+
+
+def observe(model, calls):
+    """For each `(method, arguments)`, the result or that it raised, and the arguments after."""
+    ours = isinstance(model, verglas.Module)
+    raises = verglas.ProgramError if ours else Exception
+    observed = []
+    for method, arguments in calls:
+        arguments = plain(arguments) if ours else copy.deepcopy(arguments)
+        try:
+            with torch.no_grad(), torch.jit.optimized_execution(False):
+                outcome = {"returned": plain(getattr(model, method)(*arguments))}
+        except raises:
+            outcome = {"raised": True}
+        observed.append({**outcome, "arguments": plain(arguments)})
+    return observed
+
+
+def assert_matches_torch(module, calls, stages=("load",), folder=None, tolerance=1e-4):
+    archive = archive_of(module)
+    want = observe(torch.jit.load(io.BytesIO(archive)), calls)
+    for stage in stages:
+        got = observe(at_stage(verglas.load(io.BytesIO(archive)), stage, folder), calls)
+        fault = difference(got, want, tolerance, f"{stage}: calls")
+        assert fault is None, fault

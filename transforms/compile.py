@@ -1,0 +1,37 @@
+"""The pipeline that prepares a module for a backend."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+
+from verglas.backends import find_backend
+from verglas.transforms.dead_code import DeadCode
+from verglas.transforms.force_fallback import force_fallback, force_operators
+from verglas.transforms.freeze import Freeze
+from verglas.transforms.outline import outline
+from verglas.transforms.partition import Partition
+from verglas.transforms.scalarize_lists import ScalarizeLists
+
+
+@dataclass(frozen=True)
+class Compile(Partition):
+    """Forces fallback, freezes, partitions and outlines, with the options of those passes."""
+
+    name = "script-compile"
+    methods: tuple[str, ...] | None = None
+    preserve: tuple[str, ...] = ()
+    fallback_ops: tuple[str, ...] = ()
+    fallback_modules: tuple[str, ...] = ()
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        find_backend(self.backend)  # a wrong name is reported before the work
+        force_fallback(op, self.fallback_ops, self.fallback_modules)
+        Freeze(self.methods, self.preserve).apply(ctx, op)
+        force_operators(op, self.fallback_ops)  # also those that freezing made
+        ScalarizeLists().apply(ctx, op)
+        DeadCode().apply(ctx, op)
+        super().apply(ctx, op)
+        outline(op)

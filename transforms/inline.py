@@ -1,0 +1,136 @@
+"""Inlines calls bottom-up, optimizing each callee once before it is copied."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import LocationAttr, ModuleOp, UnknownLoc
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter
+
+from verglas.analysis.call_graph import CallGraph, direct_callee
+from verglas.analysis.graphs import components, on_cycles
+from verglas.dialects import lin, script
+from verglas.dialects.locations import inlined_at
+from verglas.dialects.regions import body_of, terminator
+from verglas.transforms.common_subexpressions import merge_common
+from verglas.transforms.dead_code import remove_dead_code
+from verglas.transforms.fold_constants import FoldOperator
+from verglas.transforms.peepholes import PEEPHOLES
+from verglas.transforms.rewriting import FALLBACK, Pattern, cast, replace, sweep
+
+MOST_COPIES = 500_000
+"""Once this many ops are copied, calls stay calls. Mask R-CNN needs under a twentieth of it."""
+
+
+@dataclass
+class InlineCall(Pattern[Operation]):
+    matches = (func.CallOp, script.CallMethodOp)
+    recursive: set[func.FuncOp]
+    movable: set[func.FuncOp]
+    """Functions with one use, whose ops are moved instead of copied."""
+    moved: list[func.FuncOp] = field(default_factory=list)
+    copied: int = 0
+
+    def rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
+        callee = direct_callee(op)
+        if callee is None or callee in self.recursive or not callee.body.blocks:
+            return
+        if lin.is_kernel(callee) or (callee not in self.movable and self.copied > MOST_COPIES):
+            return
+        block = callee.body.block
+        pairs = zip(block.args, op.operands, strict=True)
+        values: dict[SSAValue, SSAValue] = {a: cast(rewriter, v, a.type, op) for a, v in pairs}
+        if callee in self.movable:
+            self.moved.append(callee)
+            for argument, value in values.items():
+                argument.replace_all_uses_with(value)
+            body = [block.detach_op(inner) for inner in body_of(block)]
+        else:
+            body = [_copy(inner, values) for inner in body_of(block)]
+        results = [values.get(value, value) for value in terminator(block).operands]
+        if callee in self.movable:
+            block.erase_op(terminator(block))
+        count = _adopt(body, op)
+        self.copied += 0 if callee in self.movable else count
+        assert op.parent is not None
+        op.parent.insert_ops_before(body, op)
+        replace(rewriter, op, results)
+
+
+def _copy(op: Operation, values: dict[SSAValue, SSAValue]) -> Operation:
+    clone = op.clone if op.regions else op.clone_without_regions
+    return clone(values, clone_name_hints=False)
+
+
+def _adopt(body: list[Operation], call: Operation) -> int:
+    """Note the call in each op's location and placement, and count the ops."""
+    forced, count = call.attributes.get(FALLBACK), 0
+    located: dict[int, tuple[LocationAttr, LocationAttr]] = {}
+    for top in body:
+        for op in top.walk() if top.regions else (top,):
+            count += 1
+            if forced is not None:
+                op.attributes[FALLBACK] = forced
+            if not isinstance(call.location, UnknownLoc):
+                if id(op.location) not in located:
+                    located[id(op.location)] = op.location, inlined_at(op.location, call.location)
+                op.location = located[id(op.location)][1]
+    return count
+
+
+def optimize(function: func.FuncOp) -> None:
+    """Only what holds for any caller: no alias facts, sizes or ranks."""
+    sweep(function.body, *PEEPHOLES, FoldOperator())
+    remove_dead_code(function.body)
+    merge_common(function)
+
+
+def inline(program: ModuleOp, optimize_callees: bool = True) -> int:
+    """Gives the number of ops copied."""
+    graph = CallGraph(program)
+    interfaces = (op for op in program.ops if isinstance(op, script.InterfaceOp))
+    dispatched = {signature.key for op in interfaces for signature in op.signatures()}
+    entries = {callee.function for callee in script.entry_points(program)}
+    exposed = [m.function for m in graph.methods if not m.private or m.key in dispatched]
+    roots = [*script.public_functions(program), *exposed]
+    live = graph.reachable_from(roots)
+    callees = {function: graph.direct_callees(function) for function in live}
+    # A dead function may still name a callee, which must then stay whole.
+    dead = set(_functions(program)).difference(live)
+    uses = Counter(callee for found in callees.values() for callee in found)
+    uses.update(callee for function in dead for callee in graph.direct_callees(function))
+    movable = {function for function, count in uses.items() if count == 1}.difference(roots)
+    pattern = InlineCall(on_cycles(live, callees.__getitem__), movable)
+    for component in components(live, callees.__getitem__):
+        for function in (f for f in component if f.body.blocks and not lin.is_kernel(f)):
+            if optimize_callees and callees[function] and function not in entries:
+                sweep(function.body, *PEEPHOLES, FoldOperator())  # calls in dead branches go first
+            if callees[function]:
+                sweep(function.body, pattern)
+            if optimize_callees and (function not in movable or function in entries):
+                optimize(function)
+    moved = {function.sym_name.data for function in pattern.moved}
+    for op in (*pattern.moved, *(m for m in graph.methods if m.function_name in moved)):
+        op.detach()
+        op.erase()
+    return pattern.copied
+
+
+def _functions(program: ModuleOp) -> list[func.FuncOp]:
+    return [op for op in program.ops if isinstance(op, func.FuncOp)]
+
+
+@dataclass(frozen=True)
+class Inline(ModulePass):
+    """Inlines direct calls of functions and methods. Recursive calls stay."""
+
+    name = "script-inline"
+    optimize_callees: bool = True
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        inline(op, self.optimize_callees)
