@@ -30,7 +30,9 @@ def whole_numbers(shape, dtype):
     return (randn(*shape) * 2).round().to(dtype)
 
 
-@pytest.mark.parametrize("name", ["matmul", "mm", "bmm", "mv", "dot", "vdot", "inner", "outer", "linear", "kron"])
+@pytest.mark.parametrize(
+    "name", ["matmul", "mm", "bmm", "mv", "dot", "vdot", "inner", "outer", "linear", "kron"]
+)
 def test_products(name):
     operands = [[whole_numbers(shape, dtype) for shape in SHAPES] for dtype in DTYPES]
     pairs = (pair for group in operands for pair in itertools.product(group, group))
@@ -68,10 +70,14 @@ def test_einsum_of_a_diagonal_is_a_view():
     assert x.tolist() == [[0, 1], [1, 0]]
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["linalg_det", "linalg_slogdet", "logdet", "linalg_inv", "linalg_inv_ex", "linalg_pinv", "linalg_svdvals", "linalg_qr", "linalg_eigvalsh", "linalg_matrix_rank", "linalg_cond", "linalg_matrix_exp", "linalg_lu", "linalg_lu_factor_ex", "linalg_cholesky", "linalg_matrix_norm", "linalg_norm", "linalg_vander", "geqrf"],
-)
+OF_ONE_MATRIX = """
+    linalg_det linalg_slogdet logdet linalg_inv linalg_inv_ex linalg_pinv linalg_svdvals linalg_qr
+    linalg_eigvalsh linalg_matrix_rank linalg_cond linalg_matrix_exp linalg_lu linalg_lu_factor_ex
+    linalg_cholesky linalg_matrix_norm linalg_norm linalg_vander geqrf
+"""
+
+
+@pytest.mark.parametrize("name", OF_ONE_MATRIX.split())
 def test_one_matrix(name):
     inputs = [SQUARE, TALL, TALL.mT, POSITIVE, randn(3, 3), torch.empty(0, 0), torch.empty(0, 2, 2)]
     assert_agrees_where_defined(name, [(x,) for x in inputs])

@@ -41,15 +41,33 @@ def samples(values):
 SPECIAL, ORDINARY = samples([*FINITE, INF, -INF, NAN]), samples([*FINITE, NAN])
 NUMBERS = (True, 0, 2, 3, -1, 0.25, -2.0, 2.5)
 
-UNARY = ["abs", "neg", "sign", "sgn", "signbit", "reciprocal", "square", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "arccosh", "atanh", "sinc", "deg2rad", "rad2deg", "floor", "ceil", "round", "trunc", "frac", "frexp", "angle", "conj_physical", "isnan", "isinf", "isfinite", "isposinf", "isneginf", "isreal", "logical_not", "bitwise_not", "nan_to_num", "erf", "erfc", "erfinv", "lgamma", "logit", "special_ndtr", "special_entr", "special_ndtri", "special_log_ndtr", "relu", "relu6", "hardtanh", "leaky_relu", "rrelu", "elu", "celu", "selu", "sigmoid", "log_sigmoid", "silu", "softplus", "mish", "hardsigmoid", "hardswish", "hardshrink", "softshrink"]
+UNARY = """
+    abs neg sign sgn signbit reciprocal square sqrt rsqrt exp exp2 expm1 log log2 log10 log1p sin
+    cos tan asin acos atan sinh cosh tanh asinh arccosh atanh sinc deg2rad rad2deg floor ceil round
+    trunc frac frexp angle conj_physical isnan isinf isfinite isposinf isneginf isreal logical_not
+    bitwise_not nan_to_num erf erfc erfinv lgamma logit special_ndtr special_entr special_ndtri
+    special_log_ndtr relu relu6 hardtanh leaky_relu rrelu elu celu selu sigmoid log_sigmoid silu
+    softplus mish hardsigmoid hardswish hardshrink softshrink
+"""
 # torch's results at infinity are accidents of its formulas.
-UNARY_ON_FINITE = ["gelu", "digamma", "i0", "special_i0e", "special_i1", "special_i1e", "special_erfcx", "special_bessel_j0", "special_bessel_y1", "special_modified_bessel_k0", "special_scaled_modified_bessel_k1", "special_spherical_bessel_j0"]
-BINARY = ["add", "sub", "rsub", "mul", "div", "floor_divide", "fmod", "remainder", "pow", "float_power", "copysign", "atan2", "hypot", "nextafter", "gcd", "lcm", "logaddexp", "logaddexp2", "xlogy", "special_xlog1py", "maximum", "minimum", "fmax", "fmin", "clamp_min", "clamp_max", "heaviside", "isclose", "eq", "ne", "lt", "le", "gt", "ge", "logical_and", "logical_or", "logical_xor", "bitwise_and", "bitwise_xor", "__or__", "__lshift__", "__rshift__", "isin"]
+UNARY_ON_FINITE = """
+    gelu digamma i0 special_i0e special_i1 special_i1e special_erfcx special_bessel_j0
+    special_bessel_y1 special_modified_bessel_k0 special_scaled_modified_bessel_k1
+    special_spherical_bessel_j0
+"""
+BINARY = """
+    add sub rsub mul div floor_divide fmod remainder pow float_power copysign atan2 hypot nextafter
+    gcd lcm logaddexp logaddexp2 xlogy special_xlog1py maximum minimum fmax fmin clamp_min clamp_max
+    heaviside isclose eq ne lt le gt ge logical_and logical_or logical_xor bitwise_and bitwise_xor
+    __or__ __lshift__ __rshift__ isin
+"""
 
 
-@pytest.mark.parametrize("name", UNARY + UNARY_ON_FINITE)
+@pytest.mark.parametrize("name", (UNARY + UNARY_ON_FINITE).split())
 def test_unary(name):
-    assert_agrees_where_defined(name, [(x,) for x in (SPECIAL if name in UNARY else ORDINARY)])
+    assert_agrees_where_defined(
+        name, [(x,) for x in (SPECIAL if name in UNARY.split() else ORDINARY)]
+    )
 
 
 def pairs(numbers=NUMBERS):
@@ -62,7 +80,7 @@ def pairs(numbers=NUMBERS):
     yield from itertools.product(SPECIAL, numbers)
 
 
-@pytest.mark.parametrize("name", BINARY)
+@pytest.mark.parametrize("name", BINARY.split())
 def test_binary(name):
     assert_agrees_where_defined(name, pairs(() if name in ("atan2", "gcd") else NUMBERS))
 

@@ -236,13 +236,11 @@ def _exactly(function: np.ufunc, category: int, a: Tensor, b: Tensor) -> Tensor:
     return Tensor(np.asarray(function(cast(a, dtype).numpy(), cast(b, dtype).numpy())))
 
 
-def _lcm(a: Tensor, b: Tensor) -> Tensor:
+_by_numpy = partial(operator, pointwise=True, native=False)
+_by_numpy("gcd(Tensor self, Tensor other) -> Tensor")(partial(_exactly, np.gcd, 1))
+_by_numpy("nextafter(Tensor self, Tensor other) -> Tensor")(partial(_exactly, np.nextafter, 2))
+
+
+@_by_numpy("lcm(Tensor self, Tensor other) -> Tensor")
+def lcm(a: Tensor, b: Tensor) -> Tensor:
     return abs(_exactly(np.lcm, 1, a, b))  # torch takes the magnitude after any overflow
-
-
-for _name, _function in {
-    "gcd": partial(_exactly, np.gcd, 1),
-    "lcm": _lcm,
-    "nextafter": partial(_exactly, np.nextafter, 2),
-}.items():
-    operator(*schemas(_name, "Tensor self, Tensor other"), pointwise=True, native=False)(_function)

@@ -54,7 +54,11 @@ def _areas(y: Tensor, spacing: Operand, axis: int) -> Tensor:
     return (left + right) * spacing / 2
 
 
-@operator(*schemas("trapezoid trapz", *_SAMPLED), widen=True)
+@operator(
+    *schemas("trapezoid", *_SAMPLED),
+    *schemas("trapz", *(text.replace("Scalar", "float") for text in _SAMPLED)),
+    widen=True,
+)
 def trapezoid(y: Tensor, spacing: Operand, dim: int) -> Tensor:
     axis = ranked_axis(y, dim)
     result = total(_areas(y, spacing, axis), axis)
@@ -93,7 +97,7 @@ def _derivative(y: Tensor, spacing: Operand, axis: int, edge_order: int) -> Tens
     *schemas(
         "gradient",
         "Tensor self, *, Scalar? spacing=None, int? dim=None, int edge_order=1",
-        "Tensor self, *, Scalar? spacing=None, int[] dim, int edge_order=1",
+        "Tensor self, *, Scalar spacing, int[] dim, int edge_order=1",
         *(
             f"Tensor self, *, {kind}[] spacing, {dim}, int edge_order=1"
             for kind in ("Scalar", "Tensor")
@@ -111,3 +115,8 @@ def gradient(
         spacing = [1 if spacing is None else spacing] * len(axes)
     require(len(spacing) == len(axes), "gradient needs one spacing for each dimension")
     return [_derivative(y, h, axis, edge_order) for h, axis in zip(spacing, axes, strict=True)]
+
+
+operator("gradient(Tensor self, *, int[] dim, int edge_order=1) -> Tensor[]", widen=True)(
+    lambda y, dims, edge_order: gradient(y, None, dims, edge_order)
+)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-import ml_dtypes
+import numpy as np
 
 from verglas.errors import require
 from verglas.operators import dtypes
@@ -92,7 +92,7 @@ def nan_to_num(x: Tensor, nan: float | None, high: float | None, low: float | No
         return x
     if dtypes.is_complex(x.dtype):
         return from_parts(*(nan_to_num(part(x), nan, high, low) for part in (real, imag)))
-    greatest = float(ml_dtypes.finfo(x.dtype).max)
+    greatest = float(np.nextafter(np.array(math.inf, x.dtype), np.array(0, x.dtype)))
     result = where(isnan(x), 0 if nan is None else nan, x)
     result = where(x == math.inf, greatest if high is None else high, result)
     return where(x == -math.inf, -greatest if low is None else low, result)

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from verglas.errors import require
+from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.creation import linspace
 from verglas.operators.aten.numerics import require_inexact, schemas, widened
@@ -113,6 +113,8 @@ def _histogram(
     x: Tensor, edges: Sequence[Tensor], weight: Tensor | None, density: bool
 ) -> tuple[Tensor, list[Tensor]]:
     require_inexact("histogram", x)
+    if any(np.any(np.diff(edge.numpy()) < 0) for edge in edges):
+        raise UnsupportedError("histogram bin edges that decrease are not supported")
     counts, _ = np.histogramdd(
         x.numpy().reshape(-1, len(edges)),
         [edge.numpy() for edge in edges],

@@ -100,7 +100,8 @@ def cosine_similarity(a: Tensor, b: Tensor, dim: int, eps: float) -> Tensor:
 
 
 @operator(
-    *schemas("cdist _cdist_forward", "Tensor x1, Tensor x2, float p=2, int? compute_mode=None"),
+    "cdist(Tensor x1, Tensor x2, float p=2, int? compute_mode=None) -> Tensor",
+    "_cdist_forward(Tensor x1, Tensor x2, float p, int? compute_mode) -> Tensor",
     widen=True,
 )
 def cdist(a: Tensor, b: Tensor, order: float, compute_mode: int | None) -> Tensor:

@@ -110,13 +110,14 @@ def _add_product(
     return _add_broadcast(scaled(product, alpha), scaled(x, beta))
 
 
-for _head, _multiply in {
+_ADDED: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "addmm(Tensor self, Tensor mat1, Tensor mat2": mm,
     "addmv(Tensor self, Tensor mat, Tensor vec": mv,
     "addr(Tensor self, Tensor vec1, Tensor vec2": outer,
     "baddbmm(Tensor self, Tensor batch1, Tensor batch2": bmm,
     "addbmm(Tensor self, Tensor batch1, Tensor batch2": lambda a, b: bmm(a, b).reduce("sum", [0]),
-}.items():
+}
+for _head, _multiply in _ADDED.items():
     operator(f"{_head}, {_FACTORS}) -> Tensor", widen=True)(partial(_add_product, _multiply))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Literal
 
 import numpy as np
 
@@ -77,7 +78,7 @@ operator("nuclear_norm(Tensor self, int[2] dim, bool keepdim=False) -> Tensor", 
 
 
 @on_arrays(*schemas("linalg_cond", "Tensor self, Scalar? p=None", "Tensor self, str p"))
-def cond(a: Array, order: float | str | None) -> Array:
+def cond(a: Array, order: Literal["fro", "nuc"] | float | None) -> Array:
     real = np.finfo(a.dtype).dtype
     if not a.size:
         return np.zeros(a.shape[:-2], real)

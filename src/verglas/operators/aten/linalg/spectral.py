@@ -67,7 +67,7 @@ def _significant(a: Array, values: Array, atol: Any, rtol: Any) -> Array:
     return above
 
 
-def _from_lower_triangle(a: Array) -> Array:
+def _from_lower_triangle(a: Array) -> Any:
     square_size(a)
     return np.tril(a) + adjoint(np.tril(a, -1))
 
