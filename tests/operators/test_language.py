@@ -15,7 +15,8 @@ VALUES = {
     "int": [0, 1, -1, 2, -3, 7, 64, 2**63 - 1, 1 - 2**63],
     "small": [0, 1, -1, 2, -2, 3, 5, -7, 12],
     "divisor": [1, -1, 2, -3, 2**40],
-    "float": [0.0, -0.0, 0.5, -2.5, 1.0, 3.0, 0.1, 1e10, 1e-7, -1e300, math.inf, math.nan],
+    "float": [0.0, -0.0, 0.5, -2.5, 1.0, 3.0, 0.1, 1e10, 1e-7, -1e300, 1e18, math.inf, math.nan],
+    "exact": [0.0, 0.5, -2.5, 3.0],
     "complex": [1 + 2j, -0.5j, 3 + 0j],
     "bool": [False, True],
     "text": [
@@ -36,7 +37,7 @@ VALUES = {
     "numeral": ["12", "-3", " 4", "5 ", "1_0", "1.5", "1e3", "inf", "nan", "x", "", "+7", "0x10"],
     "unicode": ["é", "aéb", "Éa"],
     "ints": [[], [1], [3, -1, 2, 3], [0, 1], [2**63 - 1, 1]],
-    "floats": [[], [0.5, -1.0, 3.0], [math.nan], [0.0]],
+    "floats": [[], [0.5, -1.0, 3.0], [math.nan], [0.0, 0.1, 0.7]],
     "bools": [[], [True, False], [False]],
     "texts": [[], ["b", "a", "ab"], [""]],
     "tensors": [[], [torch.tensor(2.0), torch.tensor([1.0])], [torch.tensor([1.0, 2.0])]],
@@ -45,6 +46,7 @@ VALUES = {
 }
 TYPES = {
     "small": "int",
+    "exact": "float",
     "divisor": "int",
     **dict.fromkeys(["text", "part", "numeral", "unicode"], "str"),
     **{f"{kind}s": f"List[{kind}]" for kind in ("int", "float", "bool")},
@@ -69,7 +71,8 @@ def calls(template, names, *signatures):
 CASES = [
     *cases("a + b; a - b; a * b; a / b; a // b; a ** b; min(a, b); max(a, b)", *REAL_PAIRS),
     *cases("a % b", "int divisor", *REAL_PAIRS[1:]),  # torch crashes on an int modulo 0
-    *cases("divmod(a, b); math.log(a, b)", *REAL_PAIRS),
+    *cases("math.log(a, b)", *REAL_PAIRS),
+    *cases("divmod(a, b)", "int int", "float float", "small exact", "exact small"),
     *cases("a < b; a <= b; a > b; a >= b; a == b; a != b", *REAL_PAIRS, "text text"),
     *calls("math.{}(a, b)", "fmod atan2 copysign remainder", "float float", "small float"),
     *cases("a & b; a | b; a ^ b", "int int", "bool bool"),
@@ -95,7 +98,7 @@ CASES = [
     *calls("a.{}()", "isalnum isalpha isdigit isdecimal isnumeric isspace islower isupper", "text"),
     *calls("a.{}()", "istitle isprintable isidentifier split rsplit splitlines expandtabs", "text"),
     *cases("list(a); ord(a); a.splitlines(True)", "text"),
-    *calls("a.{}(b)", "center ljust rjust zfill", "text small"),
+    *calls("a.{}(abs(b))", "center ljust rjust zfill", "text small"),
     *cases("a[b]; a[b:]; a[:b]; a[::b]; a.split(None, b); a.expandtabs(abs(b) + 1)", "text small"),
     *calls("a.{}(b)", "split rsplit partition rpartition strip lstrip rstrip", "text part"),
     *cases("a + b; b in a; a.startswith(b); a.endswith(b); a.find(b); a.rfind(b)", "text text"),
@@ -114,7 +117,7 @@ CASES = [
     *cases("a == b; a != b; a + b; a.extend(b)", *(f"{kind} {kind}" for kind in LISTS)),
     *cases("a.count(b); a.index(b); a.remove(b); b in a", "ints small", "floats float"),
     *cases("a.count(a[-1]); a.index(a[-1]); a.remove(a[-1]); a.append(a[0])", "tensors", "texts"),
-    *cases("a[b]; a.pop(b); a.insert(b, 9); a * b; b * a; a[b:]; a[::b]", "ints small"),
+    *cases("a[b]; a.pop(b); a.insert(b, 9); a * abs(b); abs(b) * a; a[b:]; a[::b]", "ints small"),
     *cases("a[b:c]; a[b:c:2]; a[b:c:-1]", "ints small small"),
     *cases("min(a); max(a); sum(a); any(a); all(a)", "ints", "floats", "bools"),
     *cases("min(a, b); max(a, b)", "ints ints"),

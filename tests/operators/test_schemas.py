@@ -53,12 +53,12 @@ def outline(schema):
 
 
 def agrees(ours, theirs):
-    pairs = list(zip(ours.parameters + ours.results, theirs.parameters + theirs.results))
-    return (
-        outline(ours) == outline(theirs)
-        and all(same_type(a.type, b.type) for a, b in pairs)
-        and all(a.written or not b.written for a, b in pairs[: len(ours.parameters)])
-    )
+    if outline(ours) != outline(theirs):
+        return False
+    parameters = list(zip(ours.parameters, theirs.parameters, strict=True))
+    pairs = [*parameters, *zip(ours.results, theirs.results, strict=True)]
+    declares_writes = all(a.written or not b.written for a, b in parameters)
+    return declares_writes and all(same_type(a.type, b.type) for a, b in pairs)
 
 
 def described(schema):

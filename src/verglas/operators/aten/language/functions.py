@@ -53,14 +53,14 @@ operator(*binary("gcd", "int int"))(math.gcd)
 _log = _total("log")
 
 
-@operator(*binary("log", "int int", *REALS[1:], result="float"))
-def log_base(a: float, base: float) -> Any:
-    return numbers.div(_log(a), _log(base))
-
-
 @operator(*binary("log", *COMPLEXES))
 def complex_log_base(a: complex, base: complex) -> Any:
     return numbers.complex_div(_log(a), _log(base))
+
+
+@operator(*binary("log", *REALS, result="float"))
+def log_base(a: float, base: float) -> Any:
+    return numbers.div(_log(a), _log(base))
 
 
 def _rounded(function: Callable[[float], int], a: Any) -> Any:

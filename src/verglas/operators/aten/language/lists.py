@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator as python
 from collections.abc import Callable, Iterator
-from functools import cmp_to_key, reduce
+from functools import cmp_to_key
 from typing import Any
 
 import numpy as np
@@ -142,7 +142,21 @@ for _name, _choose in (("prim::min", min), ("prim::max", max)):
             lambda a, b, choose=_choose: list(choose(a, b))
         )
 
-for _type, _zero in (("int", 0), ("bool", 0), ("float", 0.0), ("complex", 0j)):
-    operator(f"sum({_type}[] self) -> {type(_zero).__name__}")(
-        lambda items, zero=_zero: reduce(numbers.add, items, zero)
-    )
+
+@operator("sum(int[] self) -> int", "sum(bool[] self) -> int")
+def sum_ints(items: list[int]) -> int:
+    """TorchScript adds them in 32 bits."""
+    total = sum(items)
+    return total if -(2**31) <= total < 2**31 else (total + 2**31) % 2**32 - 2**31
+
+
+@operator("sum(float[] self) -> float")
+def sum_floats(items: list[float]) -> float:
+    """TorchScript keeps the total in a float32."""
+    total = 0.0
+    for item in items:
+        total = numbers.as_in_c(np.float32, total + item)
+    return total
+
+
+operator("sum(complex[] self) -> complex")(lambda items: sum(items, 0j))

@@ -19,11 +19,14 @@ COMPLEXES = ("complex complex", "int complex", "complex int", "float complex", "
 
 
 def binary(name: str, *pairs: str, result: str | None = None) -> list[str]:
-    """A schema for each pair of operand types. By default the result has the wider type."""
+    """A schema for each pair of operand types. By default the result has the wider type.
+
+    `Scalar` comes last, because it also matches the types that have overloads of their own.
+    """
     width = ["bool", "int", "float", "complex", "Scalar"].index
     return [
         f"{name}({a} a, {b} b) -> {result or max(a, b, key=width)}"
-        for a, b in map(str.split, pairs)
+        for a, b in map(str.split, sorted(pairs, key=lambda pair: "Scalar" in pair))
     ]
 
 
@@ -63,6 +66,16 @@ def mul(a: Any, b: Any) -> Any:
     return wrap(a * b)
 
 
+@operator(*binary("pow", "complex complex", "float complex", "complex float"))
+def complex_power(a: complex, b: complex) -> Any:
+    return as_in_c(np.power, a, b)
+
+
+@operator(*binary("div", "complex complex"))
+def complex_div(a: complex, b: complex) -> Any:
+    return as_in_c(np.divide, a, b)
+
+
 @operator(*binary("div", "int int", "float float", "Scalar Scalar", result="float"))
 def div(a: Any, b: Any) -> Any:
     return float(a) / float(b) if b != 0 else as_in_c(np.divide, a, b)
@@ -100,26 +113,21 @@ def remainder(a: Any, b: Any) -> Any:
 )
 def divide_with_remainder(a: Any, b: Any) -> tuple[Any, Any]:
     require(b != 0, "ZeroDivisionError: division or modulo by zero")
+    if isinstance(a, float) and isinstance(b, float):
+        rest = fmod(a, b)
+        rest += b if rest and (a < 0) != (b < 0) else 0
+        return (a - rest) / b, rest
     quotient = floordiv(a, b)
     return quotient, wrap(a - quotient * b)
 
 
 @operator(*binary("pow", *REALS, result="float"))
 def power(a: float, b: float) -> Any:
+    require(a != 0 or not b < 0, "0.0 cannot be raised to a negative power")
     try:
         return math.pow(a, b)
     except (ValueError, OverflowError):
         return as_in_c(np.power, a, b)
-
-
-@operator(*binary("pow", "complex complex", "float complex", "complex float"))
-def complex_power(a: complex, b: complex) -> Any:
-    return as_in_c(np.power, a, b)
-
-
-@operator(*binary("div", "complex complex"))
-def complex_div(a: complex, b: complex) -> Any:
-    return as_in_c(np.divide, a, b)
 
 
 @operator(*unary("neg", "int", "float", "complex", "Scalar"))
@@ -127,8 +135,7 @@ def neg(a: Any) -> Any:
     return wrap(-a)
 
 
-@operator(*unary("prim::abs", "int", "float"), "prim::abs(complex a) -> float")
-@operator(*unary("prim::abs", "Scalar"))
+@operator("prim::abs(complex a) -> float", *unary("prim::abs", "int", "float", "Scalar"))
 def absolute(a: Any) -> Any:
     if isinstance(a, float | complex):
         return abs(a)

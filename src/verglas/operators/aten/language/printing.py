@@ -15,8 +15,8 @@ from verglas.operators.tensor import Tensor
 
 
 def _float_text(value: float) -> str:
-    if value.is_integer() and abs(value) < 1e10:
-        return f"{value:.0f}."
+    if value.is_integer() and -(2**63) <= value < 2**63:
+        return f"{int(value)}."
     return "-nan" if math.isnan(value) and math.copysign(1, value) < 0 else f"{value:.17g}"
 
 
@@ -68,7 +68,7 @@ def _convert(specifier: str, value: Any) -> str:
 
 @operator("percentFormat(str self, ...) -> str")
 def format_percent(template: str, *values: Any) -> str:
-    remaining = list(values)
+    remaining = list(values[0] if len(values) == 1 and isinstance(values[0], tuple) else values)
 
     def replace(match: re.Match[str]) -> str:
         if match[1] == "%":

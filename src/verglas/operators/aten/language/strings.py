@@ -36,13 +36,10 @@ on_bytes("len(str s) -> int")(len)
 on_bytes("add(str a, str b) -> str")(python.add)
 on_bytes("slice(str string, int? start=None, int? end=None, int step=1) -> str")(sliced)
 on_bytes("replace(str self, str old, str new, int max=-1) -> str")(bytes.replace)
-on_bytes("split(str self, str? separator=None, int max=-1) -> str[]")(bytes.split)
 on_bytes('rsplit(str self, str separator=" ", int max=-1) -> str[]')(bytes.rsplit)
 on_bytes("partition(str self, str separator) -> (str, str, str)")(bytes.partition)
 on_bytes("rpartition(str self, str separator) -> (str, str, str)")(bytes.rpartition)
-on_bytes("splitlines(str self, bool keepends=False) -> str[]")(bytes.splitlines)
 on_bytes("expandtabs(str self, int tabsize=8) -> str")(bytes.expandtabs)
-on_bytes("ord(str string) -> int")(ord)
 for _name in ("lower", "upper", "swapcase", "capitalize", "title"):
     on_bytes(f"{_name}(str self) -> str")(getattr(bytes, _name))
 for _name in ("isalnum", "isalpha", "isdigit", "islower", "isupper", "isspace", "istitle"):
@@ -55,6 +52,24 @@ for _name in ("ljust", "rjust", "center"):
 operator("bin(int i) -> str")(bin)
 operator("oct(int i) -> str")(oct)
 operator("hex(int i) -> str")(hex)
+
+
+@on_bytes("split(str self, str? separator=None, int max=-1) -> str[]")
+def split(text: bytes, separator: bytes | None, limit: int) -> list[bytes]:
+    return text.split() if separator is None else text.split(separator, limit)
+
+
+@on_bytes("splitlines(str self, bool keepends=False) -> str[]")
+def split_lines(text: bytes, keep_ends: bool) -> list[bytes]:
+    """A line's end is a single byte, and is kept as an item of its own."""
+    parts = re.split(rb"([\n\r\v\f\x1c-\x1e])", text)[:: 1 if keep_ends else 2]
+    return parts if parts[-1] else parts[:-1]
+
+
+@on_bytes("ord(str string) -> int")
+def to_code(text: bytes) -> int:
+    require(len(text) == 1, f"String for ord() must be 1 character, found {len(text)}")
+    return text[0]
 
 
 @on_bytes("join(str self, str[] values) -> str")
@@ -103,7 +118,13 @@ def _bounds(text: bytes, start: int, end: int) -> tuple[int, int]:
 
 
 def _searching(method: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda text, part, start, end: method(text, part, *_bounds(text, start, end))
+    def search(text: bytes, part: bytes, start: int, end: int) -> Any:
+        start, end = _bounds(text, start, end)
+        finds_nothing = end <= start and method in (bytes.find, bytes.rfind)
+        require(start <= len(text) or finds_nothing, "the start is past the end of the string")
+        return method(text, part, start, end)
+
+    return search
 
 
 for _name in ("find", "rfind", "index", "rindex"):
