@@ -10,6 +10,7 @@ from verglas.transforms import PASSES
 UNIVERSE = Universe(
     all_dialects=DIALECTS,
     all_passes=PASSES,
+    all_targets={"lin-to-llvm": lambda: resolve_name("verglas.lowering.llvm.output:LinToLLVM")},
     all_frontends={
         suffix: lambda: resolve_name("verglas.cli.opt:ArchiveFrontend")
         for suffix in ("pt", "pth", "ptl", "jit", "torchscript")
