@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from verglas.errors import require
+from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.aten.nn.padding import constant_pad
 from verglas.operators.aten.nn.spatial import (
+    add_windows,
     interleave,
     per_axis,
     per_channel,
@@ -99,7 +101,9 @@ def _split_into_phases(size: int, stride: int, dilation: int) -> list[_Phases]:
     return [_Phases(lags, list(run)) for lags, run in runs]
 
 
-def _spread(x: Tensor, weight: Tensor, stride: Shape, dilation: Shape, groups: int) -> Tensor:
+def _spread_by_phases(
+    x: Tensor, weight: Tensor, stride: Shape, dilation: Shape, groups: int
+) -> Tensor:
     """A transposed convolution without padding, rounded up to a multiple of the stride.
 
     Each phase of the output is a plain convolution with some of the taps, so that nothing is
@@ -133,10 +137,25 @@ def _spread(x: Tensor, weight: Tensor, stride: Shape, dilation: Shape, groups: i
     return interleave(compute(), rank)
 
 
+def _spread_by_taps(
+    x: Tensor, weight: Tensor, stride: Shape, dilation: Shape, groups: int
+) -> Tensor:
+    """The same, rounding after each tap as torch does, which shows in 16-bit floats."""
+    (batch, channels, *positions), (inputs, outputs, *kernel) = x.shape, weight.shape
+    taps = weight.reshape((groups, inputs // groups, outputs * math.prod(kernel))).transpose()
+    products = taps @ x.reshape((batch, groups, channels // groups, math.prod(positions)))
+    axes = zip(positions, kernel, stride, dilation, strict=True)
+    sizes = tuple((n - 1) * step + (size - 1) * gap + 1 for n, size, step, gap in axes)
+    none = (0,) * len(kernel)
+    sliding = p.WindowReduce(stride, dilation, none, none, "sum", tuple(kernel))
+    return add_windows(
+        products.reshape((batch, groups * outputs, *kernel, *positions)), sliding, sizes
+    )
+
+
 @spatial_operator(
     "conv_transpose{n}d(Tensor input, Tensor weight, Tensor? bias=None, int[{n}] stride=1, "
     "int[{n}] padding=0, int[{n}] output_padding=0, int groups=1, int[{n}] dilation=1) -> Tensor",
-    widen=True,
 )
 def conv_transpose(
     rank: int,
@@ -156,7 +175,8 @@ def conv_transpose(
         all(n > 0 for n in (groups, *stride, *dilation)), "expected positive strides and groups"
     )
     require(non_negative(padding + output_padding), "negative padding is not supported")
-    result = _spread(batch, weight, stride, dilation, groups)
+    spread = _spread_by_taps if x.dtype in dtypes.HALVES else _spread_by_phases
+    result = spread(batch, weight, stride, dilation, groups)
     amounts = []
     for axis in range(-1, -rank - 1, -1):
         extra, trim = output_padding[axis], padding[axis]
@@ -174,7 +194,6 @@ def conv_transpose(
     f"convolution({_GENERAL}) -> Tensor",
     f"_convolution({_GENERAL}, {_BACKEND_HINTS}, bool allow_tf32) -> Tensor",
     f"_convolution.deprecated({_GENERAL}, {_BACKEND_HINTS}) -> Tensor",
-    widen=True,
 )
 def convolution(
     x: Tensor,

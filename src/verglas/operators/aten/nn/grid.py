@@ -44,8 +44,7 @@ def _taps(points: Tensor, size: int, mode: int, padding: int, align_corners: boo
         f"{name}(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, "
         "bool align_corners) -> Tensor"
         for name in ("grid_sampler", "grid_sampler_2d", "grid_sampler_3d")
-    ),
-    widen=True,
+    )
 )
 def grid_sample(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners: bool) -> Tensor:
     rank, sizes = x.ndim - 2, x.shape[2:]
@@ -63,7 +62,7 @@ def grid_sample(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners:
         for axis, size in enumerate(sizes)
     ]
     channels_last, batch = x.move_axis(1, -1), iota(x.shape[0], 0, rank + 1)
-    terms = []
+    terms: list[Tensor] = []
     for corner in product(*axes):
         indices, inside, weights = zip(*corner, strict=True)
         values = apply(p.Gather(), channels_last, batch, *indices)

@@ -75,7 +75,9 @@ def clip(positions: Tensor, last: Operand) -> Tensor:
 
 def _cubic_kernel(distance: Tensor, sharpness: float) -> Tensor:
     near = ((sharpness + 2) * distance - (sharpness + 3)) * distance * distance + 1
-    far = (((distance - 5) * distance + 8) * distance - 4) * sharpness
+    far = (
+        (sharpness * distance - 5 * sharpness) * distance + 8 * sharpness
+    ) * distance - 4 * sharpness
     return where(distance < 1, near, where(distance < 2, far, 0))
 
 
@@ -87,7 +89,8 @@ def linear_taps(sources: Tensor) -> Taps:
 
 def cubic_taps(sources: Tensor) -> Taps:
     below = elementwise("floor", sources)
-    return [(below + i, _cubic_kernel(abs(sources - below - i), -0.75)) for i in range(-1, 3)]
+    fraction = sources - below
+    return [(below + i, _cubic_kernel(abs(fraction - i), -0.75)) for i in range(-1, 3)]
 
 
 def _repeat(x: Tensor, axis: Axis, times: int) -> Tensor:

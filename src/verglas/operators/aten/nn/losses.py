@@ -6,10 +6,20 @@ import math
 
 from verglas.errors import require
 from verglas.operators import dtypes
+from verglas.operators.aten.complex_numbers import magnitude
 from verglas.operators.aten.distances import pairwise_distance
-from verglas.operators.aten.numerics import checked, exp, log, log1p, maximum, minimum, sqrt
+from verglas.operators.aten.numerics import (
+    checked,
+    exp,
+    log,
+    log1p,
+    maximum,
+    minimum,
+    sqrt,
+    widened,
+)
 from verglas.operators.table import operator
-from verglas.operators.tensor import Operand, Tensor, cast, where
+from verglas.operators.tensor import Operand, Tensor, cast, floating_type, where
 
 NONE, MEAN, SUM = range(3)
 _PAIR = "Tensor self, Tensor target"
@@ -18,8 +28,12 @@ _PAIR = "Tensor self, Tensor target"
 def reduced(losses: Tensor, reduction: int) -> Tensor:
     if reduction == NONE:
         return losses
-    total = losses.reduce("sum")
-    return total / losses.size if reduction == MEAN else total
+    total = widened(losses).reduce("sum")
+    return (
+        cast(total / losses.size, floating_type(losses))
+        if reduction == MEAN
+        else cast(total, losses.dtype)
+    )
 
 
 def hinge(x: Tensor) -> Tensor:
@@ -32,7 +46,7 @@ def weighted(x: Tensor, weight: Operand | None) -> Tensor:
 
 @operator(f"l1_loss({_PAIR}, int reduction=1) -> Tensor", widen=True)
 def l1_loss(x: Tensor, target: Tensor, reduction: int) -> Tensor:
-    return reduced(abs(x - target), reduction)
+    return reduced(magnitude(x - target), reduction)
 
 
 @operator(f"mse_loss({_PAIR}, int reduction=1) -> Tensor", widen=True)
@@ -105,7 +119,7 @@ def poisson_nll_loss(
     return reduced(losses, reduction)
 
 
-@operator(f"soft_margin_loss({_PAIR}, int reduction=1) -> Tensor", widen=True)
+@operator(f"soft_margin_loss({_PAIR}, int reduction=1) -> Tensor")
 def soft_margin_loss(x: Tensor, target: Tensor, reduction: int) -> Tensor:
     return reduced(log1p(exp(-x * cast(target, x.dtype))), reduction)
 
@@ -125,19 +139,20 @@ def margin_ranking_loss(
     return reduced(hinge(-target * (a - b) + margin), reduction)
 
 
-@operator(f"cosine_embedding_loss({_SIAMESE}) -> Tensor", widen=True)
+@operator(f"cosine_embedding_loss({_SIAMESE}) -> Tensor")
 def cosine_embedding_loss(
     a: Tensor, b: Tensor, target: Tensor, margin: float, reduction: int
 ) -> Tensor:
     require(a.ndim == b.ndim == target.ndim + 1 <= 2, "expected a target for each pair of rows")
-    dot, a_squared, b_squared = (row_sum(x * y) for x, y in ((a, b), (a, a), (b, b)))
+    dot, a_squared, b_squared = (_row_sum(x * y) for x, y in ((a, b), (a, a), (b, b)))
     cosine = dot / sqrt((a_squared + 1e-12) * (b_squared + 1e-12))
     losses = where(target == 1, 1 - cosine, where(target == -1, hinge(cosine - margin), 0))
     return reduced(losses, reduction)
 
 
-def row_sum(x: Tensor) -> Tensor:
-    return (cast(x, dtypes.INT64) if dtypes.is_integral(x.dtype) else x).reduce("sum", [-1])
+def _row_sum(x: Tensor) -> Tensor:
+    dtype = dtypes.INT64 if dtypes.is_integral(x.dtype) else x.dtype
+    return cast(widened(cast(x, dtype)).reduce("sum", [-1]), dtype)
 
 
 @operator(

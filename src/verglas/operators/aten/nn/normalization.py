@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import ml_dtypes
+import numpy as np
 
 from verglas.errors import ProgramError, require
 from verglas.operators import dtypes
@@ -129,8 +129,8 @@ def native_batch_norm(
     effects_if="training",
     pointwise=True,
 )
-def batch_norm(*arguments: Any) -> Tensor:
-    return native_batch_norm(*arguments[:-1])[0]
+def batch_norm(x: Tensor, *arguments: Any) -> Tensor:
+    return x if x.size == 0 else native_batch_norm(x, *arguments[:-1])[0]
 
 
 @operator(f"_native_batch_norm_legit.no_stats({_AFFINE}, bool training, {_RATES}) -> {_TRIPLE}")
@@ -237,7 +237,7 @@ def native_layer_norm(
 )
 def rms_norm(x: Tensor, shape: Sequence[int], weight: Tensor | None, eps: float | None) -> Tensor:
     wide = _widened(x)
-    eps = float(ml_dtypes.finfo(wide.dtype).eps) if eps is None else eps
+    eps = float(np.finfo(wide.dtype).eps) if eps is None else eps
     scale = _inverse_root(_mean(wide * wide, _trailing_axes(x, shape, weight)), eps)
     return cast(_affine(wide * scale, weight, None), x.dtype)
 

@@ -7,9 +7,15 @@ from collections.abc import Sequence
 
 from verglas.errors import require
 from verglas.operators import primitives as p
-from verglas.operators.aten.nn.spatial import interleave, per_axis, require_signal, windows
+from verglas.operators.aten.nn.spatial import (
+    add_windows,
+    interleave,
+    per_axis,
+    require_signal,
+    windows,
+)
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, apply, full, iota
+from verglas.operators.tensor import Tensor
 
 _WINDOW = "int[2] kernel_size, int[2] dilation, int[2] padding, int[2] stride"
 
@@ -31,16 +37,14 @@ def unfold_patches(x: Tensor, *window: Sequence[int]) -> Tensor:
 def fold_patches(x: Tensor, output_size: Sequence[int], *window: Sequence[int]) -> Tensor:
     require_signal(x, 1)
     sizes, sliding = per_axis(output_size, 2), _sliding(*window)
-    area, taps = math.prod(sizes), math.prod(sliding.window)
-    # Padding is added up in a spare element at the end.
-    targets = windows(iota(area).reshape(sizes), sliding, area)
-    fits = x.shape[-2] % taps == 0 and x.shape[-1] * taps == targets.size
+    taps, positions = (
+        math.prod(sliding.window),
+        sliding.positions(p.Spec(sizes, x.dtype), sliding.window),
+    )
+    fits = x.shape[-2] % taps == 0 and x.shape[-1] == math.prod(positions)
     require(fits, "the input's shape does not match the kernel size and the number of blocks")
-    planes = (*x.shape[:-2], x.shape[-2] // taps)
-    updates = x.reshape((*planes, targets.size)).move_axis(-1, 0)
-    zeros = full((area + 1, *planes), 0, x.dtype)
-    total = apply(p.Scatter("sum"), zeros, updates, targets.reshape([targets.size]))
-    return total.narrow(0, 0, area).move_axis(0, -1).reshape((*planes, *sizes))
+    patches = x.reshape((*x.shape[:-2], x.shape[-2] // taps, *sliding.window, *positions))
+    return add_windows(patches, sliding, sizes)
 
 
 @operator("pixel_shuffle(Tensor self, int upscale_factor) -> Tensor")

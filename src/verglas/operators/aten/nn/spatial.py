@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial, update_wrapper
 from typing import Any, TypeVar
@@ -10,7 +11,7 @@ from verglas.errors import ProgramError, require
 from verglas.operators import primitives as p
 from verglas.operators.primitives import Shape
 from verglas.operators.table import operator
-from verglas.operators.tensor import Operand, Tensor, apply, pad
+from verglas.operators.tensor import Operand, Tensor, apply, full, iota, pad
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -60,6 +61,17 @@ def windows(x: Tensor, sliding: p.WindowReduce, fill: Operand) -> Tensor:
     )
     shape = x.shape[:leading] + sliding.window + sliding.positions(x, sliding.window)
     return apply(p.Reindex(shape, steps), pad(x, sliding.low, sliding.high, fill))
+
+
+def add_windows(x: Tensor, sliding: p.WindowReduce, sizes: Shape) -> Tensor:
+    """Add each element of `[..., *window, *positions]` where `windows` would have read it."""
+    area, planes = math.prod(sizes), x.shape[: -2 * len(sizes)]
+    # Padding is added up in a spare element at the end.
+    targets = windows(iota(area).reshape(sizes), sliding, area)
+    updates = x.reshape((*planes, targets.size)).move_axis(-1, 0)
+    zeros = full((area + 1, *planes), 0, x.dtype)
+    total = apply(p.Scatter("sum"), zeros, updates, targets.reshape([targets.size]))
+    return total.narrow(0, 0, area).move_axis(0, -1).reshape((*planes, *sizes))
 
 
 def interleave(x: Tensor, rank: int) -> Tensor:
