@@ -11,7 +11,7 @@ from collections.abc import Callable
 from verglas.lowering.llvm.builder import Value
 from verglas.lowering.llvm.transcendental import FLOAT32_FUNCTIONS
 from verglas.operators import dtypes
-from verglas.operators.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, HALVES, DType
+from verglas.operators.dtypes import BFLOAT16, BOOL, FLOAT32, FLOAT64, HALVES, DType
 
 _FLOAT_TYPES = {FLOAT32: "float", FLOAT64: "double"}
 _OPERATORS: dict[str, Callable[..., Value]] = {
@@ -89,24 +89,23 @@ def _extreme(beats: str, a: Value, b: Value) -> Value:
 
 def _integral(function: str, dtype: DType, x: Value, *others: Value) -> Value:
     sign = "s" if dtype.kind == "i" else "u"
-    match function, *others:
-        case ("neg",):
-            return 0 - x
-        case ("not",):
-            return x ^ (1 if dtype == BOOL else -1)
-        case ("abs",):
-            return x.intrinsic("smax", 0 - x) if sign == "s" else x
-        case "lt" | "le", y:
-            return x.compare(sign + function, y)
-        case "max" | "min", y:
-            return x.intrinsic(sign + function, y)
-        case "shr", y if sign == "s":
-            return x >> y.intrinsic("umin", dtype.itemsize * 8 - 1)
-        case "shl" | "shr", y:
-            shifted = x.code.binary("shl" if function == "shl" else "lshr", x, y)
-            return y.compare("ult", dtype.itemsize * 8).select(shifted, 0)
-    # Dividing by 0, or the least number by -1, would trap. A separate check reports the former.
+    if function == "not":
+        return x ^ (1 if dtype == BOOL else -1)
+    if function == "neg":
+        return 0 - x
+    if function == "abs":
+        return x.intrinsic("smax", 0 - x) if sign == "s" else x
     (y,) = others
+    if function in ("lt", "le"):
+        return x.compare(sign + function, y)
+    if function in ("max", "min"):
+        return x.intrinsic(sign + function, y)
+    if function == "shr" and sign == "s":
+        return x >> y.intrinsic("umin", dtype.itemsize * 8 - 1)
+    if function in ("shl", "shr"):
+        shifted = x.code.binary("shl" if function == "shl" else "lshr", x, y)
+        return y.compare("ult", dtype.itemsize * 8).select(shifted, 0)
+    # Dividing by 0, or the least number by -1, would trap. A separate check reports the former.
     negates = y.equals(-1 if sign == "s" else 0)
     divisor = (y.equals(0) | negates).select(1, y).unary("freeze")
     if function == "rem":
@@ -119,7 +118,7 @@ def cast(x: Value, source: DType, target: DType) -> Value:
         return x
     if source in HALVES:
         return cast(_widen_half(x, source), FLOAT32, target)
-    if (source, target) == (FLOAT64, FLOAT16):
+    if source == FLOAT64 and target in HALVES:
         return _narrow_half(_round_to_odd(x), target)
     if target in HALVES:
         return _narrow_half(cast(x, source, FLOAT32), target)

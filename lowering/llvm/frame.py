@@ -1,4 +1,4 @@
-"""What the function of a step works with: its operands, its loops, and expressions at a position."""
+"""What the function of a step works with: operands, loops, and expressions at a position."""
 
 from __future__ import annotations
 

@@ -95,6 +95,7 @@ class Program:
             return start.at(evaluate(frame.offsets[key]), stored_type(key.dtype))
 
         for step, name, frame in calls:
+            code.write(f"; {step}")
             for key, slot in frame.operands.items():
                 operands.at(slot).store(operand(key, frame))
             if not frame.parallel:

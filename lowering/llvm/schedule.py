@@ -49,6 +49,14 @@ class Step:
     combine: str = ""
     tile: Tile | None = None
 
+    def __str__(self) -> str:
+        names = [
+            x.function for x in self.body.nodes if isinstance(x, Apply) and x.function != "all"
+        ]
+        tile = f"in tiles of {self.tile.rows}x{self.tile.columns}" if self.tile else ""
+        head = " ".join(filter(None, [self.kind, self.combine, str(list(self.body.shape)), tile]))
+        return f"{head}: {' '.join(dict.fromkeys(names))}"
+
     @property
     def effects(self) -> tuple[Expr, ...]:
         return self.body.expr.operands

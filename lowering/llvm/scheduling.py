@@ -59,7 +59,7 @@ def schedule_kernel(kernel: func.FuncOp, target: Target, threads: int, exact: bo
             primitive = op.primitive
             if isinstance(primitive, p.UpdateSlice | p.Scatter):
                 base = op.operands[0]
-                if base not in written or not base.has_one_use():
+                if base not in written or not base.has_one_use() or 0 in spec.shape:
                     operands[0] = schedule.copy(operands[0])
             value = _lower(schedule, primitive, operands, spec.shape)
             if isinstance(primitive, p.UpdateSlice | p.Scatter | p.Concat | p.Pad):

@@ -127,12 +127,12 @@ def _signed(points: Sequence[float]) -> list[float]:
 def _evaluate(line: Line, points: Sequence[float]) -> Line:
     """The input transform. The row for a point is the polynomial whose roots are all the others."""
     roots = _signed(points)
-    results = [_weighted([*polyfromroots(roots[1:]), 0], line)]
+    results = [_weighted([*polyfromroots(roots[1:]).tolist(), 0], line)]
     for point in points:
-        shared = list(polyfromroots([root for root in roots if abs(root) != point]))
+        shared = polyfromroots([root for root in roots if abs(root) != point]).tolist()
         even, odd = _weighted([0, *shared, 0], line), _weighted([*shared, 0, 0], line)
         results += [_weighted([1, sign * point], [even, odd]) for sign in (1, -1)]
-    return [*results, _weighted(list(polyfromroots(roots)), line)]
+    return [*results, _weighted(polyfromroots(roots).tolist(), line)]
 
 
 def _combine(line: Line, points: Sequence[float]) -> Line:

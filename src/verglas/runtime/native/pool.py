@@ -18,7 +18,7 @@ _MOST_HELPERS = 255
 _MAILBOX_SLOTS = 16
 """A cache line or two: the state, and the lock that the helper sleeps on."""
 _IDLE, _TAKEN, _ASLEEP = range(3)
-"""A mailbox holds `_IDLE`, `_ASLEEP`, or a job's address, plus `_TAKEN` once the helper is at it."""
+"""A mailbox holds `_IDLE`, `_ASLEEP`, or a job's address, plus `_TAKEN` during the work."""
 _STEP, _OPERANDS, _TASKS, _THREADS, _NEXT = 0, 1, 2, 3, 8
 """The slots of a job."""
 _SPINS = 1 << 14
