@@ -32,7 +32,7 @@ class PoolConstants(Pattern[script.ConstantOp]):
         if first is not op.result:
             replace(rewriter, op, [first])
         elif op.parent is not self.top and (outermost := self.top.find_ancestor_op_in_block(op)):
-            op.detach()
+            op.detach()  # type: ignore[no-untyped-call]
             self.top.insert_op_before(op, outermost)
             rewriter.notify_op_modified(op)
 

@@ -68,8 +68,7 @@ class ForceMethods(Pattern[func.FuncOp]):
             known = script.ConstantOp.of(Ref(instance.symbol), instance.type)
             same = script.SameOp.of([block.args[0], known.result], types.BOOL)
             tests += [known, same, AtenOp.of("aten::__or__", [*tests[-1].results, same.result])]
-        regions = [forced, ordinary.parent or Region()]
-        choice = scf.IfOp(tests[-1].results[0], end.operand_types, *regions)
+        choice = scf.IfOp(tests[-1].results[0], end.operand_types, forced, ordinary.parent)
         rewriter.insert([*tests, choice], InsertPoint.before(end))
         end.operands = choice.results
         return None

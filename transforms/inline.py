@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import LocationAttr, ModuleOp, UnknownLoc
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import Rewriter
 
 from verglas.analysis.call_graph import CallGraph, direct_callee
 from verglas.analysis.graphs import components, on_cycles
@@ -116,8 +117,7 @@ def inline(program: ModuleOp, optimize_callees: bool = True) -> int:
                 optimize(function)
     moved = {function.sym_name.data for function in pattern.moved}
     for op in (*pattern.moved, *(m for m in graph.methods if m.function_name in moved)):
-        op.detach()
-        op.erase()
+        Rewriter.erase_op(op)
     return pattern.copied
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
@@ -25,7 +25,8 @@ class OutlineSegment(Pattern[script.SegmentOp]):
     names: script.SymbolNames
 
     def rewrite(self, op: script.SegmentOp, rewriter: PatternRewriter) -> None:
-        block, arguments, local = op.body.block, [], {}
+        block, arguments = op.body.block, []
+        local: dict[SSAValue, SSAValue] = {}
         constants: list[Operation] = []
         for value in captured(op):
             if isinstance(value.owner, COPIED):

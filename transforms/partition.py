@@ -103,7 +103,7 @@ def partition(
     aliasing = Aliasing(program)
     if functions is None:
         functions = (f for f in aliasing.functions if script.BACKEND not in f.attributes)
-    chosen = {function for function in functions if not lin.is_kernel(function)}
+    chosen = {f for f in functions if not any(isinstance(op, lin.LinOp) for op in f.walk())}
     rules = Rules(find_backend(backend), Dependencies(aliasing), least)
     sweep(program.body, FormSegments(chosen, backend, rules))
 

@@ -29,6 +29,7 @@ from verglas.transforms.rewriting import (
     sweep,
     uncast,
 )
+from verglas.transforms.traced_ints import UnwrapTracedInt
 
 
 class TakeConstantBranch(Pattern[scf.IfOp]):
@@ -198,6 +199,7 @@ PEEPHOLES: list[Pattern[Any]] = [
     FoldSame(),
     FoldNoneTest(),
     DropIdleDropout(),
+    UnwrapTracedInt(),
 ]
 
 

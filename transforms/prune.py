@@ -77,7 +77,7 @@ class Liveness:
         state = {op.symbol: op for op in self.program.ops if isinstance(op, _STATE)}
         objects = [op for op in state.values() if isinstance(op, script.ObjectOp)]
         accessed = set(self.accessed_slots())
-        needed = [
+        needed: list[Operation] = [
             slot
             for owner in objects
             for slot in owner.slots()

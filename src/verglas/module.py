@@ -35,9 +35,10 @@ class Module:
 
     _program: Program
     _instance: Instance | None
+    _bound: dict[str, Callable[..., Any]]
 
     def __init__(self, program: Program, instance: Instance | None) -> None:
-        vars(self).update(_program=program, _instance=instance)
+        vars(self).update(_program=program, _instance=instance, _bound={})
         for name in self._methods().keys() & _API:
             vars(self)[name] = self._method(name)
 
@@ -46,9 +47,7 @@ class Module:
 
     def __getattr__(self, name: str) -> Any:
         if name == "_default_method":
-            # The frontend wraps `forward` in `__call__` if the model has hooks.
-            chosen = next((m for m in ("__call__", "main") if m in self._methods()), "forward")
-            vars(self)[name] = self[chosen]
+            vars(self)[name] = self[Module.default_method(self)]
         elif name in self._methods():
             vars(self)[name] = self._method(name)
         else:
@@ -57,7 +56,7 @@ class Module:
 
     def __getitem__(self, key: str | int) -> Any:
         name = str(key)
-        if name in self._methods():
+        if name in self._bound or name in self._methods():
             return self._method(name)
         value = self._instance.get(name) if self._instance else MISSING
         if value is MISSING:
@@ -107,6 +106,14 @@ class Module:
         with self._program.lock:
             saved.save(self._snapshot(copy=False), Path(path))
 
+    def signatures(self) -> dict[str, Signature]:
+        """Each method that can be called, with its parameters and types."""
+        return {name: Signature.of(callee) for name, callee in self._methods().items()}
+
+    def default_method(self) -> str:
+        """What calling the module runs. `__call__` is `forward` with the model's hooks."""
+        return next((m for m in ("__call__", "forward", "main") if m in self._methods()), "forward")
+
     def named_modules(self) -> Iterator[tuple[str, Module]]:
         return ((name, self._to_python(found)) for name, found in self._modules(set()))
 
@@ -135,7 +142,7 @@ class Module:
         return self
 
     def eval(self) -> Self:
-        return Module.train(self, False)  # type: ignore[return-value]
+        return Module.train(self, False)
 
     def explain(self) -> Explanation:
         """What was kept as state, what runs where, and why. Print it, or read its fields."""
@@ -158,7 +165,12 @@ class Module:
         return found
 
     def _method(self, name: str) -> Callable[..., Any]:
-        program, callee = self._program, self._methods()[name]
+        if name not in self._bound:
+            self._bound[name] = self._bind(self._methods()[name])
+        return self._bound[name]
+
+    def _bind(self, callee: script.Callee) -> Callable[..., Any]:
+        program = self._program
         function = program.function(callee.function.sym_name.data)
         if callee.is_method:
             function = partial(function, self._instance)

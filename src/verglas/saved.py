@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
-from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
@@ -29,6 +28,7 @@ from verglas.dialects.literals import (
     leaves,
     map_leaves,
 )
+from verglas.dialects.parsing import LocatingParser
 from verglas.dialects.verification import verify_program
 from verglas.errors import FormatError
 from verglas.operators import dtypes
@@ -57,7 +57,7 @@ def from_text(text: str, name: str, weights: Callable[[ModuleOp], Weights]) -> M
             f"{FORMAT_VERSION}; upgrade verglas"
         )
     try:
-        ir = Parser(new_context(), text, name).parse_module()
+        ir = LocatingParser(new_context(), text, name).parse_module()
         verify_program(ir)
     except (ParseError, DiagnosticException, RecursionError) as error:
         raise FormatError(f"{name} is not valid verglas IR: {error}") from None

@@ -75,10 +75,8 @@ class Aliasing(PointsTo):
     @cached_property
     def _lasting(self) -> dict[Place, None]:
         """The shared places that exist before a call, so that the caller may have aliased them."""
-        return reachable([p for p in self.shared if isinstance(p, str)], self.held) | {
-            ARGUMENT_TENSOR: None,
-            ARGUMENT_CONTAINER: None,
-        }
+        symbols: list[Place] = [place for place in self.shared if isinstance(place, str)]
+        return reachable(symbols, self.held) | {ARGUMENT_TENSOR: None, ARGUMENT_CONTAINER: None}
 
     def region_of(self, place: Place) -> Hashable:
         """Accesses to different regions never conflict."""

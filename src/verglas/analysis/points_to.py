@@ -296,7 +296,8 @@ class PointsTo:
 
 @cache
 def _levels_of(type_: Type, labelled: frozenset[int]) -> tuple[bool, ...]:
-    levels, parts = [], [type_]
+    levels: list[bool] = []
+    parts = [type_]
     while parts := [m for part in parts for m in part.members if m.kind not in _PLAIN]:
         # One label speaks for its level only if nothing else mutable stands there.
         levels.append(len(levels) not in labelled or len(parts) > 1)

@@ -1,0 +1,31 @@
+"""Reads textual IR so that every op knows its file and line, as in MLIR."""
+
+from __future__ import annotations
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import UNKNOWN_LOC, FileLineColLoc, IntAttr, StringAttr
+from xdsl.ir import Operation
+from xdsl.parser import Parser
+from xdsl.utils.exceptions import VerifyException
+
+
+class LocatingParser(Parser):
+    """An op without a `loc(...)` gets its place in the text."""
+
+    def __init__(self, ctx: Context, text: str | bytes, name: str, first_line: int = 1) -> None:
+        super().__init__(ctx, text, name)
+        self.file = StringAttr(name)
+        self.line, self.counted = first_line, 0
+
+    def parse_operation(self) -> Operation:
+        start, source = self.pos, self.lexer.input
+        self.line += source.content.count(source.newline, self.counted, start)
+        self.counted = start
+        line, column = self.line, start - source.get_start_of_line(start) + 1
+        try:
+            op = super().parse_operation()
+        except VerifyException as error:
+            self.raise_error(str(error), start)
+        if op.location is UNKNOWN_LOC:
+            op.location = FileLineColLoc(self.file, IntAttr(line), IntAttr(column))
+        return op

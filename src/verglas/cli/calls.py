@@ -1,0 +1,177 @@
+"""Reads calls from the command line, and writes their results."""
+
+from __future__ import annotations
+
+import ast
+import shlex
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verglas.dialects.literals import map_leaves
+from verglas.errors import FormatError, UsageError
+from verglas.module import Module
+from verglas.operators import types
+from verglas.operators.types import Type
+from verglas.saved import replacing
+
+
+class Call(NamedTuple):
+    method: str
+    arguments: list[Any]
+
+    def on(self, model: Any) -> Any:
+        """With copies of the arrays, as a method may write to them."""
+        return model[self.method](*map_leaves(_copied, self.arguments))
+
+
+class _File(NamedTuple):
+    array: Any
+
+
+def read_calls(
+    model: Module,
+    method: str | None,
+    values: Sequence[str] | None,
+    calls: Sequence[str] | None,
+    stream: bool = False,
+) -> list[Call]:
+    if calls and (values or method):
+        raise UsageError("give either --call, or a method and its arguments")
+    signatures = Module.signatures(model)
+    default = Module.default_method(model)
+    lines = [shlex.split(call) for call in calls or ()] or [[method or default, *(values or ())]]
+    found = []
+    for name, *words in (line or [""] for line in lines):
+        if name not in signatures:
+            raise UsageError(f"there is no method {name!r}; the model has {', '.join(signatures)}")
+        wanted, arguments = signatures[name].types, list[Any]()
+        for word in words:
+            type_ = wanted[len(arguments)] if len(arguments) < len(wanted) else types.ANY
+            arguments += map(_File, _arrays(word)) if _is_file(word) else [_literal(word, type_)]
+        found += [Call(name, row) for row in _rows(arguments, stream)]
+    return found
+
+
+def _rows(arguments: list[Any], stream: bool) -> Iterator[list[Any]]:
+    lengths = {value.array.shape[:1] for value in arguments if isinstance(value, _File)}
+    if not stream or not lengths:
+        yield [value.array if isinstance(value, _File) else value for value in arguments]
+        return
+    if len(lengths) > 1 or () in lengths:
+        raise UsageError("--stream needs array files whose first axes have one length")
+    for i in range(lengths.pop()[0]):
+        yield [value.array[i, ...] if isinstance(value, _File) else value for value in arguments]
+
+
+def _is_file(word: str) -> bool:
+    return word.lower().endswith((".npy", ".npz")) or ".npz:" in word
+
+
+def _arrays(word: str) -> list[Any]:
+    path, _, key = word.partition(".npz:")
+    path += ".npz" * bool(key)
+    try:
+        content = np.load(path, allow_pickle=False)
+        if isinstance(content, np.ndarray):
+            return [content]
+        with content:
+            if key and key not in content:
+                raise UsageError(f"{path} has no array {key!r}; it has {', '.join(content)}")
+            return [content[name] for name in ([key] if key else content)]
+    except UsageError:
+        raise
+    except (EOFError, ValueError, zipfile.BadZipFile) as error:
+        raise FormatError(f"{path} is not a numpy array file: {error}") from None
+
+
+def _literal(word: str, type_: Type) -> Any:
+    if type_ in (types.STR, types.DEVICE):
+        return word
+    words = {"true": True, "false": False, "none": None, "inf": np.inf, "-inf": -np.inf}
+    try:
+        value = (
+            {**words, "nan": np.nan}[word] if word in (*words, "nan") else ast.literal_eval(word)
+        )
+        return _with_tensors(value, type_)
+    except (SyntaxError, TypeError, ValueError):
+        if types.STR in type_.members:
+            return word
+        raise UsageError(f"cannot read {word!r} as a value of type {type_}") from None
+
+
+def _with_tensors(value: Any, type_: Type) -> Any:
+    """Numbers become tensors where the method wants those, as `torch.tensor` would make them."""
+    type_ = types.without_none(type_)
+    if type_ == types.TENSOR and value is not None:
+        array = np.array(value)
+        return array.astype(np.float32) if array.dtype.kind == "f" else array
+    if isinstance(value, dict) and type_.kind == "dict":
+        return {key: _with_tensors(item, type_.args[1]) for key, item in value.items()}
+    if isinstance(value, list | tuple) and type_.kind in ("list", "tuple"):
+        wanted = type_.args * len(value) if type_.kind == "list" else type_.args
+        return [_with_tensors(*pair) for pair in zip(value, wanted, strict=True)]
+    return value
+
+
+def _copied(value: Any) -> Any:
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def detached(result: Any) -> Any:
+    """A result that later calls cannot change."""
+    return map_leaves(_copied, result)
+
+
+def as_text(result: Any) -> str:
+    class Shown(str):
+        __repr__ = str.__str__
+
+    def show(leaf: Any) -> Any:
+        if not isinstance(leaf, np.ndarray):
+            return leaf
+        elements = " ".join(np.array2string(leaf, separator=", ", precision=6).split())
+        return Shown(f"{leaf.dtype}{list(leaf.shape)} {elements}")
+
+    return repr(map_leaves(show, result))
+
+
+def as_json(result: Any) -> Any:
+    """JSON has no complex or non-finite numbers, so those are strings."""
+
+    def convert(leaf: Any) -> Any:
+        if isinstance(leaf, np.ndarray):
+            elements = map_leaves(convert, leaf.tolist())
+            return {"dtype": str(leaf.dtype), "shape": leaf.shape, "elements": elements}
+        is_plain = isinstance(leaf, int | str | None) or (type(leaf) is float and np.isfinite(leaf))
+        return leaf if is_plain else str(leaf)
+
+    return map_leaves(convert, result)
+
+
+def save_results(results: Sequence[Any], path: Path) -> None:
+    """A .npy file takes the one result, or all of them stacked. In a .npz, each has its own key."""
+    given = {str(i): result for i, result in enumerate(results) if result is not None}
+    arrays = dict(pair for name, result in given.items() for pair in _named(name, result))
+    if path.suffix == ".npy" and (
+        arrays.keys() != given.keys() or len({array.shape for array in arrays.values()}) != 1
+    ):
+        raise UsageError("the results do not make one array; give --output a .npz file")
+    with replacing(path) as draft, draft.open("wb") as stream:
+        if path.suffix == ".npz":
+            np.savez(stream, **arrays)
+        else:
+            first, *rest = arrays.values()
+            np.save(stream, np.stack([first, *rest]) if rest else first)
+
+
+def _named(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, list | tuple | dict):
+        # By position for dicts too: a key is the model's text, and must not become a path.
+        for i, item in enumerate(value.values() if isinstance(value, dict) else value):
+            yield from _named(f"{name}.{i}", item)
+    elif value is not None:
+        yield name, np.asarray(value)

@@ -1,0 +1,48 @@
+"""`verglas import` and `verglas freeze`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import verglas
+from verglas.cli import options
+
+
+def import_(model: options.Model, output: options.Output = None) -> None:
+    """Convert a TorchScript archive to textual IR.
+
+    \b
+    Example:
+      verglas import vad.jit -o vad.mlir
+    """
+    _write(verglas.load(model), model, output)
+
+
+def freeze(
+    model: options.Model,
+    output: options.Output = None,
+    methods: options.Methods = None,
+    preserve: options.Preserve = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Fail if an interface slot is reassigned.")
+    ] = False,
+) -> None:
+    """Inline a model's methods, and fold all the state that they cannot change.
+
+    \b
+    Example:
+      verglas freeze vad.jit -m forward -m reset_states -o vad.frozen.mlir
+    """
+    _write(verglas.freeze(verglas.load(model), methods, preserve or (), strict), model, output)
+
+
+def _write(module: verglas.Module, source: Path, output: Path | None) -> None:
+    if output is None:
+        print(verglas.Module.to_ir(module))
+    elif output.exists() and output.samefile(source) and source.suffix != ".mlir":
+        raise verglas.UsageError(f"{output} is the archive itself; name a .mlir file")
+    else:
+        verglas.Module.save(module, output)

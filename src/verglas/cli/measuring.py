@@ -1,0 +1,137 @@
+"""`verglas check` and `verglas bench`."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+import verglas
+from verglas.cli import options
+
+
+def check(
+    model: options.Model,
+    values: options.Values = None,
+    method: options.Method = None,
+    calls: options.Calls = None,
+    stream: options.Stream = False,
+    repeat: options.Repeat = 3,
+    backend: options.Backend = "native",
+    tolerance: Annotated[float, typer.Option(min=0, help="Relative, for floats.")] = 1e-4,
+    as_json: options.Json = False,
+) -> None:
+    """Compare the compiled model with the unoptimized one over a sequence of calls.
+
+    Exits with 1 if a result, or whether a call raises, differs.
+
+    \b
+    Example:
+      verglas check vad.jit frames.npy 16000 --stream
+    """
+    from verglas.cli import calls as calling
+    from verglas.comparison import difference
+
+    def outcome(call: calling.Call, module: verglas.Module) -> dict[str, Any]:
+        try:
+            return {"returned": calling.detached(call.on(module))}
+        except verglas.ProgramError as error:
+            errors.append(error)
+            return {"raised": True}
+
+    errors: list[Exception] = []
+    module = verglas.load(model)
+    sequence = calling.read_calls(module, method, values, calls, stream) * repeat
+    compiled = verglas.compile(module, backend)
+    faults = (
+        difference(outcome(call, compiled), outcome(call, module), tolerance, f"call {i}")
+        for i, call in enumerate(sequence)
+    )
+    fault = next(filter(None, faults), None)
+    if not fault and len(errors) == 2 * len(sequence) > 0:
+        raise errors[0]  # agreeing only on errors shows nothing
+    if as_json:
+        print(json.dumps({"calls": len(sequence), "difference": fault}))
+    else:
+        print(fault or f"{backend} agrees with the unoptimized model on {len(sequence)} calls")
+    raise typer.Exit(1 if fault else 0)
+
+
+def bench(
+    model: options.Model,
+    values: options.Values = None,
+    method: options.Method = None,
+    calls: options.Calls = None,
+    stream: options.Stream = False,
+    seconds: Annotated[float, typer.Option(min=0, help="How long to measure.")] = 2.0,
+    backend: options.Backend = "native",
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+) -> None:
+    """Time the compiled model: percentiles of a call, and the share of each segment.
+
+    \b
+    Example:
+      verglas bench vad.jit frame.npy 16000
+    """
+    import numpy as np
+
+    from verglas.cli import calls as calling
+
+    def measure(module: verglas.Module, duration: float) -> list[float]:
+        bound = [(module[call.method], call.arguments) for call in sequence]
+        times, end = [], time.perf_counter() + duration
+        while not times or time.perf_counter() < end:
+            for function, arguments in bound:
+                start = time.perf_counter()
+                function(*arguments)
+                times.append((time.perf_counter() - start) * 1e6)
+        return times
+
+    loaded = verglas.load(model)
+    sequence = calling.read_calls(loaded, method, values, calls, stream)
+    if not sequence:
+        raise verglas.UsageError("there are no calls to time")
+    compiled, profiled = (verglas.compile(loaded, backend, threads=threads) for _ in range(2))
+    spent = _profile(profiled)
+    first = measure(compiled, 0)[0]
+    for module in (compiled, profiled) * 4:  # until the state's shapes have settled
+        measure(module, 0)
+    times = measure(compiled, seconds)
+    spent.clear()
+    total = sum(measure(profiled, seconds / 4))
+    percentiles = {f"p{p}": float(np.percentile(times, p)) for p in (50, 90, 99, 99.9)}
+    shares = {name: elapsed * 1e6 / total for name, elapsed in spent.items()}
+    if as_json:
+        print(json.dumps({"calls": len(times), "first": first, **percentiles, "segments": shares}))
+        return
+    print(f"first call {first / 1000:.0f} ms, then {len(times)} calls")
+    print("  ".join(f"{name} {micros:.1f} us" for name, micros in percentiles.items()))
+    for name, share in {**shares, "outside segments": 1 - sum(shares.values())}.items():
+        print(f"{share:6.1%}  {name}")
+
+
+def _profile(module: verglas.Module) -> dict[str, float]:
+    """Seconds by segment, added up as the module runs."""
+    spent: dict[str, float] = defaultdict(float)
+    program = module._program
+    link = program.link
+
+    def timed_link(function: Any) -> Callable[..., Any]:
+        linked = link(function)
+
+        def timed(*arguments: Any) -> Any:
+            start = time.perf_counter()
+            result = linked(*arguments)
+            if "script.backend" in function.attributes:
+                spent[function.sym_name.data] += time.perf_counter() - start
+            return result
+
+        return timed
+
+    program.link = timed_link  # type: ignore[method-assign]
+    return spent

@@ -1,0 +1,48 @@
+"""Compares the results of two runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+def difference(
+    got: Any,
+    want: Any,
+    tolerance: float = 1e-4,
+    where: str = "result",
+    scale: Callable[[float], float] | None = None,
+) -> str | None:
+    """Where and how two results first differ, or None.
+
+    Floats may differ by `tolerance`, relative to themselves or to `scale(largest magnitude)`.
+    """
+    if type(got) is not type(want):
+        return f"{where} is a {type(got).__name__}, not a {type(want).__name__}"
+    if isinstance(want, dict):
+        got, want = list(got.items()), list(want.items())
+    if isinstance(want, list | tuple):
+        if len(got) != len(want):
+            return f"{where} has {len(got)} items, not {len(want)}"
+        pairs = enumerate(zip(got, want, strict=True))
+        found = (difference(g, w, tolerance, f"{where}[{i}]", scale) for i, (g, w) in pairs)
+        return next(filter(None, found), None)
+    if not isinstance(want, np.ndarray | float | complex):
+        return None if got == want else f"{where} is {got!r}, not {want!r}"
+    got, want = np.asarray(got), np.asarray(want)
+    if (got.shape, got.dtype) != (want.shape, want.dtype):
+        return f"{where} is {got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
+    if want.dtype.kind in "biu":
+        same = got == want
+    else:
+        wide = np.complex128 if want.dtype.kind == "c" else np.float64
+        got, want = got.astype(wide), want.astype(wide)
+        largest = np.abs(want[np.isfinite(want)]).max(initial=0.0)
+        slack = tolerance * scale(largest) if scale else tolerance * min(1.0, largest) + 1e-7
+        same = np.isclose(got, want, tolerance, slack, equal_nan=True)
+    if np.all(same):
+        return None
+    at = np.argmin(same)
+    return f"{where} has {got.flat[at]} at {at}, not {want.flat[at]} ({np.sum(~same)} differ)"
