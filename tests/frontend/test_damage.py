@@ -135,6 +135,11 @@ def test_bad_code(lines, message):
     assert_refused(with_forward("x: bool) -> Any", *lines), message)
 
 
+def test_mistyped_constant_is_left_out():
+    code = "class M(Module):\n  k : Final[Tuple[int, str]] = (2, inf)\n"
+    assert '"k"' not in str(imported(handwritten(code)))
+
+
 def test_unimplemented_interface():
     code = (
         "class I(ModuleInterface):\n  def other(self) -> int:\n    pass\n"

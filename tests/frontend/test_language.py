@@ -192,7 +192,7 @@ def reshapes_in_place(n: int):
     return x, same.size(), row, torch.ones(2).view(2, 1).squeeze_(1)
 
 
-@pytest.mark.filterwarnings("ignore:only a warning")
+@pytest.mark.filterwarnings("ignore:only a warning", "ignore:Creating a tensor from an empty")
 @pytest.mark.parametrize(
     "function",
     [
@@ -267,7 +267,7 @@ class Defaults(nn.Module):
         colour: Colour = Colour.GREEN,
         scale: float = 2.0,
         pair: tuple[int, str] = (1, "é"),
-        bias: Tensor | None = None,
+        bias: tuple[float, int] | None = (1.5, 2),
         device: torch.device = torch.device("cpu"),  # noqa: B008
     ):
         return x.to(device) * scale * self.steps[0], colour.name, pair, bias
@@ -345,6 +345,13 @@ def test_a_hundred_and_ten_guards():
     guards = "".join(f"  if n == {i}:\n    return {i * i}\n" for i in range(110))
     unit = torch.jit.CompilationUnit(f"def f(n: int) -> int:\n{guards}  return -1\n")
     assert_matches_torch(unit.f, [("forward", (n,)) for n in (0, 57, 109, 110)])
+
+
+def test_an_undefined_tensor_from_an_old_tracer():
+    content = with_forward(
+        "x: Tensor, i: Tensor) -> Tensor", "return torch.index(x, [annotate(Tensor, None), i])"
+    )
+    assert_same(loaded(content)(X.numpy(), np.array([2, 0])), X[:, [2, 0]])
 
 
 def test_complex_literals():

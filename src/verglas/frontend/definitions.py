@@ -22,12 +22,13 @@ PREFIX = "__torch__."
 _ATOMS = {
     **{name: types.ATOMS[name] for name in ("int", "float", "bool", "str", "complex", "number")},
     **dict.fromkeys(["Any", "list", "tuple", "AnyClassType", "AnyEnumType"], types.ANY),
-    **dict.fromkeys(["Capsule", "Stream", "Storage", "Generator", "QScheme"], types.ANY),
+    **dict.fromkeys(["Capsule", "Stream", "Storage", "QScheme"], types.ANY),
     **dict.fromkeys(["SymInt", "ScalarType", "Layout", "MemoryFormat"], types.INT),
     "Scalar": types.NUMBER,
     "Tensor": types.TENSOR,
     "Device": types.DEVICE,
     "NoneType": types.NONE,
+    "Generator": types.NONE,  # as in schemas
 }
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, reduce
+from itertools import cycle
 from typing import Any, TypeVar
 
 from xdsl.dialects import scf
@@ -162,16 +163,13 @@ class Emitter:
     def ssa(self, item: Item, wanted: Type | None = None) -> SSAValue:
         """The item as a value of exactly the wanted type, which is by default its own."""
         wanted = wanted or item.type
-        if item.type != wanted:
-            item = self.converted(item, wanted)
-        target = erased(wanted)
+        item, target = self.converted(item, wanted), erased(wanted)
         if isinstance(item, Known):
             if item.literal is UNKNOWN:
                 return self.emit(script.UndefinedOp.of((), target)).results[0]
             return self.emit(script.ConstantOp.of(item.literal, target)).results[0]
         if isinstance(item, Display):
-            args = item.type.args
-            parts = [self.ssa(part, args[i % len(args)]) for i, part in enumerate(item.items)]
+            parts = list(map(self.ssa, item.items, cycle(item.type.args)))
             item = self.result(_DISPLAYS[item.type.kind].of(parts, erased(item.type)), item.type)
         if item.type == wanted or erased(item.type) == target:
             return item.ssa
@@ -179,12 +177,15 @@ class Emitter:
 
     def converted(self, item: Item, wanted: Type) -> Item:
         """The item with a subtype of the wanted type, by TorchScript's implicit conversions."""
+        if item.type == wanted:
+            return item
         if wanted == types.NEVER or (isinstance(item, Known) and item.literal is UNKNOWN):
             return UNREACHED
         if isinstance(item, Display):
             options = [option for option in wanted.members if option.kind == item.type.kind]
             if len(options) == 1 and (item.type.kind != "tuple" or _same_arity(item, options[0])):
-                return Display(item.items, options[0])
+                parts = map(self.converted, item.items, cycle(options[0].args))
+                return Display(list(parts), options[0])
         if self.state.is_subtype(erased(item.type), erased(wanted)):
             return item
         target = types.without_none(wanted)
@@ -269,12 +270,10 @@ class Emitter:
         if isinstance(item, Display) and len(item.items) == count and type_.kind == "tuple":
             return [*map(self.retyped, item.items, type_.args)]
         op = self.emit(script.UnpackOp.of(self.ssa(item), count))
-        return [Value(ssa, type_.args[i % len(type_.args)]) for i, ssa in enumerate(op.results)]
+        return list(map(Value, op.results, cycle(type_.args)))
 
     def retyped(self, item: Item, wanted: Type) -> Item:
         """The item under a declared type."""
-        if item.type == wanted:
-            return item
         item = self.converted(item, wanted)
         if isinstance(item, Known):
             return Known(item.literal, wanted)

@@ -65,6 +65,8 @@ class Expressions(Emitter):
     def evaluate_as(self, node: ast.expr, wanted: Type) -> Item:
         """An expression under an annotation, which some forms need in order to mean anything."""
         match node:
+            case ast.Constant(None):  # old tracers wrote `annotate(Tensor, None)`
+                return Known(None, types.optional(wanted))
             case ast.Call(ast.Attribute(owner, "tolist"), [], []):
                 receiver = self.evaluate(owner)
                 if receiver.type == types.TENSOR:

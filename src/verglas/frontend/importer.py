@@ -86,7 +86,8 @@ class _Importer:
 
     def constant(self, node: ast.expr, type_: Type) -> Any:
         """The literal that an expression spells out, or `UNKNOWN`."""
-        return literal(Expressions(self.state).evaluate_as(node, type_))
+        scratch = Expressions(self.state)
+        return literal(scratch.converted(scratch.evaluate(node), type_))
 
     def finals(self, cls: Class) -> dict[str, Any]:
         """The constants of a class that slots can hold. Its code has their values spelled out."""

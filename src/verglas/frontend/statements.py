@@ -218,7 +218,11 @@ class FunctionBuilder(Expressions):
         with self.scope(block) as assigned:
             self.statements(body)
         inside = _mentions(body)
-        needed = {name: b for name, b in assigned.items() if self.mentions[name] > inside[name]}
+        needed = {
+            name: binding
+            for name, binding in assigned.items()
+            if name in self.locals or self.mentions[name] > inside[name]
+        }
         results = {name: b for name, b in needed.items() if isinstance(b, Value)}
         with self.inside(block):
             self.emit(script.YieldOp.create(operands=[value.ssa for value in results.values()]))
