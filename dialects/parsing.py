@@ -29,3 +29,14 @@ class LocatingParser(Parser):
         if op.location is UNKNOWN_LOC:
             op.location = FileLineColLoc(self.file, IntAttr(line), IntAttr(column))
         return op
+
+    def parse_optional_str_literal(self) -> str | None:
+        # xDSL prints a name that is not ASCII, but reads it back as bytes.
+        start = self.pos
+        if (encoded := self.parse_optional_bytes_literal()) is None:
+            return super().parse_optional_str_literal()
+        try:
+            return encoded.decode()
+        except UnicodeDecodeError:
+            self._resume_from(start)
+            return None

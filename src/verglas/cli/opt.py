@@ -6,22 +6,34 @@ import argparse
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.utils.exceptions import DiagnosticException, ParseError, VerifyException
+from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
+from xdsl.utils.exceptions import (
+    ArgSpecParseError,
+    DiagnosticException,
+    ParseError,
+    VerifyException,
+)
 from xdsl.utils.frontend import Frontend
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from verglas import saved
+from verglas.dialects.parsing import LocatingParser
 from verglas.dialects.verification import verify_program
-from verglas.errors import Error
+from verglas.errors import Error, UsageError, unknown_name
 
 
 @dataclass(frozen=True)
 class ArchiveFrontend(Frontend):
     name = "torchscript"
+
+    @classmethod
+    def from_spec(cls, spec: ArgSpec) -> Self:
+        """It is registered under each file suffix, and xDSL expects the one name."""
+        return super().from_spec(replace(spec, name=cls.name))
 
     def parse(self, ctx: Context, input: IO[bytes], input_name: str) -> ModuleOp:
         from verglas.reading import read
@@ -38,8 +50,28 @@ class VerglasOpt(xDSLOptMain):
             help="Print tensors above 1 KiB by name only. The output can then no longer run.",
         )
 
+    def get_input_stream(self) -> tuple[IO[bytes], str]:
+        stream, suffix = super().get_input_stream()
+        # The archive frontend goes by content, and reads text too.
+        return stream, suffix if suffix in self.available_frontends else ArchiveFrontend.name
+
+    def parse_chunk(
+        self, chunk: IO[bytes], file_extension: str, start_offset: int = 0
+    ) -> ModuleOp | None:
+        if (self.args.frontend or file_extension) != "mlir":
+            return super().parse_chunk(chunk, file_extension, start_offset)
+        name = self.args.input_file or "stdin"
+        parser = LocatingParser(self.ctx, chunk.read(), name, start_offset + 1)
+        return parser.parse_module(not self.args.no_implicit_module)
+
     def setup_pipeline(self) -> None:
-        super().setup_pipeline()  # type: ignore[no-untyped-call]
+        try:
+            for spec in parse_pipeline(self.args.passes):
+                if spec.name not in self.available_passes:
+                    raise unknown_name("pass", spec.name, self.available_passes)
+            super().setup_pipeline()  # type: ignore[no-untyped-call]
+        except (ArgSpecParseError, ValueError) as error:
+            raise UsageError(str(error)) from None
         between = self.pipeline.callback
 
         def verify_first(before: object, program: ModuleOp, after: object) -> None:
