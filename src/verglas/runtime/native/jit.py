@@ -48,7 +48,8 @@ class Library:
         content = cached(key, lambda: machine.emit_object(prepared_module(text, machine)))
         for name in re.findall(r"^declare .* @(Py\w+)\(", text, re.MULTILINE):
             llvm.add_symbol(name, ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value)
-        empty = llvm.parse_assembly("", llvm.create_context())
+        # In the global context: the cycle collector could free a private one before the engine.
+        empty = llvm.parse_assembly("")
         # llvmlite's memory manager keeps sections close, as the small code model needs.
         self._engine = llvm.create_mcjit_compiler(empty, machine, use_lmm=True)
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(content))
