@@ -17,6 +17,7 @@ from verglas.operators.aten.options import (
     chosen_dtype,
     element,
     has_format,
+    is_channels_last,
 )
 from verglas.operators.dtypes import DType, Scalar
 from verglas.operators.table import operator
@@ -52,9 +53,7 @@ def _resembles(x: Tensor, memory_format: int | None) -> bool:
     """Whether `to` takes the strides for the format's. It heeds only where the channels are."""
     if memory_format is None or memory_format == PRESERVE:
         return True
-    channels_last = x.ndim in (4, 5) and x.shape[1] > 1 and has_format(x, x.ndim - 2)
-    channels_last = channels_last and not x.is_contiguous
-    return has_format(x, memory_format) if memory_format else not channels_last
+    return has_format(x, memory_format) if memory_format else not is_channels_last(x)
 
 
 @operator(

@@ -82,7 +82,8 @@ def _replacement(view: Tensor, source: Tensor) -> Tensor:
 
 
 @operator(
-    "diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor"
+    "diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor",
+    pointwise=True,
 )
 def diagonal_scatter(x: Tensor, source: Tensor, offset: int, dim1: int, dim2: int) -> Tensor:
     updates = _replacement(views.diagonal(x, offset, dim1, dim2), source).move_axis(-1, 0)
@@ -94,7 +95,8 @@ def diagonal_scatter(x: Tensor, source: Tensor, offset: int, dim1: int, dim2: in
 
 @operator(
     "slice_scatter(Tensor self, Tensor src, int dim=0, int? start=None, int? end=None, "
-    "int step=1) -> Tensor"
+    "int step=1) -> Tensor",
+    pointwise=True,
 )
 def slice_scatter(
     x: Tensor, source: Tensor, dim: int, start: int | None, end: int | None, step: int
@@ -105,7 +107,7 @@ def slice_scatter(
     return apply(p.UpdateSlice(tuple(starts), tuple(steps)), x, update)
 
 
-@operator("select_scatter(Tensor self, Tensor src, int dim, int index) -> Tensor")
+@operator("select_scatter(Tensor self, Tensor src, int dim, int index) -> Tensor", pointwise=True)
 def select_scatter(x: Tensor, source: Tensor, dim: int, index: int) -> Tensor:
     start = views.position(index, x.shape[views.ranked_axis(x, dim)])
     return slice_scatter(x, source.unsqueeze(dim), dim, start, start + 1, 1)
@@ -115,6 +117,7 @@ def select_scatter(x: Tensor, source: Tensor, dim: int, index: int) -> Tensor:
     "as_strided_scatter(Tensor self, Tensor src, int[] size, int[] stride, "
     "int? storage_offset=None) -> Tensor",
     native=False,
+    pointwise=True,
 )
 def as_strided_scatter(x: Tensor, source: Tensor, *view: Any) -> Tensor:
     views.as_strided(x, *view)  # refuses a view that depends on more than the elements of `x`

@@ -10,7 +10,7 @@ import numpy as np
 from verglas.errors import ProgramError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
-from verglas.operators.aten.options import element
+from verglas.operators.aten.options import axis_order, element
 from verglas.operators.aten.views import at_least, broadcast_tensors, flatten
 from verglas.operators.dtypes import Scalar
 from verglas.operators.table import operator
@@ -102,13 +102,25 @@ def _select(x: Tensor, indices: Indices) -> _Selection:
     )
 
 
+def _result_order(x: Tensor, chosen: _Selection) -> p.Shape | None:
+    """The axes that are not indexed keep their order in memory."""
+    if (order := axis_order(x, None)) is None:
+        return None
+    others = chosen.order.axes[len(chosen.indices) :]
+    places = chosen.placement.inverse().axes[len(chosen.shape) - len(others) :]
+    ranked = (places[others.index(axis)] for axis in order if axis in others)
+    return tuple(next(ranked) if axis in places else axis for axis in range(len(chosen.shape)))
+
+
 @operator(
     "index(Tensor self, Tensor?[] indices) -> Tensor",
     "_unsafe_index(Tensor self, Tensor?[] indices) -> Tensor",
+    lays_out=True,
 )
 def index(x: Tensor, indices: Indices) -> Tensor:
     chosen = _select(x, indices)
-    return apply(chosen.placement, apply(p.Gather(), apply(chosen.order, x), *chosen.indices))
+    gathered = apply(p.Gather(), apply(chosen.order, x), *chosen.indices)
+    return apply(chosen.placement, gathered).owned(_result_order(x, chosen), [x])
 
 
 def _sole_mask(x: Tensor, indices: Indices, values: Tensor) -> Tensor | None:

@@ -10,6 +10,8 @@ import numpy as np
 
 from verglas.errors import require
 from verglas.operators import dtypes
+from verglas.operators import primitives as p
+from verglas.operators.aten.options import axis_order, is_channels_last
 from verglas.operators.aten.views import at_least, distinct_axes, flatten, meshgrid
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, concat, pad, take
@@ -21,14 +23,24 @@ def _promoted(tensors: Sequence[Tensor]) -> list[Tensor]:
     return [cast(x, dtype) for x in tensors]
 
 
-@operator(
-    *(f"{name}(Tensor[] tensors, int dim=0) -> Tensor" for name in ("cat", "concat", "concatenate"))
-)
 def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     tensors = _promoted(tensors)
     require(all(x.shape for x in tensors), "zero-dimensional tensor cannot be concatenated")
     parts = [x for x in tensors if x.ndim > 1 or x.shape != (0,)]  # `[]` joins any shape
     return concat(parts, dim) if parts else tensors[0]
+
+
+@operator(
+    *(
+        f"{name}(Tensor[] tensors, int dim=0) -> Tensor"
+        for name in ("cat", "concat", "concatenate")
+    ),
+    lays_out=True,
+)
+def cat_in_format(tensors: list[Tensor], dim: int) -> Tensor:
+    joined = cat(tensors, dim)
+    keeps_format = all(map(is_channels_last, tensors))
+    return joined.owned(axis_order(joined, joined.ndim - 2) if keeps_format else None, tensors)
 
 
 @operator("stack(Tensor[] tensors, int dim=0) -> Tensor")
@@ -106,6 +118,18 @@ def repeat(x: Tensor, repeats: list[int]) -> Tensor:
 @operator("tile(Tensor self, int[] dims) -> Tensor")
 def tile(x: Tensor, repeats: list[int]) -> Tensor:
     return repeat(x, [1] * (x.ndim - len(repeats)) + repeats)
+
+
+@operator("sum_to_size(Tensor(a) self, int[] size) -> Tensor(a)", widen=True)
+def sum_to_size(x: Tensor, shape: list[int]) -> Tensor:
+    """The inverse of broadcasting."""
+    require(p.broadcast_shapes(x.shape, tuple(shape)) == x.shape, "the size is not expandable")
+    new = x.ndim - len(shape)
+    axes = [i for i, n in enumerate(x.shape) if i < new or shape[i - new] != n]
+    if not axes and shape:
+        return x
+    wide = dtypes.INT64 if dtypes.is_integral(x.dtype) else x.dtype
+    return cast(x, wide).reduce("sum", axes).reshape(shape)
 
 
 _OUTPUT_SIZE = "*, int? output_size=None) -> Tensor"

@@ -178,7 +178,7 @@ def to_list(x: Tensor, depth: int, element: int) -> Any:
     """`element` is the type that the model expects: 0 int, 1 float, 2 bool or 3 complex."""
     wanted = (dtypes.INT64, dtypes.FLOAT64, dtypes.BOOL, dtypes.COMPLEX128)[element]
     require(
-        dtypes.category(x.dtype) == dtypes.category(wanted),
+        x.dtype in (wanted, {1: dtypes.FLOAT32, 3: dtypes.COMPLEX64}.get(element, wanted)),
         "Output annotation element type and runtime tensor element type must match for tolist()",
     )
     require(

@@ -44,6 +44,11 @@ def has_format(x: Tensor, memory_format: int) -> bool:
     return x.ndim == memory_format + 2 and x.move_axis(1, -1).is_contiguous
 
 
+def is_channels_last(x: Tensor) -> bool:
+    """Whether the strides suggest that format, and not the ordinary one."""
+    return x.ndim in (4, 5) and not x.is_contiguous and has_format(x, x.ndim - 2)
+
+
 def element(value: Operand, dtype: DType) -> Tensor:
     """A value to fill a tensor with, as a 0-d tensor. A number must fit the dtype."""
     if isinstance(value, Tensor):

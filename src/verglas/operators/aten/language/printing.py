@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from verglas.errors import UnsupportedError, require
+from verglas.operators.aten.language import numbers
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor
 
@@ -61,9 +62,9 @@ def _convert(specifier: str, value: Any) -> str:
     require(specifier in "dieEfF", f"The specifier %{specifier} is not supported in format strings")
     is_number = hasattr(value, "__float__") and not isinstance(value, bool | np.ndarray | Tensor)
     require(is_number, f"%{specifier} requires a number for formatting")
-    return (
-        str(int(value)) if specifier in "di" else format(float(value), specifier.replace("F", "f"))
-    )
+    if specifier in "di":
+        return str(numbers.to_int(value))
+    return format(numbers.as_in_c(np.float32, value), specifier.replace("F", "f"))
 
 
 @operator("percentFormat(str self, ...) -> str")

@@ -120,9 +120,11 @@ def _bounds(text: bytes, start: int, end: int) -> tuple[int, int]:
 def _searching(method: Callable[..., Any]) -> Callable[..., Any]:
     def search(text: bytes, part: bytes, start: int, end: int) -> Any:
         start, end = _bounds(text, start, end)
-        finds_nothing = end <= start and method in (bytes.find, bytes.rfind)
-        require(start <= len(text) or finds_nothing, "the start is past the end of the string")
-        return method(text, part, start, end)
+        if end <= start and method in (bytes.find, bytes.rfind):
+            return -1 if part else start
+        require(start <= len(text), "the start is past the end of the string")
+        is_test = method in (bytes.startswith, bytes.endswith)
+        return method(text, part, start, None if is_test and end < start else end)
 
     return search
 
