@@ -51,8 +51,7 @@ UNARY = """
 """
 # torch's results at infinity are accidents of its formulas.
 UNARY_ON_FINITE = """
-    gelu digamma i0 special_i0e special_i1 special_i1e special_erfcx special_bessel_j0
-    special_bessel_y1 special_modified_bessel_k0 special_scaled_modified_bessel_k1
+    gelu digamma i0 special_i0e special_i1 special_i1e special_erfcx special_modified_bessel_k0 special_scaled_modified_bessel_k1
     special_spherical_bessel_j0
 """
 BINARY = """
@@ -109,7 +108,7 @@ MASK = torch.tensor([True, False, True])
     ("pow", COUNTS, 13),
     ("pow", WILD, 0.5),
     ("pow", WILD, -0.5),
-    ("special_airy_ai", torch.tensor(FINITE)),
+    *((f"special_{name}", torch.tensor(FINITE)) for name in ("airy_ai", "bessel_j0", "bessel_y1")),
     ("ldexp", WILD, torch.arange(len(WILD)) - 5),
     ("addcmul", COUNTS, COUNTS.float(), COUNTS, {"value": 0.5}),
     ("addcdiv", COUNTS, COUNTS.double(), COUNTS, {"value": 2}),
@@ -200,3 +199,8 @@ def test_missing_scipy_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy.special", None)
     with pytest.raises(UnsupportedError, match=r"verglas\[scipy\]"):
         in_verglas("lgamma", WILD)
+
+
+def test_bessel_refuses_double_precision():
+    with pytest.raises(UnsupportedError, match="float64"):
+        in_verglas("special_bessel_j0", WILD.double())

@@ -1,6 +1,7 @@
 """Reductions, scans and sorting against torch, on NaN, ties, 0-d and empty tensors."""
 
 import itertools
+import sys
 
 import pytest
 import torch
@@ -126,6 +127,17 @@ def test_errors(case):
     assert_both_raise(*case)
 
 
-def test_topk_takes_the_first_of_equal_elements():
-    assert in_verglas("topk", TIES[1], 2)[1].tolist() == [0, 1]
-    assert in_verglas("topk", TIES[1], 2, 0, False)[1].tolist() == [2, 3]
+def test_topk_takes_the_first_of_equal_floats():
+    assert in_verglas("topk", TIES[1].float(), 2)[1].tolist() == [0, 1]
+    assert in_verglas("topk", TIES[1].float(), 2, 0, False)[1].tolist() == [2, 3]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="torch uses another C++ library there")
+@pytest.mark.parametrize("length", [3, 10, 17, 70, 700])
+def test_equal_integers_are_chosen_as_in_torch(length):
+    x = (randn(6, length) * 2).long()
+    assert_agrees("mode", x)
+    for k in (1, 3, min(10, length), length // 2, length):
+        assert_agrees("kthvalue", x.T, k, 0)
+        for largest, ordered in itertools.product((False, True), repeat=2):
+            assert_agrees("topk", x, k, 1, largest, ordered)

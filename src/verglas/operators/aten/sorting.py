@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
+from verglas.operators.aten import ties
 from verglas.operators.aten.numerics import widened
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, along_axis, apply, iota
@@ -55,10 +58,14 @@ def msort(x: Tensor) -> Tensor:
     f" -> {WITH_INDICES}"
 )
 def topk(x: Tensor, k: int, dim: int, largest: bool, ordered: bool) -> tuple[Tensor, Tensor]:
-    """torch leaves the order of equal elements open. Here the lower index comes first."""
+    """Equal integers come in torch's order. Of equal floats the first wins, which is native."""
     axis = x.axis(dim)
     require(0 <= k <= (x.shape[axis] if x.ndim else 1), "selected index k out of range")
-    indices = argsort(x, axis, largest)
-    if x.ndim:
-        indices = indices.narrow(axis, 0, k)
+    if not x.ndim:
+        return sort(x, axis)
+    if dtypes.is_integral(x.dtype) and x.size and k:
+        choose = partial(ties.least, count=int(k), ordered=ordered)
+        indices = ties.along(choose, ~x if largest else x, axis)
+    else:
+        indices = argsort(x, axis, largest).narrow(axis, 0, k)
     return pick(x, axis, indices), indices

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from verglas.errors import require
+from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.comparison import clamp
 from verglas.operators.aten.numerics import (
@@ -78,13 +78,11 @@ _UNARY: dict[str, str | Callable[..., Any]] = {
     "i0 special_i0 special_modified_bessel_i0": "i0",
     "special_i1 special_modified_bessel_i1": "i1",
     **{f"special_{name}": name for name in ("erfcx", "ndtri", "log_ndtr", "i0e", "i1e")},
-    **{f"special_bessel_{name}": name for name in ("j0", "j1", "y0", "y1")},
     **{f"special_modified_bessel_{name}": name for name in ("k0", "k1")},
 }
 _OF_X: dict[str, str | Callable[..., Any]] = {
     "special_scaled_modified_bessel_k0": "k0e",
     "special_scaled_modified_bessel_k1": "k1e",
-    "special_airy_ai": lambda special, x: special.airy(x)[0],
     "special_spherical_bessel_j0": lambda special, x: special.spherical_jn(0, abs(x)),
 }
 for _schemas, _formula in [
@@ -95,6 +93,22 @@ for _schemas, _formula in [
     (binary("special_zeta", scalar_first=True), "zeta"),
 ]:
     operator(*_schemas, pointwise=True, native=False)(partial(_by_scipy, _formula))
+
+
+def _single_only(formula: str | Callable[..., Any], x: Tensor) -> Tensor:
+    if x.dtype == dtypes.FLOAT64:
+        raise UnsupportedError(
+            "Bessel J, Bessel Y and Airy functions of float64 are not supported: torch's own values"
+            " are off by up to 3e-6, so accurate ones would not match them"
+        )
+    return _by_scipy(formula, x)
+
+
+for _schemas, _formula in [
+    *((unary(f"special_bessel_{name}"), name) for name in ("j0", "j1", "y0", "y1")),
+    (schemas("special_airy_ai", "Tensor x"), lambda special, x: special.airy(x)[0]),
+]:
+    operator(*_schemas, pointwise=True, native=False)(partial(_single_only, _formula))
 
 
 @operator(*schemas("polygamma special_polygamma", "int n, Tensor self"), native=False)

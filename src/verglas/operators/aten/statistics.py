@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 from verglas.errors import require
 from verglas.operators import dtypes
+from verglas.operators.aten import ties
 from verglas.operators.aten.arithmetic import lerp
 from verglas.operators.aten.comparison import clamp
 from verglas.operators.aten.complex_numbers import conj, from_parts, imag, real
@@ -19,10 +21,11 @@ from verglas.operators.aten.numerics import (
     schemas,
     sqrt,
     to_floating,
+    widened,
 )
 from verglas.operators.aten.reductions import total
 from verglas.operators.aten.scans import scan
-from verglas.operators.aten.sorting import WITH_INDICES, pick, sort
+from verglas.operators.aten.sorting import WITH_INDICES, argsort, pick
 from verglas.operators.aten.views import diagonal
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, elementwise, full, iota, pad, where
@@ -31,14 +34,26 @@ _ALONG = "int dim=-1, bool keepdim=False"
 
 
 class _Lines:
-    """A tensor sorted along one dimension, which is moved to the end."""
+    """A tensor sorted along one dimension, which is moved to the end.
 
-    def __init__(self, x: Tensor, dim: int, keep: bool) -> None:
+    The sort is stable and native, unless `arrange` gives the order of each line's positions.
+    """
+
+    def __init__(
+        self,
+        x: Tensor,
+        dim: int,
+        keep: bool,
+        arrange: Callable[[ties.Keys], list[int]] | None = None,
+    ) -> None:
         axis = x.axis(dim)
         lines = x.move_axis(axis, -1) if x.ndim else x.reshape([1])
         self.length = lines.shape[-1]
         require(self.length > 0, "expected the reduced dimension to have a non-zero size")
-        self.values, self.indices = sort(lines, -1)
+        self.indices = argsort(lines, -1)
+        if arrange and lines.size and not isnan(lines).reduce("max"):
+            self.indices = ties.along(arrange, widened(lines), -1)
+        self.values = pick(lines, -1, self.indices)
         self.shape = [1 if at == axis else n for at, n in enumerate(x.shape) if keep or at != axis]
 
     def numbers(self) -> Tensor:
@@ -53,15 +68,16 @@ class _Lines:
 
 @operator(f"kthvalue(Tensor self, SymInt k, {_ALONG}) -> {WITH_INDICES}")
 def kthvalue(x: Tensor, k: int, dim: int, keep: bool) -> tuple[Tensor, Tensor]:
-    lines = _Lines(x, dim, keep)
-    require(1 <= k <= lines.length, "kthvalue: k is out of range")
+    require(1 <= k <= (x.shape[x.axis(dim)] if x.ndim else 1), "kthvalue: k is out of range")
+    arrange = partial(ties.kth, rank=int(k) - 1) if dtypes.is_integral(x.dtype) else None
+    lines = _Lines(x, dim, keep, arrange)
     return lines.at(cast(k - 1, dtypes.INT64))
 
 
-@operator(f"mode(Tensor self, {_ALONG}) -> {WITH_INDICES}")
+@operator(f"mode(Tensor self, {_ALONG}) -> {WITH_INDICES}", native=False)
 def mode(x: Tensor, dim: int, keep: bool) -> tuple[Tensor, Tensor]:
-    """The least of the commonest values, and the last place that has it."""
-    lines = _Lines(x, dim, keep)
+    """The least of the commonest values, and a place that has it."""
+    lines = _Lines(x, dim, keep, lambda keys: ties.quicksorted(keys, list(range(len(keys)))))
     later, earlier = (lines.values.narrow(-1, start, lines.length - 1) for start in (1, 0))
     ranks = iota(lines.length)
     run_starts = scan("max", where(pad(later != earlier, [1], [0]), ranks, 0), -1)

@@ -7,13 +7,20 @@ from typing import Literal
 
 import numpy as np
 
-from verglas.errors import require
+from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.complex_numbers import magnitude
 from verglas.operators.aten.distances import NORM_OPTIONS, vector_norm
 from verglas.operators.aten.extrema import extreme
-from verglas.operators.aten.linalg.arrays import on_arrays
-from verglas.operators.aten.numerics import converted, require_inexact, schemas
+from verglas.operators.aten.linalg.arrays import on_arrays, square_size
+from verglas.operators.aten.numerics import (
+    by_numpy,
+    converted,
+    require_inexact,
+    schemas,
+    scipy_module,
+    unary,
+)
 from verglas.operators.aten.reductions import total
 from verglas.operators.aten.scans import accumulate
 from verglas.operators.aten.views import distinct_axes
@@ -97,6 +104,15 @@ def matrix_power(x: Tensor, count: int) -> Tensor:
         return x
     root = matrix_power(x, count // 2)
     return root @ root @ x if count % 2 else root @ root
+
+
+@operator(*unary("linalg_matrix_exp matrix_exp"), native=False)
+def matrix_exp(x: Tensor) -> Tensor:
+    require_inexact("matrix_exp", x)
+    square_size(x.numpy())
+    if x.dtype in dtypes.HALVES:
+        raise UnsupportedError("matrix_exp of 16-bit floats is not supported")
+    return by_numpy(scipy_module("linalg").expm, x) if x.size else x
 
 
 @operator("linalg_vander(Tensor x, *, SymInt? N=None) -> Tensor")

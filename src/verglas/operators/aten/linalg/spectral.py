@@ -9,7 +9,6 @@ import numpy as np
 from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators.aten.linalg.arrays import adjoint, nothing, on_arrays, square_size
-from verglas.operators.aten.numerics import schemas, scipy_module
 from verglas.operators.dtypes import Array
 
 _EIGEN = "(Tensor eigenvalues, Tensor eigenvectors)"
@@ -68,8 +67,8 @@ def _significant(a: Array, values: Array, atol: Any, rtol: Any) -> Array:
 
 
 def _from_lower_triangle(a: Array) -> Any:
-    square_size(a)
-    return np.tril(a) + adjoint(np.tril(a, -1))
+    below = np.tril(a, -1)
+    return below + adjoint(below) + np.where(np.eye(square_size(a), dtype=bool), a.real, 0)
 
 
 @on_arrays(*(f"linalg_pinv(Tensor self, {rest}) -> Tensor" for rest in _TOLERANCES))
@@ -147,10 +146,3 @@ def ormqr(reflectors: Array, scales: Array, other: Array, left: bool, transpose:
     q = _reflect(reflectors, scales, reflectors.shape[-2])
     q = adjoint(q) if transpose else q
     return q @ other if left else other @ q
-
-
-@on_arrays(*schemas("linalg_matrix_exp matrix_exp", "Tensor self"))
-def matrix_exp(a: Array) -> Any:
-    square_size(a)
-    wide = a.astype(dtypes.promote_types(a.dtype, dtypes.FLOAT64))
-    return scipy_module("linalg").expm(wide).astype(a.dtype) if a.size else a
