@@ -8,8 +8,9 @@ import random
 import pytest
 import torch
 
+import verglas
 from tests.operators.scripting import script_function
-from tests.support import assert_matches_torch
+from tests.support import assert_matches_torch, load
 
 VALUES = {
     "int": [0, 1, -1, 2, -3, 7, 64, 2**63 - 1, 1 - 2**63],
@@ -145,3 +146,24 @@ def test_expression_matches_torchscript(expression, kinds):
     chosen = random.Random(0).sample(arguments, min(len(arguments), 300))
     function = function_of(expression, kinds.split())
     assert_matches_torch(function, [("forward", given) for given in chosen], tolerance=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(), (3,), (0, 2), (2, 3), (2, 19), (2, 1, 2), (2, 3, 2, 12)])
+def test_tensors_print_as_in_torchscript(shape):
+    x = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    scaled = [x * scale for scale in (1, 1e-3, 300, 1e7, 1e12)]
+    tensors = [*scaled, x.exp() ** 9, x.log(), (x * 50).long(), x > 0, x.half()]
+    function = script_function("def f(x):\n  return str(x), 'in {}'.format([x])\n")
+    assert_matches_torch(function, [("forward", (tensor,)) for tensor in tensors])
+
+
+def test_print_writes_a_line_on_every_call(capsys):
+    model = load(script_function("def f(n: int):\n  print('n', n, [0.5], None)\n"))
+    model(1)
+    model(2)
+    assert capsys.readouterr().out == "n 1 [0.5] None\nn 2 [0.5] None\n"
+
+
+def test_an_int_modulo_zero_raises():
+    with pytest.raises(verglas.ProgramError):
+        load(script_function("def f(a: int):\n  return 1 % a\n"))(0)

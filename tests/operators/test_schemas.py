@@ -19,6 +19,7 @@ DIFFERENCES = {
     ),
     **dict.fromkeys(["aten::detach_", "aten::requires_grad_"], "write nothing without autograd"),
     **dict.fromkeys(["torchvision::nms", "torchvision::roi_align"], "are not in torch itself"),
+    "aten::frobenius_norm": "takes no dimensions in older versions of torch",
     "aten::update": "does not write its second argument",
     "prim::shape": "is in older versions of torch",
     "prim::tolist": "has no fixed schema in torch",
@@ -65,11 +66,17 @@ def described(schema):
     return f"{schema.name}({', '.join(f'{p.type} {p.name}' for p in schema.parameters)})"
 
 
+def is_quantized(schema):
+    """These take tuples where torch takes objects of packed weights."""
+    return schema.name.startswith(("quantized::", "aten::quantized_"))
+
+
 def test_schemas_agree_with_torch():
     differing = [
         schema
         for schema in declared_schemas()
-        if not any(agrees(schema, theirs) for theirs in torch_schemas(schema.name))
+        if not is_quantized(schema)
+        and not any(agrees(schema, theirs) for theirs in torch_schemas(schema.name))
     ]
     assert not [described(s) for s in differing if s.name not in DIFFERENCES]
     assert {schema.name for schema in differing} == set(DIFFERENCES)

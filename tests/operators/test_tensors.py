@@ -6,7 +6,7 @@ import torch
 
 import verglas
 from tests.operators.scripting import script_function
-from tests.support import assert_matches_torch, load
+from tests.support import assert_matches_torch, assert_same, load
 
 STAGES = ("load", "numpy", "native")
 
@@ -156,6 +156,34 @@ torch.result_type(x, 1j), torch.promote_types(torch.uint8, torch.int8), x.sum_to
 def test_results_match_torch(statements):
     program(statements)(torch.arange(24.0).reshape(2, 3, 4) - 5)  # it must not merely raise
     check(statements)
+
+
+ANY_SIZE = lines("""
+x.view(x.size(0), -1), x.reshape(-1, 2), x.flatten(1), x.unflatten(2, [2, -1]).mT.contiguous()
+x[:, 1:], x[:, :-1], x[:, -2:], x[:, ::2], x[:, -1], x[1:, 1:3], x.narrow(1, 1, x.size(1) - 2)
+x[:, x.size(1) // 2 :], x.chunk(2, 2)[1], x.split([1, x.size(1) - 1], 1)[1], x.squeeze(1)
+x[:, :1].expand(-1, x.size(1), -1), x.repeat(1, 2, 1), x.repeat_interleave(2, 1), x.flip(1)
+torch.cat([x, x[:, :1]], 1), torch.stack([x, x], 2), x.roll(1, 1), x.unfold(1, 2, 1)
+torch.arange(x.size(1)), torch.arange(1, x.size(1), 2, dtype=x.dtype), torch.eye(x.size(1))
+torch.zeros([x.size(1), 2]), x.new_ones(x.shape[:2]), torch.full_like(x, x.size(1))
+torch.ones([x.size(1), x.size(1)]).triu(1), torch.linspace(0, 1, x.size(1)), x.diagonal(0, 0, 1)
+torch.tensor([x.size(0), x.size(1)]), torch.tensor(x.size(1)), torch._shape_as_tensor(x)
+i = torch.arange(x.size(1)).flip(0); x[:, i], x[:, -1 - i], x.index_select(1, i)
+i = (x > 0).long(); x.gather(1, i), x.scatter_add(1, i, x), x.masked_fill(x > 0, -1)
+y = x.clone(); y[:, 1:] = x[:, :-1]; y[y > 3] = 0; y[:, torch.tensor([-1])] = 2.; y
+torch.meshgrid([x[:, 0, 0], x[0, :, 0]], indexing="ij")[1], x[0, :, 0].diag_embed()
+x * max(x.size(1), 2), x + min(x.size(0), 100) % 3, x + abs(-x.numel()), x + sum(x.shape)
+""")
+
+
+@pytest.mark.parametrize("statements", ANY_SIZE)
+def test_sizes_stay_symbolic(statements):
+    """Full compilation fails on an operator that needs a new kernel for each of many sizes."""
+    function = program(statements)
+    model = verglas.compile(load(function), require_full_compilation=True)
+    for size in range(5, 14):
+        x = torch.arange(size * (size + 3) * 4.0).reshape(size, -1, 4).sin() * 5
+        assert_same(model(x.numpy()), function(x))
 
 
 ERRORS = lines("""

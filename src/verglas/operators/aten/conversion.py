@@ -9,6 +9,7 @@ import numpy as np
 
 from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
+from verglas.operators.aten.language.tensor_text import TYPE_NAMES
 from verglas.operators.aten.options import (
     FORMAT,
     OPTIONS,
@@ -24,7 +25,6 @@ from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, concat, result_type
 
 _FLAGS = "bool non_blocking=False, bool copy=False"
-_CASTS = ("Byte", "Char", "Short", "Int", "Long", "Half", "Float", "Double")
 
 
 @operator(
@@ -110,10 +110,11 @@ def as_tensor(x: Tensor, code: int | None, _: object) -> Tensor:
     return convert(x, chosen_dtype(x.dtype, code))
 
 
-for _code, _name in enumerate(_CASTS):
-    operator(f"_cast_{_name}(Tensor(a) self, bool non_blocking=False) -> Tensor(a)", lays_out=True)(
-        lambda x, _, code=_code: convert(x, dtypes.from_code(code))
-    )
+for _code in range(8):
+    operator(
+        f"_cast_{TYPE_NAMES[_code]}(Tensor(a) self, bool non_blocking=False) -> Tensor(a)",
+        lays_out=True,
+    )(lambda x, _, code=_code: convert(x, dtypes.from_code(code)))
 
 
 @operator(

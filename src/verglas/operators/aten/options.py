@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import cmath
+from collections.abc import Callable
+from typing import Any
 
 import ml_dtypes
+import numpy as np
 
 from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
@@ -58,13 +61,19 @@ def element(value: Operand, dtype: DType) -> Tensor:
     return cast(value, dtype)
 
 
+def float_limits(dtype: DType) -> np.finfo[Any]:
+    """`np.finfo`, for bfloat16 too."""
+    limits: Callable[[DType], np.finfo[Any]] = ml_dtypes.finfo
+    return limits(dtype)
+
+
 def _fits(value: Scalar, dtype: DType) -> bool:
     if dtype == dtypes.BOOL or dtypes.is_complex(dtype):
         return True
     if dtypes.is_floating(dtype):
-        inside = not cmath.isfinite(value) or abs(value) <= float(ml_dtypes.finfo(dtype).max)
+        inside = not cmath.isfinite(value) or abs(value) <= float(float_limits(dtype).max)
     else:
-        limits = ml_dtypes.iinfo(dtype)
+        limits = np.iinfo(dtype)
         wraps = dtype == dtypes.UINT8 and isinstance(value, int)
         inside = (-limits.max if wraps else limits.min) <= value.real <= limits.max
     return inside and not value.imag

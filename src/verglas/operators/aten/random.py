@@ -6,13 +6,19 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
-from verglas.operators.aten.options import FORMAT, LONG_OPTIONS, OPTIONS, axis_order, chosen_dtype
+from verglas.operators.aten.options import (
+    FORMAT,
+    LONG_OPTIONS,
+    OPTIONS,
+    axis_order,
+    chosen_dtype,
+    float_limits,
+)
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast
@@ -48,7 +54,7 @@ def _uniform(shape: Sequence[int], dtype: DType, low: float = 0, high: float = 1
     _require_inexact(dtype)
     require(low <= high, "uniform_ expects to return a [from, to) range")
     # Draws have no more bits than the dtype, so that rounding never gives 1.
-    levels = 2 ** (ml_dtypes.finfo(dtype).nmant + 1)
+    levels = _greatest_exact(dtype)
 
     def draw() -> Any:
         return low + (high - low) * (_GENERATOR.integers(levels, size=shape) / levels)
@@ -65,11 +71,17 @@ def _normal(shape: Sequence[int], dtype: DType, mean: Operand = 0, std: Operand 
     return _tensor(_doubles(mean) + _doubles(std) * draw, dtype)
 
 
+def _greatest_exact(dtype: DType) -> int:
+    """The int up to which the dtype holds every one."""
+    if dtypes.is_integral(dtype):
+        return int(dtypes.extremes(dtype)[1].real)
+    return 1 << float_limits(dtype).nmant + 1
+
+
 def _integers(shape: Sequence[int], dtype: DType, *bounds: Any) -> Tensor:
     low, high = (0, 0, *bounds)[-2:]
     if not bounds or high is None:
-        exact = not dtypes.is_integral(dtype)
-        high = 1 + (2 ** (ml_dtypes.finfo(dtype).nmant + 1) if exact else dtypes.extremes(dtype)[1])
+        high = 1 + _greatest_exact(dtype)
     require(low < high, f"expected 'from' to be less than 'to', but got {low} and {high}")
     return _tensor(_GENERATOR.integers(low, high, shape), dtype)
 
@@ -204,7 +216,7 @@ def binomial(count: Tensor, chance: Tensor, _: None) -> Tensor:
 
 @_random(f"_standard_gamma(Tensor self, {_SOURCE}) -> Tensor")
 def standard_gamma(shape: Tensor, _: None) -> Tensor:
-    least = float(ml_dtypes.finfo(shape.dtype).tiny)
+    least = float(float_limits(shape.dtype).tiny)
     return _tensor(np.maximum(_GENERATOR.standard_gamma(_doubles(shape)), least), shape.dtype)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from verglas.errors import UnsupportedError, require
 from verglas.operators.aten.language import numbers
+from verglas.operators.aten.language.tensor_text import tensor_text
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor
 
@@ -37,7 +38,7 @@ def text(value: Any) -> str:
         case dict():
             return "{" + ", ".join(f"{text(k)}: {text(v)}" for k, v in value.items()) + "}"
         case np.ndarray():
-            return str(value)
+            return tensor_text(value)
         case Tensor():
             return text(value.numpy())
     if hasattr(value, "__index__"):  # a symbolic size
