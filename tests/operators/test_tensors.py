@@ -92,6 +92,8 @@ x.view(2, 3, 2, 2).to(torch.int32, memory_format=torch.channels_last)
 torch.cat([x.view(2, 3, 2, 2).permute(0, 3, 1, 2)] * 2, 1)
 torch.empty([2, 3, 4, 5], memory_format=torch.channels_last)
 torch.empty_permuted([2, 3, 4], [2, 0, 1])
+torch.empty_strided([2, 3], [1, 4])
+x.new_empty_strided([2, 2], [0, 3])
 x[:, :1].expand(2, 5, 4)
 x[:, ::2, None]
 x.mT.masked_fill(x.mT > 0, 1)
@@ -134,6 +136,9 @@ torch.hann_window(6), torch.hann_window(5, False), torch.hann_window(1), torch.b
 torch.hamming_window(6, True, 0.4), torch.blackman_window(7), torch.kaiser_window(6, False, 3.)
 torch.eye(2, 3, dtype=torch.bool), torch.scalar_tensor(2), torch.tril_indices(3, 4, -1)
 x.to(torch.device("cpu"), torch.int16), x.to(x > 0)
+abs(x), x.resolve_conj().resolve_neg(), torch._reshape_from_tensor(x, torch.tensor([4, -1]))
+y = torch.empty_strided([2, 3], [1, 4]); y.copy_(x[:, :, 0]); y[0] += 1; y
+torch.ops.aten._list_to_tensor([1, 2]), torch.ops.aten._tensor_to_list(x[0, 0].int())
 x.fill_(2); x[0].zero_(); x[1].copy_(torch.arange(4)); x
 x[0] = 1; x[1, :, 2] = x[0, 0, :3] * 3; x[..., 0] += 2; x
 x[x > 3] = 0; x[x[:, :, 0] < 0] = torch.arange(4.); x

@@ -9,6 +9,7 @@ import numpy as np
 
 from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
+from verglas.operators.aten.complex_numbers import magnitude
 from verglas.operators.aten.language.tensor_text import TYPE_NAMES
 from verglas.operators.aten.options import (
     FORMAT,
@@ -30,8 +31,10 @@ _FLAGS = "bool non_blocking=False, bool copy=False"
 @operator(
     *(
         f"{name}(Tensor(a) self) -> Tensor(a)"
-        for name in ("cpu", "cuda", "detach", "detach_", "alias", "lift_fresh")
+        for name in ("cpu", "cuda", "detach", "detach_", "alias", "lift_fresh", "data")
     ),
+    "resolve_conj(Tensor(a) self) -> Tensor(a)",
+    "resolve_neg(Tensor(a) self) -> Tensor(a)",
     "prim::data(Tensor(a) a) -> Tensor(a)",
     "pin_memory(Tensor(a) self, Device? device=None) -> Tensor(a)",
     "requires_grad_(Tensor(a) self, bool requires_grad=True) -> Tensor(a)",
@@ -211,3 +214,7 @@ operator(*_constructors("t[] data"))(partial(from_lists, None))
 @operator("_shape_as_tensor(Tensor self) -> Tensor")
 def shape_as_tensor(x: Tensor) -> Tensor:
     return from_lists(dtypes.INT64, list(x.shape), None)
+
+
+operator("_list_to_tensor(int[] self) -> Tensor")(partial(from_lists, dtypes.INT32, code=None))
+operator("prim::abs(Tensor x) -> Tensor", pointwise=True)(magnitude)

@@ -18,6 +18,7 @@ from verglas.operators.aten.options import (
     chosen_dtype,
     element,
 )
+from verglas.operators.aten.views import as_strided
 from verglas.operators.dtypes import DType, Scalar
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, elementwise, iota, result_type, where
@@ -42,6 +43,20 @@ def empty(shape: list[int], *options: Any) -> Tensor:
 )
 def empty_permuted(shape: list[int], order: list[int], *options: Any) -> Tensor:
     return _filled(0, shape, *options).owned(tuple(order))
+
+
+@operator(f"empty_strided(int[] size, int[] stride, *, {OPTIONS}) -> Tensor", lays_out=True)
+def empty_strided(shape: list[int], strides: list[int], *options: Any) -> Tensor:
+    extent = 1 + sum(max(n - 1, 0) * step for n, step in zip(shape, strides, strict=True))
+    return as_strided(_filled(0, [extent], *options).owned(), shape, strides, None)
+
+
+@operator(
+    f"new_empty_strided(Tensor self, int[] size, int[] stride, *, {OPTIONS}) -> Tensor",
+    lays_out=True,
+)
+def new_empty_strided(x: Tensor, shape: list[int], strides: list[int], *options: Any) -> Tensor:
+    return empty_strided(shape, strides, dtypes.CODES[chosen_dtype(x.dtype, *options)])
 
 
 @operator(f"full(int[] size, Scalar fill_value, *, {OPTIONS}) -> Tensor")

@@ -188,6 +188,11 @@ def to_list(x: Tensor, depth: int, element: int) -> Any:
     return cast(x, wanted).numpy().tolist()
 
 
+@operator("_tensor_to_list(Tensor self) -> int[]", native=False)
+def to_int_list(x: Tensor) -> Any:
+    return to_list(cast(x, dtypes.INT64), 1, 0)
+
+
 @operator(
     "_assert_async(Tensor self) -> ()",
     "_assert_async(Tensor self, str assert_msg) -> ()",

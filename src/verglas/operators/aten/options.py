@@ -9,7 +9,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from verglas.errors import UnsupportedError, require
+from verglas.errors import ProgramError, UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators.dtypes import DType, Scalar
 from verglas.operators.overload import memory_order
@@ -56,8 +56,8 @@ def element(value: Operand, dtype: DType) -> Tensor:
     """A value to fill a tensor with, as a 0-d tensor. A number must fit the dtype."""
     if isinstance(value, Tensor):
         require(not value.shape, f"expected a 0-d value, but got {value.ndim} dimensions")
-    elif isinstance(value, Scalar):
-        require(_fits(value, dtype), f"value cannot be converted to type {dtype} without overflow")
+    elif isinstance(value, Scalar) and not _fits(value, dtype):
+        raise ProgramError(f"value cannot be converted to type {dtype} without overflow")
     return cast(value, dtype)
 
 

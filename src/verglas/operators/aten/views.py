@@ -10,7 +10,7 @@ from verglas.errors import ProgramError, UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.aten.complex_numbers import conj, view_as_complex, view_as_real
-from verglas.operators.aten.metadata import item, storage_offset
+from verglas.operators.aten.metadata import item, storage_offset, to_int_list
 from verglas.operators.aten.options import axis_order
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply
@@ -73,6 +73,11 @@ def view(x: Tensor, shape: Sequence[int]) -> Tensor:
 @operator("reshape_as(Tensor(a) self, Tensor other) -> Tensor(a)")
 def reshape_as(x: Tensor, other: Tensor) -> Tensor:
     return x.reshape(other.shape)
+
+
+@operator("_reshape_from_tensor(Tensor(a) self, Tensor shape) -> Tensor(a)", native=False)
+def reshape_from_tensor(x: Tensor, shape: Tensor) -> Tensor:
+    return reshape(x, to_int_list(shape))
 
 
 @operator("view_as(Tensor(a) self, Tensor other) -> Tensor(a)")
