@@ -110,8 +110,7 @@ class AtenOp(CallSyntax):
             printer.print_string(pair[0])
             printer.print_operand(pair[1])
 
-        named = [f"{keyword} = " for keyword in self.keywords]
-        prefixes = [""] * (len(self.operands) - len(named)) + named
+        prefixes = _prefixes(self.keywords, len(self.operands))
         with printer.in_parens():
             printer.print_list(zip(prefixes, self.operands, strict=False), argument)
 
@@ -121,11 +120,17 @@ class AtenOp(CallSyntax):
         check(tuple(map(type_of, self.results)) == wanted, f"{self.operator_name} gives ({listed})")
 
 
+def _prefixes(keywords: Sequence[str], count: int) -> list[str]:
+    return [""] * (count - len(keywords)) + [f"{keyword} = " for keyword in keywords]
+
+
 def _resolve(name: str, operands: Sequence[SSAValue], keywords: tuple[str, ...]) -> Call:
     given = tuple(map(type_of, operands))
     call = table.resolve(name, given, keywords)
     if call is None:
-        raise VerifyException(f"no overload of {name} takes ({', '.join(map(str, given))})")
+        pairs = zip(_prefixes(keywords, len(given)), given, strict=False)
+        listed = ", ".join(f"{prefix}{type_}" for prefix, type_ in pairs)
+        raise VerifyException(f"no overload of {name} takes ({listed})")
     return call
 
 

@@ -21,6 +21,7 @@ from verglas.dialects.literals import (
     View,
     axis_order,
     from_memory,
+    leaves,
     literal_key,
 )
 from verglas.operators import dtypes, sizes
@@ -140,7 +141,9 @@ def parse_literal(parser: AttrParser) -> Any:
 
     def entry() -> tuple[Any, Any]:
         key = item()
-        if not isinstance(key, Hashable):
+        try:
+            hash(key)
+        except TypeError:
             parser.raise_error("a list or dict cannot be a key")
         parser.parse_punctuation("=")
         return key, item()
@@ -235,6 +238,8 @@ def _parse_tensor(parser: AttrParser) -> Dense | External:
     parser.parse_punctuation("=")
     content = parse_literal(parser)
     try:
+        if dtype.kind in "biu" and any(isinstance(leaf, float) for leaf in leaves(content)):
+            raise TypeError("a float would be truncated")
         if isinstance(content, str):
             flat = np.frombuffer(bytearray.fromhex(content.removeprefix("0x")), dtype)
         elif isinstance(content, list):

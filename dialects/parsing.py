@@ -6,7 +6,9 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import UNKNOWN_LOC, FileLineColLoc, IntAttr, StringAttr
 from xdsl.ir import Operation
 from xdsl.parser import Parser
-from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.exceptions import ParseError, VerifyException
+
+from verglas.errors import suggestion
 
 
 class LocatingParser(Parser):
@@ -29,6 +31,13 @@ class LocatingParser(Parser):
         if op.location is UNKNOWN_LOC:
             op.location = FileLineColLoc(self.file, IntAttr(line), IntAttr(column))
         return op
+
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        try:
+            return super()._get_op_by_name(name)
+        except ParseError as error:
+            error.msg += suggestion(name, (op.name for op in self.ctx.loaded_ops))
+            raise
 
     def parse_optional_str_literal(self) -> str | None:
         # xDSL prints a name that is not ASCII, but reads it back as bytes.

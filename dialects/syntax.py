@@ -50,7 +50,7 @@ def parse_operands(parser: Parser) -> list[SSAValue]:
 
 
 def parse_operand(parser: Parser) -> SSAValue:
-    return parser.parse_operand(msg="expected a value that is already defined")
+    return parser.parse_operand(msg="expected a value")
 
 
 def parse_result_types(parser: Parser) -> list[Attribute]:

@@ -2,22 +2,33 @@
 
 from __future__ import annotations
 
-from xdsl.dialects.builtin import ModuleOp, StringAttr, UnknownLoc
+from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, UnknownLoc
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import IsTerminator, NoTerminator
 from xdsl.utils.exceptions import VerifyException
 
+from verglas.dialects import script
 from verglas.dialects.locations import place
 from verglas.dialects.regions import blocks_of
+from verglas.dialects.syntax import check
+from verglas.dialects.types import ScriptType
+from verglas.operators.types import Type
+
+_DECLARATIONS: dict[str, type[Operation]] = {
+    "object": script.ClassOp,
+    "interface": script.InterfaceOp,
+}
 
 
 def verify_program(program: ModuleOp) -> None:
     """Raises `VerifyException` with a message that names the op at fault."""
     verify_dominance(program)
     # Op by op: xDSL's own error would print the whole program, weights and all.
+    declared: set[Type] = set()
     for op in program.walk(region_first=True):
         try:
             _verify_op(op)
+            _verify_names(op, declared)
         except Exception as error:  # `scf` raises plain exceptions
             raise VerifyException(f"{_describe(op)}: {error}") from None
 
@@ -29,6 +40,19 @@ def _verify_op(op: Operation) -> None:
         needs_terminator = not op.has_trait(NoTerminator)
         if needs_terminator and not (last and last.has_trait(IsTerminator)):
             raise VerifyException("a region does not end in a terminator")
+
+
+def _verify_names(op: Operation, declared: set[Type]) -> None:
+    """A symbol is defined once, and the classes and interfaces in types are declared."""
+    name = op.properties.get("sym_name")
+    if isinstance(name, StringAttr) and isinstance(op.parent_op(), ModuleOp):
+        check(script.find_symbol(op, name.data) is op, f"@{name.data} is defined twice")
+    for held in (*op.result_types, *op.properties.values()):
+        for type_ in (*held.inputs, *held.outputs) if isinstance(held, FunctionType) else (held,):
+            if isinstance(type_, ScriptType) and type_.data not in declared:
+                declared.add(type_.data)
+                for part in (part for part in type_.data.parts() if part.kind in _DECLARATIONS):
+                    script.symbol(op, part.name, _DECLARATIONS[part.kind])
 
 
 def verify_dominance(program: Operation) -> None:

@@ -94,6 +94,7 @@ def constant(
     rewriter: PatternRewriter, literal: Any, type_: Attribute, like: Operation
 ) -> SSAValue:
     op = script.ConstantOp.create(result_types=[type_], properties={"value": LiteralAttr(literal)})
+    op.location = like.location
     return rewriter.insert(op, InsertPoint.before(like)).result
 
 

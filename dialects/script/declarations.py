@@ -20,6 +20,7 @@ from xdsl.irdl import (
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import NoTerminator, SymbolOpInterface
+from xdsl.utils.exceptions import VerifyException
 
 from verglas.dialects.literal_syntax import LiteralAttr, parse_literal, parse_text, print_literal
 from verglas.dialects.script.lookup import find_member, find_symbol, member, symbol
@@ -129,6 +130,7 @@ class FieldOp(Member):
 
     def verify_(self) -> None:
         kind = self.kind.data
+        check(isinstance(self.parent_op(), ClassOp), "a field belongs in a class")
         check(kind in KINDS, f"a field is one of {', '.join(KINDS)}")
         check(
             kind == "plain" or types.is_subtype(self.type, types.optional(types.TENSOR)),
@@ -321,19 +323,29 @@ def method_type(owner: Operation | None, name: str) -> tuple[list[Type], list[Ty
 
 def is_subtype(anchor: Operation, sub: Type, sup: Type) -> bool:
     """Subtyping, with the classes and interfaces of the program that holds `anchor`."""
+    return types.is_subtype(sub, sup, lambda *names: _unmet(anchor, *names) is None)
 
-    def implements(name: str, interface: str) -> bool:
-        declared = symbol(anchor, interface, InterfaceOp)
-        for signature in declared.signatures():
-            offered = method_type(find_symbol(anchor, name), signature.key)
-            wanted = method_type(declared, signature.key)
-            if not (offered and wanted and _accepts(offered[0], wanted[0])):
-                return False
-            if not _accepts(wanted[1], offered[1]):
-                return False
-        return True
 
-    return types.is_subtype(sub, sup, implements)
+def verify_implements(anchor: Operation, given: Type, wanted: Type) -> None:
+    """Names the method at fault, if an object stands for an interface that its class lacks."""
+    if (given.kind, wanted.kind) == ("object", "interface"):
+        if unmet := _unmet(anchor, given.name, wanted.name):
+            raise VerifyException(
+                f"@{given} does not implement @{wanted}: "
+                f'it has no method "{unmet.key}" of type {unmet.function_type}'
+            )
+
+
+def _unmet(anchor: Operation, name: str, interface: str) -> SignatureOp | None:
+    declared = symbol(anchor, interface, InterfaceOp)
+    for signature in declared.signatures():
+        offered = method_type(find_symbol(anchor, name), signature.key)
+        wanted = method_type(declared, signature.key)
+        if not (offered and wanted and _accepts(offered[0], wanted[0])):
+            return signature
+        if not _accepts(wanted[1], offered[1]):
+            return signature
+    return None
 
 
 def _accepts(wanted: list[Type], given: list[Type]) -> bool:

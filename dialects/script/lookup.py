@@ -8,6 +8,8 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Block, Operation
 from xdsl.utils.exceptions import VerifyException
 
+from verglas.errors import suggestion
+
 Op = TypeVar("Op", bound=Operation)
 
 
@@ -56,7 +58,9 @@ def member(scope: Operation, name: str, kind: type[Op]) -> Op:
     found = find_member(scope, name, kind)
     if found is None:
         what = kind.name.removeprefix("script.")
-        raise VerifyException(f'@{_name(scope, "sym_name")} has no {what} "{name}"')
+        known = (_name(op, "name") or "" for op in scope.regions[0].ops if isinstance(op, kind))
+        hint = suggestion(name, known)
+        raise VerifyException(f'@{_name(scope, "sym_name")} has no {what} "{name}"{hint}')
     return found
 
 

@@ -24,6 +24,7 @@ from verglas.dialects.script.declarations import (
     parse_flag,
     parse_members,
     print_flag,
+    verify_implements,
 )
 from verglas.dialects.script.lookup import find_symbol, symbol
 from verglas.dialects.syntax import check
@@ -227,6 +228,8 @@ def items_with_types(container: Any, type_: Type) -> Iterator[tuple[Any, Type]]:
 
 def verify_literal(anchor: Operation, value: Any, type_: Type, inline: bool) -> None:
     """`inline` allows the lists, dicts and tensors that only a constant may spell out."""
+    if isinstance(value, Ref) and isinstance(target := find_symbol(anchor, value.symbol), ObjectOp):
+        verify_implements(anchor, target.type, type_)
     check(literal_fits(anchor, value, type_, inline), f"the value is not of type {type_}")
 
 

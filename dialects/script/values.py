@@ -22,7 +22,7 @@ from xdsl.printer import Printer
 from xdsl.traits import MemoryReadEffect, NoMemoryEffect, Pure
 
 from verglas.dialects.literal_syntax import LiteralAttr, parse_literal, print_literal
-from verglas.dialects.script.declarations import is_subtype
+from verglas.dialects.script.declarations import is_subtype, verify_implements
 from verglas.dialects.script.state import verify_literal
 from verglas.dialects.syntax import AllocatesResults, CallSyntax, Properties, check, parse_operand
 from verglas.dialects.types import ir_type, script_type, type_of
@@ -34,6 +34,7 @@ UNKNOWN: Any = object()
 class ScriptOp(CallSyntax, IRDLOperation):
     def verify_operand(self, operand: SSAValue, wanted: Type) -> None:
         given = type_of(operand)
+        verify_implements(self, given, wanted)
         check(is_subtype(self, given, wanted), f"expected a value of type {wanted}, not {given}")
 
 
@@ -160,10 +161,8 @@ class CastOp(ValueOp):
     traits = traits_def(NoMemoryEffect())
 
     def verify_(self) -> None:
-        given, wanted = type_of(self.input), type_of(self.result)
-        if (given.kind, wanted.kind) == ("object", "interface"):
-            check(is_subtype(self, given, wanted), f"@{given} does not implement @{wanted}")
         # Narrowing is unchecked: code that a test for the type guards may never run.
+        verify_implements(self, type_of(self.input), type_of(self.result))
 
 
 @irdl_op_definition

@@ -34,7 +34,11 @@ def require(condition: object, message: str) -> None:
         raise ProgramError(message)
 
 
-def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a message about a name that is not known."""
     close = get_close_matches(name, list(known), n=3, cutoff=0.5)
-    hint = f"; did you mean {' or '.join(map(repr, close))}?" if close else ""
-    return UsageError(f"there is no {kind} {name!r}{hint}")
+    return f"; did you mean {' or '.join(map(repr, close))}?" if close else ""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
+    return UsageError(f"there is no {kind} {name!r}{suggestion(name, known)}")

@@ -1,0 +1,241 @@
+"""Upstream MLIR types and constants as numpy's, and the upstream ops that xDSL lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from xdsl.dialects import arith, builtin, linalg, ml_program
+from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntElementsAttr, SymbolRefAttr, TensorType
+from xdsl.dialects.linalg import abstract_ops
+from xdsl.dialects.linalg.attrs import IteratorTypeAttr
+from xdsl.dialects.linalg.ops import YieldOp
+from xdsl.ir import Attribute, Block, BuiltinAttribute, Dialect, Operation, Region, SSAValue
+from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    prop_def,
+    result_def,
+    traits_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, Pure
+
+from verglas.dialects.script import symbol
+from verglas.dialects.syntax import check
+from verglas.errors import UnsupportedError
+from verglas.operators import dtypes
+from verglas.operators.dtypes import Array, DType
+from verglas.operators.primitives import Spec
+
+_TYPES: dict[DType, Any] = {
+    dtypes.BOOL: builtin.i1,
+    dtypes.UINT8: builtin.i8,
+    dtypes.INT8: builtin.i8,
+    dtypes.INT16: builtin.i16,
+    dtypes.INT32: builtin.i32,
+    dtypes.INT64: builtin.i64,
+    dtypes.FLOAT16: builtin.f16,
+    dtypes.BFLOAT16: builtin.bf16,
+    dtypes.FLOAT32: builtin.f32,
+    dtypes.FLOAT64: builtin.f64,
+}
+_DTYPES = {type_: dtype for dtype, type_ in _TYPES.items()} | {builtin.IndexType(): dtypes.INT64}
+
+
+def element_type(dtype: DType) -> Any:
+    """Integer types have no sign: uint8 and int8 are both `i8`."""
+    if dtype not in _TYPES:
+        raise UnsupportedError(f"linalg, arith and math have no {dtype} numbers")
+    return _TYPES[dtype]
+
+
+def tensor_type(spec: Spec) -> TensorType[Any]:
+    shape = [size if isinstance(size, int) else DYNAMIC_INDEX for size in spec.shape]
+    return TensorType(element_type(spec.dtype), shape)
+
+
+def dtype_of(type_: Attribute) -> DType:
+    """Of a scalar type, or of a tensor type's elements."""
+    element = type_.element_type if isinstance(type_, TensorType) else type_
+    if element not in _DTYPES:
+        raise UnsupportedError(f"values of type {type_} are not supported")
+    return _DTYPES[element]
+
+
+@dataclass(frozen=True, eq=False)
+class Elements(BuiltinAttribute):
+    """A dense attribute that copies nothing and prints bit for bit, unlike xDSL's own."""
+
+    name = "dense"
+    array: Array
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def print_builtin(self, printer: Printer) -> None:
+        array = self.array
+        if not array.size:
+            content = ""
+        elif array.dtype == dtypes.BOOL:  # how bits are packed differs between MLIR versions
+            content = str(array.tolist()).lower()
+        elif (bits := array.view(f"u{array.itemsize}")).any():
+            content = f'"0x{bits.astype(bits.dtype.newbyteorder("<")).tobytes().hex()}"'
+        else:
+            content = "0.0" if dtypes.is_floating(array.dtype) else "0"
+        printer.print_string(f"dense<{content}> : {tensor_type(Spec(array.shape, array.dtype))}")
+
+
+def scalar_attribute(number: Array) -> Any:
+    type_ = element_type(number.dtype)
+    if dtypes.is_floating(number.dtype):
+        return builtin.FloatAttr(float(number), type_)
+    return builtin.IntegerAttr(int(number), type_, truncate_bits=True)
+
+
+def array_of(attribute: Attribute) -> Array:
+    """The value of a constant attribute. A scalar is 0-d."""
+    match attribute:
+        case Elements():
+            array = attribute.array
+            return array.view(dtypes.INT8) if array.dtype == dtypes.UINT8 else array
+        case builtin.IntegerAttr() | builtin.FloatAttr():
+            return np.array(attribute.value.data).astype(dtype_of(attribute.type))
+        case builtin.DenseIntOrFPElementsAttr():
+            dtype, data = dtype_of(attribute.type), attribute.data.data
+            flat = np.frombuffer(data, dtypes.UINT8 if dtype == dtypes.BOOL else dtype)
+            return flat.astype(dtype, copy=False).reshape(attribute.get_shape())
+    raise UnsupportedError(f"constants of the kind `{attribute.name}` are not supported")
+
+
+class GlobalAccess(IRDLOperation):
+    """Prints in generic form, which tools that lack the op can still read."""
+
+    target = prop_def(SymbolRefAttr, prop_name="global")
+
+    @property
+    def variable(self) -> ml_program.GlobalOp:
+        return symbol(self, self.target.root_reference.data, ml_program.GlobalOp)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        properties = {"global": parser.parse_attribute()}
+        operands = [parser.parse_operand()] if parser.parse_optional_punctuation("=") else []
+        parser.parse_punctuation(":")
+        results = [parser.parse_type()][len(operands) :]
+        return cls.create(operands=operands, result_types=results, properties=properties)
+
+    def verify_(self) -> None:
+        variable = self.variable
+        accessed = (*self.operand_types, *self.result_types)
+        check(accessed == (variable.type,), f"the global's type is {variable.type}")
+        check(variable.is_mutable or not self.operands, "the global is not mutable")
+
+
+@irdl_op_definition
+class GlobalLoadOp(GlobalAccess):
+    name = "ml_program.global_load"
+    result = result_def()
+    traits = traits_def(MemoryReadEffect())
+
+
+@irdl_op_definition
+class GlobalStoreOp(GlobalAccess):
+    name = "ml_program.global_store"
+    value = operand_def()
+    traits = traits_def(MemoryWriteEffect())
+
+
+@irdl_op_definition
+class RemfOp(arith.FloatingPointLikeBinaryOperation):
+    name = "arith.remf"
+    traits = traits_def(Pure())
+
+
+def indexing_maps(
+    formula: str, strides: Sequence[int] = (), dilations: Sequence[int] = ()
+) -> list[AffineMap]:
+    """The maps of a formula in einsum's notation, with the result's loops first.
+
+    `X` stands for `x * stride + i * dilation`, `Y` likewise with `j`, and `Z` with `k`.
+    """
+    operands = formula.replace("->", ",").split(",")
+    letters = dict.fromkeys(filter(str.islower, operands[-1] + formula))
+    axes: dict[str, AffineExpr] = {name: AffineDimExpr(i) for i, name in enumerate(letters)}
+    for position, tap, stride, dilation in zip("xyz", "ijk", strides, dilations, strict=False):
+        axes[position.upper()] = axes[position] * stride + axes[tap] * dilation
+    return [AffineMap(len(letters), 0, tuple(map(axes.__getitem__, term))) for term in operands]
+
+
+def iterator_types(result: AffineMap) -> list[IteratorTypeAttr]:
+    kept = result.used_dims()
+    kinds = IteratorTypeAttr.reduction(), IteratorTypeAttr.parallel()
+    return [kinds[loop in kept] for loop in range(result.num_dims)]
+
+
+class FormulaOp(abstract_ops.NamedOperation):
+    """A named op that sums products, or pools, as its formula says."""
+
+    formula: ClassVar[str]
+    PRINT_ATTRS_IN_FRONT = True
+    strides = opt_prop_def(DenseIntElementsAttr)
+    dilations = opt_prop_def(DenseIntElementsAttr)
+
+    @classmethod
+    def get_hidden_region(cls, inputs: Sequence[SSAValue], outputs: Sequence[SSAValue]) -> Region:
+        block = Block(arg_types=cls.body_arg_types((*inputs, *outputs)))
+        term, factor, total = block.args
+        is_float = isinstance(total.type, builtin.AnyFloat)
+        multiply, add, greater = (
+            (arith.MulfOp, arith.AddfOp, arith.MaximumfOp)
+            if is_float
+            else (arith.MuliOp, arith.AddiOp, arith.MaxSIOp)
+        )
+        product: list[Any] = [] if "pooling" in cls.name else [multiply(term, factor)]
+        combined = (greater if cls.name.endswith("max") else add)(total, *product or [term])
+        block.add_ops([*product, combined, YieldOp(combined)])
+        return Region(block)
+
+    def get_default_indexing_maps(self) -> Sequence[AffineMap]:
+        ones = [1] * sum(map(str.isupper, self.formula))
+        steps = (given.get_values() if given else ones for given in (self.strides, self.dilations))
+        return indexing_maps(self.formula, *steps)
+
+    def get_iterator_types(self) -> builtin.ArrayAttr[IteratorTypeAttr]:
+        return builtin.ArrayAttr(iterator_types(self.get_default_indexing_maps()[-1]))
+
+
+def _define(name: str, formula: str) -> Any:
+    members = {"name": f"linalg.{name}", "formula": formula, "__annotations__": {}}
+    return irdl_op_definition(type("NamedOp", (FormulaOp,), members))
+
+
+NAMED_OPS = {
+    name: _define(name, formula)
+    for name, formula in {
+        "dot": "c,c->",
+        "matvec": "mc,c->m",
+        "vecmat": "c,cn->n",
+        "batch_matmul": "bmc,bcn->bmn",
+        "conv_1d_ncw_fcw": "ncX,fci->nfx",
+        "conv_3d_ncdhw_fcdhw": "ncXYZ,fcijk->nfxyz",
+        "depthwise_conv_2d_nchw_chw": "ncXY,cij->ncxy",
+        "pooling_nchw_sum": "ncXY,ij->ncxy",
+        "pooling_ndhwc_sum": "nXYZc,ijk->nxyzc",
+        "pooling_ndhwc_max": "nXYZc,ijk->nxyzc",
+    }.items()
+}
+MISSING_OPS: list[type[Operation]] = [GlobalLoadOp, GlobalStoreOp, RemfOp, *NAMED_OPS.values()]
+
+
+def _completed(dialect: Dialect) -> Dialect:
+    added = [op for op in MISSING_OPS if op.dialect_name() == dialect.name]
+    return Dialect(dialect.name, [*dialect.operations, *added], [*dialect.attributes])
+
+
+Arith, Linalg, MLProgram = map(_completed, (arith.Arith, linalg.Linalg, ml_program.MLProgram))
