@@ -51,8 +51,8 @@ UNARY = """
 """
 # torch's results at infinity are accidents of its formulas.
 UNARY_ON_FINITE = """
-    gelu digamma i0 special_i0e special_i1 special_i1e special_erfcx special_modified_bessel_k0 special_scaled_modified_bessel_k1
-    special_spherical_bessel_j0
+    gelu digamma i0 special_i0e special_i1 special_i1e special_erfcx special_modified_bessel_k0
+    special_scaled_modified_bessel_k1 special_spherical_bessel_j0
 """
 BINARY = """
     add sub rsub mul div floor_divide fmod remainder pow float_power copysign atan2 hypot nextafter
