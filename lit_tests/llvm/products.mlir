@@ -45,7 +45,7 @@ func.func @one_row(%x: !lin.tensor<f32[1, 100]>, %w: !lin.tensor<f32[100, 64]>) 
 // Of three taps, only the middle one ever sees the input: nothing is padded, and one term is left.
 // CHECK-LABEL: ; kernel 'idle_taps'
 // CHECK-NOT:   ; map
-// CHECK:       ; contract [1, 1, 1, 4, 1, 1] in tiles of 1x8: total store
+// CHECK:       ; contract [1, 1, 1, 4, 1, 1] in tiles of 1x4: total store
 func.func @idle_taps(%x: !lin.tensor<f32[1, 1, 1]>) -> !lin.tensor<f32[1, 4, 1]> {
   %w = lin.constant(value = dense<f32[4, 1, 3] = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0, 1.0, 2.0, 3.0]>) : !lin.tensor<f32[4, 1, 3]>
   %c = lin.convolution(%x, %w, stride = [1], dilation = [1], low = [1], high = [1], groups = 1) : !lin.tensor<f32[1, 4, 1]>
@@ -54,7 +54,7 @@ func.func @idle_taps(%x: !lin.tensor<f32[1, 1, 1]>) -> !lin.tensor<f32[1, 4, 1]>
 
 // A depthwise convolution is a stencil over channels, and the next layer reads it as it lies.
 // CHECK-LABEL: ; kernel 'separable'
-// CHECK:       ; map [1, 16, 6, 6]: mul add store
+// CHECK:       ; reduce sum [1, 6, 6, 16, 1, 3, 3, 1]: mul total store
 // CHECK:       ; contract [1, 6, 6, 1, 16, 1, 1, 16] in tiles of 6x16
 func.func @separable(%x: !lin.tensor<f32[1, 16, 8, 8]>, %d: !lin.tensor<f32[16, 1, 3, 3]>, %w: !lin.tensor<f32[16, 16, 1, 1]>) -> !lin.tensor<f32[1, 16, 6, 6]> {
   %a = lin.convolution(%x, %d, stride = [1, 1], dilation = [1, 1], low = [0, 0], high = [0, 0], groups = 16) : !lin.tensor<f32[1, 16, 6, 6]>

@@ -11,9 +11,6 @@ from verglas.lowering.llvm.packing import ALIGNMENT
 from verglas.lowering.llvm.schedule import Schedule
 from verglas.operators.sizes import Size
 
-_OVERREAD_BYTES = 1024
-"""More than a row of any tile."""
-
 
 def _bytes(buffer: Buffer) -> Size:
     return buffer.size * buffer.dtype.itemsize
@@ -49,9 +46,9 @@ class Arena:
             free += [self.slot_of[buffer] for buffer in buffers if last_use[buffer] == time]
 
     def offsets(self, evaluate: Callable[[Size], Index]) -> list[Index]:
-        """Where each slot starts, in bytes, and then the size of the arena."""
+        """Where each slot starts, in bytes, and then the size of the arena, with some to spare."""
         offsets: list[Index] = [0]
         for tenants in self.tenants:
             size = reduce(greatest, map(evaluate, tenants))
             offsets.append(offsets[-1] + ((size + ALIGNMENT - 1) & -ALIGNMENT))
-        return [*offsets[:-1], offsets[-1] + _OVERREAD_BYTES]
+        return [*offsets[:-1], offsets[-1] + ALIGNMENT]

@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable
 
 from verglas.lowering.llvm.builder import Value
-from verglas.lowering.llvm.transcendental import FLOAT32_FUNCTIONS
+from verglas.lowering.llvm.transcendental import FLOAT32_FUNCTIONS, from_libm
 from verglas.operators import dtypes
 from verglas.operators.dtypes import BFLOAT16, BOOL, FLOAT32, FLOAT64, HALVES, DType
 
@@ -72,13 +72,7 @@ def _floating(function: str, x: Value, *others: Value) -> Value:
         return x.unary("fneg")
     if x.element == "float" and function in FLOAT32_FUNCTIONS:
         return FLOAT32_FUNCTIONS[function](x)
-    operands = x.code.unify(x, *others)
-    name, lanes = function + "f" * (x.element == "float"), operands[0].lanes
-    results = [
-        x.code.call(name, x.element, [operand.lane(lane) for operand in operands], pure=True)
-        for lane in range(lanes)
-    ]
-    return x.code.vector(results, lanes)
+    return from_libm(function, x, *others)
 
 
 def _extreme(beats: str, a: Value, b: Value) -> Value:

@@ -28,8 +28,8 @@ class Buffer:
     """Or `argument`, `result` or `constant`."""
     array: Array | None = None
     """A constant's elements."""
-    overread: bool = False
-    """Whether whole vectors are loaded past its end, as only the arena allows."""
+    rectified: bool = False
+    """Whether it comes from a ReLU, and so is likely to hold many zeros."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,8 @@ class Access:
     strides: Sizes
     operands: tuple[Expr, ...] = ()
     """For a gather or scatter, a computed number that is added to the offset."""
+    reach: Size = 0
+    """The stride that this number is typically a multiple of. It only guides layouts."""
 
     @property
     def dtype(self) -> DType:
@@ -191,7 +193,7 @@ class Field:
             pairs = zip(shape, strides(access.strides), strict=True)
             offset = access.offset + dot(starts, access.strides) if starts else access.offset
             steps = tuple(0 if n == 1 else step for n, step in pairs)
-            return Access(access.buffer, offset, steps, access.operands)
+            return Access(access.buffer, offset, steps, access.operands, access.reach)
 
         return self.rewrite(shape, change)
 

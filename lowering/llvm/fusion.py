@@ -10,10 +10,21 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from verglas.dialects.lin import PrimitiveOp, spec_of
 from verglas.lowering.llvm.elements import is_cheap
-from verglas.lowering.llvm.fields import Access, Apply, Buffer, Field, dense_strides, product
+from verglas.lowering.llvm.fields import (
+    Access,
+    Apply,
+    Buffer,
+    Field,
+    Sizes,
+    apply,
+    dense_strides,
+    product,
+    size_field,
+)
 from verglas.lowering.llvm.schedule import Schedule, Step
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import HALVES
+from verglas.operators.sizes import Size
 
 _EPILOGUE_OPERATIONS = 10
 """An epilogue is repeated for each register of a tile, so a long one gets a nest of its own."""
@@ -130,3 +141,34 @@ def _with_epilogue(
     return replace(
         source, body=aligned.rewrite(shape, lambda x: value if x.buffer is buffer else x)
     )
+
+
+def shorten_sorts(schedule: Schedule) -> None:
+    """Where only the start or the end of each sorted row is read, as by top-k, ask for no more."""
+    for sort in (step for step in schedule.steps if step.kind == "sort"):
+        keys, result, *spares, _ = sort.effects[0].operands
+        assert isinstance(result, Access) and result.buffer
+        length = sort.body.shape[-1]
+        spans = {
+            _span(step.body.shape, access, length)
+            for step in schedule.steps
+            for access in step.body.accesses
+            if access.buffer is result.buffer and step is not sort
+        }
+        if result.buffer.role == "temporary" and len(spans) == 1 and (span := spans.pop()):
+            sort.combine, count = span
+            operands = keys, result, *spares, size_field(sort.body.shape, count).expr
+            sort.body = apply("all", Field(sort.body.shape, Apply("sort", keys.dtype, operands)))
+
+
+def _span(shape: Sizes, access: Access, length: Size) -> tuple[str, Size] | None:
+    """The end of each row that an access starts from, and how many elements it takes."""
+    if access.operands or access.offset not in (0, length - 1):
+        return None
+    end, direction = ("least", 1) if access.offset == 0 else ("greatest", -1)
+    within = [
+        (n, step) for n, step in zip(shape, access.strides, strict=True) if step % length != 0
+    ]
+    if not within:
+        return end, 1
+    return (end, within[0][0]) if [step for _, step in within] == [direction] else None

@@ -51,9 +51,6 @@ def pack(weights: Array, depth: int, tile: Tile) -> Array:
         if first + tile.columns <= width:
             panel[...] = source[..., first : first + tile.columns]
             continue
-        starts = np.minimum(
-            first + np.arange(tile.vectors) * tile.lanes, max(width - tile.lanes, 0)
-        )
-        columns = np.minimum(starts[:, None] + np.arange(tile.lanes), width - 1)
-        panel[...] = source[..., columns.ravel()]
+        starts = np.minimum(first + np.arange(tile.vectors) * tile.lanes, width - tile.lanes)
+        panel[...] = source[..., (starts[:, None] + np.arange(tile.lanes)).ravel()]
     return packed

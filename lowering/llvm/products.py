@@ -5,19 +5,39 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache
 
+import numpy as np
+
 from verglas.lowering.llvm import packing
-from verglas.lowering.llvm.fields import Access, Buffer, Field, Sizes, apply, dense_strides, put
+from verglas.lowering.llvm.fields import (
+    Access,
+    Buffer,
+    Field,
+    Sizes,
+    apply,
+    dense_strides,
+    product,
+    put,
+)
 from verglas.lowering.llvm.schedule import Schedule, Tile
 from verglas.operators import dtypes
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.sizes import Size
 
-FEW = 4
-"""With fewer columns than this, or rows if packing is not free, a tile would be mostly idle."""
+_SPARSE_TERMS = range(32, 8193)
+
+
+def is_few(size: Size) -> bool:
+    """Whether a tile with this many rows or columns would be mostly idle."""
+    return isinstance(size, int) and size < 4
 
 
 def ceiling(size: Size, divisor: int) -> Size:
     return (size + divisor - 1) // divisor
+
+
+def power_of_two(limit: int) -> int:
+    """The largest that is within the limit."""
+    return 1 << max(limit, 1).bit_length() - 1
 
 
 def matmul(schedule: Schedule, a: Field, b: Field, shape: Sizes) -> Field:
@@ -26,7 +46,7 @@ def matmul(schedule: Schedule, a: Field, b: Field, shape: Sizes) -> Field:
     left = a.broadcast((*batch, rows, terms)).insert(len(shape) - 1, (columns,))
     right = b.broadcast((*batch, terms, columns)).insert(len(batch), (rows,))
     right = right.permute([*range(len(batch) + 1), len(shape), len(shape) - 1])
-    if a.as_array() is not None and b.as_array() is None and schedule.typical(rows) >= FEW:
+    if a.as_array() is not None and b.as_array() is None and not is_few(rows):
         swap = [*range(len(batch)), len(batch) + 1, len(batch)]
         swapped = (x.permute([*swap, len(shape)]) for x in (right, left))
         return contract(schedule, *swapped, depth=1).permute(swap)
@@ -40,20 +60,40 @@ def contract(schedule: Schedule, *operands: Field, depth: int) -> Field:
     """
     left, right = operands
     axis = left.rank - depth - 1
-    rows = row_count(schedule, right, axis)
-    distinct = _distinct(right, axis)
-    weights = distinct.as_array()
-    columns = schedule.typical(left.shape[axis])
-    if not dtypes.is_floating(left.dtype) or columns < FEW or (weights is None and rows < FEW):
-        return schedule.reduce("sum", apply("mul", left, right), range(axis + 1, left.rank))
-    tile = choose_tile(schedule, left.dtype, rows, left.shape[axis])
-    if weights is not None:
-        distinct, tile = packed(distinct.shape, depth, tile, packing.pack, weights, depth)
+    leading = list(zip(right.shape[:axis], right.access.strides, strict=False))
+    rows, columns = product([n for n, step in leading if step == 0]), right.shape[axis]
+    right = Field(
+        (*(1 if step == 0 else n for n, step in leading), *right.shape[axis:]), right.expr
+    )
+    weights = right.as_array()
+    if not dtypes.is_floating(left.dtype) or is_few(columns) or (weights is None and is_few(rows)):
+        if weights is not None:
+            right = schedule.arranged(right, range(right.rank))
+        terms = apply("mul", left, right.broadcast(left.shape))
+        return schedule.reduce("sum", terms, range(axis + 1, left.rank))
+    tile = choose_tile(schedule, left.dtype, rows, columns)
+    if weights is None:
+        right, tile = _pack_at_run_time(schedule, right, axis, tile)
     else:
-        distinct, tile = _pack_at_run_time(schedule, distinct, axis, tile)
+        right, tile = packed(right.shape, depth, tile, packing.pack, weights, depth)
+        tile = tile._replace(skips_zeros=_can_skip_zeros(left, weights, axis))
     result = schedule.allocate(left.shape[: axis + 1], left.dtype)
-    add_contraction(schedule, result, left, distinct, tile)
+    add_contraction(schedule, result, left, right, tile)
     return result
+
+
+def _can_skip_zeros(left: Field, weights: Array, axis: int) -> bool:
+    """One row is as slow as its weights are to read, and a ReLU before it spares many of them."""
+    runs = left.runs(range(axis + 1, left.rank))
+    return bool(
+        left.buffer
+        and left.buffer.rectified
+        and product(left.shape[:axis]) == 1
+        and weights.shape[axis] >= 64
+        and len(runs) == 1
+        and runs[0][0] in _SPARSE_TERMS
+        and np.isfinite(weights).all()
+    )
 
 
 def add_contraction(
@@ -64,22 +104,13 @@ def add_contraction(
     schedule.add("contract", effect, depth=left.rank - result.rank, tile=tile)
 
 
-def row_count(schedule: Schedule, right: Field, axis: int) -> int:
-    """How many rows share each column of the right operand."""
-    count: Size = 1
-    for size, stride in zip(right.shape[:axis], right.access.strides, strict=False):
-        count *= size if stride == 0 else 1
-    return schedule.typical(count)
-
-
-def _distinct(right: Field, axis: int) -> Field:
-    leading = zip(right.shape[:axis], right.access.strides, strict=False)
-    return Field((*(1 if step == 0 else n for n, step in leading), *right.shape[axis:]), right.expr)
-
-
-def choose_tile(schedule: Schedule, dtype: DType, rows: int, columns: Size) -> Tile:
+def choose_tile(schedule: Schedule, dtype: DType, rows: Size, columns: Size) -> Tile:
     lanes = schedule.target.vector_bytes // dtype.itemsize
-    vectors = schedule.typical(ceiling(columns, lanes))
+    if isinstance(columns, int):
+        lanes = min(lanes, power_of_two(columns))
+    if not isinstance(rows, int):
+        rows = 4 if schedule.typical(rows) <= 8 else 24
+    vectors = -(-columns // lanes) if isinstance(columns, int) else 2
     return Tile(*_best_tile(rows, vectors, schedule.target.registers), lanes)
 
 
@@ -119,15 +150,21 @@ def _panels(buffer: Buffer, shape: Sizes, depth: int, tile: Tile) -> tuple[Field
 def _pack_at_run_time(
     schedule: Schedule, right: Field, axis: int, tile: Tile
 ) -> tuple[Field, Tile]:
-    columns, depth = right.shape[axis], right.rank - axis - 1
-    order = [*range(axis), *range(axis + 1, right.rank), axis]
-    if isinstance(columns, int) and columns % tile.columns == 0:
-        panels = right.split(axis, (columns // tile.columns, tile.columns))
-        copied = schedule.copy(panels, [*range(axis + 1), *range(axis + 2, panels.rank), axis + 1])
-        assert copied.buffer
-        return _panels(copied.buffer, right.shape, depth, tile)
-    if right.access.strides[axis] != 1 or not right.buffer or right.buffer.role != "temporary":
-        right = schedule.copy(right, order)
-    assert right.buffer
-    right.buffer.overread = True
-    return right, tile
+    """Copy the operand into the layout that `packing.pack` gives."""
+    columns, width, lanes = right.shape[axis], tile.columns, tile.lanes
+    order = [*range(axis + 1), *range(axis + 2, right.rank + 1), axis + 1]
+    shape = put(right.shape, axis, ceiling(columns, width), width)
+    panels, whole = schedule.allocate(shape, right.dtype, order), columns // width
+    schedule.store(panels.narrow(axis, 0, whole), right.split(axis, (whole, width)))
+    last, rest = panels.narrow(axis, whole, 1), columns - whole * width
+    if isinstance(rest, int) and isinstance(columns, int) and rest:
+        rest -= rest % lanes
+        moved = ((width - rest) // lanes, lanes)
+        schedule.store(
+            last.narrow(axis + 1, rest, width - rest).split(axis + 1, moved),
+            right.narrow(axis, columns - lanes, lanes).split(axis, (1, *moved), (0, 0, 1)),
+        )
+    remaining = right.narrow(axis, whole * width, rest).insert(axis, (1,))
+    schedule.store(last.narrow(axis + 1, 0, rest), remaining)
+    assert panels.buffer
+    return _panels(panels.buffer, right.shape, right.rank - axis - 1, tile)

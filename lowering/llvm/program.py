@@ -11,7 +11,9 @@ from verglas.lowering.llvm.builder import Builder, Index, Value
 from verglas.lowering.llvm.elements import stored_type
 from verglas.lowering.llvm.fields import Buffer
 from verglas.lowering.llvm.frame import Frame
-from verglas.lowering.llvm.loops import emit_map, emit_reduction, emit_scatter, operation_count
+from verglas.lowering.llvm.loops import operation_count
+from verglas.lowering.llvm.maps import emit_map, emit_scatter
+from verglas.lowering.llvm.reductions import emit_reduction
 from verglas.lowering.llvm.schedule import Schedule, Step
 from verglas.lowering.llvm.scheduling import schedule_kernel
 from verglas.lowering.llvm.sorting import emit_sort

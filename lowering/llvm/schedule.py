@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from verglas.lowering.llvm.fields import Apply, Buffer, Expr, Field, Sizes, apply, put
+from verglas.lowering.llvm.fields import (
+    Access,
+    Apply,
+    Buffer,
+    Expr,
+    Field,
+    Literal,
+    Sizes,
+    apply,
+    product,
+    put,
+)
 from verglas.lowering.llvm.target import Target
 from verglas.operators import sizes
 from verglas.operators.dtypes import BOOL, FLOAT32, FLOAT64, HALVES, DType
@@ -16,7 +28,7 @@ from verglas.operators.primitives.reduction import identity
 from verglas.operators.sizes import Size
 
 COMBINERS = {"sum": "add", "prod": "mul", "max": "max", "min": "min"}
-_UNROLLED_NODES = 160
+_UNROLLED_NODES = 24
 _FLOAT32_TERMS = 1024
 """The most that are summed in float32, if they may go through one accumulator."""
 
@@ -27,8 +39,10 @@ class Tile(NamedTuple):
     rows: int
     vectors: int
     lanes: int
-    panel_stride: Size | None = None
-    """Set if the right operand is packed: how far apart its panels of `columns` are."""
+    panel_stride: Size = 0
+    """How far apart the right operand's panels of `columns` are."""
+    skips_zeros: bool = False
+    """Whether only the terms with a left factor other than zero are read."""
 
     @property
     def columns(self) -> int:
@@ -97,24 +111,47 @@ class Schedule:
 
     def store(self, place: Field, value: Field) -> None:
         self.add("map", apply("store", place, value))
+        if place.buffer and isinstance(value.expr, Apply) and value.expr.function == "max":
+            literals = [x.value for x in value.expr.operands if isinstance(x, Literal)]
+            place.buffer.rectified = literals == [0]
 
     def require(self, condition: Field) -> None:
         self.add("map", apply("require", condition))
 
     def allocate(self, shape: Sizes, dtype: DType, order: Sequence[int] | None = None) -> Field:
-        whole = Field.full(shape, 0, dtype)
-        return Field.dense(Buffer(dtype, whole.size), shape, order)
+        return Field.dense(Buffer(dtype, product(shape)), shape, order)
+
+    def _spacing(self, value: Field, axes: Sequence[int]) -> dict[int, int]:
+        """How far apart neighbours are along these axes, in the operand that spans the most."""
+
+        def spacing(access: Access) -> dict[int, int]:
+            steps = {a: access.strides[a] or access.reach for a in axes if value.shape[a] != 1}
+            return {a: abs(self.typical(step)) for a, step in steps.items() if step != 0}
+
+        operands = [(x.buffer.role == "temporary", spacing(x)) for x in value.accesses if x.buffer]
+        return max(operands, key=lambda pair: (len(pair[1]), pair[0]), default=(False, {}))[1]
 
     def order_of(self, value: Field, axes: Sequence[int] | None = None) -> list[int]:
         """Axes from outermost to innermost, as they lie in the memory that the value reads."""
         axes = range(value.rank) if axes is None else axes
-        moving = [axis for axis in axes if value.shape[axis] != 1]
-        whole = [x for x in value.accesses if x.buffer and all(x.strides[a] != 0 for a in moving)]
-        if not whole:
-            return list(axes)
-        leader = min(whole, key=lambda x: not x.buffer or x.buffer.role != "temporary")
-        ordered = iter(sorted(moving, key=lambda axis: -abs(self.typical(leader.strides[axis]))))
-        return [next(ordered) if axis in moving else axis for axis in axes]
+        spacing = self._spacing(value, axes)
+        ordered = iter(sorted(spacing, key=lambda axis: -spacing[axis]))
+        return [next(ordered) if axis in spacing else axis for axis in axes]
+
+    def reshape(self, value: Field, shape: Sizes) -> Field:
+        """If that takes a copy, it keeps the order in memory among the runs of axes that merge."""
+        if reshaped := value.reshape(shape):
+            return reshaped
+        boundaries = {product(shape[:axis]) for axis in range(len(shape))}
+        spacing, runs = self._spacing(value, range(value.rank)), list[list[int]]()
+        for axis in range(value.rank):
+            if product(value.shape[:axis]) in boundaries:
+                runs.append([])
+            runs[-1].append(axis)
+        runs.sort(key=lambda run: -min(spacing.get(axis, math.inf) for axis in run))
+        reshaped = self.copy(value, [axis for run in runs for axis in run]).reshape(shape)
+        assert reshaped
+        return reshaped
 
     def copy(self, value: Field, order: Sequence[int] | None = None) -> Field:
         """The value in a new buffer, by default laid out like its operands."""
@@ -160,33 +197,25 @@ class Schedule:
         kept = [axis for axis in range(value.rank) if axis not in axes]
         shape, dtype = tuple(value.shape[axis] for axis in kept), value.dtype
         moved = value.permute([*kept, *self.order_of(value, axes)])
-        terms = Field(moved.shape[len(kept) :], value.expr).size
+        terms = product(moved.shape[len(kept) :])
         if terms == 0:
             return Field.full(shape, identity(kind, dtype), dtype)
         if dtype in HALVES:
             return self.reduce(kind, value.cast(FLOAT32), axes).cast(dtype)
-        if isinstance(terms, int) and self._unrolls(value, axes, terms):
+        if terms == 1 or (terms in (2, 3, 4) and len(value.nodes) < _UNROLLED_NODES):
+            # As an expression, which fuses with its users.
             first, *others = value.positions(axes)
             for other in others:
                 first = apply(COMBINERS[kind], first, other)
             return first
-        if (kind, dtype) == ("sum", FLOAT32) and not (
-            isinstance(terms, int) and terms <= _FLOAT32_TERMS
-        ):
+        is_long = not isinstance(terms, int) or terms > _FLOAT32_TERMS
+        if is_long and (kind, dtype) == ("sum", FLOAT32):
             moved = moved.cast(FLOAT64)
         result = self.allocate(shape, dtype, self.order_of(moved, range(len(kept))))
         place = result.insert(len(kept), moved.shape[len(kept) :])
         total = apply("total", moved).cast(dtype)
         self.add("reduce", apply("store", place, total), depth=len(axes), combine=kind)
         return result
-
-    def _unrolls(self, value: Field, axes: Sequence[int], terms: int) -> bool:
-        """Whether a reduction is better as an expression, which also fuses with its users."""
-        if terms == 1:
-            return True
-        innermost = [axis for axis in self.order_of(value) if value.shape[axis] != 1][-1]
-        is_run = innermost in axes and self.typical(value.shape[innermost]) >= 4
-        return not is_run and terms <= 49 and terms * len(value.nodes) <= _UNROLLED_NODES
 
     def concat(self, parts: Sequence[Field], axis: int) -> Field:
         largest = max(parts, key=lambda part: self.typical(part.size))

@@ -22,7 +22,7 @@ from verglas.lowering.llvm.fields import (
     product,
     size_field,
 )
-from verglas.lowering.llvm.fusion import fuse_epilogues, reused_values
+from verglas.lowering.llvm.fusion import fuse_epilogues, reused_values, shorten_sorts
 from verglas.lowering.llvm.schedule import Schedule
 from verglas.lowering.llvm.target import Target
 from verglas.operators import dtypes
@@ -70,6 +70,7 @@ def schedule_kernel(kernel: func.FuncOp, target: Target, threads: int, exact: bo
             value = schedule.copy(value)
         values[result] = value
     fuse_epilogues(schedule)
+    shorten_sorts(schedule)
     return schedule
 
 
@@ -84,7 +85,7 @@ def _give_back(schedule: Schedule, value: Field) -> None:
     buffer = value.buffer
     if not (
         buffer
-        and (buffer.role, buffer.size, buffer.overread) == ("temporary", value.size, False)
+        and (buffer.role, buffer.size) == ("temporary", value.size)
         and (value.access.offset, value.access.strides) == (0, dense_strides(value.shape))
     ):
         buffer = schedule.copy(value, range(value.rank)).buffer
@@ -123,9 +124,7 @@ def _lower(
         case _ if 0 in shape:
             return x
         case p.Reshape():
-            reshaped = x.reshape(shape) or schedule.copy(x, range(x.rank)).reshape(shape)
-            assert reshaped
-            return reshaped
+            return schedule.reshape(x, shape)
         case p.Permute(axes):
             return x.permute(axes)
         case p.Broadcast():
@@ -182,7 +181,8 @@ def _index(schedule: Schedule, x: Field, indices: list[Field], shape: Sizes) -> 
         offsets.append(apply("mul", clamped, size_field(index.shape, stride)).broadcast(leading))
     offset = reduce(lambda a, b: apply("add", a, b), offsets).insert(len(leading), x.shape[count:])
     strides = (0,) * len(leading) + x.access.strides[count:]
-    return Field(shape, Access(x.buffer, x.access.offset, strides, (offset.expr,)))
+    reach = x.access.strides[count - 1]
+    return Field(shape, Access(x.buffer, x.access.offset, strides, (offset.expr,), reach))
 
 
 def _last(x: Field, axis: int) -> list[int]:
@@ -200,7 +200,8 @@ def _argsort(schedule: Schedule, x: Field, axis: int) -> Field:
     order = _last(x, axis)
     keys = schedule.copy(_sort_keys(x).cast(INT64), order)
     buffers = [schedule.allocate(x.shape, INT64, order) for _ in range(3)]
-    schedule.add("sort", apply("sort", keys, *buffers).permute(order), depth=1)
+    wanted = size_field(x.shape, x.shape[axis])
+    schedule.add("sort", apply("sort", keys, *buffers, wanted).permute(order), depth=1)
     return buffers[0]
 
 

@@ -52,11 +52,32 @@ class _Product:
         typical = frame.schedule.typical
         self.row_bytes = typical(product(self.terms)) * left.dtype.itemsize
         self.right_bytes = self.row_bytes * typical(self.columns)
+        self.all_right_bytes = self.right_bytes * typical(product(self.batch))
+        self.nonzero = self._list_nonzero() if self.tile.skips_zeros else None
+
+    def _list_nonzero(self) -> tuple[Value, Value]:
+        """The positions of the one row's elements that are not zero, and their number."""
+        (count,) = self.terms
+        positions, found = (
+            self.code.stack(self.frame.schedule.typical(count), "i32"),
+            self.code.variable(0),
+        )
+        for term in self.code.range(0, self.frame.size(count)):
+            positions.at(found.get(), "i32").store(term.convert("trunc", "i32"))
+            is_nonzero = Point(self.frame, [0, term]).load(self.left).differs(0)
+            found.set(found.get() + is_nonzero.convert("zext", "i64"))
+        return positions, found.get()
 
     def emit(self) -> None:
         frame, block = self.frame, self._block_tiles()
-        counts = (*self.batch, ceiling(self.row_tiles, block), self.panels)
-        for *batch, number, panel in frame.tasks(counts):
+        counts = [*self.batch, ceiling(self.row_tiles, block), self.panels]
+        # Small groups that lie side by side in each row are best taken while it is in cache.
+        spacing = [abs(frame.schedule.typical(n)) for n in self.left.strides[: self.axis]]
+        interleaved = spacing and self.all_right_bytes <= _CACHED_BYTES and spacing[0] < spacing[-1]
+        where = 0 if interleaved else len(self.batch)
+        counts.insert(where, counts.pop(-2))
+        for *batch, panel in frame.tasks(tuple(counts)):
+            number = batch.pop(where)
             first, tiles = number * block, frame.size(self.row_tiles)
             count = block if self.row_tiles % block == 0 else least(tiles - first, block)
             for tile in self.code.range(0, count):
@@ -96,7 +117,7 @@ class _Product:
         """The first column of each vector of a panel, as a start and a shift, and its mask."""
         tile, columns = self.tile, self.columns
         start, shifts = panel * tile.columns, range(0, tile.columns, tile.lanes)
-        if not isinstance(columns, int) or columns < tile.lanes:
+        if not isinstance(columns, int):
             remaining = self.frame.size(columns) - start
             return [(start, n, self.frame.mask(remaining - n, tile.lanes)) for n in shifts]
         last = (columns - 1) // tile.columns * tile.columns
@@ -118,18 +139,12 @@ class _Product:
     ) -> None:
         tile, vectors = self.tile, self._vectors(panel)
         lefts = [self._point(batch, row, 0, 0).address(self.left) for row in rows]
-        ahead = None
-        if tile.panel_stride is None:
-            points = [self._point(batch, rows[0], start, shift) for start, shift, _ in vectors]
-            rights = [(point.address(self.right), 0) for point in points]
-        else:
-            base = self._point(batch, rows[0], 0, 0).address(self.right)
-            base = base.at(panel * self.frame.size(tile.panel_stride), self.element)
-            rights = [(base, shift) for shift in range(0, tile.columns, tile.lanes)]
-            ahead = self._prefetcher(base, number, block)
+        right = self._point(batch, rows[0], 0, 0).address(self.right)
+        right = right.at(panel * self.frame.size(tile.panel_stride), self.element)
+        ahead = self._prefetcher(right, number, block)
         sums = self._zeros()
         for partial, start, stop in self._partial_sums(sums):
-            self._accumulate(partial, lefts, rights, start, stop, ahead)
+            self._accumulate(partial, lefts, right, start, stop, ahead)
         for row, row_sums in zip(rows, sums, strict=True):
             for (start, shift, mask), total in zip(vectors, row_sums, strict=True):
                 point = self._point(batch, row, start, shift)
@@ -138,8 +153,7 @@ class _Product:
 
     def _prefetcher(self, panel: Value, number: Index, block: int) -> tuple[Value, int] | None:
         """While tiles reuse a panel, each fetches its share of the next: where, and how fast."""
-        batches = self.frame.schedule.typical(product(self.batch))
-        if block == 1 or self.right_bytes * batches <= _CACHED_BYTES:
+        if block == 1 or self.all_right_bytes <= _CACHED_BYTES:
             return None
         term_bytes = self.tile.columns * self.left.dtype.itemsize
         pace, terms = -(-term_bytes // block), self.frame.size(product(self.terms))
@@ -170,6 +184,10 @@ class _Product:
 
     def _term_loops(self, start: Index, stop: Index) -> Iterator[tuple[list[Index], int]]:
         """Positions among the terms, with how many consecutive ones to take from there."""
+        if self.nonzero:
+            positions, count = self.nonzero
+            listed = (positions.at(i, "i32").load("i32") for i in self.code.range(0, count))
+            return (([term.convert("zext", "i64")], 1) for term in listed)
         bounds = [(start, stop), *((0, n) for n in self.frame.sizes(self.terms[1:]))]
         first, last = bounds[-1]
         unroll = 1
@@ -190,7 +208,7 @@ class _Product:
         self,
         sums: list[list[Variable]],
         lefts: Sequence[Value],
-        rights: Sequence[tuple[Value, int]],
+        right: Value,
         start: Index,
         stop: Index,
         ahead: tuple[Value, int] | None,
@@ -205,10 +223,8 @@ class _Product:
             left_at, right_at = dot(position, left_steps), dot(position, right_steps)
             for i in range(count):
                 places = [x.at(left_at, element).at(left_steps[-1] * i, element) for x in lefts]
-                columns = [
-                    x.at(right_at, element).at(right_steps[-1] * i + shift, element)
-                    for x, shift in rights
-                ]
+                shifts = (right_steps[-1] * i + j * lanes for j in range(self.tile.vectors))
+                columns = [right.at(right_at, element).at(shift, element) for shift in shifts]
                 # The shorter side of the tile stays in registers while the other streams past.
                 if len(places) < len(columns):
                     scalars = [place.load(element).splat(lanes) for place in places]

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from verglas.lowering.llvm.builder import Operand, Value
 
 # ln 2 in two parts. The first is short enough that its product with an exponent is exact.
 _LN2_HIGH = 355 / 512
 _LN2_LOW = math.log(2) - _LN2_HIGH
+# Likewise pi / 2, as float64.
+_HALF_PI_HIGH = round(math.pi * 2**29) / 2**30
+_HALF_PI_LOW = math.pi / 2 - _HALF_PI_HIGH + math.cos(math.pi / 2)
+_LARGEST_ANGLE = 2.0**20
 _ROUNDER = 1.5 * 2**23
 """Adding it rounds to an integer, and leaves that in the low bits."""
 _EXP_TAIL = (0.5, 0.166665411, 0.0416663528, 0.00836676592, 0.00139411189)
@@ -92,6 +97,38 @@ def log1p(x: Value) -> Value:
     return u.equals(1.0).select(x, _with_log_limits(u, _finite_log(u, (x - (u - 1.0)) / u)))
 
 
+def _sine(x: Value, quarter_turns: int) -> Value:
+    """sin(x + quarter_turns pi / 2), for |x| below `_LARGEST_ANGLE`."""
+    wide = x.convert("fpext", "double")
+    n = (wide * (2 / math.pi)).intrinsic("rint")
+    r = (n * -_HALF_PI_LOW + (n * -_HALF_PI_HIGH + wide)).convert("fptrunc", "float")
+    quadrant = n.convert("fptosi", "i32").unary("freeze") + quarter_turns
+    odd, even = ([(-1) ** (i // 2) / math.factorial(i) for i in range(j, 11, 2)] for j in (3, 2))
+    sine = r.equals(0.0).select(x, r * r * r * _polynomial(r * r, odd) + r)
+    result = (quadrant & 1).equals(0).select(sine, r * r * _polynomial(r * r, even) + 1.0)
+    return (quadrant & 2).equals(0).select(result, result.unary("fneg"))
+
+
+def _periodic(name: str, quarter_turns: int, x: Value) -> Value:
+    result = x.code.variable(_sine(x, quarter_turns))
+    with x.code.when((x.intrinsic("fabs") > _LARGEST_ANGLE).any()):
+        exact = from_libm(name, x, pure=False)
+        result.set((x.intrinsic("fabs") > _LARGEST_ANGLE).select(exact, result.get()))
+    return result.get()
+
+
+def from_libm(function: str, x: Value, *others: Value, pure: bool = True) -> Value:
+    """Call the C library for each lane."""
+    operands = x.code.unify(x, *others)
+    name, lanes = function + "f" * (x.element == "float"), operands[0].lanes
+    results = [
+        x.code.call(name, x.element, [operand.lane(lane) for operand in operands], pure=pure)
+        for lane in range(lanes)
+    ]
+    return x.code.vector(results, lanes)
+
+
 FLOAT32_FUNCTIONS: dict[str, Callable[[Value], Value]] = {
-    function.__name__: function for function in (exp, expm1, tanh, log, log1p)
+    **{function.__name__: function for function in (exp, expm1, tanh, log, log1p)},
+    **{name: partial(_periodic, name, turns) for turns, name in enumerate(("sin", "cos"))},
 }

@@ -9,7 +9,7 @@ import numpy as np
 
 from verglas.lowering.llvm import winograd
 from verglas.lowering.llvm.fields import Field, Sizes, apply
-from verglas.lowering.llvm.products import FEW, contract
+from verglas.lowering.llvm.products import contract, is_few
 from verglas.lowering.llvm.schedule import Schedule
 from verglas.operators import primitives as p
 from verglas.operators.primitives.contraction import Sliding
@@ -55,12 +55,12 @@ def convolution(
     (outputs, inputs), window = weight.shape[:2], weight.shape[2:]
     rank, group = len(window), outputs // op.groups
     channels_last = [0, *range(2, rank + 2), 1]
-    by_channel = schedule.typical(group) < FEW <= schedule.typical(op.groups)
+    by_channel = is_few(group) and not is_few(op.groups)
     if by_channel:  # depthwise: vectors run across the groups
         weight = schedule.arranged(weight, [*range(1, rank + 2), 0])
         if all(n == 0 for n in op.low + op.high):
             x = schedule.arranged(x, channels_last)
-    order = channels_last if schedule.typical(outputs) >= FEW else None
+    order = None if is_few(outputs) else channels_last
     view = _windows(schedule, op, x, window, shape, Field.full((), 0, x.dtype), order)
 
     # Both operands become [batch, *positions, group, output of the group, *window, input].
@@ -74,10 +74,7 @@ def convolution(
     else:
         axes = [*range(rank + 3), *schedule.order_of(left, range(rank + 3, left.rank))]
         sums = contract(schedule, left.permute(axes), right.permute(axes), depth=rank + 1)
-    merged = (shape[0], *shape[2:], outputs)
-    result = sums.reshape(merged) or schedule.copy(sums, range(sums.rank)).reshape(merged)
-    assert result
-    return result.unpermute(channels_last)
+    return schedule.reshape(sums, (shape[0], *shape[2:], outputs)).unpermute(channels_last)
 
 
 def _without_idle_taps(

@@ -51,7 +51,7 @@ def convolution(
     spectra, products = (_planes(span, (*tiles, n)) for n in (inputs, outputs))
     patches = _tiled(x, counts, size, span)
     _transform(schedule, patches, spectra, lambda line: _evaluate(line, _POINTS[size]))
-    tile = choose_tile(schedule, FLOAT32, schedule.typical(product(tiles)), outputs)
+    tile = choose_tile(schedule, FLOAT32, product(tiles), outputs)
     kernels, tile = packed((span, span, 1, 1, 1, outputs, inputs), 1, tile, _pack, weights, size)
     add_contraction(schedule, products, spectra.insert(5, (outputs,)), kernels, tile)
     result = schedule.allocate(

@@ -8,6 +8,7 @@ import numpy as np
 from tests.native.graphs import EXAMPLES, Graph, at_example, evaluate
 from verglas.dialects.lin import ConstantOp, spec_of
 from verglas.errors import ProgramError
+from verglas.lowering.llvm.fields import put
 from verglas.operators import primitives as p
 from verglas.operators import sizes
 from verglas.operators.primitives.pointwise import FUNCTIONS
@@ -217,7 +218,14 @@ class Fuzzer:
         return self.apply(p.Scan(self.kind(dtype), self.pick(range(len(shape)))), x)
 
     def make_argsort(self, x, shape, dtype):
-        return self.apply(p.Argsort(self.pick(range(len(shape)))), x)
+        axis = self.pick(range(len(shape)))
+        order = self.apply(p.Argsort(axis), x)
+        if self.chance(0.4):
+            return order
+        count, step = self.pick([1, 2, 3, (shape[axis] + 1) // 2]), self.pick([1, -1])
+        starts = put((0,) * len(shape), axis, 0 if step == 1 else shape[axis] - 1)
+        steps = put((1,) * len(shape), axis, step)
+        return self.apply(p.Slice(starts, put(shape, axis, count), steps), order)
 
     def make_matmul(self, x, shape, dtype):
         batch = self.pick([(), self.broadcastable(shape[:-2])])

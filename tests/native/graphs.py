@@ -46,7 +46,7 @@ def at_example(value):
     return sizes.substitute(untraced(value), EXAMPLES.__getitem__)
 
 
-for name in ("add", "sub", "mul", "floordiv"):
+for name in ("add", "sub", "mul", "floordiv", "mod"):
     apply = getattr(operator, name)
     setattr(Traced, f"__{name}__", lambda a, b, f=apply: traced(f(a.size, untraced(b))))
     setattr(Traced, f"__r{name}__", lambda a, b, f=apply: traced(f(b, a.size)))

@@ -1,0 +1,89 @@
+"""The loops of steps that compute each element on its own: maps and scatters."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from verglas.lowering.llvm import loops
+from verglas.lowering.llvm.builder import Value
+from verglas.lowering.llvm.elements import compute
+from verglas.lowering.llvm.fields import Access, Field
+from verglas.lowering.llvm.frame import Frame
+from verglas.lowering.llvm.schedule import COMBINERS, Schedule, Step
+
+_WIDEST_TRANSPOSE = 8
+
+
+def emit_map(frame: Frame, step: Step) -> None:
+    schedule = frame.schedule
+    body, _ = loops.simplified(schedule, step)
+    if (across := _crossing_axis(schedule, body)) is not None:
+        _emit_transposing(frame, loops.moved(body, [across, body.rank - 1], body.rank))
+        return
+    axis = min(reversed(range(body.rank)), key=lambda a: loops.cost_along(schedule, body, a))
+    lanes = loops.lanes_for(schedule, body, axis, 2 if len(body.accesses) < 8 else 1)
+    body = loops.moved(body, [axis], body.rank)
+    for (point,) in loops.blocks(frame, body.shape, lanes):
+        point.perform(body.expr.operands)
+
+
+def _side(schedule: Schedule) -> int:
+    return min(schedule.lanes, _WIDEST_TRANSPOSE)
+
+
+def _crossing_axis(schedule: Schedule, body: Field) -> int | None:
+    """An axis along which some operands are dense, while the result is so along the last."""
+    place = body.expr.operands[0].operands[0]
+    crossing = [x for x in body.accesses if x.buffer and x.strides[-1] not in (0, 1)]
+    if not crossing or place in crossing or len(body.expr.operands) > 1:
+        return None
+    if any(x.operands for x in body.accesses) or loops.operation_count(body) > 40:
+        return None
+    fitting = [a for a, n in enumerate(body.shape) if isinstance(n, int) and n >= _side(schedule)]
+    dense = [a for a in fitting if all(x.strides[a] == 1 for x in crossing)]
+    return dense[0] if dense and body.rank - 1 in fitting else None
+
+
+def _emit_transposing(frame: Frame, body: Field) -> None:
+    """Load squares of the crossing operands by columns, and turn them in registers."""
+    side = _side(frame.schedule)
+    for rows in loops.blocks(frame, body.shape, side, side):
+        columns = [
+            replace(rows[0], axis=body.rank - 2, shift=[*[0] * (body.rank - 1), column])
+            for column in range(side)
+        ]
+        for access in body.accesses:
+            if access.buffer and access.strides[-1] not in (0, 1):
+                turned = _transpose([column.load(access) for column in columns])
+                for row, value in zip(rows, turned, strict=True):
+                    row.values[access] = value
+        for row in rows:
+            row.perform(body.expr.operands)
+
+
+def _transpose(vectors: list[Value]) -> list[Value]:
+    """Swap the off-diagonal quarters of ever larger squares."""
+    side = len(vectors)
+    for bit in (1 << shift for shift in range(side.bit_length() - 1)):
+        low = [side + lane - bit if lane & bit else lane for lane in range(side)]
+        high = [side + lane if lane & bit else lane + bit for lane in range(side)]
+        vectors = [
+            vectors[i & ~bit].shuffle(high if i & bit else low, vectors[i | bit])
+            for i in range(side)
+        ]
+    return vectors
+
+
+def emit_scatter(frame: Frame, step: Step) -> None:
+    """Updates may collide, so they keep their order, and only whole slices move as vectors."""
+    body, _ = step.body.collapse(range(step.body.rank))
+    body = body if body.rank else body.insert(0, (1,))
+    place, update = body.expr.operands[0].operands
+    assert isinstance(place, Access)
+    is_slice = place.strides[-1] != 0 and not loops.varies_indirectly(place, -1)
+    lanes = loops.lanes_for(frame.schedule, body, -1) if is_slice else 1
+    for (point,) in loops.blocks(frame, body.shape, lanes, overlap=False):
+        value = point.value(update)
+        if step.combine != "set":
+            value = compute(COMBINERS[step.combine], place.dtype, point.load(place, False), value)
+        point.store(place, value)
