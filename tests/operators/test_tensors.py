@@ -225,6 +225,8 @@ x[x[0] > 0]
 x[0, 0, 0][x[0, 0, 0] < 0]
 x.index_put([torch.tensor([0])], torch.ones(5))
 x.index_select(0, torch.tensor([-1]))
+x.gather(3, torch.arange(0))
+x.scatter_add(3, torch.arange(0), x)
 x.gather(2, torch.tensor([[[4]]]))
 x.scatter(0, torch.tensor([[[0]]]), x.long())
 torch.nn.functional.one_hot(torch.tensor([3]), 3)

@@ -189,7 +189,9 @@ def _register_window(name: str, shape: Any, **defaults: float) -> None:
     def window(length: int, *arguments: Any) -> Tensor:
         given, dtype = arguments[:-4], chosen_dtype(dtypes.FLOAT32, *arguments[-4:])
         require(length >= 0 and dtypes.is_floating(dtype), "expected a length and a float dtype")
-        periodic, *rest = [*given, *[True, *defaults.values()][len(given) :]]
+        settings = [True, *defaults.values()]
+        settings[: len(given)] = given
+        periodic, *rest = settings
         if length <= 1:
             return cast(1, dtype).expand([length])
         return cast(Tensor(shape(np.arange(length) / int(length - 1 + periodic), *rest)), dtype)

@@ -199,7 +199,7 @@ def element_indices(x: Tensor, dim: int, index: Tensor) -> list[Tensor]:
 
 @operator("gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor")
 def gather(x: Tensor, dim: int, index: Tensor, _: bool = False) -> Tensor:
-    x = at_least(1, x)
+    x, dim = at_least(1, x), x.axis(dim)
     if index.size == 0:
         return cast(index, x.dtype)
     return apply(p.Gather(), x, *element_indices(x, dim, at_least(1, index))).reshape(index.shape)

@@ -61,6 +61,7 @@ def scatter(
     x: Tensor, dim: int, index: Tensor, source: Tensor, how: str = "set", include_self: bool = True
 ) -> Tensor:
     _require_same_dtype(x, source)
+    dim = x.axis(dim)
     if index.size == 0:
         return x
     target, index, source = (at_least(1, tensor) for tensor in (x, index, source))
