@@ -76,7 +76,7 @@ class Aliasing(PointsTo):
     def _lasting(self) -> dict[Place, None]:
         """The shared places that exist before a call, so that the caller may have aliased them."""
         symbols: list[Place] = [place for place in self.shared if isinstance(place, str)]
-        return reachable(symbols, self.held) | {ARGUMENT_TENSOR: None, ARGUMENT_CONTAINER: None}
+        return reachable([ARGUMENT_CONTAINER, *symbols], self.held)
 
     def region_of(self, place: Place) -> Hashable:
         """Accesses to different regions never conflict."""
