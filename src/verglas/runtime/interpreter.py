@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, Protocol
 
+import numpy as np
 from xdsl.dialects import func, scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from verglas.dialects import lin, script
-from verglas.dialects.aten import AtenOp
+from verglas.dialects.aten import AtenOp, element_reader
 from verglas.dialects.regions import blocks_of, body_of, captured, terminator
 from verglas.dialects.types import type_of
 from verglas.errors import ProgramError, UnsupportedError
+from verglas.runtime import upstream
 from verglas.runtime.lin_source import MISS, LinSource
 from verglas.runtime.source import Source
 from verglas.state.heap import Heap
-from verglas.state.objects import Instance, type_test
+from verglas.state.objects import PYTHON_TYPES, Instance, type_test
 
 # CPython allows 20 nested loops and 100 indents; deeper regions get a function of their own.
 _DEEPEST = 16
@@ -37,7 +39,8 @@ def translate(function: func.FuncOp, linker: Linker, tentative: bool = False) ->
     """
     if not function.body.blocks:
         raise UnsupportedError(f"@{function.sym_name.data} has no body")
-    return _Translator(linker, tentative).function(function)
+    run = _Translator(linker, tentative).function(function)
+    return upstream.at_boundary(function, run) if upstream.has_tensor_signature(function) else run
 
 
 class _Translator:
@@ -47,6 +50,7 @@ class _Translator:
         self.source = Source()
         self.lin = LinSource(self.source, tentative)
         self.outlined: list[Operation] = []
+        self.computes = False
 
     def function(self, function: func.FuncOp) -> Callable[..., Any]:
         source, block = self.source, function.body.block
@@ -55,7 +59,7 @@ class _Translator:
             self.lin.define_sizes(block.args)
             dying = _last_uses(block)
             if self.tentative:
-                checks = [i for i, op in enumerate(ops) if isinstance(op, _MAY_MISS)]
+                checks = [i for i, op in enumerate(ops) if _may_miss(op)]
                 count = checks[-1] + 1 if checks else 0
                 with source.suite("try"):
                     self.ops(ops[:count], dying)
@@ -70,7 +74,9 @@ class _Translator:
             with source.suite(f"def region{number}({source.names(self.inputs(op))})"):
                 self.op(op)
                 source.line(f"return {source.names(op.results)}")
-        return source.build("main")
+        main = source.build("main")
+        # Overflow, and division by zero, are ordinary in torch.
+        return np.errstate(all="ignore")(main) if self.computes else main
 
     def inputs(self, op: Operation) -> list[SSAValue]:
         return [v for v in dict.fromkeys(captured(op)) if not _is_constant(v)]
@@ -99,8 +105,16 @@ class _Translator:
         source = self.source
         if isinstance(op, script.ConstantOp):
             source.bind(op.result, self.linker.heap.value(op.value.data))
+        elif reader := element_reader(op):
+            self.read_element(op, reader)
+        elif isinstance(op, AtenOp) and op.prev_op and element_reader(op.prev_op):
+            pass  # read with the op before
         elif isinstance(op, lin.LinOp):
+            self.computes |= isinstance(op, lin.PrimitiveOp) and not op.kind.is_view
             self.lin.op(op, self.linker.heap)
+        elif upstream.is_upstream(op):
+            call = f"{source.refer(upstream.runner(op))}({source.names(captured(op))})"
+            source.assign(op.results, call)
         elif op.regions:
             self.control(op)
         elif isinstance(op, script.SetAttrOp):
@@ -112,11 +126,24 @@ class _Translator:
             is_tuple_of_one = isinstance(op, func.CallOp) and _gives_one_lin_value(op)
             source.assign(op.results, expression + "[0]" * is_tuple_of_one)
 
+    def read_element(self, select: Any, reader: AtenOp) -> None:
+        """`bool(mask[i])` and its kin drive loops, so they skip making a tensor where they can."""
+        source = self.source
+        operands = [source.name(value) for value in select.operands]
+        tensor, _, index = operands
+        general = self.expression(reader, [self.expression(select, operands)])
+        wanted = source.refer(PYTHON_TYPES[type_of(reader.results[0]).kind])
+        source.assign(reader.results, f"{tensor}.item({index}) if {tensor}.ndim == 1 else None")
+        with source.suite(f"if type({source.name(reader.results[0])}) is not {wanted}"):
+            source.assign(reader.results, general)
+        source.assign(select.results, "None")
+
     def expression(self, op: Operation, operands: list[str]) -> str:
         refer, listed = self.source.refer, ", ".join(operands)
         match op:
             case AtenOp():
                 call = op.call
+                self.computes |= call.operator.gives_tensors and op.operator_name != "aten::select"
                 parameters = call.operator.schema.parameters
                 arguments = (
                     refer(parameters[i].default) if source is None else operands[source]
@@ -210,8 +237,14 @@ class _Translator:
                 raise UnsupportedError(f"cannot run {op.name}")
 
 
-_MAY_MISS = (lin.GuardingOp, func.CallOp)
-_HOLDS_MEMORY = ("script.tensor", "lin.tensor")
+_HOLDS_MEMORY = ("script.tensor", "lin.tensor", "tensor")
+
+
+def _may_miss(op: Operation) -> bool:
+    """Arithmetic on scalars may raise too, and the original makes its earlier writes first."""
+    return (
+        not op.written if isinstance(op, AtenOp) else isinstance(op, lin.GuardingOp | func.CallOp)
+    )
 
 
 def _is_constant(value: SSAValue) -> bool:
