@@ -93,6 +93,11 @@ class KernelBuilder:
                 return self.apply(read, [before], spec) if _are_apart(read, written) else None
         return None
 
+    def unchecked(self, results: Sequence[Node]) -> list[Node]:
+        """What may raise for some elements, and would be dropped as no result needs it."""
+        live = reachable(results, lambda node: node.operands)
+        return [node for node in self.nodes if node not in live and _may_raise(node.primitive)]
+
     def finish(
         self, name: str, symbols: Sequence[Attribute], results: Sequence[Node]
     ) -> tuple[func.FuncOp, list[Node]]:
@@ -114,6 +119,12 @@ class KernelBuilder:
         block.add_op(func.ReturnOp(*(values[node] for node in results)))
         signature = (block.arg_types, [values[node].type for node in results])
         return func.FuncOp(name, signature, Region(block), "private"), inputs
+
+
+def _may_raise(primitive: Primitive | None) -> bool:
+    if isinstance(primitive, p.Elementwise):
+        return primitive.function in ("quot", "rem")
+    return isinstance(primitive, p.Gather | p.Scatter | p.Check)
 
 
 def _are_apart(first: p.Slice, second: p.Slice) -> bool:

@@ -17,8 +17,11 @@ from verglas.lowering.kernel import Node
 from verglas.lowering.symbolic import Symbolic
 from verglas.lowering.traced import Cell, Traced
 from verglas.operators import types
-from verglas.operators.primitives import Permute, Primitive, Spec
+from verglas.operators.primitives import Permute, Primitive, Slice, Spec, UpdateSlice
 from verglas.operators.types import Type
+
+# As many bytes as can be copied in the time that another store takes.
+_BYTES_PER_STORE = 4096
 
 
 class Outputs:
@@ -34,9 +37,11 @@ class Outputs:
         cells = (x.cell for x in leaves([*escaping, *changed]) if isinstance(x, Traced))
         new = [c for c in dict.fromkeys(cells) if c.source is None and not c.is_constant]
         written = [cell for cell in inputs.cells if cell.written]
-        if not new and not written:
+        stores = [(cell, *store) for cell in written for store in self._stores(cell)]
+        results = [*map(self._in_memory_order, new), *(value for *_, value in stores)]
+        results += inputs.recorder.kernel.unchecked(results)
+        if not results:
             return None
-        results = [*map(self._in_memory_order, new), *(cell.value for cell in written)]
         symbols = [size.type for size in inputs.bound]
         kernel, taken = inputs.recorder.kernel.finish(name, symbols, results)
         arguments = [*inputs.bound, *(inputs.imported[node] for node in taken)]
@@ -47,10 +52,21 @@ class Outputs:
             if not cell.layout.flags.c_contiguous:
                 undo = Permute(axis_order(cell.layout)).inverse()
                 self.bases[cell] = self._view(undo, self.bases[cell])
-        for cell, value in zip(written, call.results[len(new) :], strict=True):
+        for (cell, part, _), value in zip(stores, call.results[len(new) :], strict=False):
             assert cell.source is not None
-            inputs.emit(lin.StoreOp.of([cell.source, value], ()))
+            target = self._view(part, cell.source) if part else cell.source
+            inputs.emit(lin.StoreOp.of([target, value], ()))
         return kernel
+
+    def _stores(self, cell: Cell) -> list[tuple[Slice | None, Node]]:
+        """What to copy where. Of a large tensor, such as a ring buffer, only the written slices."""
+        parts: list[tuple[Slice | None, Node]] = []
+        node = cell.value
+        while isinstance(update := node.primitive, UpdateSlice):
+            node, value = node.operands
+            parts.insert(0, (Slice(update.starts, value.spec.shape, update.steps), value))
+        is_cheaper = len(parts) * _BYTES_PER_STORE < cell.layout.nbytes
+        return parts if node is cell.initial and is_cheaper else [(None, cell.value)]
 
     def _in_memory_order(self, cell: Cell) -> Node:
         order, (shape, dtype) = axis_order(cell.layout), cell.value.spec
