@@ -34,6 +34,9 @@ class Cell:
     is_constant: bool = False
     written: bool = False
 
+    def __post_init__(self) -> None:
+        self.initial = self.value
+
 
 class Traced(Tensor):
     __slots__ = ("cell", "recorder", "views")
@@ -77,7 +80,7 @@ class Traced(Tensor):
         cell, recorder = self.cell, self.recorder
         if cell.is_constant or not cell.layout.flags.writeable:
             raise ProgramError("the tensor is read-only")
-        if cell.source is not None and 0 in cell.layout.strides and cell.layout.size > 1:
+        if cell.source is not None and _may_overlap(cell.layout):
             raise Refusal("it writes to a tensor whose elements may overlap")
         if all(isinstance(view, p.Reshape | p.Permute | p.Slice) for view, _ in self.views):
             cell.value = self._through_views(recorder.read(value))
@@ -105,6 +108,16 @@ class Traced(Tensor):
 
     def __repr__(self) -> str:
         raise Refusal("it prints a tensor")
+
+
+def _may_overlap(layout: Array) -> bool:
+    """Whether two positions may be one element, as after `expand` or `unfold`."""
+    span = layout.itemsize
+    for stride, size in sorted(zip(map(abs, layout.strides), layout.shape, strict=True)):
+        if size > 1 and stride < span:
+            return layout.size > 0
+        span += stride * (size - 1)
+    return False
 
 
 class TensorRecorder:
