@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -70,7 +72,28 @@ class Traced(Tensor):
     def shares_memory(self, other: Tensor) -> bool:
         return isinstance(other, Traced) and other.cell is self.cell
 
+    @property
+    def is_contiguous(self) -> bool:
+        self._guard_windows()
+        return self.layout.flags.c_contiguous
+
+    def _guard_windows(self) -> None:
+        """Whether windows tile their axis decides the layout. Comparing guards that."""
+        specs = [self.cell.value.spec, *(spec for _, spec in self.views)]
+        for (view, _), before in zip(self.views, specs, strict=False):
+            if isinstance(view, p.Reindex):
+                for size, steps in zip(view.shape, view.steps, strict=True):
+                    for step, extent in zip(steps, before.shape, strict=True):
+                        if step:
+                            excess = self.recorder.symbols.wrap(size * step - extent)
+                            bool(excess >= 0 and excess <= 0)
+
     def can_view(self, shape: Sequence[int]) -> bool:
+        if not self.is_contiguous:
+            # It depends on whether the new axes end where the old ones do. Comparing guards that.
+            ends = [*accumulate(shape, mul)]
+            for end in accumulate(self.shape[:-1], mul):
+                bool(unwrap(end) in unwrap(ends) or end in ends)
         return super().can_view(self.recorder.at_example(unwrap(shape)))
 
     def owned(self, order: Shape | None = None, others: Sequence[Tensor] = ()) -> Tensor:
@@ -162,7 +185,7 @@ class TensorRecorder:
         spec, primitive = Spec(unwrap(shape), dtype), primitive.map_fields(unwrap)
         if primitive.is_view:
             source, fixed = self.lift(operands[0]), primitive.map_fields(self.at_example)
-            if not isinstance(fixed, p.Reshape) or source.can_view(fixed.shape):
+            if not isinstance(fixed, p.Reshape) or source.can_view(shape):
                 layout = fixed.evaluator()(source.layout)
                 return Traced(self, source.cell, (*source.views, (primitive, spec)), layout)
         return self.fresh(self.kernel.apply(primitive, [*map(self.read, operands)], spec))
