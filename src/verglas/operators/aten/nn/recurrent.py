@@ -11,6 +11,7 @@ from verglas.errors import require
 from verglas.operators.aten.activations import relu, sigmoid
 from verglas.operators.aten.matmul import linear
 from verglas.operators.aten.nn.dropout import dropout
+from verglas.operators.aten.nn.replay import replayed
 from verglas.operators.aten.numerics import tanh
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, concat
@@ -71,11 +72,12 @@ def _run_direction(
     projected, batch = weights.input(rows), state[0].shape[0]
     steps = list(zip(accumulate(batches, initial=0), batches, strict=False))
     order = -1 if backward else 1
+    advance = replayed(lambda given, recurrent, *live: cell(given, recurrent, live))
     outputs = []
     for start, active in steps[::order]:
         # Sequences that have ended, or have yet to start, keep their state.
         live = state if active == batch else [part.narrow(0, 0, active) for part in state]
-        live = cell(projected.narrow(0, start, active), weights.hidden(live[0]), live)
+        live = advance(projected.narrow(0, start, active), weights.hidden(live[0]), *live)
         if weights.output is not None:
             live = [weights.output(live[0]), *live[1:]]
         outputs.append(live[0])
@@ -138,7 +140,8 @@ def run_padded(
 
 
 def _dense(weight: Tensor, bias: Tensor | None = None) -> Linear:
-    return lambda x: linear(x, weight, bias)
+    project = replayed(lambda x: [linear(x, weight, bias)])
+    return lambda x: project(x)[0]
 
 
 def _group_weights(flat: Sequence[Tensor], has_biases: bool, count: int) -> list[Weights]:
