@@ -218,6 +218,24 @@ class Inputs:
         defined: sizes.Size = sizes.evaluate(self.definitions[number], self._defined)
         return defined
 
+    def same(self, left: Any, right: Any) -> bool:
+        """`left is right`, guarded if both come from outside."""
+        if left is right or (isinstance(left, Ref) and isinstance(right, Ref) and left == right):
+            return True
+        first, second = map(self._origin, (left, right))
+        if first and second:
+            is_same = first[1] is second[1]
+            self.guard(self.emit(script.SameOp.of([first[0], second[0]], types.BOOL)), is_same)
+            return is_same
+        return False
+
+    def _origin(self, value: Any) -> tuple[SSAValue, Any] | None:
+        """The run-time value and the example of an opened tensor or container."""
+        if isinstance(value, Traced):
+            source = None if value.views else value.cell.source
+            return None if source is None else (source, value.layout)
+        return next(((m.ssa, m.items) for m in self.mirrors.values() if m.items is value), None)
+
     def note_pinned(self, key: Hashable, example: Any) -> None:
         if self.history.count(key, literal_key(example)) > self.history.patience:
             raise Refusal("it needs the exact value of something that keeps changing")

@@ -194,8 +194,7 @@ class _Tracer:
             case script.UnpackOp():
                 return list(inputs.open(operands[0]))
             case script.SameOp():
-                left, right = map(inputs.open, operands)
-                return [left == right if isinstance(left, Ref) else left is right]
+                return [inputs.same(*map(inputs.open, operands))]
             case script.IsInstanceOp():
                 example = map_leaves(self.example, inputs.open(operands[0]))
                 return [type_test(type_of(op.input), op.type)(example)]

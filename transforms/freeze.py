@@ -73,4 +73,6 @@ def _adds_facts(op: Operation) -> bool:
     """Whether folding this op could remove a write, an escape or an alias."""
     if isinstance(op, AtenOp):
         return bool(op.written)
-    return isinstance(op, scf.IfOp | scf.ForOp | script.SetAttrOp | script.SubmoduleOp)
+    return isinstance(
+        op, scf.IfOp | scf.ForOp | script.SetAttrOp | script.SameOp | script.SubmoduleOp
+    )

@@ -135,6 +135,8 @@ class FoldSame(Pattern[script.SameOp]):
         left, right = literal_of(uncast(op.left)), literal_of(uncast(op.right))
         if isinstance(left, Ref) and isinstance(right, Ref):
             replace_with_literals(rewriter, op, [left == right])
+        elif uncast(op.left) is uncast(op.right):
+            replace_with_literals(rewriter, op, [True])
 
 
 class FoldNoneTest(Pattern[AtenOp]):

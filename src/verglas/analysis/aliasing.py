@@ -17,12 +17,13 @@ from verglas.analysis.points_to import (
     ARGUMENT_TENSOR,
     Place,
     PointsTo,
+    is_object,
 )
 from verglas.dialects import lin, script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import symbols_in
 from verglas.dialects.locations import place as source_place
-from verglas.dialects.types import is_mutable
+from verglas.dialects.types import is_mutable, type_of
 
 SHARED: Hashable = "memory that outlives a call"
 """One region for all arguments and state, as the caller can make any of them alias."""
@@ -60,7 +61,8 @@ class Aliasing(PointsTo):
     def why_contents_vary(self, symbol: str) -> str | None:
         """Why the elements of a storage or container may change, if they may."""
         if writer := self.writer.get(symbol):
-            return f"written by {writer.name} at {source_place(writer)}"
+            verb = "compared" if isinstance(writer, script.SameOp) else "written"
+            return f"{verb} by {writer.name} at {source_place(writer)}"
         # Callers get copies of containers.
         is_storage = isinstance(script.find_symbol(self.program, symbol), script.StorageOp)
         return self.escaped.get(symbol) if is_storage else None
@@ -132,4 +134,7 @@ class Aliasing(PointsTo):
 def written_by(op: Operation) -> list[SSAValue]:
     if isinstance(op, AtenOp):
         return op.written
+    if isinstance(op, script.SameOp):
+        # Like a write, `is` tells a tensor or container from an equal one.
+        return [value for value in op.operands if not is_object(type_of(value))]
     return [op.operands[0]] if isinstance(op, script.SetAttrOp | lin.StoreOp) else []

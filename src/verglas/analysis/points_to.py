@@ -85,7 +85,7 @@ class PointsTo:
                 for slot in op.slots():
                     if found := self._literal(slot.value.data):
                         self._store(op.symbol, slot.key, found)
-                    if slot.mark == "preserved" and not _is_object(op.cls.field(slot.key).type):
+                    if slot.mark == "preserved" and not is_object(op.cls.field(slot.key).type):
                         self._expose(op.symbol, op.cls.field(slot.key), "preserved")
 
     def _enter(self) -> None:
@@ -211,7 +211,7 @@ class PointsTo:
                     self._load(sets[op.container], CONTENTS, target)
                 case script.SubmoduleOp():
                     for field in class_of(op, op.receiver).fields():
-                        if _is_object(field.type):
+                        if is_object(field.type):
                             self._load(sets[op.receiver], field.key, target)
                 case script.ListOp() | script.DictOp() | script.TupleOp():
                     self.flow.add(target, result)
@@ -313,7 +313,7 @@ def _levels(declared: Parameter) -> tuple[bool, ...]:
 _PLAIN = {"bool", "int", "float", "complex", "number", "str", "device", "none"}
 
 
-def _is_object(type_: Type) -> bool:
+def is_object(type_: Type) -> bool:
     return types.without_none(type_).kind in ("object", "interface")
 
 

@@ -29,13 +29,9 @@ _FLAGS = "bool non_blocking=False, bool copy=False"
 
 
 @operator(
-    *(
-        f"{name}(Tensor(a) self) -> Tensor(a)"
-        for name in ("cpu", "cuda", "detach", "detach_", "alias", "lift_fresh", "data")
-    ),
+    *(f"{name}(Tensor(a) self) -> Tensor(a)" for name in ("cpu", "cuda", "detach_", "lift_fresh")),
     "resolve_conj(Tensor(a) self) -> Tensor(a)",
     "resolve_neg(Tensor(a) self) -> Tensor(a)",
-    "prim::data(Tensor(a) a) -> Tensor(a)",
     "pin_memory(Tensor(a) self, Device? device=None) -> Tensor(a)",
     "requires_grad_(Tensor(a) self, bool requires_grad=True) -> Tensor(a)",
     "_autocast_to_full_precision(Tensor(a) self, bool cuda_enabled, bool cpu_enabled) -> Tensor(a)",
@@ -43,6 +39,16 @@ _FLAGS = "bool non_blocking=False, bool copy=False"
 )
 def same(x: Tensor, *_: object) -> Tensor:
     return x
+
+
+@operator(
+    *(f"{name}(Tensor(a) self) -> Tensor(a)" for name in ("detach", "alias", "data")),
+    "prim::data(Tensor(a) a) -> Tensor(a)",
+    lays_out=True,
+)
+def alias(x: Tensor) -> Tensor:
+    """Another tensor, as `is` shows, over the same elements."""
+    return x.permute(range(x.ndim))
 
 
 def convert(x: Tensor, dtype: DType, copy: bool = False, layout: int | None = None) -> Tensor:
