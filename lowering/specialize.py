@@ -118,7 +118,8 @@ def specialize(
             raise
         except (ProgramError, UnsupportedError, TypeError, *FAILURES) as error:
             if not inputs.symbols.examples:
-                raise WouldRaise(str(error), tracer.op) from error
+                kind = Refusal if isinstance(error, UnsupportedError | TypeError) else WouldRaise
+                raise kind(str(error), tracer.op) from error
             definitions |= inputs.symbols.examples  # an operator may not cope with stand-ins
         finally:
             RECORDER.reset(token)
