@@ -1,0 +1,37 @@
+"""Long runs: `python -m tests.fuzz --programs 10000 --seed 1`."""
+
+import argparse
+import signal
+import sys
+import time
+import warnings
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+from tests.fuzz.campaign import fuzz
+from tests.fuzz.shrinking import report, shrink
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Compare generated programs with TorchScript.")
+    parser.add_argument("--programs", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--no-shrink", action="store_true", help="print faults as they were found")
+    options = parser.parse_args()
+    sys.path.append(str(Path(__file__).parents[1] / "backends"))
+    warnings.simplefilter("ignore")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # the counts are still printed
+    counts = Counter()
+
+    def on_fault(case, fault):
+        found = (case, fault) if options.no_shrink else shrink(case, fault)
+        print(f"--- fault in program {counts['programs']}", report(*found), flush=True)
+
+    with suppress(KeyboardInterrupt):
+        fuzz(options.programs, options.seed, on_fault, counts)
+    print(f"seed {options.seed}, {time.process_time():.0f} s of CPU: {dict(counts)}")
+    return bool(counts["faults"])
+
+
+sys.exit(main())

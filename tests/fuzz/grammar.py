@@ -1,0 +1,221 @@
+"""The grammar of generated programs. `$kind` stands for any production of that kind.
+
+Tensors hold small whole numbers, so arithmetic is exact in any order and branches on it are stable.
+Their kinds keep shapes compatible: a `batch` is [rows of x, 4], `rows` is [at least 1, 4], a
+`vector` is [4], a `square` is [4, 4], a `point` is 0-d, and `any` has any shape and dtype.
+
+Three things that torch leaves open are avoided:
+- What is written never overlaps what it is computed from, so sources are `new_*`.
+- Elements that overlap each other, as in `windows`, are written only one row at a time.
+- Dead-code removal decides whether an unused operator raises, so what may fail goes to the state.
+"""
+
+
+def _rules(text):
+    """Productions are separated by `|` or by lines."""
+    return [rule.strip() for rule in text.replace("\n", "|").split("|") if rule.strip()]
+
+
+def _same_shape(kind):
+    return f"""
+        $new_{kind} | $new_{kind} | ${kind}.contiguous() | ${kind}.detach() | ${kind}.float()
+        ${kind}[:] | ${kind}.add_($small) | ${kind}.neg_() | (${kind} if $bool else ${kind})
+        torch.dropout(${kind}, 0.5, False) | ${kind}.double().float()
+    """
+
+
+def _computed(kind):
+    return f"""
+        ${kind}.clone() | (-${kind}) | ${kind}.relu() | (${kind} + $small) | ${kind}.flip(-1)
+        (${kind} * $vector).fmod(7) | (${kind} - $vector).fmod(9) | (${kind} + $point).fmod(9)
+        (${kind} * $int).fmod(7) | (${kind} + $float).fmod(9) | ${kind}.clamp(-2, 3)
+        (${kind} @ $square).fmod(7) | torch.zeros_like(${kind}) | ${kind}.roll($int, -1)
+        (${kind} @ $owner.w + $owner.v).fmod(7) | ${kind}.cumsum(0).fmod(7)
+        (F.linear(${kind}, $owner.w, $owner.u) * 2 - $owner.v).fmod(7)
+        ${kind}.masked_fill($vector > 0, $float) | torch.maximum(${kind}, $vector)
+    """
+
+
+EXPRESSIONS = {
+    "small": "1 | 2 | -1 | 3",
+    "key": '"p" | "q" | "r" | name',
+    "batch": f"""
+        x | x | y | a | a | b | $batch.t().contiguous().t() | $batch.reshape(-1).reshape(-1, 4)
+        $batch.t().reshape(x.size(0), 4) | $batch.unsqueeze(1).squeeze(1)
+        $batch.t().reshape(4, -1).t() | $child($batch, $int) | $child($batch, $int)
+        $helper($batch, $int) | {_same_shape("batch")}
+    """,
+    "new_batch": f"""
+        ($batch + $batch).fmod(9) | ($batch * $batch).fmod(7) | torch.ones(x.size(0), 4)
+        torch.where($batch > 0, $batch, $batch) | $vector.repeat(x.size(0), 1)
+        ($batch + torch.arange(x.size(0)).unsqueeze(1)).fmod(9) | $vector.expand_as(x).clone()
+        torch.cat([$batch[:, 2:], $batch[:, :2]], 1) | {_computed("batch")}
+    """,
+    "rows": f"""
+        r | r | x | $owner.h | $owner.h | $batch | $batch | $square | $rows[::2] | $rows[:$count]
+        $rows[-$count:] | $vector.unsqueeze(0) | $rows.chunk(2)[-1] | $rows.split($count)[0]
+        r[$int % r.size(0):] | r.narrow(0, r.size(0) // 2, 1) | {_same_shape("rows")}
+    """,
+    "new_rows": f"""
+        torch.cat([$rows, $rows])[-9:] | torch.stack($vectors + [$vector])[-9:]
+        torch.full([$count, 4], $float) | torch.constant_pad_nd($rows, [0, 0, $count, 0])[:9]
+        $rows[torch.tensor([0, -1])] | {_computed("rows")}
+    """,
+    "vector": f"""
+        v | v | e | $owner.v | $owner.v | $owner.u | $box.v | $pair[0] | $rows[0] | $rows[-1]
+        x[$int % x.size(0)] | $square[:, $int % 4] | $square.diagonal() | $rows.unbind(0)[-1]
+        $table.get($key, $vector) | ($vectors + [$vector])[0] | $windows[-1] | $box.step($vector)
+        either($optional, $vector) | $vector.view(2, 2).t().reshape(4) | {_same_shape("vector")}
+    """,
+    "new_vector": f"""
+        torch.zeros(4) | torch.tensor([1.0, 2.0, 0.0, -1.0]) | $rows.sum(0).fmod(9)
+        $rows.amax(0) | torch.tensor([$float, 1.0, $float, 2.0]) | $vector.sort()[0]
+        torch.tensor([$int, 1, x.size(0), 2]).float() | {_computed("vector")}
+    """,
+    "square": """
+        $owner.w | $owner.w | s | $square.t() | $square.t().contiguous() | $square.clone()
+        torch.outer($vector, $vector).fmod(5) | ($batch.t() @ $batch).fmod(5) | torch.eye(4)
+    """,
+    "windows": """
+        w | w | $vector.expand(3, 4) | $rows.reshape(-1).unfold(0, 4, 2)
+        $square.flatten().unfold(0, 4, 1)
+    """,
+    "point": """
+        $any.sum().float().fmod(9) | $rows.max() | $vector[$int % 4] | torch.tensor($float)
+        $windows.sum().fmod(9) | $owner.v[1]
+    """,
+    "any": """
+        t | t | z | z | $rows | $vector | $point | $rows.t() | $rows[1:] | $rows[$int:$int]
+        $rows[:, 1:3] | $rows[:, ::2] | $any.flatten() | $any.unsqueeze(0) | $any.squeeze()
+        $any.contiguous() | $any.transpose(0, -1) | $any.reshape(-1)[$int:] | $any.float()
+        $any.clone() | ($any + $int).fmod(9) | $any.long() | $rows.reshape(2, -1) | $any.abs()
+        $rows.t().reshape(4, -1) | $rows.t().reshape(-1, 4) | $rows.diagonal($small)
+        $rows.t()[:, ::2].reshape(-1) | $rows.t().unfold(1, 1, 2) | $rows.unflatten(1, [2, 2])
+        $rows.t().contiguous()[:, :$count] | torch.arange($count) | $rows[$rows.size(0):]
+        $batch[$batch > 0] | $any.reshape(-1).flip(0) | z.transpose(0, -1).reshape(z.size())
+    """,
+    "count": "1 | 2 | 3 | ($int % 5 + 1) | x.size(0) | (x.size(0) // 2 + 1) | (abs(n) + 1)",
+    "int": """
+        n | n | i | i | $small | 0 | $owner.k | $owner.k | $box.k | $pair[1] | x.size(0)
+        $rows.size(0) | $any.numel() % 11 | $any.dim() | len($vectors) | len($table) | (n + 1)
+        ($int + $int) % 13 | ($int - $int) % 7 | ($int * $int) % 11 | ($int // 2) | (-$int)
+        (x.size(0) - $small) | min($int, $int) | int($point) | int($bool) | sum($ints) % 9
+        ($ints + [$int])[0] | len(str($ints)) % 9 | ($int // $count) | ($int % $count)
+    """,
+    "float": "g | f | 2.0 | -1.0 | $owner.f | float($int) | float($point) | ($float + $float) % 5",
+    "bool": """
+        flag | flag | $owner.on | $owner.on | ($int > $int) | ($int % 2 == 0) | (n > 2)
+        (x.size(0) > $small) | ($int == $int) | ($float < $float) | bool($point > 0) | (not $bool)
+        ($bool and $bool) | ($bool or $bool) | ($optional is None) | ($key in $table)
+        ($int in $ints) | ($ints == $ints) | ($any.size() == $any.size()) | (x is y) | (v is e)
+        (v is $owner.v) | ($owner.u is $owner.v) | (vs is $owner.vs) | $batch.is_contiguous()
+    """,
+    "vectors": """
+        vs | vs | given | $owner.vs | $owner.vs | [$vector] | [$vector, $vector] | $vectors[1:]
+        $rows.unbind(0) | $vectors.copy() | $table.values() | [-item for item in $vectors]
+        ($vectors if $bool else $vectors) | $nested[0] | $nested[-1]
+    """,
+    "nested": "vss | $owner.vss | [$vectors, $vectors]",
+    "ints": "ns | ns | $owner.ns | [$int, $int] | [1, 2] | $any.size() | sorted($ints) | $ints[:2]",
+    "table": 'd | d | $owner.d | {"p": $vector} | {$key: $vector, "q": $vector} | $table.copy()',
+    "optional": "o | maybe | $owner.o | $table.get($key) | ($vector if $bool else None)",
+    "pair": "p | $owner.p | ($vector, $int)",
+    "box": "box | $owner.box | Box($vector, $int)",
+    # Rounded values, which are only ever returned.
+    "inexact": """
+        $rows.softmax(0) | $rows.mean(0) | ($any / $count).tanh()
+        normalized(F.linear($rows.reshape(-1, 4), $owner.w), $owner.v, $owner.u)
+    """,
+    "result": """
+        $batch | $rows | $vector | $any | $int | $float | $bool | $vectors | $table | $optional
+        $pair | $ints | $inexact | a | v | t | r | i | vs | str($ints)
+    """,
+}
+
+STATEMENTS = {
+    "assign": """
+        a = $batch | b = $batch | a, b = b, a | r = $rows | v = $vector | e = $vector | s = $square
+        t = $any | w = $windows | i = $int | f = $float | vs = $vectors | ns = $ints | d = $table
+        o = $optional | p = $pair | v, i = $pair | box = $box | vss = $nested | v, e = e, v
+    """,
+    "write": """
+        $any.add_($int) | $any.neg_() | $any.fill_($int) | $any.zero_() | $any.clamp_(-1, 2)
+        $batch.add_($new_batch.fmod(5)) | $batch.copy_($new_batch) | a += $new_vector.fmod(5)
+        $rows.sub_($new_vector.fmod(5)) | $vector.copy_($new_vector) | $vector.add_($float)
+        $rows[0] = $new_vector | $rows[:, $int % 4] = $float | $vector[1:3] = $float | v += 1
+        $rows.masked_fill_($new_vector > 0, 2) | $rows[torch.tensor([0])] = $new_vector
+        $square.relu_() | $windows[0].add_(1) | a.add_(a).fmod_(7) | $owner.v.add_(1) | t -= 1
+        torch.add($new_vector, 1, out=$vector) | $vector.index_fill_(0, torch.tensor([2]), $float)
+    """,
+    "state": """
+        $owner.v = $vector | $owner.u = $vector | $owner.h = $rows | $owner.w = $square
+        $owner.k = $int | $owner.k += 1 | $owner.f = $float | $owner.on = $bool | $owner.p = $pair
+        $owner.vs = $vectors | $owner.ns = $ints | $owner.d = $table | $owner.o = $optional
+        $owner.h = torch.cat([$owner.h, $rows])[-7:] | $owner.box = $box | $owner.vss = $nested
+        box.v = $vector | box.k = $int | $swap | $swap | a = $child($batch, $int)
+    """,
+    "container": """
+        $vectors.append($vector) | vs.append($vector) | $vectors.insert(0, $vector)
+        $vectors.reverse() | $vectors.clear() | $vectors.extend([$vector]) | vs += [$vector]
+        $ints.append($int) | $ints.sort() | $ints.reverse() | $table[$key] = $vector
+        $table.update({"r": $vector}) | v = $table.pop($key, $vector) | $table.clear()
+        e = $table.setdefault($key, $vector) | $nested.append($vectors) | $nested[0] = $vectors
+    """,
+    "fail": """
+        assert $int != 3 | assert x.size(0) != 3, "three rows" | $owner.k = 12 // ($int + 1)
+        $owner.v = $rows[$int % 3] | $owner.v = $vectors[$int % 2] | $owner.u = $table[$key]
+        $owner.u = $vectors.pop() | $owner.h = ($rows + $rows[:2]).fmod(9)
+        $owner.h = $rows.index_select(0, $vector[:1].long().abs() % 3)
+    """,
+}
+
+BLOCKS = _rules("""
+    if $bool: | if $bool: | if $bool: | for i in range($count): | for _ in range(2):
+    for i in range($int % 3): | for v in $vectors[:3]: | for e in $rows[:3]: | with torch.no_grad():
+    for i in range(n, 0, -2): | while countdown(fuel) and $bool: | for v in $table.values():
+""")
+
+LOCALS = {
+    "a": "x | x.clone() | y + 1",
+    "b": "y | x | x * 2",
+    "r": "x | $owner.h | y.clone()",
+    "v": "x[0] | $owner.v | torch.ones(4) | y[-1] + 1",
+    "e": "y[0] | $owner.u | $owner.v | torch.ones(4) | y[-1] + 1",
+    "s": "$owner.w | torch.eye(4)",
+    "t": "z | x | z.clone()",
+    "w": "x.reshape(-1).unfold(0, 4, 2) | $owner.w.flatten().unfold(0, 4, 3) | y[0].expand(2, 4)",
+    "i": "n | 1 | $owner.k",
+    "f": "g | 1.0",
+    "vs": "given | $owner.vs | [x[0], y[0] + 1] | torch.jit.annotate(List[Tensor], [])",
+    "vss": "[given] | $owner.vss | [[x[0]], [torch.ones(4)]]",
+    "ns": "[n, 2] | $owner.ns | [3, 1] | x.size()",
+    "d": '$owner.d | {"p": x[0]} | {"q": torch.ones(4), "p": y[0]}',
+    "o": "maybe | $owner.o",
+    "p": "(x[0], n) | $owner.p",
+    "box": "Box(y[0], n) | $owner.box",
+    "fuel": "[3]",
+}
+"""Each variable keeps one kind, so any statement can be deleted."""
+
+ATTRIBUTES = {
+    "v": "numbers(4) | base[1] | base[:, 2] | shared",
+    "u": "numbers(4) | base[2] | base.view(-1)[2:6] | shared",
+    "w": "numbers(4, 4) | base | base.t()",
+    "h": "numbers(2, 4) | base[1:] | numbers(4, 3).t()",
+    "k": "0 | 1 | 2",
+    "f": "1.0 | -2.0",
+    "on": "True | False",
+    "vs": "[numbers(4)] | [shared, base[0]] | [shared, shared]",
+    "vss": "[[numbers(4)], [shared]]",
+    "ns": "[2, 1] | [0]",
+    "d": '{"p": numbers(4)} | {"q": shared, "p": base[3]}',
+    "o": "None | shared",
+    "p": "(numbers(4), 1) | (shared, 2)",
+    "box": "Box(numbers(4), 1) | Box(shared, 0)",
+}
+"""Every module may have these, and `base` and `shared` are common to all."""
+
+EXPRESSIONS, STATEMENTS, LOCALS, ATTRIBUTES = (
+    {kind: _rules(text) for kind, text in table.items()}
+    for table in (EXPRESSIONS, STATEMENTS, LOCALS, ATTRIBUTES)
+)

@@ -1,0 +1,304 @@
+"""Random modules as source text, and the calls to make on them."""
+
+import re
+from dataclasses import dataclass, field
+
+from hypothesis import strategies as st
+
+from tests.fuzz import grammar, routes
+
+PRELUDE = """\
+from typing import Dict, List, Optional, Tuple
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+def numbers(*shape):
+    return torch.randint(-3, 4, shape, generator=generator).float()
+
+generator = torch.Generator().manual_seed(0)
+base, shared = numbers(4, 4), numbers(4)
+"""
+LIBRARY = {
+    "either": """
+def either(first: Optional[Tensor], second: Tensor) -> Tensor:
+    if first is not None:
+        return first
+    return second
+""",
+    "countdown": """
+def countdown(fuel: List[int]) -> bool:
+    fuel[0] -= 1
+    return fuel[0] >= 0
+""",
+    "normalized": """
+def normalized(x: Tensor, mean: Tensor, gain: Tensor) -> Tensor:
+    return torch.batch_norm(x, gain, None, mean, torch.full([4], 3.0), False, 0.1, 1e-5, False)
+""",
+    "Box": """
+@torch.jit.script
+class Box:
+    def __init__(self, v: Tensor, k: int):
+        self.v = v
+        self.k = k
+
+    def step(self, v: Tensor) -> Tensor:
+        old = self.v
+        self.v = v
+        self.k = (self.k + 1) % 5
+        return old
+""",
+    "Layer": """
+@torch.jit.interface
+class Layer(torch.nn.Module):
+    def forward(self, x: Tensor, n: int) -> Tensor:
+        pass
+""",
+}
+PARAMETERS = {
+    "x": "Tensor",
+    "n": "int",
+    "y": "Tensor",
+    "z": "Tensor",
+    "g": "float",
+    "flag": "bool",
+    "name": "str",
+    "given": "List[Tensor]",
+    "maybe": "Optional[Tensor]",
+}
+# Layers and the helper take only x and n.
+STAND_INS = {
+    "given": "given = [x[-1]]",
+    "maybe": "maybe = x[0] if n > 1 else None",
+    "y": "y = x.flip(0)",
+    "z": "z = x.t()",
+    "g": "g = float(n)",
+    "flag": "flag = n % 2 == 0",
+    "name": 'name = "p"',
+}
+CHILDREN = {"left": "First", "right": "First", "other": "Second", "slot": "First"}
+# What `peek` shows of an attribute. It copies, as state that reaches the caller is never folded.
+PEEKS = {
+    **dict.fromkeys("vuwh", "{0}.clone()"),
+    "vs": "[item.clone() for item in {0}]",
+    "vss": "[[item.clone() for item in items] for items in {0}.copy()]",
+    "d": "{0}.keys(), [item.clone() for item in {0}.values()]",
+    "o": "either({0}, torch.zeros(1)).clone()",
+    "p": "{0}[0].clone(), {0}[1]",
+    "box": "{0}.v.clone(), {0}.k",
+}
+
+
+@dataclass
+class Statement:
+    text: str
+    body: list = field(default_factory=list)
+    otherwise: list = field(default_factory=list)
+
+    def lines(self):
+        yield self.text
+        if self.text.endswith(":"):
+            yield from _indented(_lines(self.body) or ["pass"])
+        if self.otherwise:
+            yield from ["else:", *_indented(_lines(self.otherwise))]
+
+
+@dataclass
+class Function:
+    body: list
+    results: list
+    locals: dict
+
+    def lines(self, header, stand_ins):
+        lines = [*_lines(self.body), "return RESULT"]
+        result = self.results[0] if stand_ins else f"({', '.join([*self.results, '0'])},)"
+        lines = [line.replace("RESULT", result) for line in lines]
+        for definitions in (self.locals, stand_ins):
+            text = "\n".join(lines)
+            lines[:0] = [line for name, line in definitions.items() if _uses(text, name)]
+        return [header, *_indented(lines)]
+
+
+@dataclass
+class Case:
+    """Source is rendered from the parts, with only the definitions that they use."""
+
+    functions: dict
+    attributes: dict
+    shares_layer: bool
+    steps: list
+    route: routes.Route
+
+    def source(self):
+        methods = [name for name in ("forward", "second") if name in self.functions]
+        listed = ", ".join(f"{name}: {type_}" for name, type_ in PARAMETERS.items())
+        root = []
+        for name in methods:
+            root += ["@torch.jit.export"] * (name != "forward")
+            root += self.functions[name].lines(f"def {name}(self, {listed}):", {})
+        children = [name for name in CHILDREN if f"self.{name}" in "\n".join(root)]
+        header = "def forward(self, x: Tensor, n: int) -> Tensor:"
+        classes = {
+            name: self.functions[name].lines(header, STAND_INS)
+            for name in dict.fromkeys(CHILDREN[child] for child in children)
+        } | {"Root": root}
+        code = "\n".join(line for lines in classes.values() for line in lines)
+        used = {name: _attributes(lines, "self") for name, lines in classes.items()}
+        for child in children:
+            used[CHILDREN[child]] |= _attributes(root, f"self.{child}")
+        owners = {"self": "Root"} | {f"self.{c}": CHILDREN[c] for c in children if c != "slot"}
+        shown = [
+            PEEKS.get(name, "{0}").format(f"{owner}.{name}")
+            for owner, cls in owners.items()
+            for name in sorted(used[cls])
+        ]
+        root += [
+            "@torch.jit.export",
+            "def peek(self):",
+            f"    return ({', '.join([*shown, '0'])},)",
+        ]
+        parts = [self._class(name, lines, used[name], children) for name, lines in classes.items()]
+        if _uses(code, "helper"):
+            header = "def helper(x: Tensor, n: int) -> Tensor:"
+            parts.insert(0, "\n".join(["", *self.functions["helper"].lines(header, STAND_INS), ""]))
+        parts.append("\nmodel = torch.jit.script(Root())\n")
+        if self.shares_layer and {"left", "right"} <= {*children}:
+            parts.append("model.right = model.left\n")
+        text = "".join(parts)
+        return "".join([PRELUDE, *(LIBRARY[name] for name in LIBRARY if _uses(text, name)), text])
+
+    def _class(self, name, methods, used, children):
+        children = children if name == "Root" else []
+        annotations = ["o: Optional[Tensor]"] * ("o" in used) + ["slot: Layer"] * (
+            "slot" in children
+        )
+        fields = [f"self.{key} = {self.attributes[name][key]}" for key in sorted(used)]
+        fields += [f"self.{child} = {CHILDREN[child]}()" for child in children]
+        body = [*annotations, "def __init__(self):", *_indented(["super().__init__()", *fields])]
+        return "\n".join(["", f"class {name}(torch.nn.Module):", *_indented(body + methods), ""])
+
+
+def _attributes(lines, owner):
+    return grammar.ATTRIBUTES.keys() & re.findall(rf"{owner}\.(\w+)", "\n".join(lines))
+
+
+def _uses(text, name):
+    return re.search(rf'(?<![\w."]){name}\b', text)
+
+
+def _lines(statements):
+    return [line for statement in statements for line in statement.lines()]
+
+
+def _indented(lines):
+    return [f"    {line}" for line in lines]
+
+
+_SCOPES = {
+    "helper": {},
+    "layer": {"owner": ["self"], "helper": ["helper"]},
+    "root": {
+        "owner": ["self"] * 8 + ["self.left", "self.right", "self.other"],
+        "helper": ["helper"],
+        "child": ["self.left", "self.right", "self.other", "self.slot.forward"],
+        "swap": ["self.slot = self.left", "self.slot = self.other"],
+    },
+}
+_KIND = re.compile(r"\$([a-z_]+)")
+
+
+class _Writer:
+    """Each program favours a few productions, so that they meet each other often."""
+
+    def __init__(self, random):
+        self.random = random
+        self.weights = {}
+        self.rules = {}
+
+    def choose(self, rules, depth=0):
+        rules = [rule for rule in rules if all(kind in self.rules for kind in _KIND.findall(rule))]
+        for rule in rules:
+            if rule not in self.weights:
+                self.weights[rule] = self.random.choice([0.05, 0.3, 1, 3])
+        # The deeper, the less likely is a production that nests further.
+        weights = [
+            self.weights[rule] * (4, 0.5, 0.05, 0.01, 0.001)[min(depth, 4)] ** _nests(rule)
+            for rule in rules
+        ]
+        return self.random.choices(rules, weights)[0] if rules else "pass"
+
+    def expand(self, rules, depth=0):
+        def inner(match):
+            text = self.expand(self.rules[match[1]], depth + 1)
+            return f"({text})" if re.search(r"^-|% \d+$", text) else text
+
+        return _KIND.sub(inner, self.choose(rules, depth))
+
+    def block(self, length, depth=0, in_loop=False):
+        return [self.statement(depth, in_loop) for _ in range(length)]
+
+    def statement(self, depth, in_loop):
+        random = self.random
+        if depth < 2 and random.random() < 0.2:
+            header = self.expand(grammar.BLOCKS)
+            is_branch = header.startswith("if")
+            in_loop = (in_loop and is_branch) or header.startswith(("for", "while"))
+            body = self.block(random.randint(1, 3), depth + 1, in_loop)
+            if is_branch and random.random() < 0.25:
+                exits = [
+                    "return RESULT",
+                    'raise ValueError("no")',
+                    *["break", "continue"] * in_loop,
+                ]
+                body.append(Statement(random.choice(exits)))
+            otherwise = self.block(random.randint(0, 2) * is_branch, depth + 1, in_loop)
+            return Statement(header, body, otherwise)
+        (kind,) = random.choices(list(grammar.STATEMENTS), [5, 6, 3, 3, 0.5])
+        return Statement(self.expand(grammar.STATEMENTS[kind]))
+
+    def function(self, scope, length):
+        self.rules = grammar.EXPRESSIONS | _SCOPES[scope]
+        results = ["$result"] * self.random.randint(1, 3) if scope == "root" else ["$batch"]
+        initial = {name: self.expand(rules) for name, rules in grammar.LOCALS.items()}
+        return Function(
+            self.block(self.random.randint(1, length)),
+            [self.expand([result]) for result in results],
+            {name: f"{name} = {value}" for name, value in initial.items()},
+        )
+
+
+def _nests(rule):
+    return any(kind not in ("owner", "small") for kind in _KIND.findall(rule))
+
+
+def _steps(random, methods):
+    """Each step is an action and the seed of its details. Few things change from call to call."""
+    steps, seeds = [], {}
+    names = [*PARAMETERS, "rows", "layout", "aliases"]
+    restless = {name: random.choice([0, 0.2, 0.9]) for name in names} | {"rows": random.random()}
+    for _ in range(random.randint(3, 11)):
+        for name in names:
+            if name not in seeds or random.random() < restless[name]:
+                seeds[name] = random.randrange(1000)
+        steps.append((random.choice(methods), dict(seeds)))
+        (extra,) = random.choices([None, "scribble", "peek", "copy"], [12, 4, 1, 0.5])
+        steps += [(extra, random.randrange(1000))] * bool(extra)
+    return [*steps, ("peek", 0)]
+
+
+def random_case(random):
+    writer = _Writer(random)
+    methods = random.choice([["forward"], ["forward"], ["forward", "forward", "second"]])
+    functions = {name: writer.function("root", 7 if name == "forward" else 2) for name in methods}
+    functions |= {name: writer.function("layer", 2) for name in ("First", "Second")}
+    functions["helper"] = writer.function("helper", 2)
+    attributes = {
+        owner: {name: random.choice(rules) for name, rules in grammar.ATTRIBUTES.items()}
+        for owner in ("Root", "First", "Second")
+    }
+    steps = _steps(random, methods)
+    steps.insert(random.choice([0, 0, 0, 2]), ("transform", 0))
+    return Case(functions, attributes, random.random() < 0.5, steps, routes.random_route(random))
+
+
+CASES = st.randoms(use_true_random=True).map(random_case)

@@ -1,0 +1,69 @@
+"""Ways to take a loaded model through the compiler."""
+
+import copy
+import pickle
+from typing import NamedTuple
+
+from xdsl.context import Context
+
+import verglas
+from verglas.dialects.verification import verify_program
+from verglas.module import module_of
+from verglas.transforms import PASSES
+
+FOLDING = [
+    "script-inline",
+    "script-devirtualize",
+    "script-fold-state",
+    "script-peepholes",
+    "aten-fold-constants",
+    "script-dce",
+    "script-cse",
+    "aten-fuse-linear",
+    "aten-fold-weights",
+    "script-scalarize-lists",
+    "script-prune",
+]
+_FINISHING = ["script-freeze", "script-partition", "script-outline"]
+_FORCIBLE = (
+    "add add_ append cat clone copy_ fmod neg_ reshape select size slice t unfold __getitem__"
+)
+
+
+class Route(NamedTuple):
+    passes: tuple = ()
+    options: dict | None = None
+    """Those of `verglas.compile`, if the model is then compiled."""
+    through_text: bool = False
+
+    def apply(self, model):
+        if self.passes:
+            ir = model.to_ir()
+            for name in self.passes:
+                options = {"backend": "numpy"} if name == "script-partition" else {}
+                PASSES[name]()(**options).apply(Context(), ir)
+            verify_program(ir)
+            model = module_of(ir)
+        if self.options is not None:
+            model = verglas.compile(model, **self.options)
+        return self.copy(model) if self.through_text else model
+
+    def copy(self, model):
+        return pickle.loads(pickle.dumps(model)) if self.through_text else copy.deepcopy(model)
+
+
+def random_route(random):
+    """The passes up to some point, or else a whole compilation."""
+    (backend,) = random.choices([None, "numpy", "tensors-only", "native"], [3, 4, 2, 1])
+    through_text = random.random() < 0.1
+    if backend is None:
+        folding = random.sample(FOLDING, len(FOLDING)) if random.random() < 0.3 else FOLDING
+        passes = ["script-entry-points", *folding, *_FINISHING]
+        return Route(tuple(passes[: random.randint(0, len(passes))]), None, through_text)
+    forced = random.sample(_FORCIBLE.split(), random.choice([0, 0, 1, 3]))
+    options = {
+        "backend": backend,
+        "fallback_ops": [f"aten::{name}" for name in forced],
+        "min_block_size": random.choice([None, 0, 1, 1, 3]),
+    }
+    return Route((), options, through_text)
