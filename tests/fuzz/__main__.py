@@ -1,12 +1,12 @@
 """Long runs: `python -m tests.fuzz --programs 10000 --seed 1`."""
 
 import argparse
+import os
 import signal
 import sys
 import time
 import warnings
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 from tests.fuzz.campaign import fuzz
@@ -21,17 +21,20 @@ def main():
     options = parser.parse_args()
     sys.path.append(str(Path(__file__).parents[1] / "backends"))
     warnings.simplefilter("ignore")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # the counts are still printed
     counts = Counter()
 
     def on_fault(case, fault):
         found = (case, fault) if options.no_shrink else shrink(case, fault)
         print(f"--- fault in program {counts['programs']}", report(*found), flush=True)
 
-    with suppress(KeyboardInterrupt):
-        fuzz(options.programs, options.seed, on_fault, counts)
-    print(f"seed {options.seed}, {time.process_time():.0f} s of CPU: {dict(counts)}")
-    return bool(counts["faults"])
+    def finish(*_):
+        print(f"seed {options.seed}, {time.process_time():.0f} s of CPU: {counts}", flush=True)
+        os._exit(bool(counts["faults"]))  # an exception could be taken for a fault
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, finish)
+    fuzz(options.programs, options.seed, on_fault, counts)
+    finish()
 
 
-sys.exit(main())
+main()

@@ -116,7 +116,7 @@ def _arguments(seeds, held):
 
 
 def observe(model, steps, route=None):
-    """For each step, what it returned or that it raised, and then the arrays that the caller has."""
+    """For each step, what it returned or that it raised, and the arrays that the caller has."""
     held = []
     for action, details in steps:
         seen = {}

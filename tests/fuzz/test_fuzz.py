@@ -1,0 +1,37 @@
+import pytest
+
+from tests.fuzz.campaign import fuzz
+from tests.fuzz.running import find_fault
+from tests.fuzz.shrinking import report, shrink
+from verglas.analysis.points_to import PointsTo
+
+
+def test_generated_programs_match_torchscript():
+    counts = fuzz(80, 0, lambda case, fault: pytest.fail(report(*shrink(case, fault))))
+    assert counts["programs"] >= 75
+    assert counts["steps that raise"] < counts["steps"] / 5
+
+
+class Caught(Exception):
+    pass
+
+
+def test_a_broken_alias_rule_is_caught(monkeypatch):
+    """The analysis is made to believe that a view is new memory."""
+    follow_schema = PointsTo._operator
+
+    def forget_views(self, op, sets):
+        if op.call.operator.is_view:
+            for result in op.results:
+                self.flow.add(sets[result], result)
+        else:
+            follow_schema(self, op, sets)
+
+    def stop(case, fault):
+        raise Caught(case)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(PointsTo, "_operator", forget_views)
+        with pytest.raises(Caught) as caught:
+            fuzz(200, 1, stop)
+    assert find_fault(*caught.value.args) is None
