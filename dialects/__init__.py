@@ -21,12 +21,18 @@ DIALECTS = {
     "lin": _lazily("verglas.dialects.lin", "Lin"),
 }
 
+# xDSL's own, with the ops that it lacks.
+_COMPLETED = {
+    name: _lazily("verglas.dialects.upstream", attribute)
+    for name, attribute in {"linalg": "Linalg", "ml_program": "MLProgram", "arith": "Arith"}.items()
+}
+
 
 def new_context() -> Context:
     """A context that reads our dialects and xDSL's own."""
     from xdsl.dialects import get_all_dialects
 
     context = Context()
-    for name, load in {**get_all_dialects(), **DIALECTS}.items():
+    for name, load in {**get_all_dialects(), **DIALECTS, **_COMPLETED}.items():
         context.register_dialect(name, load)
     return context

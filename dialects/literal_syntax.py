@@ -120,10 +120,17 @@ def _elements(array: Array, order: Shape) -> list[Any] | _Hex:
     """As numbers if they are few and read back to the same bits, and otherwise as bytes."""
     flat = array.transpose(order).reshape(-1)
     if flat.size <= _MOST_LISTED:
-        listed = [float(str(x)) for x in flat] if dtypes.is_floating(flat.dtype) else flat.tolist()
+        listed = flat.tolist() if flat.dtype.kind in "biu" else [*map(_as_read, flat)]
         if np.array(listed, flat.dtype).tobytes() == flat.tobytes():
             return listed
     return _Hex(flat.tobytes())
+
+
+def _as_read(element: Any) -> float | complex:
+    """What the shortest spelling of a floating-point element parses to."""
+    if np.iscomplexobj(element):
+        return complex(float(str(element.real)), float(str(element.imag)))
+    return float(str(element))
 
 
 def _print_tensor(

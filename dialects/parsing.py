@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from xdsl.context import Context
 from xdsl.dialects.builtin import UNKNOWN_LOC, FileLineColLoc, IntAttr, StringAttr
-from xdsl.ir import Operation
+from xdsl.ir import Operation, Region
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError, VerifyException
 
@@ -31,6 +33,10 @@ class LocatingParser(Parser):
         if op.location is UNKNOWN_LOC:
             op.location = FileLineColLoc(self.file, IntAttr(line), IntAttr(column))
         return op
+
+    def parse_region(self, arguments: Iterable[Parser.Argument] | None = None) -> Region:
+        self.parse_optional_location()  # xDSL prints that of an `scf.while` here too
+        return super().parse_region(arguments)
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         try:

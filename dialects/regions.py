@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from xdsl.ir import Block, Operation, SSAValue
 
 
@@ -18,6 +20,12 @@ def captured(op: Operation) -> list[SSAValue]:
             for block in region.blocks:
                 defined.update(block.args)
     return [value for value in used if value not in defined]
+
+
+def enclosing(op: Operation) -> Iterator[Operation]:
+    """The ops around an op, innermost first."""
+    while (parent := op.parent_op()) is not None:
+        yield (op := parent)
 
 
 def terminator(block: Block) -> Operation:

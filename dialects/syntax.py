@@ -50,7 +50,11 @@ def parse_operands(parser: Parser) -> list[SSAValue]:
 
 
 def parse_operand(parser: Parser) -> SSAValue:
-    return parser.parse_operand(msg="expected a value")
+    operand = parser.parse_unresolved_operand("expected a value")
+    defined = parser.ssa_values.get(operand.operand_name, ())
+    if operand.index >= len(defined):
+        parser.raise_error("SSA value used before assignment", operand.span)
+    return defined[operand.index]
 
 
 def parse_result_types(parser: Parser) -> list[Attribute]:

@@ -181,7 +181,7 @@ def iterator_types(result: AffineMap) -> list[IteratorTypeAttr]:
 class FormulaOp(abstract_ops.NamedOperation):
     """A named op that sums products, or pools, as its formula says."""
 
-    formula: ClassVar[str]
+    FORMULA: ClassVar[str]
     PRINT_ATTRS_IN_FRONT = True
     strides = opt_prop_def(DenseIntElementsAttr)
     dilations = opt_prop_def(DenseIntElementsAttr)
@@ -202,16 +202,20 @@ class FormulaOp(abstract_ops.NamedOperation):
         return Region(block)
 
     def get_default_indexing_maps(self) -> Sequence[AffineMap]:
-        ones = [1] * sum(map(str.isupper, self.formula))
+        ones = [1] * sum(map(str.isupper, self.FORMULA))
         steps = (given.get_values() if given else ones for given in (self.strides, self.dilations))
-        return indexing_maps(self.formula, *steps)
+        return indexing_maps(self.FORMULA, *steps)
 
     def get_iterator_types(self) -> builtin.ArrayAttr[IteratorTypeAttr]:
         return builtin.ArrayAttr(iterator_types(self.get_default_indexing_maps()[-1]))
 
 
 def _define(name: str, formula: str) -> Any:
-    members = {"name": f"linalg.{name}", "formula": formula, "__annotations__": {}}
+    members = {
+        "name": f"linalg.{name}",
+        "FORMULA": formula,
+        "__annotations__": {"FORMULA": ClassVar},
+    }
     return irdl_op_definition(type("NamedOp", (FormulaOp,), members))
 
 

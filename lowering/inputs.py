@@ -48,6 +48,8 @@ class Scalar:
     key: Hashable
     formula: tuple[Callable[..., Any], Sequence[Any]] | None = None
     """How an int follows from others, so that `start + 64 - start` is known to be 64."""
+    implies: Scalar | None = None
+    """For `n == 3` when that holds: pinning it pins `n` too."""
     size: Any = None
     pinned: bool = False
 
@@ -245,6 +247,8 @@ class Inputs:
             self.note_pinned((scalar.key, "pinned"), scalar.example)
             self.guard(scalar.ssa, scalar.example)
             scalar.pinned = True
+            if scalar.implies is not None:
+                scalar.implies.pinned = True
         return scalar.example
 
     def as_size(self, value: Any) -> Any:

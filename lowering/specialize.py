@@ -333,6 +333,7 @@ class _Tracer:
     def scalar_operator(self, op: AtenOp, operands: list[Any]) -> Sequence[Any]:
         """Folded if it can be, and otherwise left for the guarding function to compute."""
         call, inputs, name = op.call, self.inputs, op.operator_name
+        operands = [x.example if isinstance(x, Scalar) and x.pinned else x for x in operands]
         varying = [leaf for leaf in leaves(operands) if isinstance(leaf, Scalar | Symbolic)]
         on_ints = all(type_of(operand) == types.INT for operand in op.operands)
         if varying and on_ints and name in _ON_SIZES and all(type(v) is Symbolic for v in varying):
@@ -350,4 +351,7 @@ class _Tracer:
         ]
         if on_ints and name in _RING:
             opened[0].formula = (_RING[name], operands)
+        if on_ints and name in ("aten::eq", "aten::ne") and len(varying) == 1:
+            if examples[0] == examples[1]:
+                opened[0].implies = varying[0]
         return opened

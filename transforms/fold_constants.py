@@ -53,7 +53,8 @@ class FoldOperator(Pattern[AtenOp]):
         values = map_leaves(lambda x: x.array if isinstance(x, Dense) else x, literals)
         token = RECORDER.set(budget)
         try:
-            results = op.call.results(op.call.operator.run(*op.call.arguments(values)))
+            with np.errstate(all="ignore"):
+                results = op.call.results(op.call.operator.run(*op.call.arguments(values)))
             budget.check(sum(_size(leaf) for leaf in leaves(list(results))))
         except (Error, *FAILURES):
             return

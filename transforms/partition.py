@@ -37,9 +37,12 @@ class FormSegments(Pattern[func.FuncOp]):
     rules: Rules
 
     def rewrite(self, op: func.FuncOp, rewriter: PatternRewriter) -> None:
-        pending = [op.body.block] if op in self.functions else []
-        while pending:
-            placement = Placement(pending.pop(), self.rules)
+        # All is decided before anything moves, as the analysis does not know a segment's results.
+        placements = [Placement(op.body.block, self.rules)] if op in self.functions else []
+        for placement in placements:
+            blocks = (block for inner in placement.reasons for block in blocks_of(inner))
+            placements += [Placement(block, self.rules) for block in blocks if block.last_op]
+        for placement in placements:
             stages = placement.stages()
             for stage in (stage for stage in stages if stage % 2):
                 stages[stage] = _with_recomputed(placement, stage, stages[stage])
@@ -47,7 +50,6 @@ class FormSegments(Pattern[func.FuncOp]):
                 self.append(placement.block, stage, ops, rewriter)
             for inner, reason in placement.reasons.items():
                 inner.attributes[FALLBACK] = StringAttr(reason)
-                pending += [block for block in blocks_of(inner) if block.last_op]
 
     def append(
         self, block: Block, stage: int, ops: list[Operation], rewriter: PatternRewriter
@@ -101,10 +103,11 @@ def partition(
     if least is not None and least < 0:
         raise UsageError(f"min_block_size cannot be {least}")
     aliasing = Aliasing(program)
+    # Functions are named when calls have shown that a segment must be split.
+    rules = Rules(find_backend(backend), Dependencies(aliasing), least, functions is not None)
     if functions is None:
         functions = (f for f in aliasing.functions if script.BACKEND not in f.attributes)
     chosen = {f for f in functions if not any(isinstance(op, lin.LinOp) for op in f.walk())}
-    rules = Rules(find_backend(backend), Dependencies(aliasing), least)
     sweep(program.body, FormSegments(chosen, backend, rules))
 
 

@@ -15,8 +15,8 @@ from verglas.analysis.dependencies import Dependencies
 from verglas.analysis.graphs import reachable
 from verglas.backends import Backend
 from verglas.dialects import script
-from verglas.dialects.aten import AtenOp
-from verglas.dialects.regions import blocks_of, body_of, captured, terminator
+from verglas.dialects.aten import AtenOp, element_reader
+from verglas.dialects.regions import blocks_of, body_of, captured, enclosing, terminator
 from verglas.dialects.types import is_mutable, type_of
 from verglas.transforms.rewriting import FALLBACK
 
@@ -37,6 +37,8 @@ class Rules:
     backend: Backend
     dependencies: Dependencies
     min_block_size: int | None
+    is_hot: bool = False
+    """Whether the code is known to run often, so that any saving pays for a compilation."""
 
     def objection(self, op: Operation) -> str | None:
         """Why an op is in fallback wherever its neighbours go."""
@@ -44,6 +46,9 @@ class Rules:
             return marked.data
         if not self.backend.takes(op):
             return UNSUPPORTED
+        reader = element_reader(op)
+        if reader and self.min_block_size is None and self.objection(reader):
+            return TOO_SMALL  # the interpreter does the two at once
         inside = (inner for block in blocks_of(op) for inner in body_of(block))
         if any(self.objection(inner) for inner in inside if not isinstance(inner, COPIED)):
             return INSIDE
@@ -65,18 +70,23 @@ class Rules:
         inside = [inner for op in ops for inner in op.walk() if not isinstance(inner, COPIED)]
         if self.min_block_size is not None:
             return sum(not isinstance(op, _TERMINATORS) for op in inside) >= self.min_block_size
-        return sum(map(cost, inside)) >= (1 if is_everything else _WORTH_COMPILING)
+        repeats = self.is_hot or _loop_around(ops[0]) is not None
+        return sum(map(cost, inside)) >= (1 if is_everything or repeats else _WORTH_COMPILING)
 
 
 _TERMINATORS = (scf.YieldOp, scf.ConditionOp, script.YieldOp)
+
+
+def _loop_around(op: Operation) -> Operation | None:
+    return next((x for x in enclosing(op) if isinstance(x, scf.ForOp | scf.WhileOp)), None)
 
 
 def cost(op: Operation) -> int:
     """A rough measure of what compiling an op saves."""
     if not isinstance(op, AtenOp) or not (overload := op.call.operator).gives_tensors:
         return 0
-    if not op.written and any(result.aliases for result in overload.schema.results):
-        return 1  # a view
+    if overload.is_view:
+        return 1
     has_weights = any(
         p.name.startswith(("weight", "w_", "mat")) for p in overload.schema.parameters
     )
@@ -99,6 +109,7 @@ class Placement:
         self.reasons = {op: reason for op in self.before if (reason := rules.objection(op))}
         self.stage: dict[Operation, int] = {}
         self.ties: dict[Operation, list[tuple[Operation, str]]] = defaultdict(list)
+        self._reject_growing_containers()
         self._tie_values()
         self._tie_memory()
         self._spread(list(self.reasons))
@@ -122,6 +133,18 @@ class Placement:
                 type_of(value)
             ):
                 yield value
+
+    def _reject_growing_containers(self) -> None:
+        """A segment in a loop would see a container that the loop writes at ever new lengths."""
+        loop, aliasing = _loop_around(terminator(self.block)), self.rules.dependencies.aliasing
+        if loop is None or self.rules.min_block_size == 0:
+            return
+        for op in self.before:
+            for value in captured(op):
+                if type_of(value).kind in ("list", "dict") and not loop.is_ancestor(value.owner):
+                    writers = (aliasing.writer.get(place) for place in aliasing.places_of(value))
+                    if any(writer and loop.is_ancestor(writer) for writer in writers):
+                        self.reasons.setdefault(op, INSIDE if op.regions else ESCAPING)
 
     def _tie_values(self) -> None:
         for op in (*self.before, terminator(self.block)):

@@ -13,6 +13,7 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter
 
 from verglas.dialects import script
+from verglas.dialects.locations import place
 from verglas.dialects.regions import body_of, terminator
 from verglas.dialects.types import type_of
 from verglas.errors import UnsupportedError
@@ -66,7 +67,9 @@ def unroll_named(program: ModuleOp) -> None:
     loops = [op for op in program.walk() if isinstance(op, script.ForEachNamedOp)]
     for loop in loops:
         if _has_interface(loop, type_of(loop.receiver), ()):
-            raise UnsupportedError(f"{loop.name} needs submodules whose classes are known")
+            raise UnsupportedError(
+                f"{loop.name} at {place(loop)} needs submodules whose classes are known"
+            )
     if loops:
         sweep(program.body, UnrollNamed(), backwards=True)  # inner loops first
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from xdsl.dialects import func
@@ -12,7 +12,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from verglas.analysis.aliasing import SHARED, Aliasing
 from verglas.dialects import lin, script
 from verglas.dialects.aten import AtenOp
-from verglas.dialects.regions import blocks_of, body_of, captured
+from verglas.dialects.regions import blocks_of, body_of, captured, enclosing, terminator
 from verglas.dialects.types import is_mutable
 
 # These pass values along without looking inside them, and cannot raise.
@@ -77,7 +77,7 @@ class Dependencies:
     def predecessors(self, block: Block) -> dict[Operation, list[Operation]]:
         """For each op before the terminator, in order, the ops of the block that it must follow."""
         # A handler can see any write that came before an error.
-        is_watched = any(isinstance(op, script.TryOp) for op in _enclosing(block))
+        is_watched = any(isinstance(op, script.TryOp) for op in enclosing(terminator(block)))
         writer: dict[Hashable, Operation] = {}
         readers: dict[Hashable, list[Operation]] = defaultdict(list)
         found: dict[Operation, list[Operation]] = {}
@@ -95,10 +95,3 @@ class Dependencies:
                 readers[region].append(op)
             found[op] = before
         return found
-
-
-def _enclosing(block: Block) -> Iterator[Operation]:
-    op = block.parent_op()
-    while op is not None:
-        yield op
-        op = op.parent_op()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from xdsl.ir import Operation
 from verglas.backends import Backend
 from verglas.dialects import lin, script
 from verglas.dialects.aten import display_name
+from verglas.dialects.literals import leaves
 from verglas.dialects.locations import place
 from verglas.errors import UnsupportedError
 from verglas.lowering.refusal import Refusal, WouldRaise
@@ -23,7 +25,7 @@ from verglas.lowering.symbolic import History
 from verglas.operators.types import Type
 from verglas.runtime.interpreter import translate
 from verglas.runtime.lin_source import MISS
-from verglas.runtime.program import Program, numpy_kernel
+from verglas.runtime.program import Program
 from verglas.state.heap import Heap
 from verglas.transforms.outline import outline
 from verglas.transforms.partition import FULLY_COMPILED, partition
@@ -31,8 +33,10 @@ from verglas.transforms.rewriting import FALLBACK
 
 STATIC_VERSIONS = 2
 """A stream's first call and its steady state get fixed sizes; later, what changed is symbolic."""
-MOST_PATHS = 12
+MOST_PATHS = 16
 """With more ways through its branches, a segment is split at them."""
+MOST_PATHS_BY_STATE = 4
+"""The same, for the ways that its state alone decides."""
 MOST_VERSIONS = 64
 _LONGEST_WAIT = 64
 
@@ -55,7 +59,7 @@ class KernelBackend(Backend):
 
 class NumpyBackend(KernelBackend):
     def compile_kernel(self, kernel: func.FuncOp, program: Program) -> Callable[..., Any]:
-        return numpy_kernel(kernel, program)
+        return translate(kernel, program)
 
 
 class NativeBackend(KernelBackend):
@@ -68,7 +72,7 @@ class NativeBackend(KernelBackend):
             except UnsupportedError:
                 if FULLY_COMPILED in program.ir.attributes:
                     raise
-        return numpy_kernel(kernel, program)
+        return translate(kernel, program)
 
 
 @dataclass
@@ -91,7 +95,7 @@ class Segment:
         self.is_required = FULLY_COMPILED in program.ir.attributes
         self.history = History(patience=math.inf) if self.is_required else History()
         self.versions: list[Callable[..., Any]] = []
-        self.paths: set[tuple[bool, ...]] = set()
+        self.paths: dict[Hashable, set[tuple[bool, ...]]] = defaultdict(set)
         self.fallback: Callable[..., Any] | None = None
         self.patience = self.wait = 0.0
 
@@ -129,8 +133,10 @@ class Segment:
                 raise UnsupportedError(f"cannot be fully compiled: {where}{refusal}") from None
             self.split([op], str(refusal)) if op else self.back_off()
             return None
-        self.paths.add(lowered.path)
-        if len(self.paths) > MOST_PATHS:
+        paths = self.paths[tuple(map(_kind, leaves(arguments)))]
+        paths.add(lowered.path)
+        if len(paths) > MOST_PATHS_BY_STATE or len(set().union(*self.paths.values())) > MOST_PATHS:
+            self.versions.clear()  # they would mostly miss
             self.split(lowered.branches, "its condition keeps changing")
             return None
         return lowered
@@ -160,3 +166,7 @@ class Segment:
         partition(self.program.ir, [self.function], name.data, 0 if self.is_required else None)
         outline(self.program.ir)
         self.fallback, self.wait = None, math.inf
+
+
+def _kind(argument: Any) -> Any:
+    return getattr(argument, "shape", argument)

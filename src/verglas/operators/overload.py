@@ -49,6 +49,12 @@ class Operator:
         return any(types.holds_tensors(result.type) for result in self.schema.results)
 
     @cached_property
+    def is_view(self) -> bool:
+        """Whether a result may be an argument, or part of one, that is not written."""
+        results = self.schema.results
+        return any(result.aliases for result in results) and not any(r.written for r in results)
+
+    @cached_property
     def reads_only_metadata(self) -> bool:
         """As `size` and `dim` do. A tensor's shape and dtype never change."""
         parameters = self.schema.parameters
@@ -63,21 +69,30 @@ class Operator:
         if self.lays_out or not self.gives_tensors:
             return self.function(*arguments)
         inputs = [x for i in self.tensor_parameters for x in tensors_in(arguments[i])]
-        value = self.compute(arguments, inputs)
+        return self._settled(self.compute(arguments, inputs), inputs)
+
+    def _settled(self, value: Any, inputs: list[Tensor]) -> Any:
+        results = self.schema.results
+        if isinstance(value, Tensor):
+            return self._own(results[0], value, inputs, inputs)
         taken = list(inputs)
 
         def settle(declared: Parameter, result: Any) -> Any:
             def own(x: Tensor) -> Tensor:
-                if declared.aliases and any(x is y or x.shares_memory(y) for y in inputs):
-                    return x
-                order = memory_order(x.layout.shape, inputs) if self.pointwise else None
-                taken.append(x.owned(order, taken))
+                taken.append(self._own(declared, x, inputs, taken))
                 return taken[-1]
 
             return map_tensors(own, result)
 
-        results = self.schema.results
         return settle(results[0], value) if len(results) == 1 else (*map(settle, results, value),)
+
+    def _own(
+        self, declared: Parameter, x: Tensor, inputs: list[Tensor], taken: list[Tensor]
+    ) -> Tensor:
+        for source in inputs if declared.aliases else ():
+            if x is source or x.shares_memory(source):
+                return x
+        return x.owned(memory_order(x.layout.shape, inputs) if self.pointwise else None, taken)
 
     def compute(self, arguments: Sequence[Any], inputs: Sequence[Tensor]) -> Any:
         if not self.widen or not any(x.dtype in dtypes.HALVES for x in inputs):
@@ -95,16 +110,28 @@ class Operator:
 
     @cached_property
     def run(self) -> Callable[..., Any]:
-        """Call with run-time values, in which tensors are numpy arrays."""
+        """Call with run-time values, in which tensors are numpy arrays.
+
+        The caller turns off numpy's warnings, once for many operators.
+        """
         if not self.tensor_parameters and not self.gives_tensors:
             return self.function
+        positions, as_it_is = self.tensor_parameters, self.lays_out or not self.gives_tensors
 
-        @np.errstate(all="ignore")
         def run(*arguments: Any) -> Any:
-            wrapped = list(arguments)
-            for i in self.tensor_parameters:
-                wrapped[i] = map_tensors(Tensor, wrapped[i], np.ndarray)
-            return map_tensors(Tensor.numpy, self.apply(*wrapped))
+            wrapped, inputs = list(arguments), []
+            for i in positions:
+                if type(wrapped[i]) is np.ndarray:
+                    wrapped[i] = tensor = Tensor(wrapped[i])
+                    inputs.append(tensor)
+                elif wrapped[i] is not None:
+                    wrapped[i] = map_tensors(Tensor, wrapped[i], np.ndarray)
+                    inputs += tensors_in(wrapped[i])
+            if as_it_is:
+                value = self.function(*wrapped)
+            else:
+                value = self._settled(self.compute(wrapped, inputs), inputs)
+            return value.layout if type(value) is Tensor else map_tensors(Tensor.numpy, value)
 
         return run
 

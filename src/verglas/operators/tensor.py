@@ -7,8 +7,9 @@ definition of an operator is its interpreter, its constant folder, its type rule
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -227,20 +228,31 @@ def apply(primitive: Primitive, *operands: Tensor) -> Tensor:
 
 
 def evaluate(primitive: Primitive, operands: Sequence[Tensor]) -> Tensor:
-    arrays = [operand.layout for operand in operands]
-    primitive.infer(*arrays)
-    return Tensor(np.asarray(primitive.evaluator(*arrays)(*arrays)))
+    evaluator = _checked_evaluator(primitive, *[(x.shape, x.dtype) for x in operands])
+    return Tensor(np.asarray(evaluator(*[x.layout for x in operands])))
+
+
+@lru_cache(maxsize=4096)
+def _checked_evaluator(primitive: Primitive, *types: tuple[Shape, DType]) -> Callable[..., Array]:
+    specs = [p.Spec(*type_) for type_ in types]
+    primitive.infer(*specs)
+    return primitive.evaluator(*specs)
 
 
 def result_type(*operands: Operand) -> DType:
     """The dtype that torch computes in, given these tensors and numbers."""
-    return dtypes.promote(map(_ranked, operands))
+    return _promoted(*map(_ranked, operands))
 
 
 def floating_type(*operands: Operand) -> DType:
     """Like `result_type`, for functions that turn integers into floats."""
     dtype = result_type(*operands)
     return dtypes.FLOAT32 if dtypes.is_integral(dtype) else dtype
+
+
+@lru_cache(maxsize=1024)
+def _promoted(*ranked: tuple[int, DType]) -> DType:
+    return dtypes.promote(ranked)
 
 
 def _ranked(operand: Operand) -> tuple[int, DType]:

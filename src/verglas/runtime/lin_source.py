@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any, NoReturn
 
@@ -11,12 +12,12 @@ from numpy.lib.array_utils import byte_bounds
 from xdsl.ir import SSAValue
 
 from verglas.dialects import lin
-from verglas.dialects.literals import literal_key
+from verglas.dialects.literals import leaves, literal_key
 from verglas.dialects.types import type_of
 from verglas.errors import ProgramError
 from verglas.operators import sizes, types
 from verglas.operators.dtypes import Array
-from verglas.operators.primitives import Check, Primitive
+from verglas.operators.primitives import Check, Primitive, Spec
 from verglas.runtime.source import Source
 from verglas.state.heap import Heap
 
@@ -30,13 +31,11 @@ class LinSource:
         self.on_miss = f"return {source.refer(MISS)}" if tentative else f"{source.refer(_miss)}()"
         # A size prints as a Python expression in the locals n0, n1 and so on.
         source.namespace["floordiv"] = int.__floordiv__
-        self.symbols: list[int] = []
 
     def define_sizes(self, values: Iterable[SSAValue]) -> None:
         for value in values:
             if isinstance(value.type, lin.SizeType):
                 self.source.line(f"n{value.type.symbol} = {self.source.name(value)}")
-                self.symbols.append(value.type.symbol)
 
     def guard(self, condition: str) -> None:
         self.source.line(f"if not ({condition}): {self.on_miss}")
@@ -83,11 +82,13 @@ class LinSource:
         refer, primitive = self.source.refer, op.primitive
         takes_values = isinstance(op.results[0].type, lin.TensorType)
         specs = [lin.spec_of(value) for value in op.operands] if takes_values else []
-        if sizes.is_static((*vars(primitive).values(), *specs)):
-            call = f"{refer(primitive.evaluator(*specs))}({operands})"
+        varying = leaves((*vars(primitive).values(), *(spec.shape for spec in specs)))
+        polynomials = (size for size in varying if isinstance(size, sizes.Polynomial))
+        if symbols := sorted({n for size in polynomials for n in sizes.symbols_in(size)}):
+            values = ", ".join(f"n{n}" for n in symbols)
+            call = f"{refer(_evaluators(primitive, specs, symbols))}({values})({operands})"
         else:
-            bound = ", ".join(f"{n}: n{n}" for n in self.symbols)
-            call = f"{refer(_sized(primitive))}({{{bound}}}, {operands})"
+            call = f"{refer(primitive.evaluator(*specs))}({operands})"
         is_0d = takes_values and not lin.spec_of(op.results[0]).shape
         return f"{refer(np.asarray)}({call})" if is_0d else call
 
@@ -128,12 +129,15 @@ class LinSource:
         return " ".join(expressions)
 
 
-def _sized(primitive: Primitive) -> Callable[..., Array]:
-    def apply(symbols: dict[int, int], *arrays: Array) -> Array:
-        fixed = primitive.map_fields(lambda value: sizes.substitute(value, symbols.__getitem__))
-        return fixed.evaluator(*arrays)(*arrays)
+def _evaluators(primitive: Primitive, specs: list[Spec], symbols: list[int]) -> Callable[..., Any]:
+    """From the symbols' values to the primitive's evaluator at those sizes."""
 
-    return apply
+    @lru_cache(maxsize=256)
+    def evaluator(*values: int) -> Callable[..., Array]:
+        fixed = partial(sizes.substitute, value_of=dict(zip(symbols, values, strict=True)).get)
+        return primitive.map_fields(fixed).evaluator(*(Spec(*fixed(spec)) for spec in specs))
+
+    return evaluator
 
 
 def _disjoint(written: int, *arrays: Array) -> bool:

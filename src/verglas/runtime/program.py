@@ -7,13 +7,12 @@ from collections import Counter, deque
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from verglas.backends import find_backend
-from verglas.dialects import lin, script
-from verglas.runtime.interpreter import Linker, translate
+from verglas.dialects import script
+from verglas.runtime.interpreter import translate
 from verglas.state.heap import Heap
 from verglas.state.objects import Instance
 
@@ -43,8 +42,6 @@ class Program:
     def link(self, function: func.FuncOp) -> Callable[..., Any]:
         if isinstance(backend := function.attributes.get(script.BACKEND), StringAttr):
             return find_backend(backend.data).compile(function, self)
-        if lin.is_kernel(function):
-            return numpy_kernel(function, self)
         return translate(function, self)
 
     def note_compilation(self, segment: func.FuncOp, kernel: func.FuncOp | None) -> None:
@@ -56,7 +53,3 @@ class Program:
         owner = script.find_symbol(self.ir, self.heap.names.get(id(instance), ""))
         slot = script.find_member(owner, name, script.SlotOp) if owner else None
         return slot is not None and slot.mark == "folded"
-
-
-def numpy_kernel(kernel: func.FuncOp, linker: Linker) -> Callable[..., Any]:
-    return np.errstate(all="ignore")(translate(kernel, linker))
