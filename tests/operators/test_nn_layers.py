@@ -43,6 +43,7 @@ ATTEND = "F.scaled_dot_product_attention"
     ),
     ("F.embedding(b, a, max_norm=1.)", (5, 3), INDICES),
     ("F.cross_entropy(a, b, c, label_smoothing=0.2)", (3, 3), LABELS, VARIANCE),
+    ("F.binary_cross_entropy_with_logits(a.double(), b)", 3, 3),
     ("F.nll_loss(a, b[1:2])", (1, 3), LABELS),
     ("F.binary_cross_entropy(a, a.flip(0))", torch.tensor([0.0, 0.3, 1.0])),
     (

@@ -58,6 +58,8 @@ SAMPLES = torch.linspace(0.05, 0.95, 18).reshape(2, 3, 3)
         ]
     ),
     ("torch._C._nn._upsample_nearest_exact1d(a, [41], None)", (1, 1, 2)),
+    ("torch.grid_sampler(a, b / 0, 2, 0, False)", IMAGE, OUTSIDE),
+    ("torch.grid_sampler(a, b / 0, 0, 0, False)", (1, 1, 2, 2, 2), (1, 1, 1, 2, 3)),
     ("F.affine_grid(a, [2, 1, 1, 3, 4], False)", (2, 3, 4)),
     ("torch.ops.aten.__interpolate(a, None, 1.7, 'bilinear')", IMAGE),
     ("torch.ops.aten.__interpolate(a, None, [1.7, 0.6], 'bicubic', False, False)", IMAGE),

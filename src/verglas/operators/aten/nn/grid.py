@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from itertools import product
+from operator import mul
 
 from verglas.errors import require
 from verglas.operators import dtypes
@@ -66,8 +68,9 @@ def grid_sample(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners:
     for corner in product(*axes):
         indices, inside, weights = zip(*corner, strict=True)
         values = apply(p.Gather(), channels_last, batch, *indices)
-        values = where(math.prod(inside[1:], start=inside[0]).unsqueeze(-1), values, 0)
-        terms.append(values * math.prod(weights[1:], start=weights[0]).unsqueeze(-1))
+        valid, weight = (reduce(mul, factors).unsqueeze(-1) for factors in (inside, weights))
+        # A point that is not finite gives NaN in an image, and nothing in a volume.
+        terms.append(where(valid, values, 0) * (weight if rank == 2 else where(valid, weight, 0)))
     return sum(terms[1:], terms[0]).move_axis(-1, 1)
 
 

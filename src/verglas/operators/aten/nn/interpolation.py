@@ -78,7 +78,7 @@ def _cubic_kernel(distance: Tensor, sharpness: float) -> Tensor:
     far = (
         (sharpness * distance - 5 * sharpness) * distance + 8 * sharpness
     ) * distance - 4 * sharpness
-    return where(distance < 1, near, where(distance < 2, far, 0))
+    return where(distance < 1, near, where(distance >= 2, 0, far))
 
 
 def linear_taps(sources: Tensor) -> Taps:

@@ -92,7 +92,7 @@ def binary_cross_entropy_with_logits(
     surprise = hinge(-x) + log1p(exp(-abs(x)))
     if positive is not None:
         surprise = surprise * ((positive - 1) * target + 1)
-    return reduced(weighted((1 - target) * x + surprise, weight), reduction)
+    return cast(reduced(weighted((1 - target) * x + surprise, weight), reduction), target.dtype)
 
 
 @operator(f"kl_div({_PAIR}, int reduction=1, *, bool log_target=False) -> Tensor", widen=True)
