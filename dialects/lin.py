@@ -20,8 +20,8 @@ from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, NoMemoryEffect, Pur
 from xdsl.utils.exceptions import VerifyException
 
 from verglas.dialects.literal_syntax import (
-    DTYPE_NAMES,
     LiteralAttr,
+    dtype_name,
     parse_dtype,
     parse_literal,
     parse_number,
@@ -54,7 +54,7 @@ class TensorType(Data[Spec], TypeAttribute):
         return Spec(tuple(shape), dtype) if valid else parser.raise_error("expected sizes")
 
     def print_parameter(self, printer: Printer) -> None:
-        printer.print_string(f"<{DTYPE_NAMES[self.data.dtype]}{list(self.data.shape)}>")
+        printer.print_string(f"<{dtype_name(self.data.dtype)}{list(self.data.shape)}>")
 
 
 @irdl_attr_definition

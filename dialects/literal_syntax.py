@@ -28,7 +28,7 @@ from verglas.operators import dtypes, sizes
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.primitives import Shape
 
-DTYPES = {
+_DTYPES = {
     "i1": dtypes.BOOL,
     "ui8": dtypes.UINT8,
     "i8": dtypes.INT8,
@@ -36,14 +36,13 @@ DTYPES = {
     "i32": dtypes.INT32,
     "i64": dtypes.INT64,
     "f16": dtypes.FLOAT16,
-    "bf16": dtypes.BFLOAT16,
     "f32": dtypes.FLOAT32,
     "f64": dtypes.FLOAT64,
     "c64": dtypes.COMPLEX64,
     "c128": dtypes.COMPLEX128,
 }
-DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
-_WORDS = {"none": None, "true": True, "false": False, "inf": math.inf, "nan": math.nan, **DTYPES}
+_DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+_WORDS = {"none": None, "true": True, "false": False, "inf": math.inf, "nan": math.nan}
 _MOST_LISTED = 32
 
 
@@ -106,7 +105,7 @@ def print_literal(printer: Printer, value: Any) -> None:
         case External():
             _print_tensor(printer, value.dtype, value.shape, value.order, "from", value.name)
         case np.dtype():
-            printer.print_string(DTYPE_NAMES[value])
+            printer.print_string(dtype_name(value))
         case _:
             printer.print_string(str(value))
 
@@ -137,7 +136,7 @@ def _print_tensor(
     printer: Printer, dtype: DType, shape: Shape, order: Shape, link: str, content: Any
 ) -> None:
     layout = "" if list(order) == sorted(order) else f" order {list(order)}"
-    printer.print_string(f"dense<{DTYPE_NAMES[dtype]}{list(shape)}{layout} {link} ")
+    printer.print_string(f"dense<{dtype_name(dtype)}{list(shape)}{layout} {link} ")
     print_literal(printer, content)
     printer.print_string(">")
 
@@ -168,6 +167,8 @@ def parse_literal(parser: AttrParser) -> Any:
         return dict(entries)
     if (word := parser.parse_optional_keyword_in(_WORDS.keys())) is not None:
         return _WORDS[word]
+    if (dtype := _parse_optional_dtype(parser)) is not None:
+        return dtype
     match parser.parse_optional_keyword_in({"complex", "view", "dense"}):
         case "complex":
             match item():
@@ -228,7 +229,16 @@ def parse_number(parser: AttrParser) -> Any:
 
 
 def parse_dtype(parser: AttrParser) -> DType:
-    return DTYPES[parser.parse_keyword_in(DTYPES.keys(), " as an element type")]
+    return parser.expect(lambda: _parse_optional_dtype(parser), "expected an element type")
+
+
+def _parse_optional_dtype(parser: AttrParser) -> DType | None:
+    name = parser.parse_optional_keyword_in({*_DTYPES, "bf16"})
+    return dtypes.bfloat16() if name == "bf16" else _DTYPES.get(name or "")
+
+
+def dtype_name(dtype: DType) -> str:
+    return "bf16" if dtypes.is_bfloat16(dtype) else _DTYPE_NAMES[dtype]
 
 
 def _parse_tensor(parser: AttrParser) -> Dense | External:
@@ -255,4 +265,4 @@ def _parse_tensor(parser: AttrParser) -> Dense | External:
             flat = np.full(math.prod(shape), content, dtype)
         return Dense(from_memory(flat, shape, order))
     except (OverflowError, TypeError, ValueError) as error:
-        parser.raise_error(f"the elements do not fit {DTYPE_NAMES[dtype]}{list(shape)}: {error}")
+        parser.raise_error(f"the elements do not fit {dtype_name(dtype)}{list(shape)}: {error}")

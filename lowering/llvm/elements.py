@@ -9,9 +9,9 @@ import operator
 from collections.abc import Callable
 
 from verglas.lowering.llvm.builder import Value
-from verglas.lowering.llvm.transcendental import FLOAT32_FUNCTIONS, from_libm
+from verglas.lowering.llvm.transcendental import FLOAT32_FUNCTIONS, bits_of, from_bits, from_libm
 from verglas.operators import dtypes
-from verglas.operators.dtypes import BFLOAT16, BOOL, FLOAT32, FLOAT64, HALVES, DType
+from verglas.operators.dtypes import BOOL, FLOAT32, FLOAT64, HALVES, DType, is_bfloat16
 
 _FLOAT_TYPES = {FLOAT32: "float", FLOAT64: "double"}
 _OPERATORS: dict[str, Callable[..., Value]] = {
@@ -130,21 +130,17 @@ def cast(x: Value, source: DType, target: DType) -> Value:
     return x.convert(("sext" if signed else "zext") if grows else "trunc", element)
 
 
-def _as_float(bits: Value) -> Value:
-    return bits.convert("bitcast", "float")
-
-
 def _widen_half(x: Value, dtype: DType) -> Value:
     bits = x.convert("zext", "i32")
-    if dtype == BFLOAT16:
-        return _as_float(bits << 16)
+    if is_bfloat16(dtype):
+        return from_bits(bits << 16)
     magnitude = bits & 0x7FFF
-    normal = _as_float(
+    normal = from_bits(
         (magnitude << 13) + (magnitude >= 0x7C00).convert("zext", "i32") * (112 << 23) + (112 << 23)
     )
     subnormal = magnitude.convert("sitofp", "float") * 2.0**-24
     return (
-        (magnitude < 0x400).select(subnormal, normal).intrinsic("copysign", _as_float(bits << 16))
+        (magnitude < 0x400).select(subnormal, normal).intrinsic("copysign", from_bits(bits << 16))
     )
 
 
@@ -152,13 +148,13 @@ def _narrow_half(x: Value, dtype: DType) -> Value:
     def rounded(bits: Value, dropped: int) -> Value:  # to the nearest, and ties to even
         return (bits + ((1 << dropped - 1) - 1) + ((bits >> dropped) & 1)) >> dropped
 
-    bits, is_nan = x.convert("bitcast", "i32"), x.compare("uno", 0.0)
-    if dtype == BFLOAT16:
+    bits, is_nan = bits_of(x), x.compare("uno", 0.0)
+    if is_bfloat16(dtype):
         return is_nan.select(0x7FC0, rounded(bits, 16)).convert("trunc", "i16")
     magnitude = bits & 0x7FFFFFFF
     normal = rounded(magnitude - (112 << 23), 13).intrinsic("smin", 0x7C00)
     # Floats just above one half are as far apart as subnormal float16s.
-    subnormal = (_as_float(magnitude) + 0.5).convert("bitcast", "i32") - 0x3F000000
+    subnormal = bits_of(from_bits(magnitude) + 0.5) - 0x3F000000
     result = is_nan.select(0x7E00, (magnitude < 113 << 23).select(subnormal, normal))
     return (result | ((bits >> 16) & 0x8000)).convert("trunc", "i16")
 
@@ -169,4 +165,4 @@ def _round_to_odd(x: Value) -> Value:
     back = nearest.convert("fpext", "double")
     overshot = (back.intrinsic("fabs") > x.intrinsic("fabs")).convert("sext", "i32")
     inexact = back.compare("one", x).convert("zext", "i32")
-    return _as_float((nearest.convert("bitcast", "i32") + overshot) | inexact)
+    return from_bits((bits_of(nearest) + overshot) | inexact)

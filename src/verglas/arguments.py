@@ -73,7 +73,7 @@ def as_tensor(value: Any) -> Any:
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder())
         array.flags.writeable = False  # a write to this copy would not reach the caller
-    if array.dtype not in dtypes.CODES:
+    if array.dtype not in dtypes.CODES and not dtypes.is_bfloat16(array.dtype):
         raise Mismatch(f"its dtype {array.dtype} is not one of torch's")
     return array
 

@@ -36,8 +36,6 @@ from verglas.operators.dtypes import Array
 
 FORMAT_VERSION = 1
 _VERSION, _WEIGHTS, _DIGEST = "script.format", "script.weights", "script.weights_sha256"
-# numpy's safetensors binding lacks these, so they are stored as bytes.
-_AS_BYTES = (dtypes.BFLOAT16, dtypes.COMPLEX64, dtypes.COMPLEX128)
 
 Weights = dict[str, Array]
 
@@ -127,7 +125,7 @@ def attach_weights(ir: ModuleOp, weights: Weights, source: str) -> None:
             return literal
         try:
             flat = weights[literal.name].reshape(-1)
-            if flat.dtype != literal.dtype and literal.dtype not in _AS_BYTES:
+            if flat.dtype != literal.dtype and not _is_stored_as_bytes(literal.dtype):
                 raise ValueError
             return Dense(from_memory(flat.view(literal.dtype), literal.shape, literal.order))
         except (KeyError, ValueError):
@@ -153,11 +151,18 @@ def take_weights(ir: ModuleOp) -> Weights:
         if key not in names:
             names[key] = fresh.fresh(storage or "constant")
             stored = np.ascontiguousarray(array.transpose(order))
-            weights[names[key]] = stored.view(np.uint8) if array.dtype in _AS_BYTES else stored
+            weights[names[key]] = (
+                stored.view(np.uint8) if _is_stored_as_bytes(array.dtype) else stored
+            )
         return External(names[key], array.dtype, array.shape, order)
 
     _map_tensors(ir, lambda storage: lambda literal: detach(literal, storage))
     return weights
+
+
+def _is_stored_as_bytes(dtype: dtypes.DType) -> bool:
+    """numpy's safetensors binding lacks these."""
+    return dtypes.is_complex(dtype) or dtypes.is_bfloat16(dtype)
 
 
 def _map_tensors(ir: ModuleOp, mapper: Callable[[str | None], Callable[[Any], Any]]) -> None:

@@ -74,7 +74,7 @@ _STORAGES = {
         "Int": dtypes.INT32,
         "Long": dtypes.INT64,
         "Half": dtypes.FLOAT16,
-        "BFloat16": dtypes.BFLOAT16,
+        "BFloat16": None,  # loaded when a file needs it
         "Float": dtypes.FLOAT32,
         "Double": dtypes.FLOAT64,
         "ComplexFloat": dtypes.COMPLEX64,
@@ -219,7 +219,11 @@ class _Machine:
     def storage(self, tag: Any, kind: Any, key: Any, _device: Any, count: Any, *_: Any) -> Storage:
         named = isinstance(kind, Global) and type(key) is str
         _expect(tag == "storage" and named and _are_counts((count,)), "a storage's id")
-        return Storage(f"{self.name}/{key}", _STORAGES[kind.name], count)
+        return Storage(
+            f"{self.name}/{key}",
+            dtypes.bfloat16() if (dtype := _STORAGES[kind.name]) is None else dtype,
+            count,
+        )
 
 
 def unpickle(data: bytes, name: str) -> Any:

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from functools import cache, reduce
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,7 +22,6 @@ INT16: DType = np.dtype("int16")
 INT32: DType = np.dtype("int32")
 INT64: DType = np.dtype("int64")
 FLOAT16: DType = np.dtype("float16")
-BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
 FLOAT32: DType = np.dtype("float32")
 FLOAT64: DType = np.dtype("float64")
 COMPLEX64: DType = np.dtype("complex64")
@@ -31,10 +29,11 @@ COMPLEX128: DType = np.dtype("complex128")
 
 BY_CODE = {
     **dict(enumerate([UINT8, INT8, INT16, INT32, INT64, FLOAT16, FLOAT32, FLOAT64])),
-    **{9: COMPLEX64, 10: COMPLEX128, 11: BOOL, 15: BFLOAT16},
+    **{9: COMPLEX64, 10: COMPLEX128, 11: BOOL},
 }
 CODES = {dtype: code for code, dtype in BY_CODE.items()}
-HALVES = (FLOAT16, BFLOAT16)
+HALVES = [FLOAT16]
+BFLOAT16_CODE = 15
 OF_SCALAR = {bool: BOOL, int: INT64, float: FLOAT32, complex: COMPLEX64}
 
 _CATEGORIES = {
@@ -51,7 +50,25 @@ _CATEGORIES = {
 }
 
 
+@cache
+def bfloat16() -> DType:
+    """It joins the tables above on first use, as importing ml_dtypes takes over half a second."""
+    import ml_dtypes
+
+    dtype = np.dtype(ml_dtypes.bfloat16)
+    BY_CODE[BFLOAT16_CODE], CODES[dtype] = dtype, BFLOAT16_CODE
+    _CATEGORIES[dtype] = _CATEGORIES[FLOAT16]
+    HALVES.append(dtype)
+    return dtype
+
+
+def is_bfloat16(dtype: DType) -> bool:
+    return dtype.kind == "V" and dtype.name == "bfloat16" and dtype == bfloat16()
+
+
 def from_code(code: int) -> DType:
+    if code == BFLOAT16_CODE:
+        return bfloat16()
     if code not in BY_CODE:
         raise UnsupportedError(f"tensors of torch dtype number {code} are not supported")
     return BY_CODE[code]

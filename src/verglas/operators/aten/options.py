@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import cmath
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from verglas.errors import ProgramError, UnsupportedError, require
@@ -63,7 +63,9 @@ def element(value: Operand, dtype: DType) -> Tensor:
 
 def float_limits(dtype: DType) -> np.finfo[Any]:
     """`np.finfo`, for bfloat16 too."""
-    limits: Callable[[DType], np.finfo[Any]] = ml_dtypes.finfo
+    limits: Callable[[DType], np.finfo[Any]] = np.finfo
+    if dtypes.is_bfloat16(dtype):
+        limits = import_module("ml_dtypes").finfo
     return limits(dtype)
 
 

@@ -51,7 +51,7 @@ def cpu(*_: Any) -> str:
 
 @operator("get_autocast_dtype(str device_type) -> ScalarType")
 def autocast_dtype(device: str) -> int:
-    return dtypes.CODES[dtypes.BFLOAT16 if device == CPU else dtypes.FLOAT16]
+    return dtypes.BFLOAT16_CODE if device == CPU else dtypes.CODES[dtypes.FLOAT16]
 
 
 @operator("_assert_scalar(Scalar self, str assert_msg) -> ()", effect=True)
