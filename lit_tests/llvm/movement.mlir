@@ -48,3 +48,13 @@ func.func @scatter(%x: !lin.tensor<f32[10]>, %u: !lin.tensor<f32[3]>, %i: !lin.t
   %a = lin.scatter(%x, %u, %i, combine = "sum") : !lin.tensor<f32[10]>
   func.return %a : !lin.tensor<f32[10]>
 }
+
+// A transpose loads whole vectors and turns them in registers.
+// CHECK-LABEL: ; kernel 'transpose'
+// CHECK-NOT:   load float
+// CHECK:       shufflevector <8 x float>
+// CHECK:       ; map [20, 30]: store
+func.func @transpose(%x: !lin.tensor<f32[30, 20]>) -> !lin.tensor<f32[20, 30]> {
+  %a = lin.permute(%x, axes = [1, 0]) : !lin.tensor<f32[20, 30]>
+  func.return %a : !lin.tensor<f32[20, 30]>
+}

@@ -36,3 +36,12 @@ func.func @ordered(%x: !lin.tensor<f32[9, 16]>) -> !lin.tensor<i64[9, 16]> {
   %b = lin.argsort(%a, axis = 1) : !lin.tensor<i64[9, 16]>
   func.return %b : !lin.tensor<i64[9, 16]>
 }
+
+// Top-k does not sort the whole row.
+// CHECK-LABEL: ; kernel 'top'
+// CHECK:       ; sort greatest [1000]
+func.func @top(%x: !lin.tensor<f32[1000]>) -> !lin.tensor<i64[5]> {
+  %a = lin.argsort(%x, axis = 0) : !lin.tensor<i64[1000]>
+  %b = lin.slice(%a, starts = [999], sizes = [5], steps = [-1]) : !lin.tensor<i64[5]>
+  func.return %b : !lin.tensor<i64[5]>
+}

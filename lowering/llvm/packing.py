@@ -3,15 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
 
-from verglas.lowering.llvm.schedule import Tile
 from verglas.operators.dtypes import Array, DType
+from verglas.operators.sizes import Size
 
 ALIGNMENT = 64
+
+
+class Tile(NamedTuple):
+    """The block of a matrix product that is summed in registers."""
+
+    rows: int
+    vectors: int
+    lanes: int
+    panel_stride: Size = 0
+    """How far apart the right operand's panels of `columns` are."""
+    skips_zeros: bool = False
+    """Whether only the terms with a left factor other than zero are read."""
+
+    @property
+    def columns(self) -> int:
+        return self.vectors * self.lanes
 
 
 class _Derived(np.ndarray[Any, Any]):

@@ -18,7 +18,8 @@ from verglas.lowering.llvm.fields import (
     product,
     put,
 )
-from verglas.lowering.llvm.schedule import Schedule, Tile
+from verglas.lowering.llvm.packing import Tile
+from verglas.lowering.llvm.schedule import Schedule
 from verglas.operators import dtypes
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.sizes import Size

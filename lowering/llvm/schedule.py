@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from verglas.lowering.llvm.fields import (
     product,
     put,
 )
+from verglas.lowering.llvm.packing import Tile, derive
 from verglas.lowering.llvm.target import Target
 from verglas.operators import sizes
 from verglas.operators.dtypes import BOOL, FLOAT32, FLOAT64, HALVES, DType
@@ -31,22 +32,6 @@ COMBINERS = {"sum": "add", "prod": "mul", "max": "max", "min": "min"}
 _UNROLLED_NODES = 24
 _FLOAT32_TERMS = 1024
 """The most that are summed in float32, if they may go through one accumulator."""
-
-
-class Tile(NamedTuple):
-    """The block of a matrix product that is summed in registers."""
-
-    rows: int
-    vectors: int
-    lanes: int
-    panel_stride: Size = 0
-    """How far apart the right operand's panels of `columns` are."""
-    skips_zeros: bool = False
-    """Whether only the terms with a left factor other than zero are read."""
-
-    @property
-    def columns(self) -> int:
-        return self.vectors * self.lanes
 
 
 @dataclass
@@ -167,8 +152,8 @@ class Schedule:
         if value.buffer and (value.access.strides[order[-1]] == 1 or value.shape[order[-1]] == 1):
             return value
         if (array := value.as_array()) is not None:
-            moved = Field.constant(np.ascontiguousarray(array.transpose(order)))
-            return moved.unpermute(order)
+            moved = derive(np.ascontiguousarray, array.transpose(order))
+            return Field.constant(moved).unpermute(order)
         return self.copy(value, order)
 
     def pad(

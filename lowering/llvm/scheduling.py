@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 
+import numpy as np
 from xdsl.dialects import func
 from xdsl.ir import SSAValue
 
@@ -23,6 +24,7 @@ from verglas.lowering.llvm.fields import (
     size_field,
 )
 from verglas.lowering.llvm.fusion import fuse_epilogues, reused_values, shorten_sorts
+from verglas.lowering.llvm.packing import derive
 from verglas.lowering.llvm.schedule import Schedule
 from verglas.lowering.llvm.target import Target
 from verglas.operators import dtypes
@@ -151,13 +153,19 @@ def _lower(
         case p.Matmul() | p.Convolution() if 0 in x.shape[1:] and 0 in others[0].shape:
             return Field.full(shape, 0, x.dtype)
         case p.Matmul() | p.Convolution() if x.dtype in HALVES:
-            widened = [operand.cast(FLOAT32) for operand in operands]
+            widened = list(map(_widened, operands))
             return _lower(schedule, primitive, widened, shape).cast(x.dtype)
         case p.Matmul():
             return products.matmul(schedule, x, others[0], shape)
         case p.Convolution():
             return windows.convolution(schedule, primitive, x, others[0], shape)
     raise UnsupportedError(f"native code has no lowering of lin.{primitive.name}")
+
+
+def _widened(x: Field) -> Field:
+    if (array := x.as_array()) is None:
+        return x.cast(FLOAT32)
+    return Field.constant(derive(np.asarray, array, FLOAT32))
 
 
 def _require_nonzero(schedule: Schedule, x: Field) -> None:

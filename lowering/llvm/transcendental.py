@@ -28,52 +28,52 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     return result
 
 
-def _bits(x: Value) -> Value:
+def bits_of(x: Value) -> Value:
     return x.convert("bitcast", "i32")
 
 
-def _power_of_two(exponent: Value, bias: int = 127) -> Value:
-    return ((exponent + bias) << 23).convert("bitcast", "float")
+def from_bits(bits: Value) -> Value:
+    return bits.convert("bitcast", "float")
 
 
 def _at_most(x: Value, limit: Operand) -> Value:
     return (x > limit).select(limit, x)
 
 
-def _split_exponential(x: Value) -> tuple[Value, Value]:
-    """The integer n and the small q for which exp(x) = 2^n (1 + q)."""
-    shifted = x * math.log2(math.e) + _ROUNDER
-    n = shifted - _ROUNDER
+def _split_exponential(x: Value, bias: int) -> tuple[Value, Value]:
+    """For exp(x) = 2^n (1 + q): an integer whose low bits are n + bias, and the small q."""
+    shifted = x * math.log2(math.e) + (_ROUNDER + bias)
+    n = shifted - (_ROUNDER + bias)
     r = n * -_LN2_LOW + (n * -_LN2_HIGH + x)
-    return _bits(shifted) - 0x4B400000, r * r * _polynomial(r, _EXP_TAIL) + r
+    return bits_of(shifted), r * r * _polynomial(r, _EXP_TAIL) + r
 
 
 def exp(x: Value) -> Value:
-    n, q = _split_exponential(_at_most(x, 89.0))
-    # Two factors, since 2^n itself may overflow or be subnormal.
-    half = n >> 1
-    scale = _power_of_two(half)
-    return (x < -104.0).select(0.0, (q * scale + scale) * _power_of_two(n - half))
+    # 2^n itself may overflow or be subnormal, so it is applied in two halves.
+    exponents, q = _split_exponential(_at_most(x, 89.0), 2 * 127)
+    first = (exponents << 22) & 0x7F800000
+    scale, rest = from_bits(first), from_bits((exponents << 23) - first)
+    return (x < -104.0).select(0.0, (q * scale + scale) * rest)
 
 
 def expm1(x: Value) -> Value:
-    n, q = _split_exponential(_at_most((x < -20.0).select(-20.0, x), 89.0))
-    half_scale = _power_of_two(n, 126)
+    exponent, q = _split_exponential(_at_most((x < -20.0).select(-20.0, x), 89.0), 126)
+    half_scale = from_bits(exponent << 23)
     return (x.intrinsic("fabs") < 1e-8).select(x, (q * half_scale + (half_scale - 0.5)) * 2.0)
 
 
 def tanh(x: Value) -> Value:
-    n, q = _split_exponential(_at_most(x.intrinsic("fabs"), 10.0) * 2.0)
-    scale = _power_of_two(n)
+    exponent, q = _split_exponential(_at_most(x.intrinsic("fabs"), 10.0) * 2.0, 127)
+    scale = from_bits(exponent << 23)
     grown = q * scale + (scale - 1.0)
     return (grown / (grown + 2.0)).intrinsic("copysign", x)
 
 
 def _finite_log(x: Value, correction: Value | None = None) -> Value:
     subnormal = x < 2.0**-126
-    bits = _bits(subnormal.select(x * 2.0**24, x))
+    bits = bits_of(subnormal.select(x * 2.0**24, x))
     exponent = (bits - 0x3F3504F3) >> 23  # leaves a mantissa between sqrt(1/2) and sqrt(2)
-    f = (bits - (exponent << 23)).convert("bitcast", "float") - 1.0
+    f = from_bits(bits - (exponent << 23)) - 1.0
     n = exponent.convert("sitofp", "float")
     n = subnormal.select(n - 24.0, n)
     # log(1 + f) = 2 atanh(s), and 2 s = f - s f.

@@ -11,12 +11,12 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
-from numpy.polynomial.polynomial import polyfromroots
 
 from verglas.lowering.llvm import packing
 from verglas.lowering.llvm.fields import Access, Buffer, Field, Sizes, apply, dense_strides, product
+from verglas.lowering.llvm.packing import Tile
 from verglas.lowering.llvm.products import add_contraction, ceiling, choose_tile, packed
-from verglas.lowering.llvm.schedule import Schedule, Tile
+from verglas.lowering.llvm.schedule import Schedule
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import FLOAT32, Array
 from verglas.operators.sizes import Size
@@ -124,15 +124,20 @@ def _signed(points: Sequence[float]) -> list[float]:
     return [0.0, *(sign * point for point in points for sign in (1, -1))]
 
 
+def _with_roots(roots: Sequence[float]) -> list[float]:
+    """A polynomial's coefficients, from the constant one up."""
+    return [float(x) for x in np.poly(roots)[::-1]]
+
+
 def _evaluate(line: Line, points: Sequence[float]) -> Line:
     """The input transform. The row for a point is the polynomial whose roots are all the others."""
     roots = _signed(points)
-    results = [_weighted([*polyfromroots(roots[1:]).tolist(), 0], line)]
+    results = [_weighted([*_with_roots(roots[1:]), 0], line)]
     for point in points:
-        shared = polyfromroots([root for root in roots if abs(root) != point]).tolist()
+        shared = _with_roots([root for root in roots if abs(root) != point])
         even, odd = _weighted([0, *shared, 0], line), _weighted([*shared, 0, 0], line)
         results += [_weighted([1, sign * point], [even, odd]) for sign in (1, -1)]
-    return [*results, _weighted(polyfromroots(roots).tolist(), line)]
+    return [*results, _weighted(_with_roots(roots), line)]
 
 
 def _combine(line: Line, points: Sequence[float]) -> Line:

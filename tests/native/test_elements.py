@@ -108,11 +108,21 @@ def test_nan_and_infinity_pass_through_reductions(dtype, kind):
 
 
 @pytest.mark.parametrize("dtype", REAL, ids=str)
-def test_argsort_is_stable_with_nan_last(dtype):
-    x = np.random.default_rng(0).choice(samples(dtype), (3, 101))
+@pytest.mark.parametrize("length", [101, 700])
+def test_argsort_is_stable_with_nan_last(dtype, length):
+    x = np.random.default_rng(0).choice(samples(dtype), (3, length))
     kernel, _ = single(p.Argsort(1), x)
     keys = x.astype(np.float64) if dtype in dtypes.HALVES else x
     np.testing.assert_array_equal(compile_kernel(kernel, 1)(x)[0], np.argsort(keys, 1, stable=True))
+
+
+@pytest.mark.parametrize(("start", "step"), [(0, 1), (599, -1), (5, 1), (0, 2)])
+def test_part_of_a_sorted_order(start, step):
+    x = np.random.default_rng(0).choice(samples(dtypes.FLOAT32), (2, 600))
+    graph = Graph(symbols=1)
+    order = graph.apply(p.Argsort(1), graph.argument(x.shape))
+    part = graph.apply(p.Slice((0, start), (2, graph.symbols[0]), (1, step)), order)
+    check(graph.kernel(part), *((count, x) for count in (1, 7, 128, 129, 300)))
 
 
 def test_complex_numbers_are_refused():

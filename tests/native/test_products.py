@@ -44,6 +44,7 @@ def test_matmul(left, right, constants):
 @pytest.mark.parametrize("dtype", [*dtypes.HALVES, dtypes.FLOAT64], ids=str)
 def test_matmul_in_other_precisions(dtype):
     a, b = (normal(*shape).round().astype(dtype) for shape in ((13, 40), (40, 21)))
+    check(*single(p.Matmul(), a, b), tolerance=0)
     check(*single(p.Matmul(), a, b, constants=(1,)), tolerance=0)
 
 
@@ -66,6 +67,17 @@ def test_matmul_in_other_precisions(dtype):
 )
 def test_convolution(op, image, weight):
     check(*single(op, normal(*image), normal(*weight), constants=(1,)), threads=2)
+
+
+@pytest.mark.parametrize("spoiled", [False, True])
+def test_zeros_are_skipped_only_beside_finite_weights(spoiled):
+    x, weight = normal(1, 100), normal(100, 200)
+    weight[np.argmin(x), 7] = np.inf if spoiled else 1
+    graph = Graph()
+    rectified = graph.map("max", graph.argument(x.shape), graph.constant(np.float32(0)))
+    kernel = graph.kernel(graph.apply(p.Matmul(), rectified, graph.constant(weight)))
+    assert Program(kernel, host_target()).schedule.steps[-1].tile.skips_zeros != spoiled
+    check(kernel, (x,), (-abs(x),), (abs(x),), (np.where(x > 1, np.nan, x),))
 
 
 def test_taps_on_padding_still_count_when_they_are_not_finite():

@@ -11,7 +11,7 @@ import os
 import threading
 from functools import cache
 
-from verglas.lowering.llvm.builder import Builder, Index, Value, greatest, least
+from verglas.lowering.llvm.builder import Builder, Index, Value, Variable, greatest, least
 from verglas.runtime.native.jit import Library, host_target
 
 _MOST_HELPERS = 255
@@ -36,7 +36,12 @@ def _exchange(place: Value, old: Index, new: Index) -> Value:
     return code.effect("i1", 1, f"extractvalue {code.effect('{i64, i1}', 1, text)}, 1")
 
 
-def _pause(code: Builder) -> None:
+def _pause(code: Builder, spins: Variable) -> None:
+    """Wait a moment. Now and then give way, since the awaited thread may need this very core."""
+    spins.set(spins.get() + 1)
+    if os.name == "posix":
+        with code.when((spins.get() & 255).equals(0)):
+            code.call("sched_yield", "i32", [])
     if host_target().is_arm:
         code.call("llvm.aarch64.isb", "void", [code.constant("i32", 15)])
     elif host_target().triple.startswith("x86"):
@@ -71,7 +76,7 @@ def _define_share(declarations: set[str]) -> str:
         fields = {_STEP: step, _OPERANDS: operands, _TASKS: tasks, _THREADS: helpers + 1, _NEXT: 0}
         for slot, value in fields.items():
             job.at(slot).store(value)
-        offer = job.convert("ptrtoint", "i64")
+        offer, spins = job.convert("ptrtoint", "i64"), code.variable(0)
         for helper in code.range(0, helpers):
             mailbox = code.symbol("mailboxes").at(helper * _MAILBOX_SLOTS)
             with (
@@ -85,7 +90,7 @@ def _define_share(declarations: set[str]) -> str:
             _exchange(mailbox, offer, _IDLE)
             with code.repeat() as proceed_if:
                 proceed_if(_read(mailbox).equals(offer + _TAKEN))
-                _pause(code)
+                _pause(code, spins)
     code.leave()
     return code.definition("void @share")
 
@@ -107,8 +112,7 @@ def _define_help(declarations: set[str]) -> str:
             code.call(code.symbol("work"), "void", [offer.convert("inttoptr", "ptr")])
             code.write(f"store atomic i64 {_IDLE}, {mailbox} release, align 8")
             spins.set(0)
-        _pause(code)
-        spins.set(spins.get() + 1)
+        _pause(code, spins)
         with code.when(spins.get() > _SPINS), code.when(_exchange(mailbox, _IDLE, _ASLEEP)):
             acquire()
             spins.set(0)
