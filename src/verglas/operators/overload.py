@@ -183,14 +183,33 @@ def map_tensors(function: Callable[[Any], Any], value: Any, kind: Any = Tensor) 
 
 
 def memory_order(shape: Shape, inputs: Sequence[Tensor]) -> Shape | None:
-    """Axes from outermost to innermost, as in the first full-sized input. None if in order."""
+    """Axes from outermost to innermost, or None if in order.
+
+    As in torch, the first input that advances along two axes decides which is the inner one.
+    """
     for x in inputs:
+        if not x.layout.flags.c_contiguous:
+            break
         if x.layout.shape == shape:
-            if x.layout.flags.c_contiguous:
-                return None
-            strides = x.layout.strides
-            long = [axis for axis, size in enumerate(shape) if size > 1]
-            if all(strides[axis] for axis in long):
-                ranked = iter(sorted(long, key=lambda axis: -abs(strides[axis])))
-                return tuple(next(ranked) if axis in long else axis for axis in range(len(shape)))
-    return None
+            return None
+    else:
+        return None
+    steps = [
+        [abs(step) * (n > 1) for n, step in zip(x.layout.shape, x.layout.strides, strict=True)]
+        for x in inputs
+    ]
+    steps = [[0] * (len(shape) - len(row)) + row for row in steps if len(row) <= len(shape)]
+    long = [axis for axis, size in enumerate(shape) if size > 1]
+    outward = long[::-1]
+    for moving in range(1, len(outward)):
+        for other in reversed(range(moving)):
+            pairs = ((row[outward[other]], row[outward[moving]]) for row in steps)
+            gap = next((a - b for a, b in pairs if a and b and a != b), 0)
+            if gap < 0:
+                break
+            if gap > 0:
+                outward[other], outward[moving] = outward[moving], outward[other]
+                moving = other
+    if outward == long[::-1]:
+        return None
+    return tuple(outward.pop() if axis in long else axis for axis in range(len(shape)))
