@@ -27,7 +27,7 @@ from verglas.errors import ProgramError, UnsupportedError
 from verglas.lowering.inputs import Input, Inputs, Scalar
 from verglas.lowering.outputs import Outputs
 from verglas.lowering.refusal import Refusal, WouldRaise
-from verglas.lowering.symbolic import History, Redefine, Symbolic
+from verglas.lowering.symbolic import LIMIT, History, Redefine, Symbolic, unwrap
 from verglas.lowering.traced import Traced
 from verglas.operators import sizes, types
 from verglas.operators.overload import FAILURES, map_tensors
@@ -337,7 +337,10 @@ class _Tracer:
         varying = [leaf for leaf in leaves(operands) if isinstance(leaf, Scalar | Symbolic)]
         on_ints = all(type_of(operand) == types.INT for operand in op.operands)
         if varying and on_ints and name in _ON_SIZES and all(type(v) is Symbolic for v in varying):
-            return [_ON_SIZES[name](*operands)]
+            result = _ON_SIZES[name](*operands)
+            # With larger factors it could wrap around, which only the real operator does.
+            if all(abs(scale) < LIMIT for _, scale in sizes.terms_of(unwrap(result))):
+                return [result]
         examples = map_leaves(self.example, operands)
         results = call.results(call.operator.run(*call.arguments(examples)))
         if not varying:
