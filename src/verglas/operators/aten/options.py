@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import cmath
+import math
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -11,10 +12,11 @@ import numpy as np
 
 from verglas.errors import ProgramError, UnsupportedError, require
 from verglas.operators import dtypes
+from verglas.operators import primitives as p
 from verglas.operators.dtypes import DType, Scalar
 from verglas.operators.overload import memory_order
 from verglas.operators.primitives import Shape
-from verglas.operators.tensor import Operand, Tensor, cast
+from verglas.operators.tensor import Operand, Tensor, apply, cast, result_type
 
 PLACEMENT = "Layout? layout=None, Device? device=None, bool? pin_memory=None"
 OPTIONS = f"ScalarType? dtype=None, {PLACEMENT}"
@@ -52,13 +54,39 @@ def is_channels_last(x: Tensor) -> bool:
     return x.ndim in (4, 5) and not x.is_contiguous and has_format(x, x.ndim - 2)
 
 
+_OVERFLOW = "value cannot be converted to type {} without overflow"
+
+
 def element(value: Operand, dtype: DType) -> Tensor:
     """A value to fill a tensor with, as a 0-d tensor. A number must fit the dtype."""
     if isinstance(value, Tensor):
         require(not value.shape, f"expected a 0-d value, but got {value.ndim} dimensions")
-    elif isinstance(value, Scalar) and not _fits(value, dtype):
-        raise ProgramError(f"value cannot be converted to type {dtype} without overflow")
+    if isinstance(value, Scalar):
+        if not _fits(value, dtype):
+            raise ProgramError(_OVERFLOW.format(dtype))
+    elif (not isinstance(value, Tensor) or value.weak is not None) and _may_overflow(value, dtype):
+        # A number that is known only when the kernel runs.
+        number = cast(value, dtypes.FLOAT64)
+        low, high = _range(dtype, dtypes.is_integral(result_type(value)))
+        fits = (number >= low) & (number <= high)
+        if dtypes.is_floating(dtype):
+            fits |= ~(abs(number) < math.inf)
+        return apply(p.Check(_OVERFLOW.format(dtype)), cast(value, dtype), fits)
     return cast(value, dtype)
+
+
+def _may_overflow(value: Operand, dtype: DType) -> bool:
+    if dtype == dtypes.BOOL or dtypes.is_complex(dtype) or dtype == dtypes.FLOAT64:
+        return False
+    return not (dtypes.is_integral(result_type(value)) and dtype in (dtypes.INT64, dtypes.FLOAT32))
+
+
+def _range(dtype: DType, is_int: bool) -> tuple[float, float]:
+    """The numbers that convert to a real dtype. A negative int may wrap into uint8."""
+    if dtypes.is_floating(dtype):
+        return -float(float_limits(dtype).max), float(float_limits(dtype).max)
+    limits = np.iinfo(dtype)
+    return -limits.max if is_int and dtype == dtypes.UINT8 else limits.min, limits.max
 
 
 def float_limits(dtype: DType) -> np.finfo[Any]:
@@ -72,10 +100,6 @@ def float_limits(dtype: DType) -> np.finfo[Any]:
 def _fits(value: Scalar, dtype: DType) -> bool:
     if dtype == dtypes.BOOL or dtypes.is_complex(dtype):
         return True
-    if dtypes.is_floating(dtype):
-        inside = not cmath.isfinite(value) or abs(value) <= float(float_limits(dtype).max)
-    else:
-        limits = np.iinfo(dtype)
-        wraps = dtype == dtypes.UINT8 and isinstance(value, int)
-        inside = (-limits.max if wraps else limits.min) <= value.real <= limits.max
-    return inside and not value.imag
+    low, high = _range(dtype, isinstance(value, int))
+    is_special = dtypes.is_floating(dtype) and not cmath.isfinite(value)
+    return (is_special or low <= value.real <= high) and not value.imag
