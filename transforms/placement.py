@@ -16,7 +16,7 @@ from verglas.analysis.graphs import reachable
 from verglas.backends import Backend
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp, element_reader
-from verglas.dialects.regions import blocks_of, body_of, captured, enclosing, terminator
+from verglas.dialects.regions import blocks_of, body_of, captured, enclosing, ops_in, terminator
 from verglas.dialects.types import is_mutable, type_of
 from verglas.transforms.rewriting import FALLBACK
 
@@ -61,13 +61,14 @@ class Rules:
         # A view that the caller gets back, or of memory that is written, must stay a view.
         views = (p for r in op.results for p in aliasing.places_of(r) if p is not r)
         return any(
-            aliasing.region_of(place) == SHARED
-            and (place in aliasing.escaped or not aliasing.is_unwritten(SHARED))
+            (place in aliasing.escaped or not aliasing.is_unwritten(SHARED))
+            if aliasing.region_of(place) == SHARED
+            else place in aliasing.returned_twice
             for place in views
         )
 
     def is_worthwhile(self, ops: list[Operation], is_everything: bool) -> bool:
-        inside = [inner for op in ops for inner in op.walk() if not isinstance(inner, COPIED)]
+        inside = [inner for op in ops for inner in ops_in(op) if not isinstance(inner, COPIED)]
         if self.min_block_size is not None:
             return sum(not isinstance(op, _TERMINATORS) for op in inside) >= self.min_block_size
         repeats = self.is_hot or _loop_around(ops[0]) is not None

@@ -5,7 +5,8 @@ Writes come from schemas. A value that the analysis has not seen gets the cautio
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from xdsl.dialects.builtin import ModuleOp
@@ -23,6 +24,7 @@ from verglas.dialects import lin, script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import symbols_in
 from verglas.dialects.locations import place as source_place
+from verglas.dialects.regions import ops_in, terminator
 from verglas.dialects.types import is_mutable, type_of
 
 SHARED: Hashable = "memory that outlives a call"
@@ -38,7 +40,7 @@ class Aliasing(PointsTo):
         self.functions = list(dict.fromkeys(function for function, _ in self.activations))
         """Those that an entry point can reach. The facts say nothing about the others."""
         for function in self.functions:
-            for op in function.walk():
+            for op in ops_in(function):
                 for place in (p for value in written_by(op) for p in self.places_of(value)):
                     self.writer.setdefault(place, op)
                     if isinstance(op, script.SetAttrOp):
@@ -79,6 +81,18 @@ class Aliasing(PointsTo):
         """The shared places that exist before a call, so that the caller may have aliased them."""
         symbols: list[Place] = [place for place in self.shared if isinstance(place, str)]
         return reachable([ARGUMENT_CONTAINER, *symbols], self.held)
+
+    @cached_property
+    def returned_twice(self) -> set[Place]:
+        """The places that may reach the caller as two values of one result."""
+        counts: Counter[Place] = Counter()
+        ends = (terminator(entry.function.body.block) for entry in self.entries)
+        for value in reachable((v for end in ends for v in end.operands), _tuple_items):
+            if not _tuple_items(value):
+                counts.update(list(self.places_of(value)))
+                inside = (item for place in self.places_of(value) for item in self.held(place))
+                counts.update(dict.fromkeys(reachable(inside, self.held), 2))
+        return {place for place, count in counts.items() if count > 1}
 
     def region_of(self, place: Place) -> Hashable:
         """Accesses to different regions never conflict."""
@@ -129,6 +143,10 @@ class Aliasing(PointsTo):
         return not self.why_contents_vary(found.symbol) and all(
             map(self._is_constant, self.held(place))
         )
+
+
+def _tuple_items(value: SSAValue) -> Sequence[SSAValue]:
+    return value.owner.operands if isinstance(value.owner, script.TupleOp) else ()
 
 
 def written_by(op: Operation) -> list[SSAValue]:
