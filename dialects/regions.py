@@ -2,19 +2,63 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+
+def ops_in(node: Operation | Block | Region) -> list[Operation]:
+    """As `walk` gives them, several times faster, and safe to change while iterating."""
+    found: list[Operation] = []
+    if isinstance(node, Operation):
+        found.append(node)
+        regions: Sequence[Region] = node.regions
+    else:
+        regions = (node,) if isinstance(node, Region) else ()
+    pending = [node.first_op] if isinstance(node, Block) else _first_ops(regions)
+    while pending:
+        op = pending.pop()
+        while op is not None:
+            found.append(op)
+            if op.regions:
+                pending += [op.next_op, *_first_ops(op.regions)]
+                break
+            op = op.next_op
+    return found
+
+
+def _first_ops(regions: Sequence[Region]) -> list[Operation | None]:
+    return [block.first_op for region in regions for block in region.blocks][::-1]
+
+
+def copy_op(op: Operation, values: dict[SSAValue, SSAValue]) -> Operation:
+    """`clone` without name hints, in one pass, as definitions precede uses."""
+    regions = []
+    for region in op.regions:
+        regions.append(Region([Block(arg_types=block.arg_types) for block in region.blocks]))
+        for block, new in zip(region.blocks, regions[-1].blocks, strict=True):
+            values.update(zip(block.args, new.args, strict=True))
+            new.add_ops([copy_op(inner, values) for inner in block.ops])
+    copy = op.create(
+        operands=[values.get(operand, operand) for operand in op._operands],
+        result_types=[result.type for result in op.results],
+        properties=op.properties,
+        attributes=op.attributes,
+        location=op.location,
+        regions=regions,
+    )
+    values.update(zip(op.results, copy.results, strict=True))
+    return copy
 
 
 def captured(op: Operation) -> list[SSAValue]:
     """The values from outside that an op or its regions use, in order of first use."""
     if not op.regions:
-        return list(op.operands)
+        return list(op._operands)
     used: dict[SSAValue, None] = {}
     defined: set[SSAValue] = set()
-    for inner in op.walk():
-        used.update(dict.fromkeys(inner.operands))
+    for inner in ops_in(op):
+        used.update(dict.fromkeys(inner._operands))
         defined.update(inner.results)
         for region in inner.regions:
             for block in region.blocks:

@@ -5,6 +5,7 @@ Operands are defined before they are used, so their types need no spelling out.
 
 from __future__ import annotations
 
+from abc import ABCMeta
 from collections.abc import Iterable, Sequence
 from typing import Self
 
@@ -17,7 +18,13 @@ from xdsl.utils.exceptions import VerifyException
 Properties = dict[str, Attribute]
 
 
-class CallSyntax(Operation):
+class Concrete(ABCMeta):
+    """Nothing registers as a virtual subclass of ours, so `isinstance` can take the quick way."""
+
+    __instancecheck__ = type.__instancecheck__
+
+
+class CallSyntax(Operation, metaclass=Concrete):
     """Subclasses change what stands between the op's name and its result types."""
 
     @classmethod

@@ -12,6 +12,7 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from verglas.dialects.syntax import Concrete
 from verglas.operators import types
 from verglas.operators.types import Type
 
@@ -20,7 +21,7 @@ _FROM_BUILTIN = {attribute: type_ for type_, attribute in _BUILTIN.items()}
 _ARITIES = {"list": 1, "optional": 1, "dict": 2, "tuple": None, "union": None}
 
 
-class ScriptType(Data[Type], TypeAttribute):
+class ScriptType(Data[Type], TypeAttribute, metaclass=Concrete):
     """`!script.list<optional<int>>`: nested types drop the dialect's prefix."""
 
     keyword: ClassVar[str]

@@ -42,7 +42,7 @@ _TYPES: dict[DType, Any] = {
     dtypes.INT32: builtin.i32,
     dtypes.INT64: builtin.i64,
     dtypes.FLOAT16: builtin.f16,
-    dtypes.BFLOAT16: builtin.bf16,
+    dtypes.bfloat16(): builtin.bf16,
     dtypes.FLOAT32: builtin.f32,
     dtypes.FLOAT64: builtin.f64,
 }
@@ -182,7 +182,7 @@ class FormulaOp(abstract_ops.NamedOperation):
     """A named op that sums products, or pools, as its formula says."""
 
     FORMULA: ClassVar[str]
-    PRINT_ATTRS_IN_FRONT = True
+    PRINT_ATTRS_IN_FRONT: ClassVar[bool] = True
     strides = opt_prop_def(DenseIntElementsAttr)
     dilations = opt_prop_def(DenseIntElementsAttr)
 

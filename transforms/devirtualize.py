@@ -16,7 +16,7 @@ from verglas.analysis.graphs import on_cycles
 from verglas.dialects import script
 from verglas.dialects.literals import Ref
 from verglas.dialects.locations import place
-from verglas.dialects.regions import terminator
+from verglas.dialects.regions import ops_in, terminator
 from verglas.dialects.types import ir_type, type_of
 from verglas.errors import UnsupportedError
 from verglas.operators import types
@@ -106,7 +106,7 @@ def _retype_fields(program: ModuleOp, aliasing: Aliasing) -> None:
                 found = {types.object_of(cls.symbol) for cls in classes if cls}
                 held.setdefault(field, set()).update(found)
     if held:
-        assigned = {op.field for op in program.walk() if isinstance(op, script.SetAttrOp)}
+        assigned = {op.field for op in ops_in(program) if isinstance(op, script.SetAttrOp)}
         for field, classes_held in held.items():
             if len(classes_held) == 1 and field not in assigned:
                 field.declared = ir_type(classes_held.pop())

@@ -17,7 +17,7 @@ from verglas.analysis.graphs import reachable
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import Ref
-from verglas.dialects.regions import body_of, terminator
+from verglas.dialects.regions import body_of, ops_in, terminator
 from verglas.errors import UsageError, unknown_name
 from verglas.operators import table, types
 from verglas.operators.schema import qualified_name
@@ -75,7 +75,7 @@ class ForceMethods(Pattern[func.FuncOp]):
 
 
 def _force(ops: list[Operation]) -> None:
-    for op in (inner for top in ops for inner in top.walk()):
+    for op in (inner for top in ops for inner in ops_in(top)):
         if isinstance(op, AtenOp | func.CallOp | script.MemberCallOp):
             op.attributes[FALLBACK] = FORCED
 

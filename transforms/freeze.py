@@ -13,6 +13,7 @@ from xdsl.passes import ModulePass
 from verglas.analysis.aliasing import Aliasing
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
+from verglas.dialects.regions import ops_in
 from verglas.transforms.common_subexpressions import merge_common
 from verglas.transforms.dead_code import remove_dead_code
 from verglas.transforms.devirtualize import devirtualize
@@ -60,7 +61,7 @@ class Freeze(ModulePass):
         if has_interfaces and devirtualize(program, aliasing, self.strict):
             inline(program)
             return True
-        premises = [op for f in aliasing.functions for op in f.walk() if _adds_facts(op)]
+        premises = [op for f in aliasing.functions for op in ops_in(f) if _adds_facts(op)]
         patterns = [*state_patterns(aliasing), *PEEPHOLES, FoldOperator(aliasing)]
         for function in aliasing.functions:
             sweep(function.body, *patterns)

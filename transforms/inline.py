@@ -17,7 +17,7 @@ from verglas.analysis.call_graph import CallGraph, direct_callee
 from verglas.analysis.graphs import components, on_cycles
 from verglas.dialects import lin, script
 from verglas.dialects.locations import inlined_at
-from verglas.dialects.regions import body_of, terminator
+from verglas.dialects.regions import body_of, copy_op, ops_in, terminator
 from verglas.transforms.common_subexpressions import merge_common
 from verglas.transforms.dead_code import remove_dead_code
 from verglas.transforms.fold_constants import FoldOperator
@@ -52,7 +52,7 @@ class InlineCall(Pattern[Operation]):
                 argument.replace_all_uses_with(value)
             body = [block.detach_op(inner) for inner in body_of(block)]
         else:
-            body = [_copy(inner, values) for inner in body_of(block)]
+            body = [copy_op(inner, values) for inner in body_of(block)]
         results = [values.get(value, value) for value in terminator(block).operands]
         if callee in self.movable:
             block.erase_op(terminator(block))
@@ -63,17 +63,12 @@ class InlineCall(Pattern[Operation]):
         replace(rewriter, op, results)
 
 
-def _copy(op: Operation, values: dict[SSAValue, SSAValue]) -> Operation:
-    clone = op.clone if op.regions else op.clone_without_regions
-    return clone(values, clone_name_hints=False)
-
-
 def _adopt(body: list[Operation], call: Operation) -> int:
     """Note the call in each op's location and placement, and count the ops."""
     forced, count = call.attributes.get(FALLBACK), 0
     located: dict[int, tuple[LocationAttr, LocationAttr]] = {}
     for top in body:
-        for op in top.walk() if top.regions else (top,):
+        for op in ops_in(top) if top.regions else (top,):
             count += 1
             if forced is not None:
                 op.attributes[FALLBACK] = forced

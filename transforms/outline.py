@@ -13,7 +13,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
 from verglas.dialects import script
-from verglas.dialects.regions import captured, terminator
+from verglas.dialects.regions import captured, ops_in, terminator
 from verglas.transforms.placement import COPIED
 from verglas.transforms.rewriting import Pattern, insert, replace, sweep
 
@@ -36,7 +36,7 @@ class OutlineSegment(Pattern[script.SegmentOp]):
                 arguments.append(value)
                 local[value] = block.insert_arg(value.type, len(block.args))
                 local[value].name_hint = value.name_hint
-        for inner in block.walk():
+        for inner in ops_in(block):
             if any(operand in local for operand in inner.operands):
                 inner.operands = [local.get(operand, operand) for operand in inner.operands]
         rewriter.insert(constants, InsertPoint.at_start(block))

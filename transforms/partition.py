@@ -19,7 +19,7 @@ from verglas.backends import find_backend
 from verglas.dialects import lin, script
 from verglas.dialects.aten import display_name
 from verglas.dialects.locations import place
-from verglas.dialects.regions import blocks_of, terminator
+from verglas.dialects.regions import blocks_of, ops_in, terminator
 from verglas.dialects.types import type_of
 from verglas.errors import UnsupportedError, UsageError
 from verglas.transforms.placement import INSIDE, Placement, Rules
@@ -59,7 +59,7 @@ class FormSegments(Pattern[func.FuncOp]):
             block.insert_ops_before([*map(block.detach_op, ops)], terminator(block))
             return
         body = Block([*map(block.detach_op, ops)])
-        inside = {inner for op in body.ops for inner in op.walk()}
+        inside = {inner for op in body.ops for inner in ops_in(op)}
         results = [
             result
             for op in ops
@@ -107,14 +107,14 @@ def partition(
     rules = Rules(find_backend(backend), Dependencies(aliasing), least, functions is not None)
     if functions is None:
         functions = (f for f in aliasing.functions if script.BACKEND not in f.attributes)
-    chosen = {f for f in functions if not any(isinstance(op, lin.LinOp) for op in f.walk())}
+    chosen = {f for f in functions if not any(isinstance(op, lin.LinOp) for op in ops_in(f))}
     sweep(program.body, FormSegments(chosen, backend, rules))
 
 
 def require_no_fallback(program: ModuleOp) -> None:
     lines = [
         f"  {display_name(op)} ({reason.data}) at {place(op)}"
-        for op in program.walk()
+        for op in ops_in(program)
         if isinstance(reason := op.attributes.get(FALLBACK), StringAttr) and reason.data != INSIDE
     ]
     if lines:

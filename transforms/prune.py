@@ -19,7 +19,7 @@ from verglas.analysis.call_graph import CallGraph, direct_callee
 from verglas.analysis.graphs import reachable
 from verglas.dialects import script
 from verglas.dialects.literals import Ref, symbols_in
-from verglas.dialects.regions import blocks_of
+from verglas.dialects.regions import blocks_of, ops_in
 from verglas.dialects.script.declarations import Member
 from verglas.dialects.script.objects import class_of
 from verglas.dialects.types import ScriptType
@@ -34,7 +34,7 @@ class Liveness:
         self.entries = script.entry_points(program)
         graph = CallGraph(program)
         self.functions = graph.reachable_from(callee.function for callee in self.entries)
-        self.code = [op for function in self.functions for op in function.walk()]
+        self.code = [op for function in self.functions for op in ops_in(function)]
         self.dispatched = {name for f in self.functions for name in graph.dispatched_names(f)}
         self.live: set[Operation] = set(self.functions)
         root = script.find_root(program)

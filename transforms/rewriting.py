@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, ClassVar, Generic, TypeVar
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.rewriter import InsertPoint
 
 from verglas.dialects import script
 from verglas.dialects.literal_syntax import LiteralAttr
-from verglas.dialects.regions import terminator
+from verglas.dialects.regions import ops_in, terminator
 
 Op = TypeVar("Op", bound=Operation)
 
@@ -22,7 +22,10 @@ FALLBACK = "fallback"
 
 
 class Pattern(RewritePattern, Generic[Op]):
-    """Rewrites ops of one class. Unlike `op_type_rewrite_pattern`, the driver can index these."""
+    """Rewrites ops of one class. Unlike `op_type_rewrite_pattern`, the driver can index these.
+
+    The rewriter has no default insertion point.
+    """
 
     matches: ClassVar[Any]
 
@@ -34,29 +37,25 @@ class Pattern(RewritePattern, Generic[Op]):
             self.rewrite(op, rewriter)
 
 
-class _ByClass(RewritePattern):
-    def __init__(self, patterns: Sequence[Pattern[Any]]) -> None:
-        self.patterns = patterns
-        self.index: dict[type, list[Pattern[Any]]] = {}
+def sweep(region: Region, *patterns: Pattern[Any], backwards: bool = False) -> bool:
+    """Offer each op to the patterns once. Definitions precede uses, so one sweep goes far.
 
-    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
-        if type(op) not in self.index:
-            self.index[type(op)] = [p for p in self.patterns if isinstance(op, p.matches)]
-        for pattern in self.index[type(op)]:
+    xDSL's own walker would spend more on its worklist than the patterns do on the ops.
+    """
+    ops, changed = ops_in(region), False
+    if not ops:
+        return False
+    index: dict[type, list[Pattern[Any]]] = {}
+    rewriter = PatternRewriter(ops[0])
+    for op in reversed(ops) if backwards else ops:
+        if (matching := index.get(type(op))) is None:
+            matching = index[type(op)] = [p for p in patterns if isinstance(op, p.matches)]
+        for pattern in matching if op.parent is not None else ():  # unless it was erased
             pattern.rewrite(op, rewriter)
             if rewriter.has_done_action:
-                return
-
-
-def sweep(region: Region, *patterns: Pattern[Any], backwards: bool = False) -> bool:
-    """Offer each op to the patterns once. Definitions precede uses, so one sweep goes far."""
-    walker = PatternRewriteWalker(
-        _ByClass(patterns),
-        apply_recursively=False,
-        walk_reverse=backwards,
-        walk_regions_first=backwards,
-    )
-    return walker.rewrite_region(region)
+                changed, rewriter.has_done_action = True, False
+                break
+    return changed
 
 
 def functions(program: ModuleOp) -> list[func.FuncOp]:

@@ -11,10 +11,11 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
 
 from verglas.dialects import script
 from verglas.dialects.locations import place
-from verglas.dialects.regions import body_of, terminator
+from verglas.dialects.regions import body_of, ops_in, terminator
 from verglas.dialects.types import type_of
 from verglas.errors import UnsupportedError
 from verglas.operators import types
@@ -36,7 +37,7 @@ class UnrollNamed(Pattern[script.ForEachNamedOp]):
             body: list[Operation] = [tensor, *(x.clone(values) for x in body_of(op.body.block))]
             results = [values.get(x, x) for x in terminator(op.body.block).operands]
             if type_of(value) == types.TENSOR:
-                rewriter.insert(body)
+                rewriter.insert(body, InsertPoint.before(op))
                 carried = results
             else:
                 present = insert(rewriter, script.IsInstanceOp.of(value, types.TENSOR), op)
@@ -64,7 +65,7 @@ def _slots(
 
 
 def unroll_named(program: ModuleOp) -> None:
-    loops = [op for op in program.walk() if isinstance(op, script.ForEachNamedOp)]
+    loops = [op for op in ops_in(program) if isinstance(op, script.ForEachNamedOp)]
     for loop in loops:
         if _has_interface(loop, type_of(loop.receiver), ()):
             raise UnsupportedError(

@@ -11,6 +11,7 @@ from xdsl.ir import Operation
 
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import symbols_in
+from verglas.dialects.regions import ops_in
 from verglas.dialects.script.declarations import ClassOp, MethodOp
 from verglas.dialects.script.state import ObjectOp, find_root
 from verglas.dialects.script.values import ConstantOp
@@ -70,7 +71,7 @@ def entry_points(program: ModuleOp) -> list[Callee]:
 
 def symbols_used(code: Operation) -> Iterator[str]:
     """The state that a function or class names in its constants and defaults."""
-    for op in code.walk():
+    for op in ops_in(code):
         if isinstance(op, ConstantOp):
             yield from symbols_in(op.value.data)
         elif isinstance(op, MethodOp):

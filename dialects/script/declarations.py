@@ -24,7 +24,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from verglas.dialects.literal_syntax import LiteralAttr, parse_literal, parse_text, print_literal
 from verglas.dialects.script.lookup import find_member, find_symbol, member, symbol
-from verglas.dialects.syntax import Properties, check
+from verglas.dialects.syntax import Concrete, Properties, check
 from verglas.dialects.types import ir_type, script_type
 from verglas.operators import types
 from verglas.operators.types import Type
@@ -53,7 +53,7 @@ def parse_members(parser: Parser) -> list[Operation]:
     return members
 
 
-class Scope(IRDLOperation):
+class Scope(IRDLOperation, metaclass=Concrete):
     """A symbol whose body lists named members."""
 
     sym_name = prop_def(StringAttr)
@@ -85,7 +85,7 @@ class Scope(IRDLOperation):
             check(count == 1, f'"{name}" is declared twice in @{self.symbol}')
 
 
-class Member(IRDLOperation):
+class Member(IRDLOperation, metaclass=Concrete):
     member_name = prop_def(StringAttr, prop_name="name")
 
     @property

@@ -27,7 +27,7 @@ from verglas.dialects.script.declarations import (
     verify_implements,
 )
 from verglas.dialects.script.lookup import find_symbol, symbol
-from verglas.dialects.syntax import check
+from verglas.dialects.syntax import Concrete, check
 from verglas.dialects.types import ir_type, script_type
 from verglas.operators import types
 from verglas.operators.types import Type
@@ -137,7 +137,7 @@ class ObjectOp(Scope):
         check(not self.root or find_root(self.parent_op()) is self, "a module has one root")
 
 
-class Global(IRDLOperation):
+class Global(IRDLOperation, metaclass=Concrete):
     sym_name = prop_def(StringAttr)
     value = prop_def(LiteralAttr)
     traits = traits_def(SymbolOpInterface())

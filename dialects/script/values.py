@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from xdsl.dialects.builtin import i1
-from xdsl.ir import Attribute, OpResult, SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -74,8 +74,9 @@ class ConstantOp(ScriptOp):
 
 def literal_of(value: SSAValue) -> Any:
     """The literal that a constant gives, or `UNKNOWN`."""
-    if isinstance(value, OpResult) and type(value.op) is ConstantOp:
-        return value.op.value.data
+    owner = value.owner
+    if type(owner) is ConstantOp:
+        return owner.value.data
     return UNKNOWN
 
 

@@ -49,7 +49,12 @@ def _read_text(content: bytes, path: Path | None) -> ModuleOp:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise FormatError(f"{name} is not UTF-8 text: {error}") from None
-    return saved.from_text(text, name, lambda ir: saved.weights_beside(ir, path))
+    ir = saved.from_text(text, name, lambda ir: saved.weights_beside(ir, path))
+    if script.ForEachNamedOp.name in text:  # only hand-written IR has it, and it runs unrolled
+        from verglas.transforms.unroll_named import unroll_named
+
+        unroll_named(ir)
+    return ir
 
 
 def _initialized(ir: ModuleOp) -> ModuleOp:

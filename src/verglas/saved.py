@@ -29,6 +29,7 @@ from verglas.dialects.literals import (
     map_leaves,
 )
 from verglas.dialects.parsing import LocatingParser
+from verglas.dialects.regions import ops_in
 from verglas.dialects.verification import verify_program
 from verglas.errors import FormatError
 from verglas.operators import dtypes
@@ -166,7 +167,7 @@ def _is_stored_as_bytes(dtype: dtypes.DType) -> bool:
 
 
 def _map_tensors(ir: ModuleOp, mapper: Callable[[str | None], Callable[[Any], Any]]) -> None:
-    for op in ir.walk():
+    for op in ops_in(ir):
         for held in (op.properties, op.attributes):
             for key, value in held.items():
                 if isinstance(value, LiteralAttr) and any(

@@ -10,6 +10,7 @@ from xdsl.ir import Operation
 
 from verglas.analysis.graphs import reachable
 from verglas.dialects import script
+from verglas.dialects.regions import ops_in
 from verglas.dialects.types import type_of
 
 
@@ -30,7 +31,7 @@ class CallGraph:
     def calls(self, function: func.FuncOp) -> list[Operation]:
         if function not in self._calls:
             kinds = (func.CallOp, script.MemberCallOp)
-            self._calls[function] = [op for op in function.walk() if isinstance(op, kinds)]
+            self._calls[function] = [op for op in ops_in(function) if isinstance(op, kinds)]
         return self._calls[function]
 
     def direct_callees(self, function: func.FuncOp) -> list[func.FuncOp]:
