@@ -65,7 +65,8 @@ EXPRESSIONS = {
         v | v | e | $owner.v | $owner.v | $owner.u | $box.v | $pair[0] | $rows[0] | $rows[-1]
         x[$int % x.size(0)] | $square[:, $int % 4] | $square.diagonal() | $rows.unbind(0)[-1]
         $table.get($key, $vector) | ($vectors + [$vector])[0] | $windows[-1] | $box.step($vector)
-        either($optional, $vector) | $vector.view(2, 2).t().reshape(4) | {_same_shape("vector")}
+        either($optional, $vector) | unite($union, $vector)
+        $vector.view(2, 2).t().reshape(4) | {_same_shape("vector")}
     """,
     "new_vector": f"""
         torch.zeros(4) | torch.tensor([1.0, 2.0, 0.0, -1.0]) | $rows.sum(0).fmod(9)
@@ -93,6 +94,15 @@ EXPRESSIONS = {
         $rows.t()[:, ::2].reshape(-1) | $rows.t().unfold(1, 1, 2) | $rows.unflatten(1, [2, 2])
         $rows.t().contiguous()[:, :$count] | torch.arange($count) | $rows[$rows.size(0):]
         $batch[$batch > 0] | $any.reshape(-1).flip(0) | z.transpose(0, -1).reshape(z.size())
+        $any.reshape(-1)[$int:$int:$count] | $any.reshape(-1).repeat($count)[:20] | $rows.triu($int)
+        $rows.t().reshape(2, -1) | x.t().reshape(x.size()) | ($any > $int).long()
+        F.max_pool1d($rows.t(), 2, 2, 1) | F.pad($rows, [$int % 3, 0, 0, $count])
+        F.conv1d($rows.t(), $square.unsqueeze(2), None, $count).fmod(7) | torch.arange(0, $count, 2)
+        torch.cat([$any.flatten(), $any.flatten()])[-20:] | $rows.roll($int, 0) | $rows.t().relu()
+        torch.full_like($any, $int) | ($rows.t() + $vector.unsqueeze(1)).fmod(9)
+        $any.remainder($count) | torch.cat([$batch, $batch], 1)
+        ($rows.t().unsqueeze(0) + torch.ones(2, 1, 1)) | $batch.t().double()
+        ($batch @ $rows.t()).fmod(7)
     """,
     "count": "1 | 2 | 3 | ($int % 5 + 1) | x.size(0) | (x.size(0) // 2 + 1) | (abs(n) + 1)",
     "int": """
@@ -119,6 +129,7 @@ EXPRESSIONS = {
     "ints": "ns | ns | $owner.ns | [$int, $int] | [1, 2] | $any.size() | sorted($ints) | $ints[:2]",
     "table": 'd | d | $owner.d | {"p": $vector} | {$key: $vector, "q": $vector} | $table.copy()',
     "optional": "o | maybe | $owner.o | $table.get($key) | ($vector if $bool else None)",
+    "union": "u | u | $int | $vector | $vectors",
     "pair": "p | $owner.p | ($vector, $int)",
     "box": "box | $owner.box | Box($vector, $int)",
     # Rounded values, which are only ever returned.
@@ -137,6 +148,7 @@ STATEMENTS = {
         a = $batch | b = $batch | a, b = b, a | r = $rows | v = $vector | e = $vector | s = $square
         t = $any | w = $windows | i = $int | f = $float | vs = $vectors | ns = $ints | d = $table
         o = $optional | p = $pair | v, i = $pair | box = $box | vss = $nested | v, e = e, v
+        u = mixed($int, $vector, $vectors)
     """,
     "write": """
         $any.add_($int) | $any.neg_() | $any.fill_($int) | $any.zero_() | $any.clamp_(-1, 2)
@@ -153,6 +165,7 @@ STATEMENTS = {
         $owner.vs = $vectors | $owner.ns = $ints | $owner.d = $table | $owner.o = $optional
         $owner.h = torch.cat([$owner.h, $rows])[-7:] | $owner.box = $box | $owner.vss = $nested
         box.v = $vector | box.k = $int | $swap | $swap | a = $child($batch, $int)
+        layer: Layer = $layers[$int % 2]; a = layer.forward($batch, $int)
     """,
     "container": """
         $vectors.append($vector) | vs.append($vector) | $vectors.insert(0, $vector)
@@ -173,6 +186,7 @@ BLOCKS = _rules("""
     if $bool: | if $bool: | if $bool: | for i in range($count): | for _ in range(2):
     for i in range($int % 3): | for v in $vectors[:3]: | for e in $rows[:3]: | with torch.no_grad():
     for i in range(n, 0, -2): | while countdown(fuel) and $bool: | for v in $table.values():
+    with Counted($box):
 """)
 
 LOCALS = {
@@ -193,9 +207,19 @@ LOCALS = {
     "o": "maybe | $owner.o",
     "p": "(x[0], n) | $owner.p",
     "box": "Box(y[0], n) | $owner.box",
+    "u": "mixed(n, x[0], given)",
     "fuel": "[3]",
 }
 """Each variable keeps one kind, so any statement can be deleted."""
+
+SHOWN = {
+    **dict.fromkeys("abrvest", "@ | @.clone() | @ * 2"),
+    **dict.fromkeys(("i", "f", "ns", "d", "o", "p", "vss"), "@"),
+    "w": "w.sum(0) | w[-1]",
+    "vs": "vs | torch.cat(vs + [x[0]])",
+    "box": "box.v.clone(), box.k",
+}
+"""How a method returns a variable that it has used."""
 
 ATTRIBUTES = {
     "v": "numbers(4) | base[1] | base[:, 2] | shared",
@@ -215,7 +239,7 @@ ATTRIBUTES = {
 }
 """Every module may have these, and `base` and `shared` are common to all."""
 
-EXPRESSIONS, STATEMENTS, LOCALS, ATTRIBUTES = (
+EXPRESSIONS, STATEMENTS, LOCALS, SHOWN, ATTRIBUTES = (
     {kind: _rules(text) for kind, text in table.items()}
-    for table in (EXPRESSIONS, STATEMENTS, LOCALS, ATTRIBUTES)
+    for table in (EXPRESSIONS, STATEMENTS, LOCALS, SHOWN, ATTRIBUTES)
 )

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.fuzz import grammar, routes
 
 PRELUDE = """\
-from typing import Dict, List, Optional, Tuple
+from typing import Any, Dict, List, Optional, Tuple, Union
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -48,6 +48,36 @@ class Box:
         self.k = (self.k + 1) % 5
         return old
 """,
+    "Counted": """
+@torch.jit.script
+class Counted:
+    def __init__(self, box: Box):
+        self.box = box
+
+    def __enter__(self):
+        self.box.k += 2
+
+    def __exit__(self, kind: Any, value: Any, trace: Any):
+        self.box.v.neg_()
+        self.box.k -= 1
+""",
+    "mixed": """
+def mixed(n: int, v: Tensor, vs: List[Tensor]) -> Union[int, Tensor, List[Tensor]]:
+    if n % 3 == 0:
+        return v
+    if n % 3 == 1:
+        return vs
+    return n
+""",
+    "unite": """
+def unite(u: Union[int, Tensor, List[Tensor]], v: Tensor) -> Tensor:
+    if isinstance(u, Tensor):
+        return u
+    if isinstance(u, int):
+        return v + u % 3
+    u.append(v)
+    return u[0]
+""",
     "Layer": """
 @torch.jit.interface
 class Layer(torch.nn.Module):
@@ -76,7 +106,8 @@ STAND_INS = {
     "flag": "flag = n % 2 == 0",
     "name": 'name = "p"',
 }
-CHILDREN = {"left": "First", "right": "First", "other": "Second", "slot": "First"}
+CHILDREN = {"left": "First", "right": "First", "other": "Second"}
+INTERFACES = {"slot": "First()", "layers": "torch.nn.ModuleList([First(), Second()])"}
 # What `peek` shows of an attribute. It copies, as state that reaches the caller is never folded.
 PEEKS = {
     **dict.fromkeys("vuwh", "{0}.clone()"),
@@ -137,16 +168,20 @@ class Case:
             root += ["@torch.jit.export"] * (name != "forward")
             root += self.functions[name].lines(f"def {name}(self, {listed}):", {})
         children = [name for name in CHILDREN if f"self.{name}" in "\n".join(root)]
+        made = {name: f"{CHILDREN[name]}()" for name in children}
+        made |= {name: new for name, new in INTERFACES.items() if f"self.{name}" in "\n".join(root)}
         header = "def forward(self, x: Tensor, n: int) -> Tensor:"
         classes = {
             name: self.functions[name].lines(header, STAND_INS)
-            for name in dict.fromkeys(CHILDREN[child] for child in children)
+            for name in ("First", "Second")
+            if name in str(made)
         } | {"Root": root}
         code = "\n".join(line for lines in classes.values() for line in lines)
         used = {name: _attributes(lines, "self") for name, lines in classes.items()}
+        used["Root"] |= {*self.route.preserve}
         for child in children:
             used[CHILDREN[child]] |= _attributes(root, f"self.{child}")
-        owners = {"self": "Root"} | {f"self.{c}": CHILDREN[c] for c in children if c != "slot"}
+        owners = {"self": "Root"} | {f"self.{c}": CHILDREN[c] for c in children}
         shown = [
             PEEKS.get(name, "{0}").format(f"{owner}.{name}")
             for owner, cls in owners.items()
@@ -157,7 +192,7 @@ class Case:
             "def peek(self):",
             f"    return ({', '.join([*shown, '0'])},)",
         ]
-        parts = [self._class(name, lines, used[name], children) for name, lines in classes.items()]
+        parts = [self._class(name, lines, used[name], made) for name, lines in classes.items()]
         if _uses(code, "helper"):
             header = "def helper(x: Tensor, n: int) -> Tensor:"
             parts.insert(0, "\n".join(["", *self.functions["helper"].lines(header, STAND_INS), ""]))
@@ -165,15 +200,17 @@ class Case:
         if self.shares_layer and {"left", "right"} <= {*children}:
             parts.append("model.right = model.left\n")
         text = "".join(parts)
-        return "".join([PRELUDE, *(LIBRARY[name] for name in LIBRARY if _uses(text, name)), text])
+        for name in reversed(LIBRARY):
+            text = LIBRARY[name] * bool(_uses(text, name)) + text
+        return PRELUDE + text
 
     def _class(self, name, methods, used, children):
-        children = children if name == "Root" else []
+        children = children if name == "Root" else {}
         annotations = ["o: Optional[Tensor]"] * ("o" in used) + ["slot: Layer"] * (
             "slot" in children
         )
         fields = [f"self.{key} = {self.attributes[name][key]}" for key in sorted(used)]
-        fields += [f"self.{child} = {CHILDREN[child]}()" for child in children]
+        fields += [f"self.{child} = {new}" for child, new in children.items()]
         body = [*annotations, "def __init__(self):", *_indented(["super().__init__()", *fields])]
         return "\n".join(["", f"class {name}(torch.nn.Module):", *_indented(body + methods), ""])
 
@@ -201,6 +238,7 @@ _SCOPES = {
         "owner": ["self"] * 8 + ["self.left", "self.right", "self.other"],
         "helper": ["helper"],
         "child": ["self.left", "self.right", "self.other", "self.slot.forward"],
+        "layers": ["self.layers"],
         "swap": ["self.slot = self.left", "self.slot = self.other"],
     },
 }
@@ -214,6 +252,7 @@ class _Writer:
         self.random = random
         self.weights = {}
         self.rules = {}
+        self.mix = [weight * random.choice([0.2, 1, 2]) for weight in (5, 6, 3, 3, 0.5)]
 
     def choose(self, rules, depth=0):
         rules = [rule for rule in rules if all(kind in self.rules for kind in _KIND.findall(rule))]
@@ -225,7 +264,10 @@ class _Writer:
             self.weights[rule] * (4, 0.5, 0.05, 0.01, 0.001)[min(depth, 4)] ** _nests(rule)
             for rule in rules
         ]
-        return self.random.choices(rules, weights)[0] if rules else "pass"
+        chosen = self.random.choices(rules, weights)[0] if rules else "pass"
+        if chosen in grammar.LOCALS or re.fullmatch(r"\$owner\.\w+", chosen):
+            self.weights[chosen] += 2  # what was used tends to be used again
+        return chosen
 
     def expand(self, rules, depth=0):
         def inner(match):
@@ -253,37 +295,45 @@ class _Writer:
                 body.append(Statement(random.choice(exits)))
             otherwise = self.block(random.randint(0, 2) * is_branch, depth + 1, in_loop)
             return Statement(header, body, otherwise)
-        (kind,) = random.choices(list(grammar.STATEMENTS), [5, 6, 3, 3, 0.5])
-        return Statement(self.expand(grammar.STATEMENTS[kind]))
+        (kind,) = random.choices(list(grammar.STATEMENTS), self.mix)
+        text = self.expand(grammar.STATEMENTS[kind])
+        if (target := text.split()[0]) in grammar.LOCALS:
+            self.weights[target] = self.weights.get(target, 0) + 6
+        return Statement(text)
 
     def function(self, scope, length):
         self.rules = grammar.EXPRESSIONS | _SCOPES[scope]
-        results = ["$result"] * self.random.randint(1, 3) if scope == "root" else ["$batch"]
         initial = {name: self.expand(rules) for name, rules in grammar.LOCALS.items()}
-        return Function(
-            self.block(self.random.randint(1, length)),
-            [self.expand([result]) for result in results],
-            {name: f"{name} = {value}" for name, value in initial.items()},
-        )
+        body = self.block(self.random.randint(1, length))
+        results = [self.expand(["$result" if scope == "root" else "$batch"])]
+        text = "\n".join(_lines(body)) * (scope == "root")
+        for name, shown in grammar.SHOWN.items():
+            if _uses(text, name) and self.random.random() < 0.8:
+                results.append(self.random.choice(shown).replace("@", name))
+        return Function(body, results, {name: f"{name} = {rule}" for name, rule in initial.items()})
 
 
 def _nests(rule):
     return any(kind not in ("owner", "small") for kind in _KIND.findall(rule))
 
 
+_EXTRAS = {None: 16, "scribble": 3, "set": 3, "peek": 1, "copy": 0.2, "recompile": 0.1}
+
+
 def _steps(random, methods):
     """Each step is an action and the seed of its details. Few things change from call to call."""
     steps, seeds = [], {}
     names = [*PARAMETERS, "rows", "layout", "aliases"]
-    restless = {name: random.choice([0, 0.2, 0.9]) for name in names} | {"rows": random.random()}
-    for _ in range(random.randint(3, 11)):
+    restless = {name: random.choice([0, 0, 0.15, 0.9]) for name in names}
+    restless |= {name: random.choice([0, 0.7, 0.9, 1]) for name in ("rows", "n")}
+    for _ in range(random.randint(3, 16)):
         for name in names:
             if name not in seeds or random.random() < restless[name]:
                 seeds[name] = random.randrange(1000)
         steps.append((random.choice(methods), dict(seeds)))
-        (extra,) = random.choices([None, "scribble", "peek", "copy"], [12, 4, 1, 0.5])
+        (extra,) = random.choices(list(_EXTRAS), list(_EXTRAS.values()))
         steps += [(extra, random.randrange(1000))] * bool(extra)
-    return [*steps, ("peek", 0)]
+    return [*steps, ("scribble", 15), ("peek", 0)]
 
 
 def random_case(random):

@@ -35,18 +35,27 @@ class Route(NamedTuple):
     options: dict | None = None
     """Those of `verglas.compile`, if the model is then compiled."""
     through_text: bool = False
+    preserve: tuple = ()
 
-    def apply(self, model):
+    def transform(self, model):
         if self.passes:
             ir = model.to_ir()
+            options = {
+                "script-entry-points": {"preserve": self.preserve},
+                "script-partition": {"backend": "numpy"},
+            }
             for name in self.passes:
-                options = {"backend": "numpy"} if name == "script-partition" else {}
-                PASSES[name]()(**options).apply(Context(), ir)
+                PASSES[name]()(**options.get(name, {})).apply(Context(), ir)
             verify_program(ir)
             model = module_of(ir)
         if self.options is not None:
-            model = verglas.compile(model, **self.options)
+            modules = [name for name in self.options["fallback_modules"] if hasattr(model, name)]
+            options = self.options | {"fallback_modules": modules}
+            model = verglas.compile(model, preserve=self.preserve, **options)
         return self.copy(model) if self.through_text else model
+
+    def recompile(self, model):
+        return verglas.compile(model, "numpy", preserve=self.preserve, min_block_size=1)
 
     def copy(self, model):
         return pickle.loads(pickle.dumps(model)) if self.through_text else copy.deepcopy(model)
@@ -56,14 +65,16 @@ def random_route(random):
     """The passes up to some point, or else a whole compilation."""
     (backend,) = random.choices([None, "numpy", "tensors-only", "native"], [3, 4, 2, 1])
     through_text = random.random() < 0.1
+    preserve = tuple(random.sample(["v", "k", "on", "vs"], random.choice([0, 0, 0, 1, 2])))
     if backend is None:
         folding = random.sample(FOLDING, len(FOLDING)) if random.random() < 0.3 else FOLDING
         passes = ["script-entry-points", *folding, *_FINISHING]
-        return Route(tuple(passes[: random.randint(0, len(passes))]), None, through_text)
+        return Route(tuple(passes[: random.randint(0, len(passes))]), None, through_text, preserve)
     forced = random.sample(_FORCIBLE.split(), random.choice([0, 0, 1, 3]))
     options = {
         "backend": backend,
         "fallback_ops": [f"aten::{name}" for name in forced],
+        "fallback_modules": random.choice([[], [], ["left"], ["other", "right"]]),
         "min_block_size": random.choice([None, 0, 1, 1, 3]),
     }
-    return Route((), options, through_text)
+    return Route((), options, through_text, preserve)

@@ -115,18 +115,21 @@ def _arguments(seeds, held):
     return [values[name] for name in PARAMETERS]
 
 
-def observe(model, steps, route=None):
+def observe(model, steps, route):
     """For each step, what it returned or that it raised, and the arrays that the caller has."""
     held = []
     for action, details in steps:
         seen = {}
-        if action in ("transform", "copy"):
+        if action in ("transform", "copy", "recompile"):
             held = []  # they would alias the original's state, and not the copy's
-            if route:
-                model = route.apply(model) if action == "transform" else route.copy(model)
+            if isinstance(model, verglas.Module):
+                model = getattr(route, action)(model)
+        elif action == "set":
+            for name in route.preserve:
+                held += _exchange(model, name, Random(details))
         elif action == "scribble":
-            for array in held[-1 - details % 4 :]:
-                array[...] = details % 5
+            for index, array in enumerate(held[-1 - details % 16 :]):
+                array[...] = (details + index) % 7 - 2
         else:
             arguments = [] if action == "peek" else _arguments(details, held)
             try:
@@ -137,7 +140,22 @@ def observe(model, steps, route=None):
             held += [leaf for leaf in reached if isinstance(leaf, np.ndarray)]
             # Rounded results stay out of later calls.
             held = [array for array in held[-16:] if _is_whole(array)]
-        yield plain({"result": seen.get("result"), "held": held}), seen.get("error")
+        sharing = [np.shares_memory(*pair) for pair in itertools.combinations(held[-10:], 2)]
+        visible = {"result": seen.get("result"), "held": held}
+        yield {**plain(visible), "sharing": sharing}, seen.get("error")
+
+
+def _exchange(model, name, random):
+    """Sets a preserved attribute, and gives the arrays of its old and its new value."""
+    vector = _array(random, (4,), "dense")
+    new = {"v": vector, "vs": [vector], "k": random.randrange(4), "on": random.random() < 0.5}[name]
+    if isinstance(model, Reference):
+        old = map_leaves(model.twin, getattr(model.module, name))
+        setattr(model.module, name, map_leaves(model.twin, new))
+    else:
+        old = model[name]
+        setattr(model, name, new)
+    return [leaf for leaf in leaves([old, new]) if isinstance(leaf, np.ndarray)]
 
 
 def _is_whole(array):
@@ -163,7 +181,7 @@ def find_fault(case, counts=None):
         reference = Reference(archive)
     except Exception as error:
         raise Rejected(str(error)) from error
-    wanted = list(observe(reference, case.steps))
+    wanted = list(observe(reference, case.steps, case.route))
     if counts is not None:
         counts["steps"] += len(wanted)
         counts["steps that raise"] += sum(error is not None for _, error in wanted)
