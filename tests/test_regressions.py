@@ -3,6 +3,7 @@
 import io
 import textwrap
 
+import numpy as np
 import pytest
 import torch
 
@@ -31,10 +32,14 @@ model = Model()
 """
 
 
+def archive_with(signature, body):
+    indented = textwrap.indent(textwrap.dedent(body), " " * 8)
+    return archive_from(MODULE.format(signature=signature, body=indented))
+
+
 def check(signature, body, *calls, fallback_ops=()):
     """Calls `forward` with each tuple of arguments, and looks at the state after each."""
-    indented = textwrap.indent(textwrap.dedent(body), " " * 8)
-    archive = archive_from(MODULE.format(signature=signature, body=indented))
+    archive = archive_with(signature, body)
     calls = [step for call in calls for step in (("forward", call), ("peek", ()))]
     wanted = observe(torch.jit.load(io.BytesIO(archive)), calls)
     model = verglas.load(io.BytesIO(archive))
@@ -103,3 +108,35 @@ def test_folding_and_merging_keep_identity():
 
 def test_text_of_a_list_of_run_time_numbers():
     check("x, n: int", "return x + 1, str([n, x.size(0)])", *((grid(n), n) for n in range(2, 8)))
+
+
+@pytest.mark.parametrize("sum_", ["x.t() + torch.ones(2, 1, 1)", "x.t().expand(2, 4, 3) + 1"])
+def test_a_broadcast_input_decides_the_layout(sum_):
+    check("x", f"y = {sum_}\ny.reshape(-1).add_(1)\nreturn y.transpose(1, 2).view(-1)", (grid(3),))
+
+
+def test_arithmetic_on_symbolic_sizes_wraps():
+    body = """
+        digest = 1
+        for _ in range(30):
+            digest = digest * 31 + x.size(0)
+        return x + 1, digest % 1000
+    """
+    check("x", body, *((grid(n),) for n in range(2, 6)))
+
+
+@pytest.mark.parametrize(
+    ("type_", "filled", "numbers"),
+    [
+        ("int", "x.byte().fill_(n)", [2, 3, 4, 258, -1]),
+        ("float", "x.half().masked_fill(x > 1, n)", [2.0, 3.0, 4.0, 1e9, -float("inf")]),
+    ],
+)
+def test_a_run_time_number_must_fit_what_it_fills(type_, filled, numbers):
+    check(f"x, n: {type_}", f"self.v = {filled}", *((grid(2), n) for n in numbers))
+
+
+def test_results_share_memory_although_the_backend_copies():
+    model = verglas.load(io.BytesIO(archive_with("x", "y = x + 1\nreturn y, y[0]")))
+    compiled = verglas.compile(model, "tensors-only", min_block_size=0)
+    assert np.shares_memory(*compiled(grid(2)))

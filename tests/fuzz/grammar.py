@@ -8,6 +8,8 @@ Three things that torch leaves open are avoided:
 - What is written never overlaps what it is computed from, so sources are `new_*`.
 - Elements that overlap each other, as in `windows`, are written only one row at a time.
 - Dead-code removal decides whether an unused operator raises, so what may fail goes to the state.
+
+`is` never meets tensors of the state, as saved IR has one name for equal views of a storage.
 """
 
 
@@ -117,8 +119,8 @@ EXPRESSIONS = {
         flag | flag | $owner.on | $owner.on | ($int > $int) | ($int % 2 == 0) | (n > 2)
         (x.size(0) > $small) | ($int == $int) | ($float < $float) | bool($point > 0) | (not $bool)
         ($bool and $bool) | ($bool or $bool) | ($optional is None) | ($key in $table)
-        ($int in $ints) | ($ints == $ints) | ($any.size() == $any.size()) | (x is y) | (v is e)
-        (v is $owner.v) | ($owner.u is $owner.v) | (vs is $owner.vs) | $batch.is_contiguous()
+        ($int in $ints) | ($ints == $ints) | ($any.size() == $any.size()) | (x is y) | (a is b)
+        (a is $batch) | (d is $owner.d) | (vs is $vectors) | $batch.is_contiguous()
     """,
     "vectors": """
         vs | vs | given | $owner.vs | $owner.vs | [$vector] | [$vector, $vector] | $vectors[1:]
