@@ -85,7 +85,10 @@ def _size(leaf: Any) -> int:
 
 @dataclass(frozen=True)
 class FoldConstants(ModulePass):
-    """Evaluates operators on constants, unless the result is written or reaches the caller."""
+    """Evaluates operators on constants, unless the result is written or reaches the caller.
+
+    Ops that are random, that raise, or whose result is far larger than their operands stay.
+    """
 
     name = "aten-fold-constants"
 

@@ -141,7 +141,10 @@ def state_patterns(aliasing: Aliasing) -> list[Pattern[Any]]:
 
 @dataclass(frozen=True)
 class FoldState(ModulePass):
-    """Folds each slot that no entry point can write, directly or through an alias or escape."""
+    """Folds each slot that no entry point can write, directly or through an alias or escape.
+
+    It decides for each object, not for each class, and notes on every other slot why it stays.
+    """
 
     name = "script-fold-state"
 

@@ -35,7 +35,11 @@ MOST_ROUNDS = 32
 
 @dataclass(frozen=True)
 class Freeze(ModulePass):
-    """Inlines, devirtualizes, folds state and weights, and prunes."""
+    """Inlines, devirtualizes, folds state and weights, and prunes.
+
+    `methods` and `preserve` are those of `script-entry-points`, and `strict` is that of
+    `script-devirtualize`.
+    """
 
     name = "script-freeze"
     methods: tuple[str, ...] | None = None

@@ -122,7 +122,10 @@ def _functions(program: ModuleOp) -> list[func.FuncOp]:
 
 @dataclass(frozen=True)
 class Inline(ModulePass):
-    """Inlines direct calls of functions and methods. Recursive calls stay."""
+    """Inlines direct calls of functions and methods. Recursive calls stay.
+
+    With `optimize_callees`, each callee is simplified once, before it is copied.
+    """
 
     name = "script-inline"
     optimize_callees: bool = True

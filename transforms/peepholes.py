@@ -207,7 +207,11 @@ PEEPHOLES: list[Pattern[Any]] = [
 
 @dataclass(frozen=True)
 class Peepholes(ModulePass):
-    """Propagates scalar constants and applies local rules. None of them uses a size or a rank."""
+    """Propagates scalar constants and applies local rules. None of them uses a size or a rank.
+
+    The rules take constant branches, drop loops that never run and dropout outside training, and
+    fold casts, tuples, read-only lists and tests of type or identity.
+    """
 
     name = "script-peepholes"
 

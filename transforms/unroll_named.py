@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from xdsl.context import Context
 from xdsl.dialects import scf
@@ -11,80 +12,112 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter
-from xdsl.rewriter import InsertPoint
 
+from verglas.analysis.graphs import reachable
 from verglas.dialects import script
 from verglas.dialects.locations import place
-from verglas.dialects.regions import body_of, ops_in, terminator
+from verglas.dialects.regions import body_of, terminator
+from verglas.dialects.script.objects import class_of
 from verglas.dialects.types import type_of
 from verglas.errors import UnsupportedError
 from verglas.operators import types
-from verglas.transforms.rewriting import Pattern, branch, insert, replace, sweep
+from verglas.operators.types import Type
+from verglas.transforms.rewriting import Pattern, branch, inherit, replace_with_block, sweep
+
+Carried = list[SSAValue]
+Visit = Callable[[SSAValue, Block, Carried], Carried]
+"""Adds the code for a value to a block, and gives the carried values after it."""
 
 
 class UnrollNamed(Pattern[script.ForEachNamedOp]):
-    """The order is torch's: a module's own slots, then each submodule's. None is skipped."""
-
     matches = script.ForEachNamedOp
 
     def rewrite(self, op: script.ForEachNamedOp, rewriter: PatternRewriter) -> None:
-        carried = list(op.initial)
-        for name, value in _slots(op, op.receiver, "", rewriter):
-            label = insert(rewriter, script.ConstantOp.of(name, types.STR), op)
-            tensor = script.CastOp.of([value], types.TENSOR)
-            given = [label.result, tensor.result, *carried]
-            values: dict[SSAValue, SSAValue] = dict(zip(op.body.block.args, given, strict=True))
-            body: list[Operation] = [tensor, *(x.clone(values) for x in body_of(op.body.block))]
-            results = [values.get(x, x) for x in terminator(op.body.block).operands]
-            if type_of(value) == types.TENSOR:
-                rewriter.insert(body, InsertPoint.before(op))
-                carried = results
-            else:
-                present = insert(rewriter, script.IsInstanceOp.of(value, types.TENSOR), op)
-                blocks = Block([*body, scf.YieldOp(*results)]), Block([scf.YieldOp(*carried)])
-                carried = list(insert(rewriter, branch(present.result, *blocks), op).results)
-        replace(rewriter, op, carried)
+        block = Block()
+        carried = _Unrolling(op).module("", (), op.receiver, block, list(op.initial))
+        block.add_op(script.YieldOp.create(operands=carried))
+        replace_with_block(rewriter, op, block)
 
 
-def _slots(
-    op: script.ForEachNamedOp, owner: SSAValue, prefix: str, rewriter: PatternRewriter
-) -> Iterator[tuple[str, SSAValue]]:
-    def read(field: script.FieldOp) -> SSAValue:
-        return insert(rewriter, script.GetAttrOp.of(owner, field.key, (), [field.type]), op).result
+@dataclass
+class _Unrolling:
+    loop: script.ForEachNamedOp
 
-    fields = list(script.symbol(op, type_of(owner).name, script.ClassOp).fields())
-    for field in fields:
-        if field.kind == op.label and field.type != types.NONE:
-            yield prefix + field.key, read(field)
-    for field in fields:
-        if (
-            field.type.kind == "object"
-            and script.symbol(op, field.type.name, script.ClassOp).module
-        ):
-            yield from _slots(op, read(field), f"{prefix}{field.key}.", rewriter)
+    def module(
+        self, prefix: str, above: tuple[Type, ...], owner: SSAValue, block: Block, carried: Carried
+    ) -> Carried:
+        """The order is torch's: a module's own slots, then each submodule's."""
+        cls = class_of(self.loop, owner)
+        if type_of(owner) in above:
+            raise UnsupportedError(
+                f"cannot unroll {self.loop.name} at {place(self.loop)}: "
+                f"an object of @{cls.symbol} may hold another, to any depth"
+            )
+        visits: list[tuple[script.FieldOp, Type, Visit]] = [
+            (field, types.TENSOR, partial(self.tensor, prefix + field.key))
+            for field in self.tensor_fields(cls)
+        ]
+        for field in cls.fields():
+            visit = partial(self.module, f"{prefix}{field.key}.", (*above, type_of(owner)))
+            for held in filter(self.has_tensors, self.modules_in(field)):
+                visits.append((field, types.object_of(held.symbol), visit))
+        for field, type_, visit_field in visits:
+            value = self.add(block, script.GetAttrOp.of(owner, field.key, (), [field.type]))[0]
+            carried = self.if_instance(value, type_, visit_field, block, carried)
+        return carried
+
+    def tensor(self, name: str, tensor: SSAValue, block: Block, carried: Carried) -> Carried:
+        body = self.loop.body.block
+        given = [*self.add(block, script.ConstantOp.of(name, types.STR)), tensor, *carried]
+        values: dict[SSAValue, SSAValue] = dict(zip(body.args, given, strict=True))
+        block.add_ops([op.clone(values) for op in body_of(body)])
+        return [values.get(value, value) for value in terminator(body).operands]
+
+    def if_instance(
+        self, value: SSAValue, type_: Type, visit: Visit, block: Block, carried: Carried
+    ) -> Carried:
+        if type_of(value) == type_:
+            return visit(value, block, carried)
+        test, then = self.add(block, script.IsInstanceOp.of(value, type_))[0], Block()
+        narrowed = self.add(then, script.CastOp.of([value], type_))[0]
+        then.add_op(scf.YieldOp(*visit(narrowed, then, carried)))
+        return self.add(block, branch(test, then, Block([scf.YieldOp(*carried)])))
+
+    def add(self, block: Block, op: Operation) -> list[SSAValue]:
+        inherit(op, self.loop)
+        block.add_op(op)
+        return list(op.results)
+
+    def tensor_fields(self, cls: script.ClassOp) -> list[script.FieldOp]:
+        return [f for f in cls.fields() if f.kind == self.loop.label and f.type != types.NONE]
+
+    def modules_in(self, field: script.FieldOp) -> list[script.ClassOp]:
+        if not any(member.kind in ("object", "interface") for member in field.type.members):
+            return []
+        classes = (op for op in script.program_of(field).ops if isinstance(op, script.ClassOp))
+        return [
+            cls
+            for cls in classes
+            if cls.module and script.is_subtype(cls, types.object_of(cls.symbol), field.type)
+        ]
+
+    def has_tensors(self, cls: script.ClassOp) -> bool:
+        inside = reachable([cls], lambda c: (m for f in c.fields() for m in self.modules_in(f)))
+        return any(map(self.tensor_fields, inside))
 
 
 def unroll_named(program: ModuleOp) -> None:
-    loops = [op for op in ops_in(program) if isinstance(op, script.ForEachNamedOp)]
-    for loop in loops:
-        if _has_interface(loop, type_of(loop.receiver), ()):
-            raise UnsupportedError(
-                f"{loop.name} at {place(loop)} needs submodules whose classes are known"
-            )
-    if loops:
+    if any(isinstance(op, script.ForEachNamedOp) for op in program.walk()):
         sweep(program.body, UnrollNamed(), backwards=True)  # inner loops first
-
-
-def _has_interface(anchor: Operation, type_: types.Type, above: tuple[types.Type, ...]) -> bool:
-    if type_.kind != "object" or type_ in above:
-        return type_.kind == "interface" or type_ in above
-    fields = script.symbol(anchor, type_.name, script.ClassOp).fields()
-    return any(_has_interface(anchor, field.type, (*above, type_)) for field in fields)
 
 
 @dataclass(frozen=True)
 class UnrollNamedLoops(ModulePass):
-    """Replaces each `script.for_each_named` with a copy of its body for every slot."""
+    """Replaces each `script.for_each_named` with a copy of its body for every slot.
+
+    An optional slot is tested at run time, and so is the class behind an interface. A tensor
+    under two names is visited twice.
+    """
 
     name = "script-unroll-named"
 

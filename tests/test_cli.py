@@ -1,0 +1,115 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from torch import Tensor, nn
+
+import verglas
+from tests.support import archive_of
+from verglas.cli.main import main
+
+
+class Accumulator(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.zeros(2))
+        self.gain = nn.Parameter(torch.full((2,), 2.0))
+
+    def forward(self, x: Tensor, shift: int = 0) -> Tensor:
+        assert x.numel() == 2, "two values, please"
+        self.total.add_(x * self.gain)
+        return self.total + shift
+
+    @torch.jit.export
+    def reset(self, label: str) -> tuple[str, float]:
+        self.total.zero_()
+        return label, float("inf")
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    (tmp_path / "model.pt").write_bytes(archive_of(Accumulator().eval()))
+    np.save(tmp_path / "rows.npy", np.float32([[1, 2], [3, 4]]))
+    np.savez(tmp_path / "named.npz", x=np.float32([1, 1]))
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["verglas", *arguments])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        output = capsys.readouterr()
+        assert exit.value.code == status, output.err
+        return output.err if status else output.out
+
+    return run
+
+
+@pytest.mark.parametrize("options", [(), ("--backend", "native"), ("--fallback-op", "aten::mul")])
+def test_run_carries_state_through_a_sequence(cli, options):
+    calls = ["forward [1.0,2.0] -1", "forward named.npz", "reset 12", "forward named.npz:x"]
+    assert cli("run", "model.pt", *options, *(f"--call={call}" for call in calls)).splitlines() == [
+        "float32[2] [1., 3.]",
+        "float32[2] [4., 6.]",
+        "('12', inf)",
+        "float32[2] [2., 2.]",
+    ]
+
+
+def test_run_streams_to_a_file_and_saves_the_state(cli):
+    cli("run", "model.pt", "rows.npy", "-1", "--stream", "-o", "out.npy", "--save", "after.mlir")
+    assert np.load("out.npy").tolist() == [[1, 3], [7, 11]]
+    result = json.loads(cli("run", "after.mlir", "[0.0, 0.0]", "--json"))
+    assert result == {"dtype": "float32", "shape": [2], "elements": [8, 12]}
+
+
+def test_import_and_freeze_write_what_load_reads(cli, tmp_path):
+    (tmp_path / "printed.mlir").write_text(cli("import", "model.pt"))
+    cli("import", "model.pt", "-o", "model.mlir")
+    cli("freeze", "printed.mlir", "-m", "forward", "--preserve", "gain", "-o", "frozen.mlir")
+    for name in ("model.mlir", "frozen.mlir"):
+        model = verglas.load(name)
+        assert model(model.gain).tolist() == [4, 4]
+    assert not hasattr(model, "reset")
+
+
+def test_inspect(cli):
+    report = cli("inspect", "model.pt")
+    assert "total: float32[2] (buffer, mutable)" in report
+    assert "gain: float32[2] (parameter)" in report
+    assert "forward(x: tensor, shift: int = ...) -> tensor" in report
+    assert list(json.loads(cli("inspect", "model.pt", "--json"))["mutable"]) == ["total"]
+    partition = cli("inspect", "model.pt", "--partition", "--fallback-op", "aten::mul")
+    assert "fallback aten::mul (forced) at code/" in partition
+    assert cli("inspect", "model.pt", "--dot").startswith("digraph")
+
+
+def test_check_and_bench(cli):
+    assert "on 6 calls" in cli("check", "model.pt", "rows.npy", "--stream")
+    figures = json.loads(cli("bench", "model.pt", "named.npz", "--seconds", "0.01", "--json"))
+    assert 0 < figures["p50"] <= figures["p99.9"] and len(figures["segments"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (("run", "absent.pt"), 1, "absent.pt"),
+        (("run", "model.pt", "rows.npy"), 1, "two values, please"),
+        (("check", "model.pt", "rows.npy"), 1, "two values, please"),
+        (("run", "model.pt", "absent.npy"), 1, "absent.npy"),
+        (("run", "model.pt", "named.npz:y"), 2, "no array 'y'"),
+        (("run", "model.pt", "-m", "restart"), 2, "forward, reset"),
+        (("run", "model.pt", "[1,"), 2, "cannot read"),
+        (("import", "model.pt", "-o", "model.pt"), 2, "the archive itself"),
+    ],
+)
+def test_errors_have_no_traceback(cli, arguments, status, message):
+    error = cli(*arguments, status=status)
+    assert error.startswith("verglas: error: ") and message in error
+
+
+def test_help_loads_no_compiler():
+    code = "import sys, verglas.cli.main; print({'numpy', 'xdsl', 'llvmlite'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
