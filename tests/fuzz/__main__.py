@@ -4,6 +4,7 @@ import argparse
 import os
 import signal
 import sys
+import tempfile
 import time
 import warnings
 from collections import Counter
@@ -20,6 +21,8 @@ def main():
     parser.add_argument("--no-shrink", action="store_true", help="print faults as they were found")
     options = parser.parse_args()
     sys.path.append(str(Path(__file__).parents[1] / "backends"))
+    cache = tempfile.TemporaryDirectory()  # these kernels would crowd out useful ones
+    os.environ["VERGLAS_CACHE_DIR"] = cache.name
     warnings.simplefilter("ignore")
     counts = Counter()
 
@@ -29,6 +32,7 @@ def main():
 
     def finish(*_):
         print(f"seed {options.seed}, {time.process_time():.0f} s of CPU: {counts}", flush=True)
+        cache.cleanup()
         os._exit(bool(counts["faults"]))  # an exception could be taken for a fault
 
     for number in (signal.SIGINT, signal.SIGTERM):
