@@ -359,6 +359,9 @@ class Builder:
     def leave(self, result: Index | None = None) -> None:
         """Return from the function."""
         self.write("ret void" if result is None else f"ret {self.index(result)}")
+        if len(self._scopes) > 1:  # a block for the rest of the scope, which is never reached
+            self._count += 1
+            self.write(f"b{self._count}:")
 
     def range(self, start: Index, stop: Index, step: Index = 1) -> Iterator[Any]:
         """A loop, written by a Python `for` whose body runs once."""

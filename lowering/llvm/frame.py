@@ -10,7 +10,7 @@ import numpy as np
 from verglas.lowering.llvm.builder import Builder, Index, Value, unravel
 from verglas.lowering.llvm.elements import cast, compute, register_type, stored_type
 from verglas.lowering.llvm.fields import Access, Apply, Buffer, Expr, Literal, Sizes, dot, product
-from verglas.lowering.llvm.schedule import Schedule
+from verglas.lowering.llvm.schedule import Schedule, Step
 from verglas.operators import sizes
 from verglas.operators.dtypes import BOOL, HALVES, DType, Scalar
 from verglas.operators.sizes import Size
@@ -26,14 +26,15 @@ class Frame:
     Its text names no buffer, so that steps which differ only in their buffers share one function.
     """
 
-    def __init__(self, schedule: Schedule, declarations: set[str], parallel: bool) -> None:
+    def __init__(
+        self, schedule: Schedule, step: Step, declarations: set[str], parallel: bool
+    ) -> None:
         self.schedule = schedule
         self.parallel = parallel
+        self.origins = step.buffers
         self.code = Builder(declarations, "ptr", "i64", "i64")
-        self.operands: dict[Buffer | int | None, int] = {}
-        """The slot of each buffer, of each symbol's value, and of the status's address (None)."""
-        self.offsets: dict[Buffer, Size] = {}
-        """Where in a buffer the pointer that the function gets is."""
+        self.operands: dict[Buffer | int | None, int] = {x: i for i, x in enumerate(self.origins)}
+        """The slot of each buffer, then of symbols' values and of the status's address (None)."""
         self.task_count: Size = 1
 
     def operand(self, key: Buffer | int | None) -> Value:
@@ -162,7 +163,7 @@ class Point:
         """Of the first lane, or of every lane if a computed offset differs among them."""
         assert access.buffer
         element = stored_type(access.dtype)
-        origin = self.frame.offsets.setdefault(access.buffer, access.offset)
+        origin = self.frame.origins[access.buffer]
         pointer = self.frame.operand(access.buffer)
         for offset in (*self._offset(access, origin), *map(self.value, access.operands)):
             pointer = pointer.at(offset, element)

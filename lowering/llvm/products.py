@@ -118,9 +118,10 @@ def choose_tile(schedule: Schedule, dtype: DType, rows: Size, columns: Size) -> 
 @cache
 def _best_tile(rows: int, vectors: int, registers: int) -> tuple[int, int]:
     def cycles(tile: tuple[int, int]) -> float:
-        # Two multiplications or two loads a cycle. A sum waits four cycles for its last term.
+        # Two multiplications or two loads a cycle. A sum waits four cycles for its last term,
+        # and a tile that is only just large enough to hide that falls a little short.
         height, width = tile
-        per_term = max(height * width / 2, height / 2 + width, 4) + width / 50 + height / 200
+        per_term = max(height * width / 2, height / 2 + width, 4.2) + width / 50 + height / 200
         return -(-rows // height) * -(-vectors // width) * per_term
 
     tiles = [

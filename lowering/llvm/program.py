@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from xdsl.dialects import func
 
@@ -84,22 +84,30 @@ class Program:
         (table,) = code.parameters
         evaluate = self.evaluator(table)
         offsets, status = self.arena.offsets(evaluate), code.variable(0)
-        calls = [(step, *self._define_step(step)) for step in self.schedule.steps]
+        defined: dict[Hashable, tuple[str, Frame]] = {}
+        calls = []
+        for step in self.schedule.steps:
+            if (signature := step.signature()) not in defined:
+                defined[signature] = self._define_step(step)
+            calls.append((step, *defined[signature]))
         operands = code.stack(max([len(frame.operands) for *_, frame in calls], default=1))
 
-        def operand(key: Buffer | int | None, frame: Frame) -> Value:
-            if not isinstance(key, Buffer):
-                return status.slot if key is None else code.index(evaluate(sizes.symbol(key)))
-            if key.role == "temporary":
-                start = table.at(ARENA).load("ptr").at(offsets[self.arena.slot_of[key]], "i8")
+        def pointer(buffer: Buffer, origin: Size) -> Value:
+            if buffer.role == "temporary":
+                start = table.at(ARENA).load("ptr").at(offsets[self.arena.slot_of[buffer]], "i8")
             else:
-                start = table.at(self.slots[key]).load("ptr")
-            return start.at(evaluate(frame.offsets[key]), stored_type(key.dtype))
+                start = table.at(self.slots[buffer]).load("ptr")
+            return start.at(evaluate(origin), stored_type(buffer.dtype))
 
         for step, name, frame in calls:
             code.write(f"; {step}")
+            for slot, (buffer, origin) in enumerate(step.buffers.items()):
+                operands.at(slot).store(pointer(buffer, origin))
             for key, slot in frame.operands.items():
-                operands.at(slot).store(operand(key, frame))
+                if not isinstance(key, Buffer):
+                    operands.at(slot).store(
+                        status.slot if key is None else evaluate(sizes.symbol(key))
+                    )
             if not frame.parallel:
                 code.call(code.symbol(name), "void", [operands, 0, 1])
                 continue
@@ -122,7 +130,7 @@ class Program:
         cycles = self._cycles(step)
         may_be_large = not isinstance(cycles, int) or cycles >= _PARALLEL_CYCLES
         parallel = self.schedule.threads > 1 and step.kind != "scatter" and may_be_large
-        frame = Frame(self.schedule, self.declarations, parallel)
+        frame = Frame(self.schedule, step, self.declarations, parallel)
         _EMITTERS[step.kind](frame, step)
         frame.code.leave()
         width = f'"min-legal-vector-width"="{self.schedule.target.vector_bytes * 8}"'

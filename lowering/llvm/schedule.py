@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,8 +65,30 @@ class Step:
         return next(x for x in self.body.nodes if isinstance(x, Apply) and x.function == "total")
 
     @property
-    def buffers(self) -> list[Buffer]:
-        return list(dict.fromkeys(x.buffer for x in self.body.accesses if x.buffer))
+    def buffers(self) -> dict[Buffer, Size]:
+        """Each with the offset of its first access, which is where the step's pointer to it is."""
+        origins: dict[Buffer, Size] = {}
+        for access in self.body.accesses:
+            if access.buffer:
+                origins.setdefault(access.buffer, access.offset)
+        return origins
+
+    def signature(self) -> Hashable:
+        """Equal for steps that do the same to other buffers, or to other parts of them."""
+        origins, nodes = self.buffers, self.body.nodes
+        numbers = {key: i for keys in (origins, nodes) for i, key in enumerate(keys)}
+
+        def details(node: Expr) -> Hashable:
+            if isinstance(node, Literal):
+                return np.array(node.value, node.dtype).tobytes()
+            if isinstance(node, Apply):
+                return node.function
+            if not node.buffer:
+                return node.offset, node.strides
+            return numbers[node.buffer], node.offset - origins[node.buffer], node.strides
+
+        described = [(x.dtype, details(x), *map(numbers.get, x.operands)) for x in nodes]
+        return self.kind, self.depth, self.combine, self.tile, self.body.shape, *described
 
 
 @dataclass

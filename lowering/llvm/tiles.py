@@ -103,13 +103,14 @@ class _Product:
         extents = frame.sizes(self.rows)
         if not extents:
             return [([], [])]
-        if isinstance(count, int) and count % height:
-            first = least(first, count - height)
-        if isinstance(count, int) and (len(extents) == 1 or self.rows[-1] % height == 0):
+        fits = isinstance(count, int) and count >= height
+        if fits and count % height:
+            first = least(first, frame.size(count - height))
+        if fits and (len(extents) == 1 or self.rows[-1] % height == 0):
             shared = unravel(first, extents)
             return [(shared, [*[0] * (len(extents) - 1), row]) for row in range(height)]
         numbers = [first + row for row in range(height)]
-        if not isinstance(count, int):
+        if not fits:
             numbers = [least(number, frame.size(count - 1)) for number in numbers]
         return [(unravel(number, extents), [0] * len(extents)) for number in numbers]
 

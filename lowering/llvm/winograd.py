@@ -7,8 +7,8 @@ then runs again without it.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
 
 import numpy as np
 
@@ -26,6 +26,8 @@ _POINTS = {2: (1.0,), 4: (0.625, 1.5)}
 
 They round several times less than the usual 1 and 2, and their products are exact in float32.
 """
+_BAND_ELEMENTS = 1 << 20
+_MOST_BANDS = 16
 _CHANNELS_LAST = (0, 2, 3, 1)
 Line = Sequence[Field]
 
@@ -38,8 +40,7 @@ def convolution(
     plain = (op.stride, op.dilation, op.groups, weight.shape[2:]) == ((1, 1), (1, 1), 1, (3, 3))
     if schedule.exact or not plain or weights is None or x.dtype != FLOAT32 or 0 in x.shape:
         return None
-    batch, outputs, *extents = shape
-    inputs = x.shape[1]
+    (batch, _, *extents), (outputs, inputs) = shape, weights.shape[:2]
     size = min((1, *_POINTS), key=lambda size: _cycles(schedule, size, weights, shape))
     if size == 1:
         return None
@@ -47,19 +48,39 @@ def convolution(
     high = [n * size + 2 - low - m for n, low, m in zip(counts, op.low, x.shape[2:], strict=True)]
     x = schedule.pad(x, (0, 0, *op.low), (0, 0, *high), Field.full((), 0, FLOAT32), _CHANNELS_LAST)
 
-    tiles = (batch, *counts)
-    spectra, products = (_planes(span, (*tiles, n)) for n in (inputs, outputs))
-    patches = _tiled(x, counts, size, span)
-    _transform(schedule, patches, spectra, lambda line: _evaluate(line, _POINTS[size]))
-    tile = choose_tile(schedule, FLOAT32, product(tiles), outputs)
-    kernels, tile = packed((span, span, 1, 1, 1, outputs, inputs), 1, tile, _pack, weights, size)
-    add_contraction(schedule, products, spectra.insert(5, (outputs,)), kernels, tile)
     result = schedule.allocate(
         (batch, outputs, *(n * size for n in counts)), FLOAT32, _CHANNELS_LAST
     )
-    places = _tiled(result, counts, size, size)
-    _transform(schedule, products, places, lambda line: _combine(line, _POINTS[size]), True)
+    patches, places = _tiled(x, counts, size, span), _tiled(result, counts, size, size)
+    # A band must also be worth another pass over the weights.
+    most = max(_BAND_ELEMENTS // span**2, 2 * inputs * outputs) // (inputs + outputs)
+    bands = list(_bands(batch, counts[0], counts[1], most))
+    tile = choose_tile(schedule, FLOAT32, product(bands[0][1]), outputs)
+    kernels, tile = packed((span, span, 1, 1, 1, outputs, inputs), 1, tile, _pack, weights, size)
+    for first, tiles in bands:
+        spectra, products = (_planes(span, (*tiles, n)) for n in (inputs, outputs))
+        source = patches.slice((0, 0, *first, 0), spectra.shape)
+        target = places.slice((0, 0, *first, 0), (size, size, *tiles, outputs))
+        _transform(schedule, source, spectra, partial(_evaluate, points=_POINTS[size]))
+        add_contraction(schedule, products, spectra.insert(5, (outputs,)), kernels, tile)
+        _transform(schedule, products, target, partial(_combine, points=_POINTS[size]), check=True)
     return result.slice((0,) * 4, shape)
+
+
+def _bands(images: Size, rows: Size, columns: Size, most: int) -> Iterator[tuple[Sizes, Sizes]]:
+    """Starts and sizes of parts of about this many tiles, which stay in cache between the steps."""
+    if not (isinstance(images, int) and isinstance(rows, int) and isinstance(columns, int)):
+        yield (0, 0, 0), (images, rows, columns)
+        return
+
+    def parts(count: int, limit: int) -> list[tuple[int, int]]:
+        length = -(-count // -(-count // max(limit, 1)))
+        return [(start, min(length, count - start)) for start in range(0, count, length)]
+
+    most = max(most, images * rows * columns // _MOST_BANDS)
+    for image, batch in parts(images, most // (rows * columns)):
+        for row, height in parts(rows, most // columns):
+            yield (image, row, 0), (batch, height, columns)
 
 
 def _cycles(schedule: Schedule, size: int, weights: Array, shape: Sizes) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.native.graphs import Graph, check, single
+from verglas.lowering.llvm import winograd
 from verglas.lowering.llvm.program import Program
 from verglas.lowering.llvm.target import NAMED_TARGETS
 from verglas.operators import dtypes
@@ -97,6 +98,15 @@ def test_winograd_is_accurate_and_keeps_nan_in_place(image, outputs, padding):
     spoiled = x.copy()
     spoiled[0, 3, 2, 2], spoiled[0, 5, 6, 6] = np.nan, np.inf
     check(kernel, (x,), (spoiled,), (x,), tolerance=3e-6, threads=2)
+
+
+@pytest.mark.parametrize("image", [(5, 16, 12, 12), (2, 16, 51, 30), (1, 16, 41, 4)])
+def test_winograd_in_bands(image, monkeypatch):
+    monkeypatch.setattr(winograd, "_BAND_ELEMENTS", 0)
+    x, weight = normal(*image), normal(24, 16, 3, 3)
+    kernel, _ = single(convolution(2), x, weight, constants=(1,))
+    assert uses_winograd(kernel)
+    check(kernel, (x,), tolerance=3e-6)
 
 
 def test_winograd_with_symbolic_sizes():

@@ -42,6 +42,13 @@ def test_arguments_may_be_strided_or_unaligned():
     )
 
 
+def test_arguments_may_be_numpy_scalars_or_subclasses():
+    graph = Graph()
+    kernel = graph.kernel(graph.map("add", graph.argument(X.shape), graph.argument(())))
+    (got,) = compile_kernel(kernel, 1)(X.view(np.recarray), np.float32(2))
+    np.testing.assert_array_equal(got, X + 2)
+
+
 def test_the_arena_grows_with_the_sizes():
     graph = Graph(symbols=1)
     x = graph.argument((graph.symbols[0], 3))

@@ -13,12 +13,13 @@ from verglas.lowering.llvm.builder import Builder, Value
 from verglas.lowering.llvm.fields import Buffer
 from verglas.lowering.llvm.program import Program
 
-STATUS, CAPACITY, NEEDED, EMPTY, FIRST_DTYPE = range(5)
-"""Slots of `@state`: the last status, the arena's size and the size it needs, numpy's
-`PyArray_Empty`, and the dtype of each result."""
+STATUS, CAPACITY, NEEDED, NDARRAY, EMPTY, FIRST_DTYPE = range(6)
+"""Slots of `@state`: the last status, the arena's size and the size it needs, numpy's array type
+and `PyArray_Empty`, and the dtype of each result."""
 
 # Offsets in the structs of numpy's and CPython's stable interfaces.
 _DATA = object.__basicsize__
+_TYPE = _DATA - 8
 _FLAGS = _DATA + 48
 _CONTIGUOUS_AND_ALIGNED = 0x101
 _EMPTY_IN_API = 184
@@ -36,15 +37,18 @@ def define_entry(program: Program) -> str:
     table, state = code.symbol("table"), code.symbol("state")
     null = code.constant("ptr", 0)
 
-    def leave_if(condition: Value, result: Callable[[], Value]) -> None:
-        with code.when(condition):
-            code.leave(result())
-            code.write(f"after{condition.name[1:]}:")
-
     def delegate() -> Value:
         return code.call("PyObject_Vectorcall", "ptr", [owner, arguments, count, null])
 
-    leave_if(count.differs(len(schedule.arguments)), delegate)
+    with code.when(count.differs(len(schedule.arguments))):
+        code.leave(delegate())
+    tensors = [i for i, key in enumerate(schedule.arguments) if isinstance(key, Buffer)]
+    foreign = code.constant("i1", 0)
+    for position in tensors:
+        type_ = arguments.at(position).load("ptr").at(_TYPE, "i8").load()
+        foreign |= type_.differs(state.at(NDARRAY).load())
+    with code.when(foreign):
+        code.leave(delegate())
     flags = code.constant("i32", _CONTIGUOUS_AND_ALIGNED)
     for position, key in enumerate(schedule.arguments):
         argument = arguments.at(position).load("ptr")
@@ -57,15 +61,12 @@ def define_entry(program: Program) -> str:
     evaluate = program.evaluator(table)
     needed = program.arena.offsets(evaluate)[-1]
     state.at(NEEDED).store(needed)
-    leave_if(
-        flags.differs(_CONTIGUOUS_AND_ALIGNED) | (state.at(CAPACITY).load() < needed), delegate
-    )
+    with code.when(flags.differs(_CONTIGUOUS_AND_ALIGNED) | (state.at(CAPACITY).load() < needed)):
+        code.leave(delegate())
 
     results = code.call("PyTuple_New", "ptr", [len(schedule.results)])
-    leave_if(results.equals(0), lambda: null)
-
-    def discarding(result: Callable[[], Value]) -> Callable[[], Value]:
-        return lambda: code.call("Py_DecRef", "void", [results]) and result()
+    with code.when(results.equals(0)):
+        code.leave(null)
 
     dimensions = code.stack(max(len(shape) for _, shape in schedule.results) + 1)
     for position, (buffer, shape) in enumerate(schedule.results):
@@ -75,7 +76,9 @@ def define_entry(program: Program) -> str:
         code.call("Py_IncRef", "void", [dtype])
         rank, c_order = code.constant("i32", len(shape)), code.constant("i32", 0)
         array = code.call(state.at(EMPTY).load("ptr"), "ptr", [rank, dimensions, dtype, c_order])
-        leave_if(array.equals(0), discarding(lambda: null))
+        with code.when(array.equals(0)):
+            code.call("Py_DecRef", "void", [results])
+            code.leave(null)
         code.call("PyTuple_SetItem", "i32", [results, position, array])
         table.at(program.slots[buffer]).store(array.at(_DATA, "i8").load("ptr"))
 
@@ -83,7 +86,9 @@ def define_entry(program: Program) -> str:
     status = code.call(code.symbol("kernel"), "i64", [table])
     code.call("PyEval_RestoreThread", "void", [thread])
     state.at(STATUS).store(status)
-    leave_if(status.differs(0), discarding(delegate))
+    with code.when(status.differs(0)):
+        code.call("Py_DecRef", "void", [results])
+        code.leave(delegate())
     code.leave(results)
     table_slots, state_slots = slot_counts(program)
     return (

@@ -46,13 +46,14 @@ class _Kernel:
             (ctypes.c_int64 * count).from_address(self.library.address(name))
             for name, count in zip(("table", "state"), entry.slot_counts(program), strict=True)
         )
-        self.arity = len(program.schedule.arguments)
+        self.are_tensors = [not isinstance(key, int) for key in program.schedule.arguments]
         self.constants = program.constants
         for slot, array in self.constants.items():
             self.table[slot] = array.ctypes.data
         self.dtypes = [buffer.dtype for buffer, _ in program.schedule.results]
         for slot, dtype in enumerate(self.dtypes, entry.FIRST_DTYPE):
             self.state[slot] = id(dtype)
+        self.state[entry.NDARRAY] = id(np.ndarray)
         self.state[entry.EMPTY] = entry.array_allocator()
         if program.uses_threads:
             self.table[slots.SHARE] = pool.start(threads - 1)
@@ -67,8 +68,8 @@ class _Kernel:
     def __call__(self, *arguments: Array | int) -> tuple[Array, ...]:
         """Deal with whatever stopped the entry."""
         status, self.state[entry.STATUS] = self.state[entry.STATUS], 0
-        if len(arguments) != self.arity:
-            raise TypeError(f"the kernel takes {self.arity} arguments, not {len(arguments)}")
+        if len(arguments) != (arity := len(self.are_tensors)):
+            raise TypeError(f"the kernel takes {arity} arguments, not {len(arguments)}")
         if status & STATUS["prefer"]:
             return self.exact(*arguments)
         if status:
@@ -77,12 +78,11 @@ class _Kernel:
             self.arena = aligned_empty(max(needed, self.state[entry.CAPACITY] * 3 // 2), UINT8)
             self.table[slots.ARENA] = self.arena.ctypes.data
             self.state[entry.CAPACITY] = self.arena.size
-        return self.function()(*map(_dense, arguments))
+        return self.function()(*map(_plain, arguments, self.are_tensors))
 
 
-def _dense(argument: Array | int) -> Array | int:
-    if isinstance(argument, np.ndarray) and not (
-        argument.flags.c_contiguous and argument.flags.aligned
-    ):
-        return argument.copy()
-    return argument
+def _plain(argument: Array | int, is_tensor: bool) -> Array | int:
+    if not is_tensor:
+        return argument
+    array = np.asarray(argument, order="C")
+    return array if array.flags.aligned else array.copy()
