@@ -15,11 +15,9 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from verglas.analysis.graphs import reachable
 from verglas.dialects import script
-from verglas.dialects.locations import place
-from verglas.dialects.regions import body_of, terminator
+from verglas.dialects.regions import body_of, ops_in, terminator
 from verglas.dialects.script.objects import class_of
 from verglas.dialects.types import type_of
-from verglas.errors import UnsupportedError
 from verglas.operators import types
 from verglas.operators.types import Type
 from verglas.transforms.rewriting import Pattern, branch, inherit, replace_with_block, sweep
@@ -48,11 +46,10 @@ class _Unrolling:
     ) -> Carried:
         """The order is torch's: a module's own slots, then each submodule's."""
         cls = class_of(self.loop, owner)
-        if type_of(owner) in above:
-            raise UnsupportedError(
-                f"cannot unroll {self.loop.name} at {place(self.loop)}: "
-                f"an object of @{cls.symbol} may hold another, to any depth"
-            )
+        if type_of(owner) in above:  # the classes set no bound on the depth
+            lacking = f"{self.loop.name} over a @{cls.symbol} within another"
+            self.add(block, script.UnsupportedOp.of(lacking))
+            return carried
         visits: list[tuple[script.FieldOp, Type, Visit]] = [
             (field, types.TENSOR, partial(self.tensor, prefix + field.key))
             for field in self.tensor_fields(cls)
@@ -107,7 +104,7 @@ class _Unrolling:
 
 
 def unroll_named(program: ModuleOp) -> None:
-    if any(isinstance(op, script.ForEachNamedOp) for op in program.walk()):
+    if any(isinstance(op, script.ForEachNamedOp) for op in ops_in(program)):
         sweep(program.body, UnrollNamed(), backwards=True)  # inner loops first
 
 

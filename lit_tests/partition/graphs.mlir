@@ -1,0 +1,105 @@
+// RUN: verglas-opt %s -p 'script-partition{min_block_size=1}' | filecheck %s
+
+!T = !script.tensor
+
+// CHECK-LABEL: @straight_line
+// CHECK-NEXT:    [[FIRST:%\w+]] = script.segment "native"() : !script.tensor do {
+// CHECK-NEXT:      %a = aten.exp(%x)
+// CHECK-NEXT:      [[B:%\w+]] = aten.relu(%a)
+// CHECK-NEXT:      script.yield([[B]])
+// CHECK-NEXT:    }
+// CHECK-NEXT:    %c = aten.nonzero([[FIRST]]) {fallback = "unsupported"}
+// CHECK-NEXT:    [[SECOND:%\w+]] = script.segment
+// CHECK-NEXT:      aten.neg(%c)
+// CHECK:         func.return [[SECOND]]
+func.func @straight_line(%x: !T) -> !T {
+  %a = aten.exp(%x) : !T
+  %b = aten.relu(%a) : !T
+  %c = aten.nonzero(%b) : !T
+  %d = aten.neg(%c) : !T
+  return %d : !T
+}
+
+// In program order these would make three segments.
+// CHECK-LABEL: @grouped_by_dependency
+// CHECK-NEXT:    aten.nonzero(%x)
+// CHECK-NEXT:    aten.nonzero(%y)
+// CHECK-NEXT:    script.segment
+// CHECK-NEXT:      aten.exp
+// CHECK-NEXT:      aten.add
+// CHECK-NEXT:      aten.mul
+func.func @grouped_by_dependency(%x: !T, %y: !T) -> !T {
+  %a = aten.exp(%x) : !T
+  %b = aten.nonzero(%x) : !T
+  %c = aten.add(%a, %b) : !T
+  %d = aten.nonzero(%y) : !T
+  %e = aten.mul(%c, %d) : !T
+  return %e : !T
+}
+
+// One segment for `exp` and `add` would both feed `nonzero` and need it.
+// CHECK-LABEL: @no_cycle
+// CHECK-NEXT:    script.segment
+// CHECK-NEXT:      aten.exp
+// CHECK:         aten.nonzero
+// CHECK-NEXT:    script.segment
+// CHECK-NEXT:      aten.add
+func.func @no_cycle(%x: !T) -> !T {
+  %a = aten.exp(%x) : !T
+  %b = aten.nonzero(%a) : !T
+  %c = aten.add(%a, %b) : !T
+  return %c : !T
+}
+
+// CHECK-LABEL: @whole_branch_and_loop
+// CHECK-NEXT:    script.segment
+// CHECK-NEXT:      scf.for
+// CHECK-NEXT:        scf.if
+// CHECK-NOT:     {{segment|fallback}}
+func.func @whole_branch_and_loop(%x: !T, %c: i1, %from: i64, %to: i64, %step: i64) -> !T {
+  %y = scf.for %i = %from to %to step %step iter_args(%a = %x) -> (!T) : i64 {
+    %b = scf.if %c -> (!T) {
+      %e = aten.exp(%a) : !T
+      scf.yield %e : !T
+    } else {
+      scf.yield %a : !T
+    }
+    scf.yield %b : !T
+  }
+  return %y : !T
+}
+
+// CHECK-LABEL: @inside_a_branch
+// CHECK-NEXT:    scf.if %c
+// CHECK-NEXT:      aten.nonzero(%x) {fallback = "unsupported"}
+// CHECK-NEXT:      script.segment
+// CHECK-NEXT:        aten.neg
+// CHECK:         } else {
+// CHECK-NEXT:      script.segment
+// CHECK-NEXT:        aten.exp
+// CHECK:         {fallback = "has fallback inside"}
+func.func @inside_a_branch(%x: !T, %c: i1) -> !T {
+  %y = scf.if %c -> (!T) {
+    %a = aten.nonzero(%x) : !T
+    %b = aten.neg(%a) : !T
+    scf.yield %b : !T
+  } else {
+    %e = aten.exp(%x) : !T
+    scf.yield %e : !T
+  }
+  return %y : !T
+}
+
+// CHECK-LABEL: @inside_a_loop
+// CHECK-NEXT:    scf.for
+// CHECK-NEXT:      aten.rand_like(%a) {fallback = "unsupported"}
+// CHECK-NEXT:      script.segment
+// CHECK-NEXT:        aten.mul(%noise, %i)
+func.func @inside_a_loop(%x: !T, %from: i64, %to: i64, %step: i64) -> !T {
+  %y = scf.for %i = %from to %to step %step iter_args(%a = %x) -> (!T) : i64 {
+    %noise = aten.rand_like(%a) : !T
+    %b = aten.mul(%noise, %i) : !T
+    scf.yield %b : !T
+  }
+  return %y : !T
+}

@@ -1,0 +1,42 @@
+// RUN: verglas-opt %s -p aten-fuse-linear | filecheck %s
+
+!T = !script.tensor
+
+// The layer stands where the product did, as `%x` changes before the sum.
+// CHECK-LABEL: @fused
+// CHECK:         [[W:%\w+]] = script.constant dense<f32[2, 3] order [1, 0] =
+// CHECK-NEXT:    [[B:%\w+]] = script.constant dense<f32[2] =
+// CHECK-NEXT:    [[Y:%\w+]] = aten.linear(%x, [[W]], [[B]])
+// CHECK-NEXT:    aten.zero_(%x)
+// CHECK-NEXT:    func.return [[Y]]
+func.func @fused(%x: !T) -> !T {
+  %w = script.constant dense<f32[3, 2] = 1.0> : !T
+  %b = script.constant dense<f32[2] = 1.0> : !T
+  %product = aten.matmul(%x, %w) : !T
+  %written = aten.zero_(%x) : !T
+  %y = aten.add(%b, %product) : !T
+  return %y : !T
+}
+
+// CHECK-LABEL: @not_fused
+// CHECK-NOT:     aten.linear
+func.func @not_fused(%x: !T, %unknown: !T, %n: i64) -> !T {
+  %w = script.constant dense<f32[3, 2] = 1.0> : !T
+  %b = script.constant dense<f32[2] = 1.0> : !T
+  %matrix = script.constant dense<f32[1, 2] = 1.0> : !T
+  %double = script.constant dense<f64[2] = 1.0> : !T
+
+  %p0 = aten.matmul(%x, %w) : !T
+  %raises_the_rank = aten.add(%p0, %matrix) : !T
+  %p1 = aten.matmul(%x, %w) : !T
+  %promotes = aten.add(%p1, %double) : !T
+  %p2 = aten.matmul(%x, %w) : !T
+  %scales = aten.add(%p2, %b, alpha = %n) : !T
+  %p3 = aten.matmul(%x, %unknown) : !T
+  %of_unknown_rank = aten.add(%p3, %b) : !T
+  %p4 = aten.matmul(%x, %w) {fallback = "forced"} : !T
+  %forced = aten.add(%p4, %b) : !T
+  %p5 = aten.matmul(%x, %w) : !T
+  %has_another_reader = aten.add(%p5, %b) : !T
+  return %p5 : !T
+}

@@ -1,0 +1,143 @@
+// RUN: verglas-opt %s -p script-peepholes | filecheck %s
+
+!T = !script.tensor
+script.class @Net {}
+script.object @left : @Net {}
+script.object @right : @Net {}
+
+// CHECK-LABEL: @constant_branch
+// CHECK-NOT:     scf.if
+// CHECK:         %no = aten.neg(%x)
+// CHECK-NEXT:    func.return %no
+func.func @constant_branch(%x: !T) -> !T {
+  %one = script.constant 1 : i64
+  %test = aten.lt(%one, %one) : i1
+  %y = scf.if %test -> (!T) {
+    %yes = aten.relu(%x) : !T
+    scf.yield %yes : !T
+  } else {
+    %no = aten.neg(%x) : !T
+    scf.yield %no : !T
+  }
+  return %y : !T
+}
+
+// CHECK-LABEL: @branch_results
+// CHECK:         func.return %x, %c, %negated :
+func.func @branch_results(%x: !T, %c: i1) -> (!T, i1, i1) {
+  %true = script.constant true : i1
+  %false = script.constant false : i1
+  %same, %condition, %negated = scf.if %c -> (!T, i1, i1) {
+    scf.yield %x, %true, %false : !T, i1, i1
+  } else {
+    scf.yield %x, %false, %true : !T, i1, i1
+  }
+  return %same, %condition, %negated : !T, i1, i1
+}
+
+// CHECK-LABEL: @loops
+// CHECK-NOT:     %never
+// CHECK:         %once = scf.for {{.*}} = %x)
+func.func @loops(%x: !T) -> !T {
+  %zero = script.constant 0 : i64
+  %one = script.constant 1 : i64
+  %never = scf.for %i = %zero to %zero step %one iter_args(%a = %x) -> (!T) : i64 {
+    %b = aten.neg(%a) : !T
+    scf.yield %b : !T
+  }
+  %once = scf.for %i = %zero to %one step %one iter_args(%a = %never) -> (!T) : i64 {
+    %b = aten.neg(%a) : !T
+    scf.yield %b : !T
+  }
+  return %once : !T
+}
+
+// The last cast is in code that cannot run, and must not make an ill-typed constant.
+// CHECK-LABEL: @casts
+// CHECK:         %wrong = script.cast(%none) : i64
+// CHECK-NEXT:    func.return %x, %wrong
+func.func @casts(%x: !T) -> (!T, i64) {
+  %wide = script.cast(%x) : !script.optional<tensor>
+  %back = script.cast(%wide) : !T
+  %none = script.constant none : !script.optional<int>
+  %wrong = script.cast(%none) : i64
+  return %back, %wrong : !T, i64
+}
+
+// CHECK-LABEL: @tuples
+// CHECK:         [[PAIR:%\w+]] = script.constant (1, 1)
+// CHECK-NEXT:    func.return %x, [[PAIR]]
+func.func @tuples(%x: !T) -> (!T, !script.tuple<int, int>) {
+  %one = script.constant 1 : i64
+  %mixed = script.tuple(%x, %one) : !script.tuple<tensor, int>
+  %first, %second = script.unpack(%mixed) : !T, i64
+  %pair = script.tuple(%second, %one) : !script.tuple<int, int>
+  return %first, %pair : !T, !script.tuple<int, int>
+}
+
+// A list that is written or handed out must be new on every call.
+// CHECK-LABEL: @lists
+// CHECK:         script.constant [1] : !script.list<int>
+// CHECK:         %written = script.list(%one)
+// CHECK:         %returned = script.list(%one)
+func.func @lists(%x: !T) -> (!T, !script.list<int>) {
+  %one = script.constant 1 : i64
+  %read = script.list(%one) : !script.list<int>
+  %y = aten.view(%x, %read) : !T
+  %written = script.list(%one) : !script.list<int>
+  %longer = aten.append(%written, %one) : !script.list<int>
+  %returned = script.list(%one) : !script.list<int>
+  return %y, %returned : !T, !script.list<int>
+}
+
+// CHECK-LABEL: @known_tests
+// CHECK:         [[IS_TENSOR:%\w+]] = script.constant true
+// CHECK-NEXT:    [[IS_NONE:%\w+]] = script.constant false
+// CHECK:         [[SAME:%\w+]] = script.constant false
+// CHECK-NEXT:    func.return [[IS_TENSOR]], [[IS_NONE]], [[SAME]]
+func.func @known_tests(%x: !T) -> (i1, i1, i1) {
+  %none = script.constant none : !script.none
+  %wide = script.cast(%x) : !script.optional<tensor>
+  %is_tensor = script.isinstance(%wide, !T) : i1
+  %is_none = aten.__is__(%wide, %none) : i1
+  %left = script.constant @left : !script.object<@Net>
+  %right = script.constant @right : !script.object<@Net>
+  %same = script.same(%left, %right) : i1
+  return %is_tensor, %is_none, %same : i1, i1, i1
+}
+
+// CHECK-LABEL: @unknown_tests
+// CHECK:         func.return %is_tensor, %is_none
+func.func @unknown_tests(%maybe: !script.optional<tensor>) -> (i1, i1) {
+  %none = script.constant none : !script.none
+  %is_tensor = script.isinstance(%maybe, !T) : i1
+  %is_none = aten.__is__(%maybe, %none) : i1
+  return %is_tensor, %is_none : i1, i1
+}
+
+// Dropout goes only outside training, and not if its chance makes it raise.
+// CHECK-LABEL: @dropout
+// CHECK:         func.return %x, %training, %raising
+func.func @dropout(%x: !T) -> (!T, !T, !T) {
+  %half = script.constant 0.5 : f64
+  %two = script.constant 2.0 : f64
+  %true = script.constant true : i1
+  %false = script.constant false : i1
+  %idle = aten.dropout(%x, %half, %false) : !T
+  %training = aten.dropout(%x, %half, %true) : !T
+  %raising = aten.dropout(%x, %two, %false) : !T
+  return %idle, %training, %raising : !T, !T, !T
+}
+
+// Each of these would be wrong for some rank, or would hand out `%x` in the place of a copy.
+// CHECK-LABEL: @no_sizes_and_no_identities
+// CHECK:         func.return %expanded, %copy, %sum
+func.func @no_sizes_and_no_identities(%x: !T, %w: !T) -> (!T, !T, !T) {
+  %one = script.constant 1 : i64
+  %sizes = aten.size(%w) : !script.list<int>
+  %expanded = aten.expand(%x, %sizes) : !T
+  %copy = aten.mul(%x, %one) : !T
+  %product = aten.matmul(%x, %w) : !T
+  %sum = aten.add(%product, %w) : !T
+  return %expanded, %copy, %sum : !T, !T, !T
+}
