@@ -10,6 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 
@@ -40,7 +41,16 @@ Terms = Iterable[tuple[Monomial, int]]
 class Polynomial:
     terms: tuple[tuple[Monomial, int], ...]
 
+    def __hash__(self) -> int:
+        return hash(self._text)
+
     def __repr__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
+        """Kept, since arithmetic sorts and hashes nested quotients over and over."""
+
         def product(factors: Monomial, scale: int) -> str:
             shown = factors if scale == 1 and factors else (scale, *factors)
             return " * ".join(map(str, shown))
@@ -113,7 +123,7 @@ def evaluate(size: Size, value_of: Callable[[int], Any]) -> Any:
 def substitute(value: Any, value_of: Callable[[int], Any]) -> Any:
     """`evaluate` every size in a value or in nested tuples."""
     if isinstance(value, tuple):
-        return tuple(substitute(item, value_of) for item in value)
+        return tuple([item if type(item) is int else substitute(item, value_of) for item in value])
     return evaluate(value, value_of) if isinstance(value, Polynomial) else value
 
 
