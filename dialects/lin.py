@@ -214,10 +214,14 @@ class PrimitiveOp(LinOp):
         return check(inferred == result, f"the result is a {TensorType(inferred)}")
 
     def example_of(self, symbol: int) -> int:
-        kernel = self.parent_op()
-        for type_ in kernel.function_type.inputs if isinstance(kernel, func.FuncOp) else ():
-            if isinstance(type_, SizeType) and type_.symbol == symbol:
-                return type_.example
+        """From an argument of the kernel, or else from the last op before that binds it."""
+        op: Operation | None = self
+        while op is not None:
+            block = op.parent
+            for type_ in (*(block.arg_types if block else ()), *op.result_types):
+                if isinstance(type_, SizeType) and type_.symbol == symbol:
+                    return type_.example
+            op = op.prev_op or op.parent_op()
         raise VerifyException(f"no argument of the kernel defines n{symbol}")
 
 

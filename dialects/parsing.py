@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from importlib import import_module
+
 from xdsl.context import Context
 from xdsl.dialects.builtin import UNKNOWN_LOC, FileLineColLoc, IntAttr, StringAttr
 from xdsl.ir import Operation, Region
@@ -32,6 +34,8 @@ class LocatingParser(Parser):
             self.raise_error(str(error), start)
         if op.location is UNKNOWN_LOC:
             op.location = FileLineColLoc(self.file, IntAttr(line), IntAttr(column))
+        if op.name == "ml_program.global":
+            import_module("verglas.dialects.upstream").keep_exact(op)
         return op
 
     def parse_region(self, arguments: Iterable[Parser.Argument] | None = None) -> Region:

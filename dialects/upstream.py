@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,10 +11,11 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntElementsAttr, SymbolRef
 from xdsl.dialects.linalg import abstract_ops
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
 from xdsl.dialects.linalg.ops import YieldOp
-from xdsl.ir import Attribute, Block, BuiltinAttribute, Dialect, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, BuiltinAttribute, Data, Dialect, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 from xdsl.irdl import (
     IRDLOperation,
+    irdl_attr_definition,
     irdl_op_definition,
     operand_def,
     opt_prop_def,
@@ -23,10 +23,11 @@ from xdsl.irdl import (
     result_def,
     traits_def,
 )
-from xdsl.parser import Parser
+from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, Pure
 
+from verglas.dialects.literals import Dense
 from verglas.dialects.script import symbol
 from verglas.dialects.syntax import check
 from verglas.errors import UnsupportedError
@@ -69,17 +70,30 @@ def dtype_of(type_: Attribute) -> DType:
     return _DTYPES[element]
 
 
-@dataclass(frozen=True, eq=False)
-class Elements(BuiltinAttribute):
-    """A dense attribute that copies nothing and prints bit for bit, unlike xDSL's own."""
+@irdl_attr_definition
+class Elements(Data[tuple[Dense, bool]], BuiltinAttribute):
+    """A global's value, and whether it is a scalar. It copies nothing, and prints bit for bit.
+
+    xDSL's own attributes do not: small tensors lose -0.0 and infinities, and a global loses a 0.
+    """
 
     name = "dense"
-    array: Array
 
-    __eq__, __hash__ = object.__eq__, object.__hash__
+    @classmethod
+    def holding(cls, array: Array, type_: Attribute) -> Elements:
+        return cls((Dense(array), not isinstance(type_, TensorType)))
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> tuple[Dense, bool]:
+        return parser.raise_error("the parser reads builtin attributes itself")
+
+    def print_parameter(self, printer: Printer) -> None:
+        self.print_builtin(printer)
 
     def print_builtin(self, printer: Printer) -> None:
-        array = self.array
+        array, is_scalar = self.data[0].array, self.data[1]
+        if is_scalar:
+            return printer.print_attribute(scalar_attribute(array))
         if not array.size:
             content = ""
         elif array.dtype == dtypes.BOOL:  # how bits are packed differs between MLIR versions
@@ -88,7 +102,8 @@ class Elements(BuiltinAttribute):
             content = f'"0x{bits.astype(bits.dtype.newbyteorder("<")).tobytes().hex()}"'
         else:
             content = "0.0" if dtypes.is_floating(array.dtype) else "0"
-        printer.print_string(f"dense<{content}> : {tensor_type(Spec(array.shape, array.dtype))}")
+        type_ = tensor_type(Spec(array.shape, array.dtype))
+        return printer.print_string(f"dense<{content}> : {type_}")
 
 
 def scalar_attribute(number: Array) -> Any:
@@ -102,7 +117,7 @@ def array_of(attribute: Attribute) -> Array:
     """The value of a constant attribute. A scalar is 0-d."""
     match attribute:
         case Elements():
-            array = attribute.array
+            array = attribute.data[0].array
             return array.view(dtypes.INT8) if array.dtype == dtypes.UINT8 else array
         case builtin.IntegerAttr() | builtin.FloatAttr():
             return np.array(attribute.value.data).astype(dtype_of(attribute.type))
@@ -111,6 +126,15 @@ def array_of(attribute: Attribute) -> Array:
             flat = np.frombuffer(data, dtypes.UINT8 if dtype == dtypes.BOOL else dtype)
             return flat.astype(dtype, copy=False).reshape(attribute.get_shape())
     raise UnsupportedError(f"constants of the kind `{attribute.name}` are not supported")
+
+
+def keep_exact(variable: ml_program.GlobalOp) -> None:
+    """Makes a parsed global print as it was read."""
+    kinds = builtin.IntegerAttr | builtin.FloatAttr | builtin.DenseIntOrFPElementsAttr
+    if isinstance(value := variable.value, kinds) and value.type == variable.type:
+        element = value.type.element_type if isinstance(value.type, TensorType) else value.type
+        if element in _TYPES.values():
+            variable.value = Elements.holding(array_of(value), value.type)
 
 
 class GlobalAccess(IRDLOperation):

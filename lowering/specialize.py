@@ -102,7 +102,7 @@ def specialize(
     definitions: dict[int, sizes.Size] = {}
     while True:
         inputs = Inputs(function.function_type.inputs.data, heap, history, numbers, definitions)
-        tracer = _Tracer(inputs, most_unrolled)
+        tracer = Tracer(inputs, most_unrolled)
         token = RECORDER.set(inputs.recorder)
         try:
             with np.errstate(all="ignore"):
@@ -125,7 +125,7 @@ def specialize(
             RECORDER.reset(token)
 
 
-class _Tracer:
+class Tracer:
     def __init__(self, inputs: Inputs, most_unrolled: int) -> None:
         self.inputs, self.most_unrolled = inputs, most_unrolled
         self.values: dict[SSAValue, Any] = {}

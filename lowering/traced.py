@@ -172,8 +172,7 @@ class TensorRecorder:
     def at_example(self, value: Any) -> Any:
         return sizes.substitute(value, self.symbols.examples.__getitem__)
 
-    def apply(self, primitive: Primitive, operands: Sequence[Tensor]) -> Tensor:
-        shape, dtype = primitive.infer(*operands)
+    def guard_layout(self, primitive: Primitive, operands: Sequence[Tensor], shape: Shape) -> None:
         for size in shape:
             # Sizes 0 and 1 change broadcasting and layout, so they are never symbolic.
             if not isinstance(size, int) and size < 2:
@@ -182,6 +181,10 @@ class TensorRecorder:
             # Whether a slice spans its axis decides its contiguity. Comparing guards that.
             for size, step, extent in zip(shape, primitive.steps, operands[0].shape, strict=True):
                 bool(size * step == extent)
+
+    def apply(self, primitive: Primitive, operands: Sequence[Tensor]) -> Tensor:
+        shape, dtype = primitive.infer(*operands)
+        self.guard_layout(primitive, operands, shape)
         spec, primitive = Spec(unwrap(shape), dtype), primitive.map_fields(unwrap)
         if primitive.is_view:
             source, fixed = self.lift(operands[0]), primitive.map_fields(self.at_example)

@@ -26,6 +26,9 @@ _CLASSES = {
     "script-compile": "transforms.compile:Compile",
     "aten-to-lin": "lowering.aten_to_lin:AtenToLin",
     "script-lower": "lowering.aten_to_lin:Lower",
+    "script-to-globals": "lowering.linalg.passes:ScriptToGlobals",
+    "lin-to-linalg": "lowering.linalg.lin_to_linalg:LinToLinalg",
+    "script-export": "lowering.linalg.passes:Export",
 }
 
 PASSES: dict[str, Callable[[], Any]] = {

@@ -15,7 +15,7 @@ from verglas.errors import (
 )
 
 if TYPE_CHECKING:
-    from verglas.api import compile, freeze, load, register_operator
+    from verglas.api import compile, export, freeze, load, register_operator
     from verglas.module import Module
 
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "UnsupportedError",
     "UsageError",
     "compile",
+    "export",
     "freeze",
     "load",
     "register_operator",

@@ -1,4 +1,4 @@
-"""`load`, `freeze`, `compile` and `register_operator`."""
+"""`load`, `freeze`, `compile`, `export` and `register_operator`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,11 @@ from contextlib import contextmanager
 from xdsl.context import Context
 from xdsl.passes import ModulePass
 
+from verglas.dialects.literal_syntax import LiteralAttr
+from verglas.dialects.literals import Dense
+from verglas.dialects.script import StorageOp
 from verglas.errors import UsageError
+from verglas.exporting import export as export
 from verglas.module import Module, module_of
 from verglas.operators.custom import register_operator as register_operator
 from verglas.reading import Source, read
@@ -74,6 +78,10 @@ def _transformed(model: Module, pipeline: ModulePass, threads: int | None = None
     with _building_ir():
         ir = Module.to_ir(model)
         pipeline.apply(Context(), ir)
+        for op in ir.ops:
+            # A constant may have been folded from the same memory, and callers can write to state.
+            if isinstance(op, StorageOp):
+                op.value = LiteralAttr(Dense(op.value.data.array.copy()))
         return module_of(ir, threads)
 
 

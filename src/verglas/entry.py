@@ -7,11 +7,15 @@ from dataclasses import dataclass
 from operator import call
 from typing import Any
 
+from xdsl.dialects import builtin
+from xdsl.ir import Attribute
+
 from verglas.arguments import Mismatch, converter
 from verglas.dialects import script
 from verglas.dialects.locations import place
 from verglas.dialects.types import script_type
 from verglas.errors import Error, ProgramError, UnsupportedError
+from verglas.operators import types
 from verglas.operators.overload import FAILURES
 from verglas.operators.types import Type
 from verglas.runtime.program import Program
@@ -32,8 +36,8 @@ class Signature:
         name, names, defaults, function, is_method = callee
         arguments = function.args[is_method:]
         names = names or [value.name_hint or f"arg{i}" for i, value in enumerate(arguments)]
-        results = [script_type(result) for result in function.function_type.outputs]
-        return Signature(name, names, [script_type(v.type) for v in arguments], defaults, results)
+        results = [_python_type(result) for result in function.function_type.outputs]
+        return Signature(name, names, [_python_type(v.type) for v in arguments], defaults, results)
 
     def __str__(self) -> str:
         pairs = zip(self.parameters, self.types, strict=True)
@@ -59,6 +63,16 @@ class Signature:
             else:
                 raise ProgramError(f"{self} is missing argument {name!r}")
         return bound
+
+
+def _python_type(type_: Attribute) -> Type:
+    """Upstream tensors and numbers pass as TorchScript's do."""
+    match type_:
+        case builtin.TensorType():
+            return types.TENSOR
+        case builtin.IntegerType() | builtin.IndexType() if type_ != builtin.i1:
+            return types.INT
+    return types.FLOAT if isinstance(type_, builtin.AnyFloat) else script_type(type_)
 
 
 def convert(value: Any, type_: Type, what: str) -> Any:

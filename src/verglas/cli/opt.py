@@ -50,6 +50,13 @@ class VerglasOpt(xDSLOptMain):
             help="Print tensors above 1 KiB by name only. The output can then no longer run.",
         )
 
+    def register_all_dialects(self) -> None:
+        from verglas.dialects.upstream import MISSING_OPS
+
+        super().register_all_dialects()  # type: ignore[no-untyped-call]
+        for op in MISSING_OPS:
+            self.ctx.load_op(op)
+
     def get_input_stream(self) -> tuple[IO[bytes], str]:
         stream, suffix = super().get_input_stream()
         # The archive frontend goes by content, and reads text too.

@@ -1,0 +1,53 @@
+"""`verglas export`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import verglas
+from verglas.cli import options
+
+
+def export(
+    model: options.Model,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .mlir file to write.")],
+    values: options.Values = None,
+    method: options.Method = None,
+    calls: Annotated[
+        list[str] | None,
+        typer.Option("--call", "-c", help="'METHOD ARGUMENTS...'. Repeat it for each method."),
+    ] = None,
+    dynamic: Annotated[
+        list[str] | None,
+        typer.Option(help="A dimension that may vary: [METHOD.]ARGUMENT.AXIS. May be repeated."),
+    ] = None,
+    warm_up: Annotated[
+        bool,
+        typer.Option("--warm-up", help="Make the first call, so that the state takes its shape."),
+    ] = False,
+) -> None:
+    """Write a model and its state as upstream MLIR (linalg), given example arguments.
+
+    \b
+    Examples:
+      verglas export vad.jit frame.npy 16000 --warm-up -o vad.linalg.mlir
+      verglas export spotter.pt -c 'forward frame.npy' -c reset -o spotter.linalg.mlir
+      verglas export classifier.pt image.npy --dynamic 0.0 -o classifier.linalg.mlir
+    """
+    from verglas.cli.calls import read_calls
+    from verglas.lowering.linalg.passes import parse_dynamic
+
+    if output.exists() and output.samefile(model):
+        raise verglas.UsageError(f"{output} is the model itself; name another file")
+    module = verglas.load(model)
+    examples = read_calls(module, method, values, calls)
+    # Exporting `forward` includes the hooks that `__call__` adds.
+    inputs = {{"__call__": "forward"}.get(c.method, c.method): c.arguments for c in examples}
+    if len(inputs) < len(examples):
+        raise verglas.UsageError("give one call for each method")
+    if warm_up:
+        examples[0].on(module)
+    verglas.export(module, output, inputs, parse_dynamic(dynamic or (), inputs))
