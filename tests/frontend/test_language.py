@@ -181,7 +181,13 @@ def identity(n: int):
 def devices(n: int):
     warnings.warn("only a warning")  # noqa: B028
     x = torch.zeros([n], device=torch.device("cpu"))
-    return x.device == torch.device("cpu"), x.device.type, x.to("cpu"), x.is_cuda
+    return (
+        x.device == torch.device("cpu"),
+        x.device == torch.device("cuda:1"),
+        x.device.type,
+        x.to("cpu"),
+        x.is_cuda,
+    )
 
 
 def reshapes_in_place(n: int):

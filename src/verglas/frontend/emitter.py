@@ -190,7 +190,7 @@ class Emitter:
             return item
         target = types.without_none(wanted)
         if (item.type, target) == (types.STR, types.DEVICE):
-            return Known("cpu", target)
+            return Known(item.literal if isinstance(item, Known) else "cpu", target)
         if (item.type, target) == (types.INT, types.FLOAT) and isinstance(item, Known):
             return known(float(item.literal))
         if target in _CONVERSIONS and item.type in (types.TENSOR, *_CONVERSIONS):

@@ -45,8 +45,8 @@ def call_operator(emitter: Emitter, name: str, arguments: Arguments) -> Item:
             return result
         case "prim::unchecked_unwrap_optional", [item]:
             return cast(emitter, item, types.without_none(item.type))
-        case "aten::device", [Known(str())]:
-            return Known("cpu", types.DEVICE)
+        case "aten::device", [Known(str(device))]:
+            return Known(device, types.DEVICE)
         case "aten::__is__" | "aten::__isnot__", [left, right] if _have_identity(left, right):
             op = script.SameOp.of([emitter.ssa(left), emitter.ssa(right)], types.BOOL)
             same = emitter.result(op, types.BOOL)

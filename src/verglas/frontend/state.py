@@ -177,7 +177,8 @@ class State:
                 if not isinstance(value.state, dict) or name not in value.state:
                     raise FormatError(f"the attribute {prefix + name!r} is missing")
                 slots[name], _ = self.convert(value.state[name], declared, prefix + name)
-        members = [script.SlotOp.of(name, slots[name]) for name in cls.fields if name in slots]
+        marks = dict.fromkeys(cls.finals, "folded")  # the code holds their values
+        members = [script.SlotOp.of(n, slots[n], marks.get(n)) for n in cls.fields if n in slots]
         self.holders.append(script.ObjectOp.of(symbol, type_.name, members, is_root))
         return Ref(symbol), type_
 

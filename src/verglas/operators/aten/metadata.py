@@ -15,7 +15,7 @@ from verglas.operators.tensor import Operand, Tensor, cast, result_type
 
 _ELSEWHERE = "cuda ipu maia meta mkldnn mps mtia nested quantized sparse sparse_csr vulkan xla xpu"
 
-operator("prim::device(Tensor a) -> Device")(modes.cpu)
+operator("prim::device(Tensor a) -> Device")(lambda _: modes.CPU)
 operator("prim::is_cpu(Tensor a) -> bool", "is_leaf(Tensor self) -> bool")(modes.always)
 operator(
     *(f"prim::is_{kind}(Tensor a) -> bool" for kind in _ELSEWHERE.split()),

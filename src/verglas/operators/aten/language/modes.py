@@ -34,19 +34,25 @@ def always(*_: Any) -> bool:
     "set_grad_enabled(bool val) -> ()",
     "warn(str message, int stacklevel=2) -> ()",
     "prim::AddStatValue(str key, int val) -> ()",
-    "prim::index(Device self) -> int?",
 )
 def nothing(*_: Any) -> None:
     return None
 
 
-@operator(
-    "device(str a) -> Device",
-    "device(str type, int index) -> Device",
-    "prim::type(Device self) -> str",
-)
-def cpu(*_: Any) -> str:
-    return CPU
+@operator("device(str a) -> Device", "device(str type, int index) -> Device")
+def named_device(name: str, index: int | None = None) -> str:
+    """It keeps its name, so no tensor's device equals `cuda`. Moving to it does nothing."""
+    return name if index is None else f"{name}:{index}"
+
+
+@operator("prim::type(Device self) -> str")
+def device_type(device: str) -> str:
+    return device.partition(":")[0]
+
+
+@operator("prim::index(Device self) -> int?")
+def device_index(device: str) -> int | None:
+    return int(device.partition(":")[2]) if ":" in device else None
 
 
 @operator("get_autocast_dtype(str device_type) -> ScalarType")
