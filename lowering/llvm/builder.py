@@ -76,6 +76,8 @@ class Value:
     differs = _comparison("ne", "une")
 
     def __floordiv__(self, other: Operand) -> Value:
+        if isinstance(other, int) and other > 0 and other.bit_count() == 1:
+            return self >> other.bit_length() - 1
         quotient = self / other
         rounded_up = (quotient * other).differs(self) & ((self ^ other) < 0)
         return quotient + rounded_up.convert("sext", self.element)

@@ -36,14 +36,18 @@ class Frame:
         self.operands: dict[Buffer | int | None, int] = {x: i for i, x in enumerate(self.origins)}
         """The slot of each buffer, then of symbols' values and of the status's address (None)."""
         self.task_count: Size = 1
+        self._sizes: dict[Size, Index] = {}
 
     def operand(self, key: Buffer | int | None) -> Value:
         slot = self.code.parameters[0].at(self.operands.setdefault(key, len(self.operands)))
         return slot.load("i64" if isinstance(key, int) else "ptr", pure=True)
 
     def size(self, size: Size) -> Index:
-        value: Index = sizes.substitute(size, self.operand)
-        return value
+        if isinstance(size, int):
+            return size
+        if size not in self._sizes:
+            self._sizes[size] = sizes.evaluate(size, self.operand)
+        return self._sizes[size]
 
     def sizes(self, values: Sequence[Size]) -> list[Index]:
         return list(map(self.size, values))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from functools import cache
 
 from xdsl.dialects import func
 
@@ -77,7 +78,7 @@ class Program:
         def symbol(number: int) -> Value:
             return table.at(self.slots[number]).load(pure=True)
 
-        return lambda size: sizes.substitute(size, symbol)
+        return cache(lambda size: sizes.substitute(size, symbol))
 
     def _define_kernel(self) -> str:
         code = Builder(self.declarations, "ptr")

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from verglas.lowering.llvm.builder import Index, Value, Variable, least, unravel
 from verglas.lowering.llvm.elements import stored_type
-from verglas.lowering.llvm.fields import Access, Sizes, dot, product
+from verglas.lowering.llvm.fields import Access, dense_strides, dot, product
 from verglas.lowering.llvm.frame import Frame, Point
 from verglas.lowering.llvm.products import ceiling
 from verglas.lowering.llvm.schedule import Step
@@ -22,6 +23,13 @@ _CACHE_LINE = 64
 
 Place = tuple[list[Index], list[int]]
 """Coordinates along some axes, as a part that neighbours share and a constant shift."""
+
+
+class Prefetch(NamedTuple):
+    start: Value
+    pace: Index
+    """Bytes per term."""
+    typical_pace: int
 
 
 class _Product:
@@ -53,6 +61,7 @@ class _Product:
         self.row_bytes = typical(product(self.terms)) * left.dtype.itemsize
         self.right_bytes = self.row_bytes * typical(self.columns)
         self.all_right_bytes = self.right_bytes * typical(product(self.batch))
+        self.block = self._block_tiles()
         self.nonzero = self._list_nonzero() if self.tile.skips_zeros else None
 
     def _list_nonzero(self) -> tuple[Value, Value]:
@@ -69,7 +78,7 @@ class _Product:
         return positions, found.get()
 
     def emit(self) -> None:
-        frame, block = self.frame, self._block_tiles()
+        frame, block = self.frame, self.block
         counts = [*self.batch, ceiling(self.row_tiles, block), self.panels]
         # Small groups that lie side by side in each row are best taken while it is in cache.
         spacing = [abs(frame.schedule.typical(n)) for n in self.left.strides[: self.axis]]
@@ -82,7 +91,7 @@ class _Product:
             count = block if self.row_tiles % block == 0 else least(tiles - first, block)
             for tile in self.code.range(0, count):
                 rows = self._rows((first + tile) * self.tile.rows)
-                self._emit_tile(batch, rows, panel, tile, block)
+                self._emit_tile(batch, rows, panel, tile, count)
 
     def _block_tiles(self) -> int:
         """How many tiles of rows meet a panel of columns before the next panel is taken."""
@@ -136,29 +145,44 @@ class _Product:
         return Point(self.frame, position, self.axis, self.tile.lanes, shift=shifts)
 
     def _emit_tile(
-        self, batch: list[Index], rows: list[Place], panel: Index, number: Index, block: int
+        self, batch: list[Index], rows: list[Place], panel: Index, number: Index, count: Index
     ) -> None:
         tile, vectors = self.tile, self._vectors(panel)
         lefts = [self._point(batch, row, 0, 0).address(self.left) for row in rows]
         right = self._point(batch, rows[0], 0, 0).address(self.right)
         right = right.at(panel * self.frame.size(tile.panel_stride), self.element)
-        ahead = self._prefetcher(right, number, block)
+        ahead = self._prefetcher(right, number, count)
         sums = self._zeros()
         for partial, start, stop in self._partial_sums(sums):
             self._accumulate(partial, lefts, right, start, stop, ahead)
-        for row, row_sums in zip(rows, sums, strict=True):
-            for (start, shift, mask), total in zip(vectors, row_sums, strict=True):
-                point = self._point(batch, row, start, shift)
-                point.mask, point.values[self.step.total] = mask, total.get()
-                point.perform(self.step.effects)
 
-    def _prefetcher(self, panel: Value, number: Index, block: int) -> tuple[Value, int] | None:
-        """While tiles reuse a panel, each fetches its share of the next: where, and how fast."""
-        if block == 1 or self.all_right_bytes <= _CACHED_BYTES:
+        def finish(masked: bool) -> None:
+            for row, row_sums in zip(rows, sums, strict=True):
+                for (start, shift, mask), total in zip(vectors, row_sums, strict=True):
+                    point = self._point(batch, row, start, shift)
+                    point.mask, point.values[self.step.total] = (
+                        mask if masked else None,
+                        total.get(),
+                    )
+                    point.perform(self.step.effects)
+
+        if isinstance(self.columns, int):
+            finish(masked=False)
+            return
+        is_whole = self.code.index(self.frame.size(self.columns)) >= (panel + 1) * tile.columns
+        for masked, condition in enumerate((is_whole, is_whole ^ 1)):
+            with self.code.when(condition):
+                finish(bool(masked))
+
+    def _prefetcher(self, panel: Value, number: Index, count: Index) -> Prefetch | None:
+        """While some tiles reuse a panel, each fetches its share of the next."""
+        if self.block == 1 or self.all_right_bytes <= _CACHED_BYTES:
             return None
-        term_bytes = self.tile.columns * self.left.dtype.itemsize
-        pace, terms = -(-term_bytes // block), self.frame.size(product(self.terms))
-        return panel.at(terms * term_bytes + number * (terms * pace), "i8"), pace
+        width, terms = self.tile.columns * self.left.dtype.itemsize, product(self.terms)
+        pace = (count + width - 1) // count
+        start = panel.at((number * pace + width) * self.frame.size(terms), "i8")
+        tiles = min(self.block, self.frame.schedule.typical(self.row_tiles))
+        return Prefetch(start, pace, -(-width // tiles))
 
     def _zeros(self) -> list[list[Variable]]:
         zero = self.code.constant(self.element, 0).splat(self.tile.lanes)
@@ -212,14 +236,14 @@ class _Product:
         right: Value,
         start: Index,
         stop: Index,
-        ahead: tuple[Value, int] | None,
+        ahead: Prefetch | None,
     ) -> None:
         frame, element, lanes = self.frame, self.element, self.tile.lanes
         left_steps = frame.sizes(self.left.strides[self.axis + 1 :])
         right_steps = frame.sizes(self.right.strides[self.axis + 1 :])
         for position, count in self._term_loops(start, stop):
             if ahead:
-                self._prefetch(position, count, *ahead)
+                self._prefetch(position, count, ahead)
             totals = [[variable.get() for variable in row] for row in sums]
             left_at, right_at = dot(position, left_steps), dot(position, right_steps)
             for i in range(count):
@@ -242,12 +266,11 @@ class _Product:
                 for variable, total in zip(variables, row, strict=True):
                     variable.set(total)
 
-    def _prefetch(self, position: list[Index], count: int, start: Value, pace: int) -> None:
-        terms: Sizes = self.terms
-        steps = [product(terms[axis + 1 :]) * pace for axis in range(len(terms))]
-        place = start.at(dot(position, self.frame.sizes(steps)), "i8")
+    def _prefetch(self, position: list[Index], count: int, ahead: Prefetch) -> None:
+        steps = [ahead.pace * n for n in self.frame.sizes(dense_strides(self.terms))]
+        place = ahead.start.at(dot(position, steps), "i8")
         read, second_level, data = (self.code.constant("i32", n) for n in (0, 2, 1))
-        for offset in range(0, pace * count, _CACHE_LINE):
+        for offset in range(0, ahead.typical_pace * count, _CACHE_LINE):
             self.code.call(
                 "llvm.prefetch.p0", "void", [place.at(offset, "i8"), read, second_level, data]
             )
