@@ -72,7 +72,7 @@ def _from_lower_triangle(a: Array) -> Any:
 
 
 @on_arrays(*(f"linalg_pinv(Tensor self, {rest}) -> Tensor" for rest in _TOLERANCES))
-def pinv(a: Array, atol: Any, rtol: Any, hermitian: bool) -> Array:
+def pinv(a: Array, atol: Any, rtol: Any, hermitian: bool) -> Any:
     u, values, vh = np.linalg.svd(_from_lower_triangle(a) if hermitian else a, False)
     inverted = np.where(_significant(a, values, atol, rtol), 1 / values, 0)
     return (adjoint(vh) * inverted[..., None, :]) @ adjoint(u)
