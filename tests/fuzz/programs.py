@@ -347,7 +347,8 @@ def random_case(random):
         for owner in ("Root", "First", "Second")
     }
     steps = _steps(random, methods)
-    steps.insert(random.choice([0, 0, 0, 2]), ("transform", 0))
+    is_late = steps[1][0] != "recompile" and random.random() < 0.25
+    steps.insert(2 * is_late, ("transform", 0))
     return Case(functions, attributes, random.random() < 0.5, steps, routes.random_route(random))
 
 

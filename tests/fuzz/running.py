@@ -20,7 +20,7 @@ _NUMBERS = itertools.count()
 
 
 class Rejected(Exception):
-    """torch cannot script, save or load the program."""
+    """torch cannot script, save, load or run the program."""
 
 
 def archive_from(source):
@@ -182,6 +182,9 @@ def find_fault(case, counts=None):
     except Exception as error:
         raise Rejected(str(error)) from error
     wanted = list(observe(reference, case.steps, case.route))
+    # torch's interpreter can move a variable away in a nested loop and then use what is left.
+    if any("but got None" in error for _, error in wanted if error):
+        raise Rejected("torch lost a value")
     if counts is not None:
         counts["steps"] += len(wanted)
         counts["steps that raise"] += sum(error is not None for _, error in wanted)
