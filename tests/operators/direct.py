@@ -11,6 +11,8 @@ from verglas.errors import ProgramError
 from verglas.operators import dtypes, table, types
 from verglas.operators.overload import FAILURES
 
+dtypes.bfloat16()  # these calls bypass the argument conversion that would register it
+
 NAN, INF = float("nan"), float("inf")
 TOLERANCES = {"bfloat16": 1.6e-2, "float16": 2e-3, "float32": 2e-5, "complex64": 2e-5}
 TYPES = {
