@@ -25,6 +25,11 @@ STARTS_ABOVE, ENDS_BELOW = 0.5, 0.35
 SHORTEST_PAUSE = 5  # frames
 
 
+def load_detector() -> verglas.Module:
+    archive = metadata.distribution("silero-vad").locate_file("silero_vad/data/silero_vad.jit")
+    return verglas.compile(verglas.load(str(archive)), threads=1)
+
+
 def read_frames(path: Path) -> np.ndarray:
     samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
     mono = soxr.resample(samples.mean(axis=1), rate, RATE)
@@ -55,8 +60,7 @@ def main() -> None:
     if not len(frames):
         parser.error(f"{path} holds no audio")
 
-    archive = metadata.distribution("silero-vad").locate_file("silero_vad/data/silero_vad.jit")
-    detector = verglas.compile(verglas.load(str(archive)), threads=1)
+    detector = load_detector()
     for _ in range(2):  # compiles the first step of a stream, and then every later one
         detector(np.zeros((1, FRAME), np.float32), RATE)
     detector.reset_states()

@@ -194,3 +194,6 @@ class BranchingRecorder(TensorRecorder):
 
     def guard_layout(self, primitive: Primitive, operands: Sequence[Tensor], shape: Shape) -> None:
         self.note_axes(shape)
+        if isinstance(primitive, p.Concat):  # its upstream form reads from every dynamic part
+            for part in operands:
+                bool(part.shape[primitive.axis] > 0)

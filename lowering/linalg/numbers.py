@@ -33,6 +33,9 @@ class Flag:
 
     value: Any
 
+    def __bool__(self) -> bool:
+        return bool(self.value > 0)
+
 
 class Message:
     """A string made from run-time numbers, which can serve only to raise."""

@@ -167,14 +167,23 @@ class PrimitiveEmitter(Emitter):
     @lower.register(p.Concat)
     def _concat(self, primitive: p.Concat, spec: Spec, *operands: Value) -> Value:
         axis, parts = primitive.axis, [x for x in operands if 0 not in x.shape]
-        if sizes.is_static(tuple(x.shape for x in parts)):
+        if sizes.is_static(tuple(x.shape[axis] for x in parts)):
             return self.made(tensor.ConcatOp([x.ssa for x in parts], axis, tensor_type(spec)), spec)
-        # IREE cannot compile every dynamic `tensor.concat`.
-        joined, starts = self.empty(spec), [0] * len(spec.shape)
-        for x in parts:
-            joined = self.apply(p.UpdateSlice(tuple(starts), (1,) * len(starts)), spec, joined, x)
-            starts[axis] += x.shape[axis]
-        return joined
+
+        def body() -> Any:
+            """IREE cannot compile every `tensor.concat` along a dynamic axis."""
+            indices, start, result = [*map(self.position, range(len(spec.shape)))], 0, None
+            for x in parts:
+                offset = self.integer("sub", indices[axis], self.size(start))
+                last = self.integer("min", offset, self.size(x.shape[axis] - 1))
+                inside = self.integer("max", last, self.constant(0))
+                item = self.extract(x, [*indices[:axis], inside, *indices[axis + 1 :]])
+                is_before = self.integer("lt", offset, self.constant(0))
+                result = item if result is None else select(self, is_before, result, item)
+                start += x.shape[axis]
+            return result
+
+        return self.mapped(spec, [], body)
 
     @lower.register(p.Gather)
     def _gather(self, primitive: p.Gather, spec: Spec, x: Value, *indices: Value) -> Value:

@@ -175,7 +175,7 @@ class PathTracer(Tracer):
 
     def step(self, op: Operation, operands: list[Any]) -> Sequence[Any]:
         self.oracle.assumes_long_axes = False
-        operands = [x.value > 0 if isinstance(x, Flag) else x for x in operands]
+        operands = [bool(x) if isinstance(x, Flag) else x for x in operands]
         match op:
             case script.UndefinedOp():
                 return [None]
