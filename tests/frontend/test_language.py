@@ -386,3 +386,11 @@ def test_every_missing_operator_is_listed_and_fails_only_if_it_runs():
     assert_same(model(np.ones(2), False), -np.ones(2))
     with pytest.raises(verglas.UnsupportedError, match=r"(?s)mine::first.*__torch__.py:4: a, b ="):
         model(np.ones(2), True)
+
+
+def test_a_traced_number_promotes_as_a_number():
+    def weigh(mask):
+        return mask * 0.5 + 1, mask - 2
+
+    mask = torch.arange(3, dtype=torch.int32)
+    assert_same(load(torch.jit.trace(weigh, mask))(mask), weigh(mask))

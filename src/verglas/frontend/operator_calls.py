@@ -8,6 +8,7 @@ from xdsl.ir import Block, OpResult
 
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
+from verglas.dialects.literals import Ref
 from verglas.frontend.definitions import erased
 from verglas.frontend.emitter import NONE, Display, Emitter, Item, Known, Value, known
 from verglas.operators import dtypes, types
@@ -21,6 +22,7 @@ _NEW_VIEWS = {
     *(f"aten::{name}" for name in ("view", "reshape", "permute", "expand", "slice", "select")),
 }
 """Unlike `contiguous` or `to`, these never return the very tensor that they were given."""
+_ARITHMETIC = ("aten::add", "aten::sub", "aten::mul", "aten::div")
 _FORMATTING = ("aten::str", "aten::format", "aten::percentFormat")
 
 
@@ -55,6 +57,7 @@ def call_operator(emitter: Emitter, name: str, arguments: Arguments) -> Item:
             return _reshape_in_place(emitter, name, target, arguments)
         case _, items if name in _FORMATTING and any(erased(i.type) != i.type for i in items):
             return emitter.unsupported(f"{name} of an enum")
+    _unwrap_traced_number(emitter, name, arguments)
     _keep_old_meaning(emitter, name, arguments)
     result = emitter.operator(name, arguments.items, list(arguments.named))
     for value in result.items if isinstance(result, Display) else [result]:
@@ -73,6 +76,15 @@ def cast(emitter: Emitter, item: Item, type_: types.Type) -> Item:
 def _have_identity(*items: Item) -> bool:
     kinds = [{member.kind for member in types.without_none(item.type).members} for item in items]
     return all(found <= {"tensor", "list", "dict", "object", "interface"} for found in kinds)
+
+
+def _unwrap_traced_number(emitter: Emitter, name: str, arguments: Arguments) -> None:
+    """Tracing stores the 0.5 of `mask * 0.5` as a float64 tensor. Torch reads it as a number."""
+    if name in _ARITHMETIC and "rounding_mode" not in arguments.named:
+        match arguments.positional:
+            case [first, Known(Ref(symbol))] if first.type == types.TENSOR:
+                if (number := emitter.state.number_in(symbol)) is not None:
+                    arguments.positional[1] = known(number)
 
 
 def _keep_old_meaning(emitter: Emitter, name: str, arguments: Arguments) -> None:

@@ -57,6 +57,7 @@ class State:
         self.storages: dict[str, _Storage] = {}
         self.shared: dict[int, tuple[Any, Type] | None] = {}
         """By identity, the literal and type of each finished object, container and tensor."""
+        self.scalars: dict[str, Array] = {}
         self.holders: list[Operation] = []
         self.restorations: list[Restoration] = []
         self.conformances: set[tuple[Type, Type]] = set()
@@ -81,6 +82,11 @@ class State:
         if index >= len(self.constants):
             raise FormatError(f"the archive has no constant {name!r}")
         return self.convert(self.constants[index], types.ANY, name)
+
+    def number_in(self, symbol: str) -> int | float | None:
+        """The value of a storage that is one 0-d tensor of int64 or float64."""
+        array = self.scalars.get(symbol)
+        return None if array is None else array.item()
 
     def is_subtype(self, given: Type, wanted: Type) -> bool:
         """Interfaces are checked once all classes are known."""
@@ -193,6 +199,8 @@ class State:
         if storage.is_whole_tensor or not (same_type and _covers(view, storage.array.size)):
             return view
         storage.array, storage.is_whole_tensor = storage.array.reshape(value.shape), True
+        if not value.shape and view.dtype in (dtypes.INT64, dtypes.FLOAT64):
+            self.scalars[storage.symbol] = storage.array
         return Ref(storage.symbol)
 
     def separate(self, value: pickles.Tensor, path: str) -> Array:
