@@ -115,10 +115,23 @@ _ADDED: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "addmv(Tensor self, Tensor mat, Tensor vec": mv,
     "addr(Tensor self, Tensor vec1, Tensor vec2": outer,
     "baddbmm(Tensor self, Tensor batch1, Tensor batch2": bmm,
-    "addbmm(Tensor self, Tensor batch1, Tensor batch2": lambda a, b: bmm(a, b).reduce("sum", [0]),
 }
 for _head, _multiply in _ADDED.items():
     operator(f"{_head}, {_FACTORS}) -> Tensor", widen=True)(partial(_add_product, _multiply))
+
+
+@operator(f"addbmm(Tensor self, Tensor batch1, Tensor batch2, {_FACTORS}) -> Tensor")
+def addbmm(x: Tensor, a: Tensor, b: Tensor, beta: Scalar, alpha: Scalar) -> Tensor:
+    if x.dtype not in dtypes.HALVES or a.ndim != 3 or not a.shape[0]:
+        return _add_product(lambda a, b: bmm(a, b).reduce("sum", [0]), x, a, b, beta, alpha)
+    require_same_dtype("a matrix product", x, a, b)
+    products = bmm(cast(a, dtypes.FLOAT32), cast(b, dtypes.FLOAT32))
+    for batch in range(a.shape[0]):  # torch rounds after each
+        wide, product = cast(x, dtypes.FLOAT32), products.select(0, batch)
+        x = cast(
+            _add_product(lambda p, _: p, wide, product, b, 1 if batch else beta, alpha), x.dtype
+        )
+    return x
 
 
 @operator(
