@@ -10,7 +10,7 @@ from xdsl.dialects import arith, builtin, linalg, ml_program
 from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntElementsAttr, SymbolRefAttr, TensorType
 from xdsl.dialects.linalg import abstract_ops
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
-from xdsl.dialects.linalg.ops import YieldOp
+from xdsl.dialects.linalg.ops import PoolingNchwMaxOp, YieldOp
 from xdsl.ir import Attribute, Block, BuiltinAttribute, Data, Dialect, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 from xdsl.irdl import (
@@ -259,6 +259,13 @@ NAMED_OPS = {
     }.items()
 }
 MISSING_OPS: list[type[Operation]] = [GlobalLoadOp, GlobalStoreOp, RemfOp, *NAMED_OPS.values()]
+
+
+def named_body(kind: Any, inputs: Sequence[SSAValue], outputs: Sequence[SSAValue]) -> Region:
+    """xDSL's own body for max pooling compares with the window instead of the maximum so far."""
+    fixed = NAMED_OPS["pooling_ndhwc_max"] if kind is PoolingNchwMaxOp else kind
+    region: Region = fixed.get_hidden_region(inputs, outputs)
+    return region
 
 
 def _completed(dialect: Dialect) -> Dialect:

@@ -60,7 +60,8 @@ class Traced(Tensor):
         """The cell's value, and what each view makes of it."""
         nodes = [base or self.cell.value]
         for view, spec in self.views:
-            nodes.append(self.recorder.kernel.apply(view, nodes[-1:], spec))
+            typed = Spec(spec.shape, nodes[0].spec.dtype)
+            nodes.append(self.recorder.kernel.apply(view, nodes[-1:], typed))
         return nodes
 
     def numpy(self) -> Array:

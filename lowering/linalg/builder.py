@@ -172,7 +172,7 @@ class Emitter:
             operands=operands,
             result_types=[[start.ssa.type]],
             properties=properties,
-            regions=[kind.get_hidden_region(*operands)],
+            regions=[upstream.named_body(kind, *operands)],
         )
         return self.made(op, start.spec)
 

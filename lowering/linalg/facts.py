@@ -6,9 +6,11 @@ Every answer here is proved, by bounds or by trying all values. None is taken fr
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -18,8 +20,8 @@ from verglas.operators import sizes
 from verglas.operators.dtypes import Array
 from verglas.operators.sizes import Size
 
-MOST_LISTED = 1 << 16
-_MOST_TRIED = 1 << 20
+MOST_LISTED = 1 << 14
+_MOST_TRIED = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,8 @@ class Domain:
 
     @staticmethod
     def of(values: Any) -> Domain:
-        listed = np.unique(values)
+        ordered = np.sort(values, axis=None, kind="stable")  # quick on what is nearly in order
+        listed = ordered[np.append(True, ordered[1:] != ordered[:-1])]
         return Domain(int(listed[0]), int(listed[-1]), listed)
 
     @staticmethod
@@ -56,69 +59,81 @@ class Domain:
 ANY_INT = Domain(-(2**63), 2**63 - 1)
 
 
-@dataclass
-class _Linear:
-    """A sum of multiples of symbols, give or take. It knows that `n - n // 2` is not negative."""
+Range = tuple[int, int]
 
-    scales: dict[int, Fraction]
-    low: Fraction
-    high: Fraction
-    domains: Mapping[int, Domain]
 
-    def bounds(self) -> tuple[int, int]:
-        low, high = self.low, self.high
-        for number, scale in self.scales.items():
-            ends = scale * self.domains[number].low, scale * self.domains[number].high
-            low, high = low + min(ends), high + max(ends)
-        return math.ceil(low), math.floor(high)
+def bounds(size: Size, domains: Mapping[int, Domain]) -> Range:
+    ranges = {n: (domains[n].low, domains[n].high) for n in sizes.symbols_in(size)}
+    return _bounds(size, tuple(ranges.items()))
 
-    def among(self, *ends: Any) -> _Linear:
-        return _Linear({}, Fraction(min(ends)), Fraction(max(ends)), self.domains)
 
-    def __add__(self, other: _Linear | int) -> _Linear:
-        other = self.among(other) if isinstance(other, int) else other
-        both = self.scales | other.scales
-        scales = {n: Fraction(self.scales.get(n, 0) + other.scales.get(n, 0)) for n in both}
-        return _Linear(scales, self.low + other.low, self.high + other.high, self.domains)
+@lru_cache(maxsize=4096)
+def _bounds(size: Size, symbols: tuple[tuple[int, Range], ...]) -> Range:
+    ranges = dict(symbols)
+    low, high = _by_terms(size, ranges)
+    # A quotient is also an exact one less a remainder, which shows that `n - n // 2` is positive.
+    scales: dict[int, Any] = defaultdict(int)
+    ends = _relaxed(size, Fraction(1), ranges, scales)
+    for number, scale in scales.items():
+        ends = _plus(ends, _times(ranges[number], (scale, scale)))
+    return max(low, math.ceil(ends[0])), min(high, math.floor(ends[1]))
 
-    def __mul__(self, other: _Linear | Fraction | int) -> _Linear:
-        if isinstance(other, _Linear):
-            return self.among(*(a * b for a in self.bounds() for b in other.bounds()))
-        scales = {number: scale * other for number, scale in self.scales.items()}
-        return replace(self.among(self.low * other, self.high * other), scales=scales)
 
-    def __floordiv__(self, other: _Linear | int) -> _Linear:
-        if isinstance(other, int):
-            return (self + self.among(1 - other, 0)) * Fraction(1, other)
+def _plus(a: Range, b: Range) -> Range:
+    return a[0] + b[0], a[1] + b[1]
+
+
+def _times(a: Range, b: Range) -> Range:
+    corners = [x * y for x in a for y in b]
+    return min(corners), max(corners)
+
+
+def _by_terms(size: Size, ranges: Mapping[int, Range]) -> Range:
+    def of_factor(factor: sizes.Symbol | sizes.Quotient) -> Range:
+        if isinstance(factor, sizes.Symbol):
+            return ranges[factor.number]
+        dividends, divisors = _by_terms(factor.dividend, ranges), _by_terms(factor.divisor, ranges)
         # Lowering divides only by what it knows to be positive.
-        return self.among(*(a // max(b, 1) for a in self.bounds() for b in other.bounds()))
+        corners = [a // max(b, 1) for a in dividends for b in divisors]
+        return min(corners), max(corners)
 
-    def __rfloordiv__(self, other: int) -> _Linear:
-        return self.among(other) // self
-
-    __radd__ = __add__
-    __rmul__ = __mul__
+    terms = (reduce(_times, map(of_factor, parts), (n, n)) for parts, n in sizes.terms_of(size))
+    return reduce(_plus, terms)
 
 
-def bounds(size: Size, domains: Mapping[int, Domain]) -> tuple[int, int]:
-    def symbol(number: int) -> _Linear:
-        return _Linear({number: Fraction(1)}, Fraction(0), Fraction(0), domains)
+def _relaxed(size: Size, weight: Any, ranges: Mapping[int, Range], scales: dict[int, Any]) -> Range:
+    """Adds the linear part of `weight * size` to `scales`, and bounds the rest."""
+    rest = (0, 0)
+    for factors, n in sizes.terms_of(size):
+        match factors:
+            case [sizes.Symbol(number)]:
+                scales[number] += weight * n
+            case [sizes.Quotient(dividend, int(divisor))]:
+                share = weight * n / divisor
+                rest = _plus(rest, _relaxed(dividend, share, ranges, scales))
+                rest = _plus(rest, _times((1 - divisor, 0), (share, share)))
+            case _:
+                term = _by_terms(sizes.Polynomial(((factors, n),)), ranges)
+                rest = _plus(rest, _times(term, (weight, weight)))
+    return rest
 
-    def by_factors() -> tuple[int, int]:
-        """Loses how the terms are related, but keeps each quotient whole."""
-        total = _Linear({}, Fraction(0), Fraction(0), domains)
-        for factors, scale in sizes.terms_of(size):
-            term = total.among(scale)
-            for factor in factors:
-                whole: _Linear = sizes.evaluate(sizes.Polynomial((((factor,), 1),)), symbol)
-                term *= whole
-            total += term
-        return total.bounds()
 
-    if isinstance(size, int):
-        return size, size
-    lows, highs = zip(sizes.evaluate(size, symbol).bounds(), by_factors(), strict=True)
-    return max(lows), min(highs)
+@lru_cache(maxsize=256)
+def _tried(size: Size, domains: tuple[tuple[int, Domain], ...], facts: tuple[Size, ...]) -> Domain:
+    grid = _grid({number: domain.listed for number, domain in domains}, facts)
+    return Domain.of(sizes.evaluate(size, grid.__getitem__))
+
+
+def _grid(axes: Mapping[int, Any], facts: Iterable[Size]) -> dict[int, Array]:
+    """The combinations of values for which no fact is negative."""
+    spread = np.meshgrid(*axes.values(), indexing="ij", copy=False)
+    grid = {number: values.ravel() for number, values in zip(axes, spread, strict=True)}
+    ranges = {n: Domain(int(values.min()), int(values.max())) for n, values in axes.items()}
+    for fact in facts:
+        exact = np.int64 if Domain(*bounds(fact, ranges)) <= ANY_INT else object
+        holds = sizes.evaluate(fact, lambda n: grid[n].astype(exact, copy=False)) >= 0  # noqa: B023
+        grid = {number: values[holds] for number, values in grid.items()}
+    return grid
 
 
 @dataclass(frozen=True)
@@ -130,6 +145,7 @@ class Facts:
     definitions: dict[int, Size] = field(default_factory=dict)
     """The symbols that equal an expression of others."""
     _images: dict[Size, Domain] = field(default_factory=dict, init=False)
+    _simplest: dict[Size, Size] = field(default_factory=dict, init=False)
 
     def with_symbol(self, number: int, domain: Domain, example: int) -> Facts:
         domains, examples = self.domains | {number: domain}, self.examples | {number: example}
@@ -142,8 +158,10 @@ class Facts:
             domain = self.domains[number]
             return domain.low if domain.low == domain.high else sizes.symbol(number)
 
-        image = self.image(size := sizes.evaluate(size, value_of))
-        return image.low if image.low == image.high else size
+        if size not in self._simplest:
+            image = self.image(simpler := sizes.evaluate(size, value_of))
+            self._simplest[size] = image.low if image.low == image.high else simpler
+        return self._simplest[size]
 
     def image(self, size: Size) -> Domain:
         """At least the values that a size can have."""
@@ -155,25 +173,16 @@ class Facts:
 
     def _image(self, size: Size) -> Domain:
         low, high = bounds(size, self.domains)
-        listed = {n: self.domains[n].listed for n in sizes.symbols_in(size)}
-        count = math.prod(math.inf if values is None else len(values) for values in listed.values())
+        used = {n: self.domains[n] for n in sizes.symbols_in(size)}
+        count = math.prod(math.inf if d.listed is None else len(d.listed) for d in used.values())
+        related = [fact for fact in self.non_negative if used.keys() & set(sizes.symbols_in(fact))]
         if count <= _MOST_TRIED and Domain(low, high) <= ANY_INT:
-            grid = self._grid(listed, lambda fact: set(sizes.symbols_in(fact)) <= listed.keys())
-            return Domain.of(sizes.evaluate(size, grid.__getitem__))
-        for fact in self.non_negative:
+            within = (fact for fact in related if set(sizes.symbols_in(fact)) <= used.keys())
+            return _tried(size, tuple(used.items()), tuple(within))
+        for fact in related:
             low = max(low, bounds(size - fact, self.domains)[0])
             high = min(high, bounds(size + fact, self.domains)[1])
         return Domain.between(low, high) if Domain(low, high) <= ANY_INT else Domain(low, high)
-
-    def _grid(self, axes: Mapping[int, Any], applies: Callable[[Size], bool]) -> dict[int, Array]:
-        """The combinations of values that satisfy the facts which apply."""
-        spread = np.meshgrid(*axes.values(), indexing="ij")
-        grid = {number: values.ravel() for number, values in zip(axes, spread, strict=True)}
-        for fact in filter(applies, self.non_negative):
-            if Domain(*bounds(fact, self.domains)) <= ANY_INT:
-                holds = sizes.evaluate(fact, grid.__getitem__) >= 0
-                grid = {number: values[holds] for number, values in grid.items()}
-        return grid
 
     def assuming(self, size: Size) -> Facts:
         """That a size is not negative, which must be possible."""
@@ -219,7 +228,7 @@ class Facts:
                 near = np.unique(centres[:, None] + np.arange(-256, 257))
                 near = near[(domain.low <= near) & (near <= domain.high)]
             axes[number] = near[np.lexsort([abs(near - example), near < 2])][:most]
-        grid = self._grid(axes, lambda _: True)
+        grid = _grid(axes, self.non_negative)
         if not grid[numbers[0]].size:
             raise Refusal(_UNDECIDED)
         examples = self.examples | {number: int(values[0]) for number, values in grid.items()}
@@ -254,6 +263,8 @@ _UNDECIDED = "it depends on a relation between run-time ints that export cannot 
 
 def _first(low: int, high: int, holds: Callable[[int], bool]) -> int:
     """The least number for which a condition holds that also holds for all greater ones."""
+    if holds(low):
+        return low
     while low < high:  # `bisect` stops at 63 bits
         middle = (low + high) // 2
         low, high = (low, middle) if holds(middle) else (middle + 1, high)

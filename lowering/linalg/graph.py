@@ -150,7 +150,8 @@ class Oracle(Symbols):
         return self.wrap(sizes.symbol(number))
 
     def is_of_dimensions(self, size: Size) -> bool:
-        return all(isinstance(self.nodes[n], Extent) for n in sizes.symbols_in(size))
+        kinds = {type(self.nodes[number]) for number in sizes.symbols_in(size)}
+        return kinds == {Extent}
 
     def wrap(self, size: Size) -> Any:
         return size if isinstance(size, int) else super().wrap(self.facts.simplified(size))

@@ -81,7 +81,7 @@ class _MethodTracer(PathTracer):
         returned = range(len(terminator(block).operands))
         worlds = self.run(block, [start], returned)
         if not worlds:
-            raise self.failures[0]
+            raise self.failures[-1]  # where the path that came furthest ended
         self.op = None
         for world in worlds:
             enter(recorder, world)

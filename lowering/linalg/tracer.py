@@ -61,7 +61,8 @@ class PathTracer(Tracer):
         dying = self.last_uses(block)
         for op in body_of(block):
             worlds = self.branch(op, worlds) if op.regions else self.advance(op, worlds)
-            worlds = settled(self.recorder, _without(worlds, dying.get(op, ())))
+            if op in dying or op.regions:
+                worlds = settled(self.recorder, _without(worlds, dying.get(op, ())))
         end = terminator(block)
         for world in worlds:
             yielded = [world.values[value] for value in end.operands]

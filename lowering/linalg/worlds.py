@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from verglas.dialects.literals import axis_order, leaves, literal_key
+from verglas.dialects.literals import Ref, axis_order, leaves, literal_key
 from verglas.lowering.kernel import Node
 from verglas.lowering.linalg.facts import Facts
 from verglas.lowering.linalg.graph import BranchingRecorder, Scope
@@ -118,6 +118,9 @@ class Meeting:
         first, second = self.sides
         if first.values.keys() != second.values.keys():
             return None
+        for key, value in first.values.items():  # the usual reason, and the quickest to see
+            if isinstance(value, bool | Ref) and value != second.values[key]:
+                return None
         self.references = Counter(
             leaf.cell
             for side in self.sides
@@ -144,6 +147,8 @@ class Meeting:
 
     def common(self, first: Any, second: Any) -> Any:
         """Sizes that serve both sides: where `n` is 1, a size of 1 is also `n`."""
+        if first == second:
+            return first
         for candidate in (first, second):
             pairs = zip(self.sides, (first, second), strict=True)
             try:

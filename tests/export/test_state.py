@@ -274,5 +274,5 @@ def test_refusals(method, message, path):
 
 
 def test_state_without_a_shape_yet_is_refused(path):
-    with pytest.raises(verglas.UnsupportedError, match="'previous' changes.*call the model once"):
+    with pytest.raises(verglas.UnsupportedError, match=r"'previous' changes.*call the model once"):
         verglas.export(load(Lazy()), path, {"forward": (plain(noise(3)), 8000)})

@@ -26,6 +26,7 @@ from xdsl.ir.affine import (
 )
 
 from verglas.dialects.regions import body_of, terminator
+from verglas.dialects.upstream import named_body
 from verglas.errors import UnsupportedError, require
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import Array
@@ -150,7 +151,11 @@ def _maps_of(op: Any) -> list[AffineMap]:
 
 class Structured:
     def __init__(self, op: Operation) -> None:
-        self.op, self.body = op, Body(op.regions[0].block)
+        is_pool = isinstance(op, linalg.PoolingNchwMaxOp)
+        region = (
+            named_body(type(op), op.operands[:2], op.operands[2:]) if is_pool else op.regions[0]
+        )
+        self.op, self.body = op, Body(region.block)
         self.indexings = [*map(_Indexing, _maps_of(op))]
         self.first_output = len(op.operands) - len(op.results)
         written = self.indexings[self.first_output :]
