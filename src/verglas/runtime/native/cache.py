@@ -52,7 +52,14 @@ def _write(path: Path, entry: bytes) -> None:
     with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".o", delete=False) as file:
         file.write(entry)
     os.replace(file.name, path)
-    entries = [(entry.stat(), entry) for entry in path.parent.glob("*.o")]
+    # Listing a full folder takes longer than compiling, so it is done about once for each
+    # hundredth of the limit that is written. The name is a hash, and serves as the dice.
+    if int(path.name[:8], 16) / 16**8 < max(len(entry), _BLOCK_BYTES) * 100 / LIMIT_BYTES:
+        _trim(path.parent)
+
+
+def _trim(folder: Path) -> None:
+    entries = [(entry.stat(), entry) for entry in folder.glob("*.o")]
     total = 0
     for status, older in sorted(entries, key=lambda pair: -pair[0].st_mtime):
         total += max(status.st_size, _BLOCK_BYTES)
