@@ -163,6 +163,16 @@ class Facts:
             self._simplest[size] = image.low if image.low == image.high else simpler
         return self._simplest[size]
 
+    def with_its_sign(self, size: Size) -> Size:
+        """A simpler size, without positive factors: `m - 2` for `4 * n * m - 8 * n`."""
+        if isinstance(size := self.simplified(size), int):
+            return size
+        size //= math.gcd(*(scale for _, scale in size.terms))
+        for number in set(sizes.symbols_in(size)):
+            if self.domains[number].low > 0 and size % sizes.symbol(number) == 0:
+                size //= sizes.symbol(number)
+        return size
+
     def image(self, size: Size) -> Domain:
         """At least the values that a size can have."""
         if isinstance(size, int):

@@ -157,15 +157,15 @@ class Oracle(Symbols):
         return size if isinstance(size, int) else super().wrap(self.facts.simplified(size))
 
     def is_non_negative(self, size: Size) -> bool:
-        image = self.facts.image(size := self.facts.simplified(size))
+        image = self.facts.image(size := self.facts.with_its_sign(size))
         if image.low < 0 <= image.high:
             raise Undecided(size)
         return image.low >= 0
 
     def is_zero(self, size: Size) -> bool:
-        image = self.facts.image(size := self.facts.simplified(size))
+        image = self.facts.image(size := self.facts.with_its_sign(size))
         # An operator's general case also serves an axis of size 1, unless that must broadcast.
-        is_general = self.assumes_long_axes and size + 1 in self.axes
+        is_general = self.assumes_long_axes and bool({size + 1, 1 - size} & self.axes)
         if is_general or not Domain.of(0) <= image:
             return False
         return self.is_non_negative(size) and self.is_non_negative(-size)
