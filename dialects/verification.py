@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, UnknownLoc
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import IsTerminator, NoTerminator
@@ -9,7 +10,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from verglas.dialects import script
 from verglas.dialects.locations import place
-from verglas.dialects.regions import blocks_of
+from verglas.dialects.regions import blocks_of, terminator
 from verglas.dialects.syntax import check
 from verglas.dialects.types import ScriptType
 from verglas.operators.types import Type
@@ -28,6 +29,7 @@ def verify_program(program: ModuleOp) -> None:
     for op in program.walk(region_first=True):
         try:
             _verify_op(op)
+            _verify_yields(op)
             _verify_names(op, declared)
         except Exception as error:  # `scf` raises plain exceptions
             raise VerifyException(f"{_describe(op)}: {error}") from None
@@ -40,6 +42,23 @@ def _verify_op(op: Operation) -> None:
         needs_terminator = not op.has_trait(NoTerminator)
         if needs_terminator and not (last and last.has_trait(IsTerminator)):
             raise VerifyException("a region does not end in a terminator")
+
+
+def _verify_yields(op: Operation) -> None:
+    """xDSL does not compare what these regions give with what takes it."""
+    if isinstance(op, scf.IfOp):
+        ends = [region.block.last_op if region.blocks else None for region in op.regions]
+        pairs = [(end.operand_types if end else (), op.result_types) for end in ends]
+    elif isinstance(op, scf.WhileOp):
+        test, end = map(terminator, blocks_of(op))
+        check(isinstance(test, scf.ConditionOp), "the first region must end in scf.condition")
+        pairs = [(test.operand_types[1:], op.result_types), (end.operand_types, op.operand_types)]
+    else:
+        return
+    for pair in pairs:
+        if tuple(pair[0]) != tuple(pair[1]):
+            given, wanted = (", ".join(map(str, types)) for types in pair)
+            raise VerifyException(f"a region gives ({given}), not ({wanted})")
 
 
 def _verify_names(op: Operation, declared: set[Type]) -> None:

@@ -140,7 +140,8 @@ def devirtualize(program: ModuleOp, aliasing: Aliasing, strict: bool = False) ->
 class Devirtualize(ModulePass):
     """Dispatches interface calls over their possible targets, and retypes interface fields.
 
-    With `strict`, reassigning an interface slot is an error.
+    It rewrites the calls in entry points, so inline first. With `strict`, reassigning an interface
+    slot is an error.
     """
 
     name = "script-devirtualize"

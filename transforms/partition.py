@@ -23,7 +23,7 @@ from verglas.dialects.regions import blocks_of, ops_in, terminator
 from verglas.dialects.types import type_of
 from verglas.errors import UnsupportedError, UsageError
 from verglas.transforms.placement import INSIDE, Placement, Rules
-from verglas.transforms.rewriting import FALLBACK, Pattern, sweep
+from verglas.transforms.rewriting import FALLBACK, Pattern, replace_with_block, sweep
 
 FULLY_COMPILED = "script.fully_compiled"
 """Marks a module in which it is an error to leave an operator to the interpreter."""
@@ -72,6 +72,13 @@ class FormSegments(Pattern[func.FuncOp]):
             result.replace_uses_with_if(outer, lambda use: use.operation not in inside)
         body.add_op(script.YieldOp.create(operands=results))
         rewriter.insert(segment, InsertPoint.before(terminator(block)))
+
+
+class DissolveSegment(Pattern[script.SegmentOp]):
+    matches = script.SegmentOp
+
+    def rewrite(self, op: script.SegmentOp, rewriter: PatternRewriter) -> None:
+        replace_with_block(rewriter, op, op.body.block)
 
 
 def _with_recomputed(placement: Placement, stage: int, ops: list[Operation]) -> list[Operation]:
@@ -138,6 +145,7 @@ class Partition(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         op.attributes.pop(FULLY_COMPILED, None)
+        sweep(op.body, DissolveSegment())  # those of an earlier run, if they were not outlined
         least = self.min_block_size
         if least is None and self.require_full_compilation:
             least = 0

@@ -210,7 +210,8 @@ class Peepholes(ModulePass):
     """Propagates scalar constants and applies local rules. None of them uses a size or a rank.
 
     The rules take constant branches, drop loops that never run and dropout outside training, and
-    fold casts, tuples, read-only lists and tests of type or identity.
+    fold casts, tuples, read-only lists and tests of type or identity. A size that tracing
+    turned into a 0-d tensor and back becomes an int again.
     """
 
     name = "script-peepholes"

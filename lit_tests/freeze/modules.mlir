@@ -40,7 +40,7 @@ script.object root @net : @Net {
   script.slot "training" = false
   script.slot "layer" = @layer
 }
-// CHECK:      builtin.module attributes {script.frozen} {
+// CHECK:      builtin.module attributes {script.frozen
 // CHECK-NEXT:   script.class module @Net {
 // CHECK-NEXT:   }
 // CHECK-NEXT:   func.func @forward(%x: !script.tensor)

@@ -2,6 +2,7 @@
 // RUN: verglas-opt %s -p 'script-compile{require_full_compilation=true}' | filecheck %s --check-prefix WHOLE
 // RUN: verglas-opt %s -p 'script-compile{fallback_modules=second min_block_size=1}' | filecheck %s --check-prefix PATH
 // RUN: verglas-opt %s -p 'script-compile{fallback_modules=Block min_block_size=1}' | filecheck %s --check-prefix CLASS
+// RUN: verglas-opt %s -p 'script-compile{fallback_modules=Block},script-compile{require_full_compilation=true}' | filecheck %s --check-prefix WHOLE
 // RUN: not verglas-opt %s -p 'script-compile{fallback_modules=secnod}' 2>&1 | filecheck %s --check-prefix MODULE
 // RUN: not verglas-opt %s -p 'script-compile{fallback_ops="aten::rellu"}' 2>&1 | filecheck %s --check-prefix OPERATOR
 // RUN: not verglas-opt %s -p 'script-compile{backend=nmupy}' 2>&1 | filecheck %s --check-prefix BACKEND
@@ -31,6 +32,7 @@ script.class module @Net {
   script.method "forward" = @Net.forward
 }
 
+// Compiling again forgets the earlier choices.
 // WHOLE:       attributes {script.frozen, script.fully_compiled}
 // WHOLE-LABEL: func.func @forward
 // WHOLE-NEXT:    func.call @segment(%x)

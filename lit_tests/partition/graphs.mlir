@@ -1,4 +1,5 @@
 // RUN: verglas-opt %s -p 'script-partition{min_block_size=1}' | filecheck %s
+// RUN: verglas-opt %s -p 'script-partition{min_block_size=1},script-partition{min_block_size=1}' | filecheck %s
 
 !T = !script.tensor
 
@@ -102,4 +103,19 @@ func.func @inside_a_loop(%x: !T, %from: i64, %to: i64, %step: i64) -> !T {
     scf.yield %b : !T
   }
   return %y : !T
+}
+
+// A segment that took the list would be compiled again for each of its lengths.
+// CHECK-LABEL: @growing_list
+// CHECK:         scf.for
+// CHECK:             aten.exp
+// CHECK:           aten.append({{.*}}) {fallback = "writes an escaping value"}
+func.func @growing_list(%x: !T, %from: i64, %to: i64, %step: i64) -> !script.list<tensor> {
+  %list = script.list() : !script.list<tensor>
+  scf.for %i = %from to %to step %step : i64 {
+    %noise = aten.rand_like(%x) : !T
+    %y = aten.exp(%noise) : !T
+    %0 = aten.append(%list, %y) : !script.list<tensor>
+  }
+  return %list : !script.list<tensor>
 }

@@ -141,3 +141,18 @@ func.func @no_sizes_and_no_identities(%x: !T, %w: !T) -> (!T, !T, !T) {
   %sum = aten.add(%product, %w) : !T
   return %expanded, %copy, %sum : !T, !T, !T
 }
+
+// Tracing computes with sizes as 0-d tensors. One that is written must stay a tensor.
+// CHECK-LABEL: @traced_ints
+// CHECK:         [[SQUARE:%\w+]] = aten.mul(%n, %n) : i64
+// CHECK:         %changed = aten.Int(%written)
+// CHECK-NEXT:    func.return [[SQUARE]], %changed
+func.func @traced_ints(%n: i64) -> (i64, i64) {
+  %boxed = aten.prim.NumToTensor(%n) : !T
+  %product = aten.mul(%boxed, %boxed) : !T
+  %square = aten.Int(%product) : i64
+  %written = aten.prim.NumToTensor(%n) : !T
+  %0 = aten.neg_(%written) : !T
+  %changed = aten.Int(%written) : i64
+  return %square, %changed : i64, i64
+}

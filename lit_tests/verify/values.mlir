@@ -144,3 +144,27 @@ func.func @f() {
   func.call @missing() : () -> ()
   return
 }
+
+// -----
+
+// CHECK: values.mlir:[[# @LINE + 2]]: a region gives (f64), not (i64)
+func.func @f(%c: i1, %n: i64, %x: f64) {
+  %y = scf.if %c -> (i64) {
+    scf.yield %n : i64
+  } else {
+    scf.yield %x : f64
+  }
+  return
+}
+
+// -----
+
+// CHECK: values.mlir:[[# @LINE + 2]]: a region gives (), not (i64)
+func.func @f(%c: i1, %n: i64) {
+  scf.while (%m = %n) : (i64) -> () {
+    scf.condition(%c)
+  } do {
+    scf.yield
+  }
+  return
+}
