@@ -17,7 +17,7 @@ from verglas.dialects.types import type_of
 from verglas.errors import ProgramError
 from verglas.operators import sizes, types
 from verglas.operators.dtypes import Array
-from verglas.operators.primitives import Check, Primitive, Spec
+from verglas.operators.primitives import Check, Elementwise, Primitive, Spec
 from verglas.runtime.source import Source
 from verglas.state.heap import Heap
 
@@ -88,7 +88,10 @@ class LinSource:
             values = ", ".join(f"n{n}" for n in symbols)
             call = f"{refer(_evaluators(primitive, specs, symbols))}({values})({operands})"
         else:
-            call = f"{refer(primitive.evaluator(*specs))}({operands})"
+            evaluator = primitive.evaluator(*specs)
+            if isinstance(evaluator, np.ufunc) and (spare := _spare_operand(op)):
+                operands += f", out={self.source.name(spare)}"
+            call = f"{refer(evaluator)}({operands})"
         is_0d = takes_values and not lin.spec_of(op.results[0]).shape
         return f"{refer(np.asarray)}({call})" if is_0d else call
 
@@ -118,9 +121,7 @@ class LinSource:
         bases, expressions = set(), []
         for result in results:
             base = result
-            while isinstance(op := base.owner, lin.PrimitiveOp) and (
-                op.kind.is_view or op.kind is Check
-            ):
+            while isinstance(op := base.owner, lin.PrimitiveOp) and not _is_new(base):
                 base = op.operands[0]
             is_new = isinstance(base.owner, lin.PrimitiveOp) and base not in bases
             bases.add(base)
@@ -129,10 +130,23 @@ class LinSource:
         return " ".join(expressions)
 
 
+def _spare_operand(op: lin.PrimitiveOp) -> SSAValue | None:
+    """A temporary that only this elementwise op reads, and that can therefore take its result."""
+    for value in op.operands if op.kind is Elementwise and lin.spec_of(op.results[0]).shape else ():
+        if value.type == op.results[0].type and value.has_one_use() and _is_new(value):
+            return value
+    return None
+
+
+def _is_new(value: SSAValue) -> bool:
+    op = value.owner
+    return isinstance(op, lin.PrimitiveOp) and not op.kind.is_view and op.kind is not Check
+
+
 def _evaluators(primitive: Primitive, specs: list[Spec], symbols: list[int]) -> Callable[..., Any]:
     """From the symbols' values to the primitive's evaluator at those sizes."""
 
-    @lru_cache(maxsize=256)
+    @lru_cache(maxsize=2048)
     def evaluator(*values: int) -> Callable[..., Array]:
         fixed = partial(sizes.substitute, value_of=dict(zip(symbols, values, strict=True)).get)
         return primitive.map_fields(fixed).evaluator(*(Spec(*fixed(spec)) for spec in specs))

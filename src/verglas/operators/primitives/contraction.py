@@ -26,6 +26,8 @@ from verglas.operators.primitives.base import (
 from verglas.operators.primitives.movement import Pad
 from verglas.operators.primitives.reduction import COMBINERS, identity, require_kind
 
+_CACHED_ELEMENTS = 1 << 16
+
 
 def _matmul(dtype: DType) -> Callable[[Array, Array], Any]:
     if dtype in dtypes.HALVES:
@@ -80,14 +82,22 @@ class Sliding(Primitive):
         """A function that views its argument as `[..., *window, *positions]`."""
         rank, filler = len(window), np.array(fill, x.dtype)
         leading = (0,) * (len(x.shape) - rank)
-        pad = Pad(leading + self.low, leading + self.high).evaluator(x, filler)
+        pad_primitive = Pad(leading + self.low, leading + self.high)
+        pad = pad_primitive.evaluator(x, filler)
         shape = x.shape[:-rank] + window + self.positions(x, window)
 
+        padded = pad_primitive.infer(x, filler).shape
+        steps = [math.prod(padded[axis + 1 :]) * x.dtype.itemsize for axis in range(len(padded))]
+        moves = map(int.__mul__, steps[-rank:] * 2, self.dilation + self.stride)
+        strides, is_padded = (*steps[:-rank], *moves), any(self.low + self.high)
+
         def view(values: Array) -> Array:
-            if any(self.low + self.high):
-                values = pad(values, filler)
-            moves = map(int.__mul__, values.strides[-rank:] * 2, self.dilation + self.stride)
-            return as_strided(values, shape, (*values.strides[:-rank], *moves))
+            dense = pad(values, filler) if is_padded else np.ascontiguousarray(values)
+            return (
+                np.ndarray(shape, x.dtype, dense, 0, strides)
+                if dense.size
+                else np.empty(shape, x.dtype)
+            )
 
         return view
 
@@ -122,7 +132,23 @@ class Convolution(Sliding):
             patches = np.ascontiguousarray(windows(x)).reshape(columns)
             return matmul(weight.reshape(rows), patches).reshape(shape)
 
-        return convolution
+        def depthwise(x: Array, weight: Array) -> Any:
+            # Each tap is one long run, across row ends too, which is far quicker to copy.
+            view, rank = windows(x), len(shape) - 2
+            steps, width = view.strides[-rank:], dtype.itemsize
+            run = sum((n - 1) * step for n, step in zip(shape[2:], steps, strict=True)) // width + 1
+            taps = as_strided(view, (*view.shape[:-rank], run), (*view.strides[:-rank], width))
+            kernels = weight.reshape(rows)
+            result = np.empty((*shape[:2], 1, run), dtype)
+            chunk = max(1, _CACHED_ELEMENTS // (shape[0] * depth * run))
+            for part in (slice(first, first + chunk) for first in range(0, shape[1], chunk)):
+                patches = np.ascontiguousarray(taps[:, part]).reshape(shape[0], -1, depth, run)
+                result[:, part] = matmul(kernels[part], patches)
+            return as_strided(result, shape, (*result.strides[:2], *steps)).copy()
+
+        is_depthwise = weight.shape[:2] == (self.groups, 1) and set(self.stride) == {1}
+        is_large = math.prod(columns) > _CACHED_ELEMENTS
+        return depthwise if is_depthwise and is_large else convolution
 
 
 @dataclass(frozen=True)

@@ -208,7 +208,8 @@ class Pad(Primitive):
         index = Slice(self.low, operands[0].shape, (1,) * len(shape)).index()
 
         def pad(x: Array, fill: Array) -> Array:
-            result = np.full(shape, fill, dtype)
+            result = np.empty(shape, dtype)
+            result[...] = fill
             result[index] = x
             return result
 

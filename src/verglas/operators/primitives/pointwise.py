@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -87,7 +88,12 @@ class Elementwise(Primitive):
         return Spec(shape, dtypes.BOOL if self.function in COMPARISONS else dtype)
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:
-        return FUNCTIONS[self.function].evaluate
+        function = FUNCTIONS[self.function].evaluate
+        if self.function in ("max", "min") and not operands[1].shape:
+            if len(operands[0].shape) > 2 and math.prod(operands[0].shape) > 4096:
+                # numpy vectorizes these for two arrays only, so the bound becomes one.
+                return lambda x, bound: function(x, np.full(x.shape[-2:], bound))
+        return function
 
 
 @dataclass(frozen=True)

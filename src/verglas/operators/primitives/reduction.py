@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -51,10 +52,13 @@ class Reduce(Primitive):
         reduce = partial(
             COMBINERS[self.kind].reduce, axis=self.axes, initial=identity(self.kind, x.dtype)
         )
-        terms = np.prod([x.shape[axis] for axis in self.axes])
+        terms = math.prod(x.shape[axis] for axis in self.axes)
         if self.kind == "sum" and dtypes.is_floating(x.dtype) and terms > 1024:
             # numpy adds strided elements one at a time, which drifts over a long axis.
             return lambda values: reduce(values, dtype=dtypes.FLOAT64).astype(values.dtype)
+        if self.axes == (len(x.shape) - 1,) and terms <= 32 and math.prod(x.shape) > 128 * terms:
+            # numpy pays for each row of a short last axis, and not when that axis comes first.
+            return lambda values: reduce(np.moveaxis(values, -1, 0).copy(), axis=0, dtype=x.dtype)
         return partial(reduce, dtype=x.dtype)
 
 
