@@ -121,7 +121,7 @@ def test_only_preserved_attributes_and_state_can_be_set(model, transform):
     with pytest.raises(verglas.FoldedAttributeError, match="preserve"):
         frozen.scale = X
     with pytest.raises(verglas.FoldedAttributeError):
-        frozen.train()
+        frozen.eval().train()
     assert not hasattr(frozen, "clear")
 
 

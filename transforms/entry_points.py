@@ -53,16 +53,14 @@ class WrapRootMethod(Pattern[script.MethodOp]):
         op.parameters = op.defaults = None
 
 
-def slots_by_path(program: ModuleOp, path: str) -> list[script.SlotOp]:
-    """The slots on the way to `decoder.gain`, and that slot itself."""
-    owner, found, walked = script.find_root(program), [], ""
+def slot_at(program: ModuleOp, path: str) -> script.SlotOp:
+    owner, walked = script.find_root(program), ""
     for name in path.split("."):
         slots = {slot.key: slot for slot in owner.slots()} if owner else {}
         if name not in slots:
             raise unknown_name("attribute", walked + name, (walked + key for key in slots))
-        found.append(slots[name])
         owner, walked = object_in(slots[name]), f"{walked}{name}."
-    return found
+    return slots[name]
 
 
 def object_in(slot: script.SlotOp) -> script.ObjectOp | None:
@@ -88,15 +86,20 @@ def choose_entry_points(
     def inside(slot: script.SlotOp) -> Iterable[script.SlotOp]:
         return owner.slots() if (owner := object_in(slot)) else ()
 
-    for slot in reachable((slots_by_path(program, path)[-1] for path in preserve), inside):
+    named = [slot_at(program, path) for path in preserve]
+    for slot in reachable(named, inside):
         if slot.mark != "folded":
             slot.marked = StringAttr("preserved")
-        elif not object_in(slot):
-            raise UsageError(f"{slot.key!r} cannot be preserved, as an earlier freeze folded it")
+        elif slot in named and not object_in(slot):
+            raise UsageError(f"{slot.key!r} cannot be preserved: it is Final, or folded already")
     pattern = WrapRootMethod(script.find_root(program), kept, script.SymbolNames(program))
     for cls in [op for op in program.ops if isinstance(op, script.ClassOp)]:
         sweep(cls.body, pattern)
     program.attributes[script.FROZEN] = UnitAttr()
+    objects = (op for op in program.ops if isinstance(op, script.ObjectOp))
+    flags = (slot for op in objects for slot in op.slots() if slot.key == "training")
+    if modes := {slot.value.data is True for slot in flags if slot.mark != "preserved"}:
+        program.attributes.setdefault(script.TRAINING, LiteralAttr(sorted(modes)))
 
 
 @dataclass(frozen=True)

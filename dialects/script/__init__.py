@@ -6,6 +6,7 @@ from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.script.callees import (
     FROZEN,
     SIGNATURE,
+    TRAINING,
     Callee,
     entry_points,
     is_frozen,
@@ -67,6 +68,7 @@ __all__ = [
     "BACKEND",
     "FROZEN",
     "SIGNATURE",
+    "TRAINING",
     "UNKNOWN",
     "CallInterfaceOp",
     "CallMethodOp",

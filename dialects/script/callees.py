@@ -20,6 +20,9 @@ from verglas.dialects.syntax import check
 FROZEN = "script.frozen"
 """Marks a module whose code assumes that only its entry points are called."""
 
+TRAINING = "script.training"
+"""On a frozen module: the values that its `training` slots had."""
+
 SIGNATURE = "script.signature"
 """On a public function: the name, parameter names and defaults that Python callers use."""
 

@@ -71,7 +71,9 @@ class Module:
             raise self._absence(name)
         type_ = instance.cls.fields[name].type
         if self._program.is_folded(instance, name):
-            raise FoldedAttributeError(f"{name!r} was folded by freezing; name it in `preserve`")
+            raise FoldedAttributeError(
+                f"{name!r} is Final, or was folded; `preserve` prevents folding"
+            )
         value = convert(value, type_, f"attribute {name!r}")
         with self._program.lock:
             instance.slots[instance.cls.indices[name]] = value
@@ -133,12 +135,13 @@ class Module:
         return {name: elements(content).tobytes() for name, content in listed}
 
     def train(self, mode: bool = True) -> Self:
-        modules = [module for _, module in Module.named_modules(self)]
-        having = [m for m in modules if m._instance and m._instance.get("training") is not MISSING]
-        if script.is_frozen(self._program.ir):
+        """On a frozen module, it can only confirm the mode that the module was frozen in."""
+        modes = self._program.ir.attributes.get(script.TRAINING)
+        if isinstance(modes, LiteralAttr) and modes.data != [mode]:
             raise FoldedAttributeError("the mode is fixed by freezing; switch it before")
-        for module in having:
-            module.training = mode
+        for _, module in self._modules(set()):
+            if module.get("training") is not MISSING:
+                module.slots[module.cls.indices["training"]] = bool(mode)
         return self
 
     def eval(self) -> Self:
