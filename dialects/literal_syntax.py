@@ -50,6 +50,9 @@ _MOST_LISTED = 32
 class LiteralAttr(Data[Any]):
     name = "script.literal"
 
+    def __post_init__(self) -> None:
+        """Any literal is valid, so xDSL's costly check is skipped."""
+
     @cached_property
     def key(self) -> Hashable:
         return literal_key(self.data)

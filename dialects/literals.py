@@ -106,7 +106,8 @@ def map_leaves(function: Any, value: Any) -> Any:
     if isinstance(value, dict):
         return dict(map_leaves(function, item) for item in value.items())
     if isinstance(value, tuple | list):
-        return type(value)(map_leaves(function, item) for item in value)
+        items = [map_leaves(function, item) for item in value]
+        return items if isinstance(value, list) else tuple(items)
     return function(value)
 
 

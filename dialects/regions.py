@@ -32,12 +32,12 @@ def _first_ops(regions: Sequence[Region]) -> list[Operation | None]:
 
 
 def copy_op(op: Operation, values: dict[SSAValue, SSAValue]) -> Operation:
-    """`clone` without name hints, in one pass, as definitions precede uses."""
+    """`clone` in one pass, as definitions precede uses."""
     regions = []
     for region in op.regions:
         regions.append(Region([Block(arg_types=block.arg_types) for block in region.blocks]))
         for block, new in zip(region.blocks, regions[-1].blocks, strict=True):
-            values.update(zip(block.args, new.args, strict=True))
+            _map(block.args, new.args, values)
             new.add_ops([copy_op(inner, values) for inner in block.ops])
     copy = op.create(
         operands=[values.get(operand, operand) for operand in op._operands],
@@ -47,8 +47,16 @@ def copy_op(op: Operation, values: dict[SSAValue, SSAValue]) -> Operation:
         location=op.location,
         regions=regions,
     )
-    values.update(zip(op.results, copy.results, strict=True))
+    _map(op.results, copy.results, values)
     return copy
+
+
+def _map(
+    old: Sequence[SSAValue], new: Sequence[SSAValue], values: dict[SSAValue, SSAValue]
+) -> None:
+    for original, copy in zip(old, new, strict=True):
+        values[original] = copy
+        copy._name = original._name  # the setter would check the name again
 
 
 def captured(op: Operation) -> list[SSAValue]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from xdsl.context import Context
@@ -27,9 +28,13 @@ class ConstantState:
     def __init__(self, aliasing: Aliasing) -> None:
         self.aliasing = aliasing
         self.program = aliasing.program
+        self.slot_obstacle = cache(self._slot_obstacle)
 
     def obstacle(self, literal: Any) -> str | None:
         """Why the storages and containers in a literal must stay state, if they must."""
+
+        if literal is None or type(literal) in (bool, int, float, str):
+            return None
 
         def inside(symbol: str) -> Any:
             found = script.find_symbol(self.program, symbol)
@@ -44,7 +49,7 @@ class ConstantState:
                     return "its elements are in another file"
         return None
 
-    def slot_obstacle(self, owner: str, slot: script.SlotOp) -> str | None:
+    def _slot_obstacle(self, owner: str, slot: script.SlotOp) -> str | None:
         return self.aliasing.why_slot_varies(owner, slot.key) or self.obstacle(slot.value.data)
 
     def spelled_out(self, literal: Any) -> Any:

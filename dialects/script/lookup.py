@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -13,9 +14,15 @@ from verglas.errors import suggestion
 Op = TypeVar("Op", bound=Operation)
 
 
+@lru_cache(maxsize=4096)
+def name_attr(name: str) -> StringAttr:
+    """Thousands of objects repeat a few member names, and attributes are slow to make."""
+    return StringAttr(name)
+
+
 def _name(op: Operation, key: str) -> str | None:
     name = op.properties.get(key)
-    return name.data if isinstance(name, StringAttr) else None
+    return name.data if type(name) is StringAttr else None
 
 
 def _find(block: Block, key: str, name: str, kind: type[Operation]) -> Any:
@@ -30,7 +37,7 @@ def _find(block: Block, key: str, name: str, kind: type[Operation]) -> Any:
 
 def program_of(op: Operation) -> ModuleOp:
     inner: Operation | None = op
-    while not isinstance(inner, ModuleOp):
+    while type(inner) is not ModuleOp:
         if inner is None:
             raise VerifyException(f"{op.name} is not in a module")
         inner = inner.parent_op()

@@ -26,7 +26,7 @@ from verglas.dialects.script.declarations import (
     print_flag,
     verify_implements,
 )
-from verglas.dialects.script.lookup import find_symbol, symbol
+from verglas.dialects.script.lookup import find_symbol, name_attr, symbol
 from verglas.dialects.syntax import Concrete, check
 from verglas.dialects.types import ir_type, script_type
 from verglas.operators import types
@@ -58,7 +58,7 @@ class SlotOp(Member):
 
     @classmethod
     def of(cls, name: str, value: Any, mark: str | None = None, reason: Any = None) -> Self:
-        op = cls.create(properties={"name": StringAttr(name), "value": LiteralAttr(value)})
+        op = cls.create(properties={"name": name_attr(name), "value": LiteralAttr(value)})
         if mark:
             op.marked = StringAttr(mark)
         if reason:

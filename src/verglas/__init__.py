@@ -5,6 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from verglas.collector import collector_paused
 from verglas.errors import (
     Error,
     FoldedAttributeError,
@@ -38,4 +39,5 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that `verglas --help` and xDSL's plug-in scan stay quick.
     if name not in __all__:
         raise AttributeError(f"module 'verglas' has no attribute {name!r}")
-    return getattr(import_module("verglas.api"), name)
+    with collector_paused():
+        return getattr(import_module("verglas.api"), name)

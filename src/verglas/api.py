@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 from xdsl.context import Context
 from xdsl.passes import ModulePass
 
+from verglas.collector import collector_paused
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import Dense
 from verglas.dialects.script import StorageOp
@@ -23,7 +22,7 @@ from verglas.transforms.freeze import Freeze
 
 def load(source: Source) -> Module:
     """Read a TorchScript archive, or a module that `Module.save` wrote, from a path or a file."""
-    with _building_ir():
+    with collector_paused():
         return module_of(read(source))
 
 
@@ -75,7 +74,7 @@ def compile(
 def _transformed(model: Module, pipeline: ModulePass, threads: int | None = None) -> Module:
     if not isinstance(model, Module):
         raise UsageError(f"expected a module from verglas.load, not a {type(model).__name__}")
-    with _building_ir():
+    with collector_paused():
         ir = Module.to_ir(model)
         pipeline.apply(Context(), ir)
         for op in ir.ops:
@@ -91,15 +90,3 @@ def _names(names: Iterable[str]) -> tuple[str, ...]:
 
 def _optional_names(names: Iterable[str] | None) -> tuple[str, ...] | None:
     return None if names is None else _names(names)
-
-
-@contextmanager
-def _building_ir() -> Iterator[None]:
-    """IR is many small objects that all survive, so collecting while it grows only costs time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -37,10 +37,14 @@ def read(source: Source) -> ModuleOp:
         if content is not None:
             return _read_text(content, Path(source))
         return _initialized(import_archive(source))
-    content, name = source.read(), getattr(source, "name", None)
-    if _IR_START.match(content):
-        return _read_text(content, Path(name) if isinstance(name, str) else None)
-    return _initialized(import_archive(io.BytesIO(content)))
+    name = getattr(source, "name", None)
+    file = source if source.seekable() else io.BytesIO(source.read())
+    start = file.tell()
+    is_text = _IR_START.match(file.read(4096))
+    file.seek(start)
+    if is_text:
+        return _read_text(file.read(), Path(name) if isinstance(name, str) else None)
+    return _initialized(import_archive(file))
 
 
 def _read_text(content: bytes, path: Path | None) -> ModuleOp:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cache
-from importlib import metadata
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from verglas.errors import unknown_name
@@ -45,11 +45,14 @@ class Backend(ABC):
 
 @cache
 def find_backend(name: str) -> Backend:
-    if name in _BUILT_IN:
-        found = metadata.EntryPoint(name, _BUILT_IN[name], ENTRY_POINT_GROUP)
-    elif name in (installed := metadata.entry_points(group=ENTRY_POINT_GROUP)).names:
-        found = installed[name]
-    else:
-        raise unknown_name("backend", name, [*_BUILT_IN, *installed.names])
-    backend: Backend = found.load()()
+    backend: Backend = (resolve_name(_BUILT_IN[name]) if name in _BUILT_IN else _installed(name))()
     return backend
+
+
+def _installed(name: str) -> Any:
+    from importlib import metadata  # slow to import
+
+    installed = metadata.entry_points(group=ENTRY_POINT_GROUP)
+    if name not in installed.names:
+        raise unknown_name("backend", name, [*_BUILT_IN, *installed.names])
+    return installed[name].load()

@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation
 
 from verglas.backends import Backend
+from verglas.collector import collector_paused
 from verglas.dialects import lin, script
 from verglas.dialects.aten import display_name
 from verglas.dialects.literals import leaves
@@ -141,6 +142,7 @@ class Segment:
             return None
         return lowered
 
+    @collector_paused()
     def compile(self, lowered: Specialization) -> Callable[..., Any]:
         kernel = lowered.kernel and self.backend.compile_kernel(lowered.kernel, self.program)
         linker = _KernelLinker(self.program.heap, kernel)

@@ -14,6 +14,7 @@ from xdsl.ir import Operation
 
 from verglas.dialects import script
 from verglas.dialects.literals import Dense, Ref, View
+from verglas.dialects.regions import copy_op
 from verglas.errors import UnsupportedError
 from verglas.operators import types
 from verglas.operators.dtypes import Array
@@ -26,7 +27,7 @@ STATE_OPS = (script.ObjectOp, script.ContainerOp, script.StorageOp)
 
 def snapshot(program: ModuleOp, heap: Heap, root: Instance | None, copy: bool) -> ModuleOp:
     """The program with its current state. Without `copy`, its storages are the live memory."""
-    code = [op.clone() for op in program.ops if not isinstance(op, STATE_OPS)]
+    code = [copy_op(op, {}) for op in program.ops if not isinstance(op, STATE_OPS)]
     walker = _Walker(program, heap)
     if root is not None:
         walker.visit(root, root.cls.type, "self")
