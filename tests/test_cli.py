@@ -87,7 +87,10 @@ def test_inspect(cli):
 
 
 def test_check_and_bench(cli):
-    assert "on 6 calls" in cli("check", "model.pt", "rows.npy", "--stream")
+    assert cli("check", "model.pt", "rows.npy", "--stream").splitlines() == [
+        "on 6 calls, native agrees with the unoptimized model",
+        "on 6 calls, native agrees with torch",
+    ]
     figures = json.loads(cli("bench", "model.pt", "named.npz", "--seconds", "0.01", "--json"))
     assert 0 < figures["p50"] <= figures["p99.9"] and len(figures["segments"]) == 1
 

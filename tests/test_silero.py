@@ -98,3 +98,13 @@ def test_the_demo_finds_both_sentences_at_any_rate_and_in_stereo(tmp_path):
     stereo = np.stack([soxr.resample(speech, rate, 44100)] * 2, 1)
     soundfile.write(tmp_path / "studio.wav", stereo, 44100, "PCM_24", format="WAVEX")
     np.testing.assert_allclose(find_speech(tmp_path / "studio.wav"), spans, atol=0.1)
+
+
+def test_files_are_scored_on_a_dask_cluster(tmp_path):
+    soundfile.write(tmp_path / "silence.wav", np.zeros(8000), 8000)
+    files = [EXAMPLES / "speech.wav", tmp_path / "silence.wav"] * 2
+    output = subprocess.check_output(
+        [sys.executable, EXAMPLES / "score_files.py", *files], text=True
+    )
+    shares = [int(share) for share in re.findall(r"(\d+)% speech", output)]
+    assert 45 < shares[0] < 65 and shares == [shares[0], 0] * 2

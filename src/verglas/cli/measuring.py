@@ -23,42 +23,50 @@ def check(
     repeat: options.Repeat = 3,
     backend: options.Backend = "native",
     tolerance: Annotated[float, typer.Option(min=0, help="Relative, for floats.")] = 1e-4,
+    with_torch: Annotated[
+        bool, typer.Option("--torch/--no-torch", help="Compare with torch too, if it is installed.")
+    ] = True,
     as_json: options.Json = False,
 ) -> None:
     """Compare the compiled model with the unoptimized one over a sequence of calls.
 
-    Exits with 1 if a result, or whether a call raises, differs.
+    If torch is installed, it runs an archive too, in a process of its own.
+    Exits with 1 if a result, a write to an argument, or whether a call raises, differs.
 
     \b
     Example:
       verglas check vad.jit frames.npy 16000 --stream
     """
     from verglas.cli import calls as calling
+    from verglas.cli.oracle import torch_outcomes
     from verglas.comparison import difference
 
     def outcome(call: calling.Call, module: verglas.Module) -> dict[str, Any]:
+        arguments = calling.detached(call.arguments)
         try:
-            return {"returned": calling.detached(call.on(module))}
+            found = {"returned": calling.detached(module[call.method](*arguments))}
         except verglas.ProgramError as error:
             errors.append(error)
-            return {"raised": True}
+            found = {"raised": True}
+        return {**found, "arguments": arguments}
 
     errors: list[Exception] = []
     module = verglas.load(model)
     sequence = calling.read_calls(module, method, values, calls, stream) * repeat
     compiled = verglas.compile(module, backend)
-    faults = (
-        difference(outcome(call, compiled), outcome(call, module), tolerance, f"call {i}")
-        for i, call in enumerate(sequence)
-    )
-    fault = next(filter(None, faults), None)
-    if not fault and len(errors) == 2 * len(sequence) > 0:
+    references = {"the unoptimized model": [outcome(call, module) for call in sequence]}
+    if errors and len(errors) == len(sequence):
         raise errors[0]  # agreeing only on errors shows nothing
+    if with_torch and (outcomes := torch_outcomes(model, sequence)) is not None:
+        references["torch"] = outcomes
+    got = [outcome(call, compiled) for call in sequence]
+    faults = {name: difference(got, want, tolerance, "calls") for name, want in references.items()}
     if as_json:
-        print(json.dumps({"calls": len(sequence), "difference": fault}))
-    else:
-        print(fault or f"{backend} agrees with the unoptimized model on {len(sequence)} calls")
-    raise typer.Exit(1 if fault else 0)
+        print(json.dumps({"calls": len(sequence), "differences": faults}))
+    for name, fault in () if as_json else faults.items():
+        verdict = f"differs from {name}: {fault}" if fault else f"agrees with {name}"
+        print(f"on {len(sequence)} calls, {backend} {verdict}")
+    raise typer.Exit(1 if any(faults.values()) else 0)
 
 
 def bench(
