@@ -34,6 +34,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import verglas
+from benchmarks.roofline import least_microseconds
 from benchmarks.workloads import WORKLOADS
 from tests.support import difference, plain
 
@@ -152,8 +153,25 @@ def race(name: str, workload: Any, options: argparse.Namespace, archive: Path) -
     best = min(us for who, us in micros.items() if not faults[who])
     speedup = None if ours is None else 0.0 if faults["verglas"] else best / ours
     verdict = "" if speedup is None else f"  => {faults['verglas'] or f'{speedup:.2f}x'}"
-    print(f"{name:18} us/call: {row}{verdict}", flush=True)
+    limit = least_microseconds(verglas.load(archive), arrays)
+    print(f"{name:18} us/call: {row}  limit {limit:.1f}{verdict}", flush=True)
     return speedup
+
+
+def draw(speedups: dict[str, Any], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((7, 3.6), layout="constrained")
+    axes = figure.subplots()
+    colours = ["C0" if WORKLOADS[name].kind == "latency" else "C1" for name in speedups]
+    axes.bar_label(
+        axes.barh(list(speedups), speedups.values(), color=colours), fmt="%.1fx", padding=3
+    )
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_xlabel("speed-up over the fastest correct peer (blue: streaming, orange: large)")
+    figure.savefig(path, dpi=110)
 
 
 def main() -> int:
@@ -165,18 +183,21 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--each", type=float, default=0, help="least speed-up on any workload")
     parser.add_argument("--mean", type=float, default=0, help="least geometric mean")
+    parser.add_argument("--chart", type=Path, help="draw the speed-ups into this image")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(options.threads)
     torch.set_grad_enabled(False)
     threadpool_limits(options.threads)
 
-    results = []
+    results = {}
     for name in options.names or WORKLOADS:
         if options.kind in (None, WORKLOADS[name].kind):
             with tempfile.TemporaryDirectory() as folder:
-                results.append(race(name, WORKLOADS[name], options, Path(folder, "model.pt")))
-    speedups = [result for result in results if result is not None]
+                results[name] = race(name, WORKLOADS[name], options, Path(folder, "model.pt"))
+    if options.chart:
+        draw(results, options.chart)
+    speedups = [result for result in results.values() if result is not None]
     if not speedups:
         return 0 if options.backend == "none" else 1
     mean = statistics.geometric_mean(speedups) if all(speedups) else 0.0
