@@ -196,7 +196,7 @@ def test_writes_reach_the_callers_array_or_fail(model, stage):
         ((X,), {"bias": "high"}, "argument 'bias' of forward must be of type float"),
         ((X,), {"gain": 1.0}, "no argument 'gain'"),
         ((X.astype("U3"),), {}, "argument 'x' .* dtype"),
-        ((np.zeros(4, np.float32),), {}, r"\[3\] and \[4\]"),
+        ((np.zeros(4, np.float32),), {}, r"(?s)\[3\] and \[4\].*x: float32\[4\]"),
     ],
 )
 def test_bad_arguments_are_named(model, stage, args, kwargs, message):

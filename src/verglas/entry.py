@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from operator import call
 from typing import Any
 
+import numpy as np
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute
 
@@ -107,7 +108,9 @@ def entry_point(
             try:
                 result = function(*values)
             except (Error, *FAILURES, RecursionError) as error:
-                raise _explained(error, program) from None
+                raise _explained(
+                    error, program, zip(signature.parameters, values, strict=True)
+                ) from None
             return result if as_it_is else to_python(result)
 
     method.__name__ = method.__qualname__ = signature.name
@@ -121,8 +124,13 @@ def missing_features(program: Program) -> list[str]:
     return list(dict.fromkeys(f"{op.label.data} at {place(op)}" for op in found))
 
 
-def _explained(error: BaseException, program: Program) -> Error:
+def _explained(
+    error: BaseException, program: Program, arguments: Iterable[tuple[str, Any]]
+) -> Error:
     lines = [str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"]
+    tensors = [f"{n}: {x.dtype}{list(x.shape)}" for n, x in arguments if isinstance(x, np.ndarray)]
+    if tensors and not isinstance(error, UnsupportedError):
+        lines.append(f"Called with {', '.join(tensors)}")
     if frames := list(model_frames(error.__traceback__)):
         lines += ["In the model, innermost call last:", *(f"  {frame}" for frame in frames)]
     if isinstance(error, UnsupportedError) and (missing := missing_features(program)):

@@ -35,11 +35,13 @@ class Module:
 
     _program: Program
     _instance: Instance | None
+    _methods: dict[str, script.Callee]
     _bound: dict[str, Callable[..., Any]]
 
     def __init__(self, program: Program, instance: Instance | None) -> None:
         vars(self).update(_program=program, _instance=instance, _bound={})
-        for name in self._methods().keys() & _API:
+        vars(self)["_methods"] = _callees(program, instance)
+        for name in self._methods.keys() & _API:
             vars(self)[name] = self._method(name)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -48,7 +50,7 @@ class Module:
     def __getattr__(self, name: str) -> Any:
         if name == "_default_method":
             vars(self)[name] = self[Module.default_method(self)]
-        elif name in self._methods():
+        elif name in self._methods:
             vars(self)[name] = self._method(name)
         else:
             return self[name]
@@ -56,7 +58,7 @@ class Module:
 
     def __getitem__(self, key: str | int) -> Any:
         name = str(key)
-        if name in self._bound or name in self._methods():
+        if name in self._bound or name in self._methods:
             return self._method(name)
         value = self._instance.get(name) if self._instance else MISSING
         if value is MISSING:
@@ -80,7 +82,7 @@ class Module:
 
     def __dir__(self) -> list[str]:
         slots = [field.key for field, _ in self._instance.items()] if self._instance else []
-        return [*_API, *self._methods(), *slots]
+        return [*_API, *self._methods, *slots]
 
     def __str__(self) -> str:
         """The textual IR with the current state. Tensors above 1 KiB appear by name only."""
@@ -89,14 +91,14 @@ class Module:
 
     def __repr__(self) -> str:
         name = self._instance.cls.op.symbol if self._instance else "functions"
-        return f"<verglas.Module {name}: {', '.join(self._methods())}>"
+        return f"<verglas.Module {name}: {', '.join(self._methods)}>"
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Module:
         """An independent stream. It shares what freezing folded."""
-        return self._program_like(self.to_ir())
+        return module_of(Module.to_ir(self), self._program.threads)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (*saved.to_text(self.to_ir()), self._program.threads)
+        return _unpickle, (*saved.to_text(Module.to_ir(self)), self._program.threads)
 
     def to_ir(self) -> ModuleOp:
         """The program and its current state as an xDSL module, which the caller owns."""
@@ -110,11 +112,11 @@ class Module:
 
     def signatures(self) -> dict[str, Signature]:
         """Each method that can be called, with its parameters and types."""
-        return {name: Signature.of(callee) for name, callee in self._methods().items()}
+        return {name: Signature.of(callee) for name, callee in self._methods.items()}
 
     def default_method(self) -> str:
         """What calling the module runs. `__call__` is `forward` with the model's hooks."""
-        return next((m for m in ("__call__", "forward", "main") if m in self._methods()), "forward")
+        return next((m for m in ("__call__", "forward", "main") if m in self._methods), "forward")
 
     def named_modules(self) -> Iterator[tuple[str, Module]]:
         return ((name, self._to_python(found)) for name, found in self._modules(set()))
@@ -155,21 +157,9 @@ class Module:
         """The lin-dialect kernels that calls so far have been specialized to."""
         return list(self._program.kernels)
 
-    def _methods(self) -> dict[str, script.Callee]:
-        program, instance = self._program, self._instance
-        found: dict[str, script.Callee] = {}
-        if instance is program.root:
-            found |= program.public
-        # Freezing assumes that only the root's methods are called.
-        if instance and (instance is program.root or not script.is_frozen(program.ir)):
-            found |= {
-                n: script.Callee.of(m) for n, m in instance.cls.methods.items() if not m.private
-            }
-        return found
-
     def _method(self, name: str) -> Callable[..., Any]:
         if name not in self._bound:
-            self._bound[name] = self._bind(self._methods()[name])
+            self._bound[name] = self._bind(self._methods[name])
         return self._bound[name]
 
     def _bind(self, callee: script.Callee) -> Callable[..., Any]:
@@ -198,9 +188,6 @@ class Module:
         if self._instance is not program.root and script.is_frozen(program.ir):
             raise UsageError("a submodule of a frozen module has no code of its own")
         return snapshot(program.ir, program.heap, self._instance, copy)
-
-    def _program_like(self, ir: ModuleOp) -> Module:
-        return module_of(ir, self._program.threads)
 
     def _modules(self, seen: set[Instance] | None) -> Iterator[tuple[str, Instance]]:
         """In torch's order. With `seen`, a shared module appears under its first name only."""
@@ -239,6 +226,16 @@ _API = frozenset(name for name in vars(Module) if not name.startswith("_"))
 def module_of(ir: ModuleOp, threads: int | None = None) -> Module:
     program = Program(ir, threads)
     return Module(program, program.root)
+
+
+def _callees(program: Program, instance: Instance | None) -> dict[str, script.Callee]:
+    found: dict[str, script.Callee] = {}
+    if instance is program.root:
+        found |= program.public
+    # Freezing assumes that only the root's methods are called.
+    if instance and (instance is program.root or not script.is_frozen(program.ir)):
+        found |= {n: script.Callee.of(m) for n, m in instance.cls.methods.items() if not m.private}
+    return found
 
 
 def _dotted(prefix: str, name: str) -> str:

@@ -92,7 +92,8 @@ def bench(
 
     def measure(module: verglas.Module, duration: float) -> list[float]:
         bound = [(module[call.method], call.arguments) for call in sequence]
-        times, end = [], time.perf_counter() + duration
+        times: list[float] = []
+        end = time.perf_counter() + duration
         while not times or time.perf_counter() < end:
             for function, arguments in bound:
                 start = time.perf_counter()

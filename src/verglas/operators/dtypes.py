@@ -55,7 +55,7 @@ def bfloat16() -> DType:
     """It joins the tables above on first use, as importing ml_dtypes takes over half a second."""
     import ml_dtypes
 
-    dtype = np.dtype(ml_dtypes.bfloat16)
+    dtype: DType = np.dtype(ml_dtypes.bfloat16)
     BY_CODE[BFLOAT16_CODE], CODES[dtype] = dtype, BFLOAT16_CODE
     _CATEGORIES[dtype] = _CATEGORIES[FLOAT16]
     HALVES.append(dtype)
