@@ -22,7 +22,7 @@ DIALECTS = {
 }
 
 # xDSL's own, with the ops that it lacks.
-_COMPLETED = {
+COMPLETED = {
     name: _lazily("verglas.dialects.upstream", attribute)
     for name, attribute in {"linalg": "Linalg", "ml_program": "MLProgram", "arith": "Arith"}.items()
 }
@@ -33,6 +33,6 @@ def new_context() -> Context:
     from xdsl.dialects import get_all_dialects
 
     context = Context()
-    for name, load in {**get_all_dialects(), **DIALECTS, **_COMPLETED}.items():
+    for name, load in {**get_all_dialects(), **DIALECTS, **COMPLETED}.items():
         context.register_dialect(name, load)
     return context

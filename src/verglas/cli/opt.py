@@ -10,6 +10,7 @@ from typing import IO, Self
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.universe import Universe
 from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import (
     ArgSpecParseError,
@@ -21,6 +22,7 @@ from xdsl.utils.frontend import Frontend
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from verglas import saved
+from verglas.dialects import COMPLETED
 from verglas.dialects.parsing import LocatingParser
 from verglas.dialects.verification import verify_program
 from verglas.errors import Error, UsageError, unknown_name
@@ -51,11 +53,8 @@ class VerglasOpt(xDSLOptMain):
         )
 
     def register_all_dialects(self) -> None:
-        from verglas.dialects.upstream import MISSING_OPS
-
-        super().register_all_dialects()  # type: ignore[no-untyped-call]
-        for op in MISSING_OPS:
-            self.ctx.load_op(op)
+        for name, load in {**Universe.get_multiverse().all_dialects, **COMPLETED}.items():
+            self.ctx.register_dialect(name, load)
 
     def get_input_stream(self) -> tuple[IO[bytes], str]:
         stream, suffix = super().get_input_stream()
