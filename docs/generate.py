@@ -112,7 +112,7 @@ def passes() -> Iterator[str]:
 def operators() -> Iterator[str]:
     names, rows = table.names(), []
     in_place = {name: f"{name}_" for name in names if f"{name}_" in names}
-    in_place |= {name: form for name in names if (form := name.replace("::__", "::__i")) != name}
+    in_place |= {name: name.replace("::__", "::__i") for name in names if name.endswith("__")}
     for name in (name for name in names if name not in in_place.values()):
         overloads = table.overloads(name)
         always = all(overload.native and not overload.effect for overload in overloads)
