@@ -105,7 +105,7 @@ def test_check_and_bench(cli):
         (("run", "model.pt", "named.npz:y"), 2, "no array 'y'"),
         (("run", "model.pt", "-m", "restart"), 2, "forward, reset"),
         (("run", "model.pt", "[1,"), 2, "cannot read"),
-        (("import", "model.pt", "-o", "model.pt"), 2, "the archive itself"),
+        (("import", "model.pt", "-o", "model.pt"), 2, "is an archive"),
     ],
 )
 def test_errors_have_no_traceback(cli, arguments, status, message):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 import verglas
-from tests.support import assert_same, load
+from tests.support import archive_of, assert_same, load
 
 X = np.linspace(-1, 1, 40, dtype=np.float32)
 
@@ -138,3 +138,19 @@ def test_str_names_large_tensors_and_says_so_if_loaded(saved):
     path.write_text(str(model))
     with pytest.raises(verglas.FormatError, match=r"Module\.save"):
         verglas.load(path)
+
+
+def test_a_save_does_not_destroy_an_archive(saved, tmp_path):
+    model, _ = saved
+    (tmp_path / "wide.pt").write_bytes(archive := archive_of(Wide()))
+    with pytest.raises(verglas.UsageError, match="is an archive"):
+        model.save(tmp_path / "wide.pt")
+    assert (tmp_path / "wide.pt").read_bytes() == archive
+
+
+def test_the_deepest_nesting_that_loads_also_saves_and_compiles(tmp_path):
+    guards = "".join(f"    if n == {i}:\n        return x + {i}\n" for i in range(190))
+    function = torch.jit.CompilationUnit(f"def f(x: Tensor, n: int):\n{guards}    return x\n").f
+    torch.jit.save(function, tmp_path / "deep.pt")
+    verglas.compile(verglas.load(tmp_path / "deep.pt")).save(tmp_path / "deep.mlir")
+    assert_same(verglas.load(tmp_path / "deep.mlir")(X, 189), X + 189)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from verglas.collector import collector_paused
 from verglas.errors import (
     Error,
     FoldedAttributeError,
@@ -14,6 +13,7 @@ from verglas.errors import (
     UnsupportedError,
     UsageError,
 )
+from verglas.headroom import headroom
 
 if TYPE_CHECKING:
     from verglas.api import compile, export, freeze, load, register_operator
@@ -39,5 +39,5 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that `verglas --help` and xDSL's plug-in scan stay quick.
     if name not in __all__:
         raise AttributeError(f"module 'verglas' has no attribute {name!r}")
-    with collector_paused():
+    with headroom():
         return getattr(import_module("verglas.api"), name)

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from xdsl.context import Context
 from xdsl.passes import ModulePass
 
-from verglas.collector import collector_paused
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import Dense
 from verglas.dialects.script import StorageOp
 from verglas.errors import UsageError
 from verglas.exporting import export as export
+from verglas.headroom import headroom
 from verglas.module import Module, module_of
 from verglas.operators.custom import register_operator as register_operator
 from verglas.reading import Source, read
@@ -22,7 +22,7 @@ from verglas.transforms.freeze import Freeze
 
 def load(source: Source) -> Module:
     """Read a TorchScript archive, or a module that `Module.save` wrote, from a path or a file."""
-    with collector_paused():
+    with headroom():
         return module_of(read(source))
 
 
@@ -74,7 +74,7 @@ def compile(
 def _transformed(model: Module, pipeline: ModulePass, threads: int | None = None) -> Module:
     if not isinstance(model, Module):
         raise UsageError(f"expected a module from verglas.load, not a {type(model).__name__}")
-    with collector_paused():
+    with headroom():
         ir = Module.to_ir(model)
         pipeline.apply(Context(), ir)
         for op in ir.ops:

@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 from verglas import saved
 from verglas.dialects import script
 from verglas.entry import Signature, entry_point
-from verglas.errors import FormatError
+from verglas.errors import FormatError, UsageError
 from verglas.frontend import import_archive
 from verglas.runtime.program import Program
 from verglas.state.snapshot import snapshot
@@ -37,6 +37,8 @@ def read(source: Source) -> ModuleOp:
         if content is not None:
             return _read_text(content, Path(source))
         return _initialized(import_archive(source))
+    if isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
+        raise UsageError(f"expected a path or a binary file, not a {type(source).__name__}")
     name = getattr(source, "name", None)
     file = source if source.seekable() else io.BytesIO(source.read())
     start = file.tell()

@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import secrets
+import zipfile
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from io import StringIO
@@ -31,7 +32,8 @@ from verglas.dialects.literals import (
 from verglas.dialects.parsing import LocatingParser
 from verglas.dialects.regions import ops_in
 from verglas.dialects.verification import verify_program
-from verglas.errors import FormatError
+from verglas.errors import FormatError, UsageError
+from verglas.headroom import headroom
 from verglas.operators import dtypes
 from verglas.operators.dtypes import Array
 
@@ -41,12 +43,14 @@ _VERSION, _WEIGHTS, _DIGEST = "script.format", "script.weights", "script.weights
 Weights = dict[str, Array]
 
 
+@headroom()
 def to_text(ir: ModuleOp) -> tuple[str, Weights]:
     """Text that refers to its large tensors by name, and those tensors. Consumes the IR."""
     weights = take_weights(ir)
     return _print(ir), weights
 
 
+@headroom()
 def from_text(text: str, name: str, weights: Callable[[ModuleOp], Weights]) -> ModuleOp:
     # Before parsing, which a newer syntax would fail with a less helpful message.
     version = re.search(rf"^builtin\.module .*\b{_VERSION} = (\d+)", text, re.MULTILINE)
@@ -64,6 +68,7 @@ def from_text(text: str, name: str, weights: Callable[[ModuleOp], Weights]) -> M
     return ir
 
 
+@headroom()
 def save(ir: ModuleOp, path: Path) -> None:
     """Replacing the text commits the save: until then, the earlier one is whole."""
     import safetensors.numpy
@@ -76,10 +81,11 @@ def save(ir: ModuleOp, path: Path) -> None:
         digest = hashlib.sha256(content).hexdigest()
         beside = path.with_name(f"{path.name}.{digest[:16]}.safetensors")
         ir.attributes |= {_WEIGHTS: LiteralAttr(beside.name), _DIGEST: StringAttr(digest)}
-        with replacing(beside) as draft:
-            draft.write_bytes(content)
-    with replacing(path) as draft:
-        draft.write_text(_print(ir), encoding="utf-8")
+    with replacing(path) as text:
+        text.write_text(_print(ir), encoding="utf-8")
+        if beside:
+            with replacing(beside) as draft:
+                draft.write_bytes(content)
     if earlier not in (None, beside):
         earlier.unlink(missing_ok=True)
 
@@ -87,6 +93,10 @@ def save(ir: ModuleOp, path: Path) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write, which takes the path's place only once it is complete."""
+    if path.suffix != ".npz" and zipfile.is_zipfile(path):
+        raise UsageError(f"{path} is an archive, which this would destroy; name a .mlir file")
+    if not path.parent.is_dir():
+        raise UsageError(f"there is no folder {path.parent}")
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
     try:
         yield draft

@@ -14,12 +14,12 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation
 
 from verglas.backends import Backend
-from verglas.collector import collector_paused
 from verglas.dialects import lin, script
 from verglas.dialects.aten import display_name
 from verglas.dialects.literals import leaves
 from verglas.dialects.locations import place
 from verglas.errors import UnsupportedError
+from verglas.headroom import headroom
 from verglas.lowering.refusal import Refusal, WouldRaise
 from verglas.lowering.specialize import MOST_UNROLLED, Specialization, can_lower, specialize
 from verglas.lowering.symbolic import History
@@ -120,6 +120,7 @@ class Segment:
             self.fallback = translate(self.function, self.program)
         return self.fallback(*arguments)
 
+    @headroom()
     def lower(self, arguments: tuple[Any, ...]) -> Specialization | None:
         self.history.generalize = len(self.versions) >= STATIC_VERSIONS
         most = MOST_UNROLLED * (20 if self.is_required else 1)
@@ -142,7 +143,7 @@ class Segment:
             return None
         return lowered
 
-    @collector_paused()
+    @headroom()
     def compile(self, lowered: Specialization) -> Callable[..., Any]:
         kernel = lowered.kernel and self.backend.compile_kernel(lowered.kernel, self.program)
         linker = _KernelLinker(self.program.heap, kernel)

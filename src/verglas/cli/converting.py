@@ -9,6 +9,7 @@ import typer
 
 import verglas
 from verglas.cli import options
+from verglas.headroom import headroom
 
 
 def import_(model: options.Model, output: options.Output = None) -> None:
@@ -18,7 +19,7 @@ def import_(model: options.Model, output: options.Output = None) -> None:
     Example:
       verglas import vad.jit -o vad.mlir
     """
-    _write(verglas.load(model), model, output)
+    _write(verglas.load(model), output)
 
 
 def freeze(
@@ -36,13 +37,12 @@ def freeze(
     Example:
       verglas freeze vad.jit -m forward -m reset_states -o vad.frozen.mlir
     """
-    _write(verglas.freeze(verglas.load(model), methods, preserve or (), strict), model, output)
+    _write(verglas.freeze(verglas.load(model), methods, preserve or (), strict), output)
 
 
-def _write(module: verglas.Module, source: Path, output: Path | None) -> None:
+@headroom()
+def _write(module: verglas.Module, output: Path | None) -> None:
     if output is None:
         print(verglas.Module.to_ir(module))
-    elif output.exists() and output.samefile(source) and source.suffix != ".mlir":
-        raise verglas.UsageError(f"{output} is the archive itself; name a .mlir file")
     else:
         verglas.Module.save(module, output)

@@ -26,6 +26,7 @@ from verglas.dialects import COMPLETED
 from verglas.dialects.parsing import LocatingParser
 from verglas.dialects.verification import verify_program
 from verglas.errors import Error, UsageError, unknown_name
+from verglas.headroom import headroom
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ class VerglasOpt(xDSLOptMain):
             saved.take_weights(prog)
 
 
+@headroom()
 def main() -> None:
     try:
         VerglasOpt().run()  # type: ignore[no-untyped-call]

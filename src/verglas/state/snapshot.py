@@ -16,6 +16,7 @@ from verglas.dialects import script
 from verglas.dialects.literals import Dense, Ref, View
 from verglas.dialects.regions import copy_op
 from verglas.errors import UnsupportedError
+from verglas.headroom import headroom
 from verglas.operators import types
 from verglas.operators.dtypes import Array
 from verglas.operators.types import Type
@@ -25,6 +26,7 @@ from verglas.state.objects import Instance, narrowed
 STATE_OPS = (script.ObjectOp, script.ContainerOp, script.StorageOp)
 
 
+@headroom()
 def snapshot(program: ModuleOp, heap: Heap, root: Instance | None, copy: bool) -> ModuleOp:
     """The program with its current state. Without `copy`, its storages are the live memory."""
     code = [copy_op(op, {}) for op in program.ops if not isinstance(op, STATE_OPS)]
