@@ -151,6 +151,6 @@ def test_a_save_does_not_destroy_an_archive(saved, tmp_path):
 def test_the_deepest_nesting_that_loads_also_saves_and_compiles(tmp_path):
     guards = "".join(f"    if n == {i}:\n        return x + {i}\n" for i in range(190))
     function = torch.jit.CompilationUnit(f"def f(x: Tensor, n: int):\n{guards}    return x\n").f
-    torch.jit.save(function, tmp_path / "deep.pt")
+    function.save(str(tmp_path / "deep.pt"))
     verglas.compile(verglas.load(tmp_path / "deep.pt")).save(tmp_path / "deep.mlir")
     assert_same(verglas.load(tmp_path / "deep.mlir")(X, 189), X + 189)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import verglas
-from verglas.cli import options
+from verglas.cli import options, progress
 from verglas.headroom import headroom
 
 
@@ -19,7 +19,7 @@ def import_(model: options.Model, output: options.Output = None) -> None:
     Example:
       verglas import vad.jit -o vad.mlir
     """
-    _write(verglas.load(model), output)
+    _write(progress.load(model), output)
 
 
 def freeze(
@@ -37,7 +37,10 @@ def freeze(
     Example:
       verglas freeze vad.jit -m forward -m reset_states -o vad.frozen.mlir
     """
-    _write(verglas.freeze(verglas.load(model), methods, preserve or (), strict), output)
+    module = progress.load(model)
+    with progress.status("Freezing"):
+        module = verglas.freeze(module, methods, preserve or (), strict)
+    _write(module, output)
 
 
 @headroom()
@@ -45,4 +48,5 @@ def _write(module: verglas.Module, output: Path | None) -> None:
     if output is None:
         print(verglas.Module.to_ir(module))
     else:
-        verglas.Module.save(module, output)
+        with progress.status("Saving"):
+            verglas.Module.save(module, output)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import verglas
-from verglas.cli import options
+from verglas.cli import options, progress
 
 
 def inspect(
@@ -35,7 +35,7 @@ def inspect(
       verglas inspect vad.jit --partition --fallback-op aten::cat
       verglas inspect vad.jit --dot | dot -Tsvg > vad.svg
     """
-    module = verglas.load(model)
+    module = progress.load(model)
     partitioning = (fallback_ops, fallback_modules, min_block_size, require_full_compilation)
     if not (partition or dot or any(partitioning)):
         report = _report(module, methods)
@@ -43,7 +43,7 @@ def inspect(
             json.dumps(report, indent=2) if as_json else "\n".join(map(_printable, _lines(report)))
         )
         return
-    compiled = verglas.compile(
+    compiled = progress.compile(
         module,
         backend,
         methods,

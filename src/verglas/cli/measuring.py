@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import verglas
-from verglas.cli import options
+from verglas.cli import options, progress
 
 
 def check(
@@ -41,6 +41,7 @@ def check(
     from verglas.cli.oracle import torch_outcomes
     from verglas.comparison import difference
 
+    @progress.status("Running")
     def outcome(call: calling.Call, module: verglas.Module) -> dict[str, Any]:
         arguments = calling.detached(call.arguments)
         try:
@@ -51,9 +52,9 @@ def check(
         return {**found, "arguments": arguments}
 
     errors: list[Exception] = []
-    module = verglas.load(model)
+    module = progress.load(model)
     sequence = calling.read_calls(module, method, values, calls, stream) * repeat
-    compiled = verglas.compile(module, backend)
+    compiled = progress.compile(module, backend)
     references = {"the unoptimized model": [outcome(call, module) for call in sequence]}
     if errors and len(errors) == len(sequence):
         raise errors[0]  # agreeing only on errors shows nothing
@@ -90,6 +91,7 @@ def bench(
 
     from verglas.cli import calls as calling
 
+    @progress.status("Timing")
     def measure(module: verglas.Module, duration: float) -> list[float]:
         bound = [(module[call.method], call.arguments) for call in sequence]
         times: list[float] = []
@@ -101,11 +103,11 @@ def bench(
                 times.append((time.perf_counter() - start) * 1e6)
         return times
 
-    loaded = verglas.load(model)
+    loaded = progress.load(model)
     sequence = calling.read_calls(loaded, method, values, calls, stream)
     if not sequence:
         raise verglas.UsageError("there are no calls to time")
-    compiled, profiled = (verglas.compile(loaded, backend, threads=threads) for _ in range(2))
+    compiled, profiled = (progress.compile(loaded, backend, threads=threads) for _ in range(2))
     spent = _profile(profiled)
     first = measure(compiled, 0)[0]
     for module in (compiled, profiled) * 4:  # until the state's shapes have settled

@@ -15,10 +15,12 @@ from typing import Any
 
 import numpy as np
 
+from verglas.cli.progress import status
 from verglas.dialects.literals import map_leaves
 from verglas.errors import Error
 
 
+@status("Running torch")
 def torch_outcomes(model: Path, calls: Sequence[tuple[str, Any]]) -> list[Any] | None:
     """None if torch is not installed, or the model is not an archive."""
     if importlib.util.find_spec("torch") is None or not zipfile.is_zipfile(model):

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import verglas
-from verglas.cli import options
+from verglas.cli import options, progress
 
 
 def run(
@@ -46,11 +46,11 @@ def run(
 
     if output and output.suffix not in (".npy", ".npz"):
         raise verglas.UsageError(f"--output takes a .npy or .npz file, not {output.name}")
-    module = verglas.load(model)
+    module = progress.load(model)
     sequence = calling.read_calls(module, method, values, calls, stream) * repeat
     partitioning = (fallback_ops, fallback_modules, min_block_size, require_full_compilation)
     if backend or threads or any(partitioning):
-        module = verglas.compile(
+        module = progress.compile(
             module,
             backend or "native",
             threads=threads,
@@ -61,8 +61,8 @@ def run(
         )
     results = []
     is_quiet = not (output and sys.stderr.isatty())
-    with typer.progressbar(sequence, file=sys.stderr, hidden=is_quiet) as progress:
-        for call in progress:
+    with typer.progressbar(sequence, file=sys.stderr, hidden=is_quiet) as shown:
+        for call in shown:
             result = call.on(module)
             if output:
                 results.append(calling.detached(result))
