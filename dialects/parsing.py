@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
+from collections.abc import Callable, Iterable
 from importlib import import_module
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import UNKNOWN_LOC, FileLineColLoc, IntAttr, StringAttr
@@ -48,6 +48,15 @@ class LocatingParser(Parser):
         except ParseError as error:
             error.msg += suggestion(name, (op.name for op in self.ctx.loaded_ops))
             raise
+
+    def parse_comma_separated_list(
+        self, delimiter: Any, parse: Callable[[], Any], context_msg: str = ""
+    ) -> list[Any]:
+        # xDSL prints several results of a `linalg.generic` in parentheses, but cannot read those.
+        is_bare = delimiter is self.Delimiter.NONE and parse == self.parse_attribute
+        if is_bare and self._current_token.text == "(":
+            delimiter = self.Delimiter.PAREN
+        return super().parse_comma_separated_list(delimiter, parse, context_msg)
 
     def parse_optional_str_literal(self) -> str | None:
         # xDSL prints a name that is not ASCII, but reads it back as bytes.

@@ -9,7 +9,7 @@ from typing import Any
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, func, scf, tensor
-from xdsl.dialects.builtin import SymbolRefAttr, UnknownLoc, i64
+from xdsl.dialects.builtin import SymbolRefAttr, TensorType, UnknownLoc, i64
 from xdsl.ir import Block, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
@@ -102,7 +102,7 @@ class FunctionWriter(Emitter):
                 self.define(member, self.compute(member), scope)
 
     def define(self, node: Node, value: SSAValue, scope: Scope) -> None:
-        if not isinstance(value.type, lin.TensorType | tensor.TensorType):
+        if not isinstance(value.type, lin.TensorType | TensorType):
             value = self.filled(node.spec, value).ssa
         self.values[node] = as_type(self.builder, value, lin.TensorType(node.spec))
         for number, defining in enumerate(self.trace.symbols):
@@ -140,7 +140,7 @@ class FunctionWriter(Emitter):
 
     def exported(self, node: Node, type_: Any) -> Any:
         value = as_type(self.builder, self.values[node], upstream.tensor_type(node.spec))
-        if isinstance(type_, tensor.TensorType):
+        if isinstance(type_, TensorType):
             return self.cast(value, type_)
         return self.extract(Value(value, *node.spec))
 

@@ -55,7 +55,7 @@ class Scope:
         scope: Scope | None = self
         while scope:
             yield scope
-            scope = scope.branch and scope.branch.parent
+            scope = scope.branch.parent if scope.branch else None
 
     def add(self, member: Node | Branch) -> None:
         if not any(member in scope.members for scope in self.outwards()):
@@ -63,7 +63,7 @@ class Scope:
 
     @property
     def sibling(self) -> Scope | None:
-        return self.branch and self.branch.sides[self is self.branch.sides[0]]
+        return self.branch.sides[self is self.branch.sides[0]] if self.branch else None
 
 
 class Branch:

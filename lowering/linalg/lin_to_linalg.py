@@ -45,7 +45,7 @@ def converted(type_: Attribute) -> Attribute:
     return i64 if isinstance(type_, lin.SizeType) else type_
 
 
-def as_type(builder: Any, value: SSAValue, type_: Attribute) -> SSAValue:
+def as_type(builder: Any, value: SSAValue, type_: Attribute) -> Any:
     """Through a cast, unless that would only undo one."""
     source = value.owner
     if isinstance(source, UnrealizedConversionCastOp) and source.operand_types == (type_,):
@@ -54,7 +54,7 @@ def as_type(builder: Any, value: SSAValue, type_: Attribute) -> SSAValue:
         return value
     cast = UnrealizedConversionCastOp.get([value], [type_])
     builder.insert(cast)
-    return cast.results[0]
+    return cast.outputs[0]
 
 
 def define_global(name: str, array: Array, type_: Attribute, mutable: bool) -> ml_program.GlobalOp:
@@ -81,7 +81,7 @@ class ConvertKernelSignature(Pattern[func.FuncOp]):
                 self.symbols[old.type.symbol] = new
             rewriter.replace_all_uses_with(old, as_type(rewriter, new, old.type))
             block.erase_arg(old)
-        op.update_function_type()
+        op.update_function_type()  # type: ignore[no-untyped-call]
 
 
 @dataclass
@@ -171,7 +171,7 @@ class LinToLinalg(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         symbols: dict[int, SSAValue] = {}
         convert = ConvertLinOp(symbols, script.SymbolNames(op))
-        patterns = ConvertKernelSignature(symbols), convert, CancelCasts(), ExtractKnownScalar()
-        sweep(op.body, *patterns)
+        sweep(op.body, ConvertKernelSignature(symbols), convert)
+        sweep(op.body, CancelCasts(), ExtractKnownScalar())
         sweep(op.body, RemoveUnused(), backwards=True)
         op.body.block.add_ops(convert.weights.values())

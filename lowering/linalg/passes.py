@@ -90,9 +90,8 @@ def parse_dynamic(names: Iterable[str], methods: Iterable[str]) -> Dynamic:
 class ScriptToGlobals(ModulePass):
     """Turns a frozen module's methods into lin ops and `scf.if`, and its state into globals.
 
-    `inputs` is a literal that gives example arguments by method, such as
-    `{"forward" = [dense<f32[1, 4] = 0.0>], "reset" = []}`. A list alone is for `forward`.
-    `dynamic` names `[METHOD.]ARGUMENT.AXIS`.
+    `inputs` gives example arguments by method: `{"forward" = [dense<f32[4] = 0.0>], "reset" = []}`.
+    A list alone is for `forward`. `dynamic` names dimensions as `[METHOD.]ARGUMENT.AXIS`.
     """
 
     name = "script-to-globals"

@@ -364,6 +364,7 @@ class PrimitiveEmitter(Emitter):
         x, leading = self.padded(primitive, x, primitive.window, spec, kind), spec.shape[:-rank]
         named = None if x.dtype in _UNSIGNED else _POOLS.get((kind, max(rank, 2)))
         row = (1,) * (rank == 1 and named is not None)
+        after: Shape
         if named and rank < 3:
             before, after = (*(leading if len(leading) == 2 else (1, math.prod(leading))), *row), ()
         else:

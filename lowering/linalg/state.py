@@ -105,7 +105,8 @@ def _run_around(start: int, values: Any, trial: Domain) -> Domain:
 
 class State:
     def __init__(self, heap: Heap, functions: Sequence[func.FuncOp]) -> None:
-        self.heap, self.changed = heap, False
+        self.heap = heap
+        self.changed = False
         self.roots: dict[Hashable, Any] = {
             (Ref(name), declared.key): value
             for name, owner in heap.symbols.items()
@@ -169,8 +170,8 @@ class State:
         """After all methods were traced: whether the assumptions held."""
         ints = [place for place in self.distinct() if type(place.initial) is int]
         widened = [place.widen(patience) for place in ints]
-        changed, self.changed = self.changed or any(widened), False
-        return not changed
+        changed, self.changed = self.changed, False
+        return not (changed or any(widened))
 
     def refusal(self, path: Path, problem: str) -> Refusal:
         def assigns(op: script.SetAttrOp) -> bool:

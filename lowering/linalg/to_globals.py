@@ -12,6 +12,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from verglas.dialects import script
 from verglas.dialects.aten import display_name
@@ -221,5 +222,5 @@ def to_globals(program: ModuleOp, methods: Sequence[Method]) -> None:
         function = FunctionWriter(trace, names).function(method.name)
         exported.setdefault(method.function, []).append(function)
     sweep(program.body, ReplaceProgram(program, exported))
-    program.body.block.insert_ops_before(variables, program.body.block.first_op)
+    Rewriter.insert_op(variables, InsertPoint.at_start(program.body.block))
     program.attributes.clear()

@@ -156,7 +156,7 @@ class PathTracer(Tracer):
             initial = [world.values[value] for value in op.operands[3 * is_counted :]]
             world.values.update(zip(carried, initial, strict=True))
         for trip in count():
-            if is_counted:
+            if isinstance(op, scf.ForOp):
                 worlds, leaving = self.split(op, worlds, partial(_counts_on, op, trip))
                 _without(leaving, body.args[:1])
             else:
@@ -197,10 +197,14 @@ class PathTracer(Tracer):
                 raise Refusal("it draws random numbers, prints or raises")
             case AtenOp() if not can_lower(op):
                 raise Refusal(
-                    "its result depends on the elements of a tensor in a way that needs numpy"
+                    "it runs only on numpy, as do operators whose result's shape depends on data"
                 )
+            case script.NewOp():
+                raise Refusal("it makes an object at run time")
+            case script.UnsupportedOp():
+                raise Refusal("verglas does not support it")
         if not can_lower(op):
-            raise Refusal("it has no lowering")
+            raise Refusal("it is a call that cannot be inlined, or has no lowering")
         return super().step(op, operands)
 
     def example(self, value: Any) -> Any:

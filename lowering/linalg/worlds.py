@@ -185,7 +185,8 @@ class Meeting:
             same = isinstance(a, float) and literal_key(a) == literal_key(b)
             return a if same else real(self.recorder, self.number(a, b))
         if {type(a), type(b)} <= {bool, Flag} and in_state:
-            joined = self.integer(*(x.value if isinstance(x, Flag) else int(x) for x in (a, b)))
+            first, second = (x.value if isinstance(x, Flag) else int(x) for x in (a, b))
+            joined = self.integer(first, second, may_differ=True)
             return Flag(joined) if isinstance(joined, Symbolic) else bool(joined)
         if {type(a), type(b)} <= {int, Symbolic}:
             return self.integer(a, b, may_differ=in_state)
@@ -198,7 +199,7 @@ class Meeting:
         first, second = self.each(lambda number: node_of(self.recorder, number), (a, b))
         return self.branch.choose(first, second, first.spec, is_number=True)
 
-    def integer(self, a: Any, b: Any, may_differ: bool = True) -> Any:
+    def integer(self, a: Any, b: Any, may_differ: bool) -> Any:
         oracle = self.recorder.symbols
         try:
             size = self.common(unwrap(a), unwrap(b))

@@ -104,7 +104,7 @@ def _accumulation(total: SSAValue, yielded: SSAValue) -> _Accumulation | None:
     return _Accumulation(kind, combiner, term, None)
 
 
-def _index(expression: AffineExpr, counters: Sequence[Any]) -> Any:
+def _index(expression: AffineExpr, counters: Any) -> Any:
     match expression:
         case AffineDimExpr(position):
             return counters[position]
@@ -134,15 +134,16 @@ class _Indexing:
         if not self.is_strided:
             return extract(x, *(np.asarray(_index(e, counters)) for e in self.map.results))
         shape = tuple(c.size if loop in self.used else 1 for loop, c in enumerate(counters))
-        corner = x[(*(slice(start, None) for start in self.starts), ...)]
-        return run(p.Reindex(shape, self.steps), corner)
+        corner: Any = (*(slice(start, None) for start in self.starts), ...)
+        return run(p.Reindex(shape, self.steps), x[corner])
 
 
 def _maps_of(op: Any) -> list[AffineMap]:
     if not isinstance(op, linalg.ReduceOp | linalg.BroadcastOp):
         return [map_.data for map_ in op.get_indexing_maps()]
     is_reduce = isinstance(op, linalg.ReduceOp)
-    whole = AffineMap.identity((op.input if is_reduce else op.init).type.get_num_dims())
+    larger: Any = op.input if is_reduce else op.init
+    whole = AffineMap.identity(larger.type.get_num_dims())
     extra = op.dimensions.get_values()
     fewer = tuple(index for axis, index in enumerate(whole.results) if axis not in extra)
     part = AffineMap(whole.num_dims, 0, fewer)
@@ -233,10 +234,8 @@ class Structured:
 
 
 def _within(x: Array, ranges: dict[int, slice]) -> Array:
-    whole = slice(None)
-    return x[
-        (*(ranges.get(axis, whole) if n > 1 else whole for axis, n in enumerate(x.shape)), ...)
-    ]
+    index: Any = (ranges.get(axis) if n > 1 else None for axis, n in enumerate(x.shape))
+    return np.asarray(x[tuple(part or slice(None) for part in index)]) if x.ndim else x
 
 
 def _contract(a: Array, b: Array, reduced: Sequence[int]) -> Array:
