@@ -52,7 +52,7 @@ def read(source: Source) -> ModuleOp:
 def _read_text(content: bytes, path: Path | None) -> ModuleOp:
     name = str(path or "the file")
     try:
-        text = content.decode("utf-8-sig")
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise FormatError(f"{name} is not UTF-8 text: {error}") from None
     ir = saved.from_text(text, name, lambda ir: saved.weights_beside(ir, path))
