@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -38,7 +38,7 @@ class LocatingParser(Parser):
             import_module("verglas.dialects.upstream").keep_exact(op)
         return op
 
-    def parse_region(self, arguments: Iterable[Parser.Argument] | None = None) -> Region:
+    def parse_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region:
         self.parse_optional_location()  # xDSL prints that of an `scf.while` here too
         return super().parse_region(arguments)
 
