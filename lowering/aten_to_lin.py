@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -64,10 +65,14 @@ class AtenToLin(ModulePass):
         arguments = map_leaves(
             lambda x: x.array if isinstance(x, Dense) else heap.value(x), literals
         )
+        if not all(re.fullmatch(r"\d+(\.\d+)?", name) for name in self.dynamic):
+            raise UsageError('`dynamic` takes "ARGUMENT.AXIS" or "ARGUMENT", by number')
         history = History.expecting(tuple(map(int, name.split("."))) for name in self.dynamic)
         name = script.SymbolNames(op).fresh(f"{self.function}.kernel")
         try:
             lowered = specialize(function, arguments, heap, history, kernel_name=name)
+            if lowered.clashes:
+                raise Refusal("it writes to a tensor that has an alias in use", lowered.clashes[0])
         except Refusal as refusal:
             where = f"{refusal.op.name} at {place(refusal.op)}: " if refusal.op else ""
             raise UnsupportedError(f"cannot lower @{self.function}: {where}{refusal}") from None

@@ -13,6 +13,8 @@ from torch import Tensor, nn
 
 import verglas
 from tests.support import archive_of, assert_same, at_stage, load, observe, plain
+from verglas.operators import custom
+from verglas.transforms import PASSES
 
 STAGES = ("load", "freeze", "numpy", "native")
 
@@ -287,3 +289,20 @@ def test_a_registered_operator_runs_in_fallback_with_its_writes():
     compiled, calls = verglas.compile(load(Scales())), [("forward", (torch.from_numpy(X),))] * 3
     assert_same(observe(compiled, calls), observe(torch.jit.script(Scales()), calls))
     assert "verglas_test::scale_" in [step.op for step in compiled.explain().fallbacks]
+
+
+def test_a_remembered_compilation_is_the_same_and_holds_no_weights(tmp_path, monkeypatch):
+    monkeypatch.setenv("VERGLAS_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(custom, "REGISTERED", [])
+    model, x = load(nn.Sequential(nn.Linear(300, 3), nn.Tanh())), np.ones(300, np.float32)
+    first = verglas.compile(model)
+    (entry,) = (tmp_path / "native").iterdir()
+    assert model["0"].weight[0, :8].tobytes() not in entry.read_bytes()
+    with monkeypatch.context() as patch:
+        patch.setitem(PASSES, "script-compile", None)
+        again = verglas.compile(model)
+    assert str(again) == str(first)
+    assert_same(again(x), model(x))
+    model["0"].weight[...] = 0.001
+    assert_same(verglas.compile(model)(x), model(x))
+    assert verglas.compile(model, fallback_ops=["aten::tanh"]).explain().fallbacks

@@ -25,9 +25,6 @@ from verglas.errors import UnsupportedError, UsageError
 from verglas.transforms.placement import INSIDE, Placement, Rules
 from verglas.transforms.rewriting import FALLBACK, Pattern, replace_with_block, sweep
 
-FULLY_COMPILED = "script.fully_compiled"
-"""Marks a module in which it is an error to leave an operator to the interpreter."""
-
 
 @dataclass
 class FormSegments(Pattern[func.FuncOp]):
@@ -127,7 +124,7 @@ def require_no_fallback(program: ModuleOp) -> None:
     if lines:
         listed = "\n".join(dict.fromkeys(lines))
         raise UnsupportedError(f"the model cannot be fully compiled:\n{listed}")
-    program.attributes[FULLY_COMPILED] = UnitAttr()
+    program.attributes[script.FULLY_COMPILED] = UnitAttr()
 
 
 @dataclass(frozen=True)
@@ -144,7 +141,7 @@ class Partition(ModulePass):
     require_full_compilation: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        op.attributes.pop(FULLY_COMPILED, None)
+        op.attributes.pop(script.FULLY_COMPILED, None)
         sweep(op.body, DissolveSegment())  # those of an earlier run, if they were not outlined
         least = self.min_block_size
         if least is None and self.require_full_compilation:

@@ -5,6 +5,7 @@ from xdsl.ir import Dialect
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.script.callees import (
     FROZEN,
+    FULLY_COMPILED,
     SIGNATURE,
     TRAINING,
     Callee,
@@ -67,6 +68,7 @@ from verglas.dialects.types import TYPES
 __all__ = [
     "BACKEND",
     "FROZEN",
+    "FULLY_COMPILED",
     "SIGNATURE",
     "TRAINING",
     "UNKNOWN",

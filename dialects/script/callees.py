@@ -20,6 +20,9 @@ from verglas.dialects.syntax import check
 FROZEN = "script.frozen"
 """Marks a module whose code assumes that only its entry points are called."""
 
+FULLY_COMPILED = "script.fully_compiled"
+"""Marks a module in which it is an error to leave an operator to the interpreter."""
+
 TRAINING = "script.training"
 """On a frozen module: the values that its `training` slots had."""
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from xdsl.context import Context
-from xdsl.passes import ModulePass
+from xdsl.dialects.builtin import ModuleOp
 
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import Dense
@@ -16,8 +17,7 @@ from verglas.headroom import headroom
 from verglas.module import Module, module_of
 from verglas.operators.custom import register_operator as register_operator
 from verglas.reading import Source, read
-from verglas.transforms.compile import Compile
-from verglas.transforms.freeze import Freeze
+from verglas.transforms import PASSES
 
 
 def load(source: Source) -> Module:
@@ -37,7 +37,8 @@ def freeze(
     `methods` narrows what stays callable. `preserve` names attributes, such as `"decoder.gain"`,
     that stay readable and settable. With `strict`, reassigning an interface slot is an error.
     """
-    return _transformed(model, Freeze(_optional_names(methods), _names(preserve), strict))
+    options = {"methods": _optional_names(methods), "preserve": _names(preserve), "strict": strict}
+    return _transformed(model, "script-freeze", options)
 
 
 def compile(
@@ -59,24 +60,34 @@ def compile(
     """
     if threads is not None and threads < 1:
         raise UsageError(f"threads must be at least 1, not {threads}")
-    pipeline = Compile(
-        backend=backend,
-        min_block_size=min_block_size,
-        require_full_compilation=require_full_compilation,
-        methods=_optional_names(methods),
-        preserve=_names(preserve),
-        fallback_ops=_names(fallback_ops),
-        fallback_modules=_names(fallback_modules),
-    )
-    return _transformed(model, pipeline, threads)
+    options = {
+        "backend": backend,
+        "min_block_size": min_block_size,
+        "require_full_compilation": require_full_compilation,
+        "methods": _optional_names(methods),
+        "preserve": _names(preserve),
+        "fallback_ops": _names(fallback_ops),
+        "fallback_modules": _names(fallback_modules),
+    }
+    return _transformed(model, "script-compile", options, threads)
 
 
-def _transformed(model: Module, pipeline: ModulePass, threads: int | None = None) -> Module:
+def _transformed(
+    model: Module, pipeline: str, options: Mapping[str, Any], threads: int | None = None
+) -> Module:
+    def transform(ir: ModuleOp) -> None:
+        PASSES[pipeline]()(**options).apply(Context(), ir)
+
     if not isinstance(model, Module):
         raise UsageError(f"expected a module from verglas.load, not a {type(model).__name__}")
     with headroom():
         ir = Module.to_ir(model)
-        pipeline.apply(Context(), ir)
+        if options.get("backend") == "native":
+            from verglas.ir_cache import remembered
+
+            ir = remembered(ir, repr(options), transform)
+        else:
+            transform(ir)
         for op in ir.ops:
             # A constant may have been folded from the same memory, and callers can write to state.
             if isinstance(op, StorageOp):

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from xdsl.dialects import func
@@ -18,12 +18,14 @@ from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import map_leaves
 from verglas.entry import Signature, convert, entry_point
 from verglas.errors import FoldedAttributeError, UsageError
-from verglas.explanation import Explanation
 from verglas.operators.dtypes import Array
 from verglas.runtime.program import Program
 from verglas.state.heap import elements
 from verglas.state.objects import MISSING, Instance
 from verglas.state.snapshot import snapshot
+
+if TYPE_CHECKING:
+    from verglas.explanation import Explanation
 
 
 class Module:
@@ -151,7 +153,10 @@ class Module:
 
     def explain(self) -> Explanation:
         """What was kept as state, what runs where, and why. Print it, or read its fields."""
-        return Explanation.of(self._program)
+        from verglas.explanation import Explanation
+
+        with self._program.lock:
+            return Explanation.of(self._program)
 
     def kernels(self) -> list[func.FuncOp]:
         """The lin-dialect kernels that calls so far have been specialized to."""

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation
 
 from verglas.backends import Backend
@@ -28,9 +27,6 @@ from verglas.runtime.interpreter import translate
 from verglas.runtime.lin_source import MISS
 from verglas.runtime.program import Program
 from verglas.state.heap import Heap
-from verglas.transforms.outline import outline
-from verglas.transforms.partition import FULLY_COMPILED, partition
-from verglas.transforms.rewriting import FALLBACK
 
 STATIC_VERSIONS = 2
 """A stream's first call and its steady state get fixed sizes; later, what changed is symbolic."""
@@ -40,6 +36,8 @@ MOST_PATHS_BY_STATE = 4
 """The same, for the ways that its state alone decides."""
 MOST_VERSIONS = 64
 _LONGEST_WAIT = 64
+_LASTING = 7
+"""The wait after three failures, which are then taken to be the rule."""
 
 
 class KernelBackend(Backend):
@@ -54,6 +52,10 @@ class KernelBackend(Backend):
     def compile(self, segment: func.FuncOp, program: Program) -> Callable[..., Any]:
         return Segment(segment, program, self).call
 
+    def obstacles(self, lowered: Specialization) -> list[Operation]:
+        """Ops on complex numbers, if the others are better off without them."""
+        return []
+
     @abstractmethod
     def compile_kernel(self, kernel: func.FuncOp, program: Program) -> Callable[..., Any]: ...
 
@@ -64,6 +66,11 @@ class NumpyBackend(KernelBackend):
 
 
 class NativeBackend(KernelBackend):
+    def obstacles(self, lowered: Specialization) -> list[Operation]:
+        # A kernel with complex numbers runs on numpy, which suits it only if they are much of it.
+        size = len(lowered.kernel.body.ops) if lowered.kernel else 0
+        return lowered.on_complex if 8 * len(lowered.on_complex) < size else []
+
     def compile_kernel(self, kernel: func.FuncOp, program: Program) -> Callable[..., Any]:
         from verglas.runtime.native import compile_kernel
 
@@ -71,7 +78,7 @@ class NativeBackend(KernelBackend):
             try:
                 return compile_kernel(kernel.clone(), program.threads)
             except UnsupportedError:
-                if FULLY_COMPILED in program.ir.attributes:
+                if script.FULLY_COMPILED in program.ir.attributes:
                     raise
         return translate(kernel, program)
 
@@ -93,7 +100,7 @@ class Segment:
 
     def __init__(self, function: func.FuncOp, program: Program, backend: KernelBackend) -> None:
         self.function, self.program, self.backend = function, program, backend
-        self.is_required = FULLY_COMPILED in program.ir.attributes
+        self.is_required = script.FULLY_COMPILED in program.ir.attributes
         self.history = History(patience=math.inf) if self.is_required else History()
         self.versions: list[Callable[..., Any]] = []
         self.paths: dict[Hashable, set[tuple[bool, ...]]] = defaultdict(set)
@@ -115,7 +122,7 @@ class Segment:
             if result is not MISS:
                 self.keep(version, lowered)
                 return result
-            self.back_off()  # its kernel failed, or arguments overlap
+            self.back_off()  # its kernel failed
         if self.fallback is None:
             self.fallback = translate(self.function, self.program)
         return self.fallback(*arguments)
@@ -134,6 +141,14 @@ class Segment:
                 where = f"{display_name(op)} at {place(op)}: " if op else ""
                 raise UnsupportedError(f"cannot be fully compiled: {where}{refusal}") from None
             self.split([op], str(refusal)) if op else self.back_off()
+            return None
+        if lowered.clashes:
+            self.back_off()
+            if self.patience >= _LASTING and not self.is_required:
+                self.split(lowered.clashes, "it writes to a tensor that has an alias in use")
+            return None
+        if not self.is_required and (obstacles := self.backend.obstacles(lowered)):
+            self.split(obstacles, "it computes with complex numbers")
             return None
         paths = self.paths[tuple(map(_kind, leaves(arguments)))]
         paths.add(lowered.path)
@@ -161,13 +176,9 @@ class Segment:
         self.wait = self.patience = min(2 * self.patience + 1, _LONGEST_WAIT)
 
     def split(self, culprits: list[Operation], reason: str) -> None:
-        """From now on the function is ordinary code, which calls segments around the culprits."""
-        for op in culprits:
-            op.attributes[FALLBACK] = StringAttr(reason)
-        name = self.function.attributes.pop(script.BACKEND)
-        assert isinstance(name, StringAttr)
-        partition(self.program.ir, [self.function], name.data, 0 if self.is_required else None)
-        outline(self.program.ir)
+        from verglas.transforms.split import split_segment  # spares most runs the passes
+
+        split_segment(self.program.ir, self.function, culprits, reason)
         self.fallback, self.wait = None, math.inf
 
 

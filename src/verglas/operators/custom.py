@@ -13,6 +13,8 @@ from verglas.operators.overload import map_tensors
 from verglas.operators.schema import Parameter, parse_schema
 from verglas.operators.tensor import Tensor
 
+REGISTERED: list[str] = []
+
 
 def register_operator(schema: str, function: Callable[..., Any], pure: bool = False) -> None:
     """Add an operator, before loading a model that uses it. It runs in the interpreter.
@@ -48,4 +50,5 @@ def register_operator(schema: str, function: Callable[..., Any], pure: bool = Fa
             return result(parsed.results[0], value)
         return tuple(map(result, parsed.results, value)) if parsed.results else None
 
+    REGISTERED.append(schema)
     table.operator(schema, native=False, effect=not pure)(run)
