@@ -17,6 +17,8 @@ from verglas.operators.primitives import Primitive, Shape, Spec
 from verglas.operators.sizes import Size
 from verglas.operators.tensor import Tensor
 
+MOST_PATHS = 64
+
 
 @dataclass(eq=False)
 class Argument(Node):
@@ -170,10 +172,10 @@ class Oracle(Symbols):
             return False
         return self.is_non_negative(size) and self.is_non_negative(-size)
 
-    def find_value(self, number: int, most: int) -> Undecided:
+    def find_value(self, number: int) -> Undecided:
         """The next question on the way to a symbol's exact value."""
         listed = self.facts.domains[number].listed
-        if listed is None or len(listed) > most:
+        if listed is None or len(listed) > MOST_PATHS:
             kind = "dimension" if isinstance(self.nodes[number], Extent) else "int"
             raise Refusal(f"it needs the exact value of a run-time {kind}")
         return Undecided(sizes.symbol(number) - int(listed[len(listed) // 2]))

@@ -16,7 +16,7 @@ from verglas.dialects.aten import AtenOp
 from verglas.errors import require
 from verglas.lowering.kernel import Node
 from verglas.lowering.linalg.facts import ANY_INT, Domain
-from verglas.lowering.linalg.graph import BranchingRecorder
+from verglas.lowering.linalg.graph import MOST_PATHS, BranchingRecorder
 from verglas.lowering.refusal import Refusal
 from verglas.lowering.symbolic import Symbolic, unwrap
 from verglas.lowering.traced import Cell, Traced
@@ -75,6 +75,7 @@ def _remainder(a: Tensor, b: Tensor) -> Tensor:
 _ON_SIZES = {
     *("add", "sub", "mul", "neg", "floordiv", "remainder", "min", "max", "abs", "Bool", "Int"),
     *("eq", "ne", "lt", "le", "gt", "ge", "__range_length", "__derive_index"),
+    *("__lshift__", "__rshift__"),
 }
 _ON_BITS = {"__and__": "and", "__or__": "or", "__xor__": "xor"}
 _ON_FLOATS: dict[str, Callable[..., Tensor]] = {
@@ -134,8 +135,10 @@ class Numbers:
         image = facts.image(value.size)
         if not image <= ANY_INT:
             return self.oracle.symbol(node_of(self.recorder, value), ANY_INT)
-        unlisted = any(facts.domains[n].listed is None for n in sizes.symbols_in(value.size))
-        if unlisted and image.listed is not None and not self.oracle.is_of_dimensions(value.size):
+        if image.listed is None or self.oracle.is_of_dimensions(value.size):
+            return value
+        sources = [facts.domains[n].listed for n in sizes.symbols_in(value.size)]
+        if any(x is None or len(x) > MOST_PATHS >= len(image.listed) for x in sources):
             return self.oracle.symbol(node_of(self.recorder, value), image)
         return value
 

@@ -171,11 +171,11 @@ class State:
         ints = [place for place in self.distinct() if type(place.initial) is int]
         widened = [place.widen(patience) for place in ints]
         changed, self.changed = self.changed, False
-        return not (changed or any(widened))
+        return not any([changed, *widened])
 
     def refusal(self, path: Path, problem: str) -> Refusal:
         def assigns(op: script.SetAttrOp) -> bool:
-            return (script.literal_of(op.receiver), op.key) == path[0]
+            return bool((script.literal_of(op.receiver), op.key) == path[0])
 
         culprit = next(filter(assigns, reversed(self.stores)), None)
         return Refusal(f"the state {_name(path)!r} {problem}", culprit)

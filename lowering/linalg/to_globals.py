@@ -23,11 +23,11 @@ from verglas.errors import ProgramError, UnsupportedError
 from verglas.lowering.kernel import Node
 from verglas.lowering.linalg.facts import Domain
 from verglas.lowering.linalg.function import FunctionWriter, Trace, is_number, upstream_type
-from verglas.lowering.linalg.graph import Argument, BranchingRecorder, Extent
+from verglas.lowering.linalg.graph import MOST_PATHS, Argument, BranchingRecorder, Extent
 from verglas.lowering.linalg.lin_to_linalg import define_global
 from verglas.lowering.linalg.numbers import Flag, is_real, node_of
 from verglas.lowering.linalg.state import Place, State
-from verglas.lowering.linalg.tracer import MOST_PATHS, PathTracer
+from verglas.lowering.linalg.tracer import PathTracer
 from verglas.lowering.linalg.worlds import Held, Meeting, World, enter, settled
 from verglas.lowering.refusal import Refusal, WouldRaise
 from verglas.lowering.symbolic import LIMIT, Symbolic, unwrap

@@ -21,7 +21,7 @@ from verglas.dialects.regions import blocks_of, body_of, captured, terminator
 from verglas.dialects.types import type_of
 from verglas.errors import ProgramError, UnsupportedError, require
 from verglas.lowering.inputs import Inputs
-from verglas.lowering.linalg.graph import Branch, BranchingRecorder, Undecided
+from verglas.lowering.linalg.graph import MOST_PATHS, Branch, BranchingRecorder, Undecided
 from verglas.lowering.linalg.numbers import ITEM_OPS, Flag, Message, Numbers, is_real, is_varying
 from verglas.lowering.linalg.worlds import World, abandon, copied, enter, origins_of, settled
 from verglas.lowering.refusal import Refusal, WouldRaise
@@ -32,7 +32,6 @@ from verglas.operators import types
 from verglas.operators.overload import FAILURES
 from verglas.state.heap import Heap
 
-MOST_PATHS = 64
 MOST_STEPS = 100_000
 _ON_LISTS_OF_SIZES = ("aten::eq", "aten::ne", "aten::__contains__", "aten::len")
 _INDEXING = ("aten::__getitem__", "aten::_set_item")
@@ -86,7 +85,7 @@ class PathTracer(Tracer):
                 try:
                     done.append((world, action(world)))
                 except Redefine as pinned:
-                    raise self.oracle.find_value(pinned.number, MOST_PATHS) from None
+                    raise self.oracle.find_value(pinned.number) from None
                 world.facts = self.oracle.facts
             except Undecided as question:
                 pending += self.fork(op, before, question)
@@ -194,7 +193,8 @@ class PathTracer(Tracer):
             ):
                 return [self.numbers.item(operands[0], op.call.result_types[0].kind)]
             case AtenOp(has_effect=True):
-                raise Refusal("it draws random numbers, prints or raises")
+                hint = "; is the model in eval mode?" * bool(op.call.operator.effects_if)
+                raise Refusal(f"it draws random numbers, prints or raises{hint}")
             case AtenOp() if not can_lower(op):
                 raise Refusal(
                     "it runs only on numpy, as do operators whose result's shape depends on data"

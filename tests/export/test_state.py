@@ -58,6 +58,7 @@ class Counters(nn.Module):
         self.seed = (self.seed * 1103515245 + 12345) % 1000003
         if self.steps % 3 == 0 and self.phase:
             x = -x
+        x = x * [self.gain, 2.0][self.steps % 2] + (self.steps >> 1) + (self.steps & 3)
         return x * self.gain + self.table[self.seed % 5] + self.table[self.steps % 5] / self.steps
 
 
