@@ -8,7 +8,7 @@ demo: build/demo/ready
 
 test: build/test/ready
 	build/test/bin/lit -q lit_tests
-	build/test/bin/pytest -q -n auto
+	build/test/bin/pytest -q -n auto $(ARGS)
 
 lint: build/test/ready
 	build/test/bin/ruff check
