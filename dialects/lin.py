@@ -254,11 +254,12 @@ class ImportOp(GuardingOp):
     """A script tensor's current value. Requires the result's dtype and shape, and a layout.
 
     The layout is the `order` of a dense tensor's axes, outermost first, or else its `strides`.
-    Without either it is row-major. A number becomes a 0-d tensor.
+    Where sizes vary, `spacing` numbers the axes from the innermost, and skips a number at each gap.
+    Without any it is row-major. A number becomes a 0-d tensor.
     """
 
     name = "lin.import"
-    fields = ("order", "strides")
+    fields = ("order", "strides", "spacing")
 
     @classmethod
     def with_layout(cls, value: SSAValue, spec: Spec, layout: dict[str, Any]) -> Self:
@@ -344,13 +345,16 @@ class ExportOp(LinOp):
 
 
 class StoreOp(LinOp):
-    """Copies a tensor value into a script tensor of the same shape and dtype."""
+    """Copies a tensor value into a script tensor of the same shape and dtype.
+
+    With index tensors after the value, it writes only where `lin.scatter` would.
+    """
 
     name = "lin.store"
     traits = OpTraits(lambda: (MemoryWriteEffect(),))
 
     def verify_(self) -> None:
-        self.verify_types([SCRIPT_TENSOR, TensorType], ())
+        self.verify_types([SCRIPT_TENSOR, *[TensorType] * max(len(self.operands) - 1, 1)], ())
 
 
 def is_kernel(op: Operation) -> bool:

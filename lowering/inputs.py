@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from verglas.dialects import lin, script
 from verglas.dialects.aten import AtenOp
-from verglas.dialects.literals import Ref, axis_order, literal_key
+from verglas.dialects.literals import Ref, axis_order, literal_key, spacing
 from verglas.dialects.types import type_of
 from verglas.lowering.kernel import Node
 from verglas.lowering.refusal import Refusal
@@ -183,17 +183,18 @@ class Inputs:
             layout["strides"] = tuple(stride // example.itemsize for stride in example.strides)
         elif not example.flags.c_contiguous:
             layout["order"] = order
-        shape = []
+        shape, spaced = [], spacing(example) if "strides" in layout else None
         for axis, size in enumerate(example.shape):
             name = (key, "size", axis)
             if not self.history.varies(name, size) or size < 2:
                 shape.append(size)
-            elif "strides" in layout:
+            elif "strides" in layout and spaced is None:
                 self.note_pinned((name, "pinned"), size)
                 shape.append(size)
             else:
                 read = lambda: self.emit(lin.DimOp.of([ssa], [i64], axis))  # noqa: B023, E731
                 shape.append(self._symbol(name, size, 2, read))
+                layout = layout if spaced is None else {"spacing": spaced}
         node = self._import(ssa, Spec(tuple(shape), example.dtype), layout)
         self.cells.append(Cell(node, example, ssa))
         return Traced(self.recorder, self.cells[-1])
@@ -242,6 +243,12 @@ class Inputs:
         if self.history.count(key, literal_key(example)) > self.history.patience:
             raise Refusal("it needs the exact value of something that keeps changing")
 
+    def note_number(self, key: Hashable, value: Any) -> None:
+        """So that it is known to change by the time that it is first computed at run time."""
+        if isinstance(value, int | float):
+            self.history.count(key, value)
+            self.history.count((key, "operand"), literal_key(value))
+
     def pin(self, scalar: Scalar) -> Any:
         if not scalar.pinned:
             self.note_pinned((scalar.key, "pinned"), scalar.example)
@@ -284,6 +291,11 @@ class Inputs:
         node = self._import(scalar.ssa, Spec((), example.dtype), {})
         weak = dtypes.OF_SCALAR[type(scalar.example)]
         return Traced(self.recorder, Cell(node, example, is_constant=True), weak=weak)
+
+    def overlaps(self, cell: Cell) -> bool:
+        """Whether a tensor from outside may share memory with another, in this call."""
+        others = (other.layout for other in self.cells if other is not cell)
+        return cell.source is not None and any(np.may_share_memory(cell.layout, x) for x in others)
 
     def close(self) -> None:
         """The guards that only the whole function decides."""

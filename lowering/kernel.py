@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +15,9 @@ from xdsl.ir import Attribute, Block, Region, SSAValue
 from verglas.analysis.graphs import reachable
 from verglas.dialects import lin
 from verglas.dialects.literals import Dense
+from verglas.lowering.refusal import Refusal
+from verglas.operators import dtypes, sizes
 from verglas.operators import primitives as p
-from verglas.operators import sizes
 from verglas.operators.dtypes import Array
 from verglas.operators.primitives import Primitive, Spec
 
@@ -33,12 +35,27 @@ class Node:
     operands: Sequence[Node] = ()
     location: LocationAttr | None = None
 
+    @property
+    def is_on_complex(self) -> bool:
+        involved = (self, *self.operands) if self.primitive else ()
+        return any(dtypes.is_complex(node.spec.dtype) for node in involved)
+
 
 class KernelBuilder:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.location: LocationAttr = UnknownLoc()
         self._known: dict[Hashable, Node] = {}
+        self._most = math.inf
+
+    @contextmanager
+    def at_most(self, count: int) -> Iterator[None]:
+        """Refuses as soon as there are more new nodes, since a sequence may be very long."""
+        self._most = len(self.nodes) + count
+        try:
+            yield
+        finally:
+            self._most = math.inf
 
     def input(self, spec: Spec) -> Node:
         self.nodes.append(Node(spec))
@@ -64,6 +81,8 @@ class KernelBuilder:
     def _add(self, key: Hashable, node: Node) -> Node:
         if self._known.setdefault(key, node) is node:
             self.nodes.append(node)
+            if len(self.nodes) > self._most:
+                raise Refusal("it unrolls into too many primitives")
         return self._known[key]
 
     def _simplified(
@@ -85,18 +104,68 @@ class KernelBuilder:
                 return self.apply(primitive, first.operands, spec)
             case p.Permute(outer), p.Permute(inner):
                 return self.apply(p.Permute(tuple(inner[a] for a in outer)), first.operands, spec)
+            case p.UpdateSlice() as write, _ if operands[1].primitive:
+                return self._nested_update(write, *operands)
+            case p.Reshape(), p.UpdateSlice() as write if _is_as_given(first.operands[0]):
+                return self._squeezed_update(write, first, spec)
             case p.Slice() as read, p.UpdateSlice(starts, steps):
                 before, update = first.operands
                 written = p.Slice(starts, update.spec.shape, steps)
                 if read == written:
                     return update
-                return self.apply(read, [before], spec) if _are_apart(read, written) else None
+                if _are_apart(read, written):
+                    return self.apply(read, [before], spec)
+                if _contains(read, written, before.spec) and _is_as_given(before, read):
+                    # Only what is read need be copied.
+                    moved = tuple(a - b for a, b in zip(starts, read.starts, strict=True))
+                    part = self.apply(read, [before], spec)
+                    return self.apply(p.UpdateSlice(moved, steps), [part, update], spec)
         return None
+
+    def _nested_update(self, outer: p.UpdateSlice, whole: Node, region: Node) -> Node | None:
+        """Putting back a region in which one part was replaced only replaces that part."""
+        inner = region.primitive
+        if not isinstance(inner, p.UpdateSlice) or set(outer.steps) - {1}:
+            return None
+        before, part = region.operands
+        read = p.Slice(outer.starts, region.spec.shape, outer.steps)
+        if before is not self.apply(read, [whole], region.spec):
+            return None
+        starts = tuple(a + b for a, b in zip(outer.starts, inner.starts, strict=True))
+        return self.apply(p.UpdateSlice(starts, inner.steps), [whole, part], whole.spec)
+
+    def _squeezed_update(self, write: p.UpdateSlice, written: Node, spec: Spec) -> Node | None:
+        """Axes of size 1 come and go before an update, so that it meets the slices around it."""
+        before, part = written.operands
+        old, new = ([i for i, n in enumerate(s.shape) if n != 1] for s in (before.spec, spec))
+        is_squeeze = [before.spec.shape[i] for i in old] == [spec.shape[i] for i in new]
+        if not is_squeeze or 0 in part.spec.shape:
+            return None
+        sources = dict(zip(new, old, strict=True))
+        starts, shape, steps = (
+            tuple(field[sources[i]] if i in sources else unit for i in range(len(spec.shape)))
+            for field, unit in ((write.starts, 0), (part.spec.shape, 1), (write.steps, 1))
+        )
+        before = self.apply(p.Reshape(spec.shape), [before], spec)
+        part = self.apply(p.Reshape(shape), [part], Spec(shape, spec.dtype))
+        return self.apply(p.UpdateSlice(starts, steps), [before, part], spec)
 
     def unchecked(self, results: Sequence[Node]) -> list[Node]:
         """What may raise for some elements, and would be dropped as no result needs it."""
         live = reachable(results, lambda node: node.operands)
-        return [node for node in self.nodes if node not in live and _may_raise(node.primitive)]
+        dropped = [node for node in self.nodes if node not in live and _may_raise(node.primitive)]
+        return [
+            self._probe(node) if isinstance(node.primitive, p.Scatter) else node for node in dropped
+        ]
+
+    def _probe(self, scatter: Node) -> Node:
+        """A gather that fails for the same indices, and copies far less."""
+        target, updates, *indices = scatter.operands
+        shape, dtype = target.spec.shape[: len(indices)], updates.spec.dtype
+        zero = self.constant(np.zeros((), dtype))
+        indexed = self.apply(p.Broadcast(shape), [zero], Spec(shape, dtype))
+        rank = len(updates.spec.shape) - len(target.spec.shape) + len(indices)
+        return self.apply(p.Gather(), [indexed, *indices], Spec(updates.spec.shape[:rank], dtype))
 
     def finish(
         self, name: str, symbols: Sequence[Attribute], results: Sequence[Node]
@@ -127,6 +196,32 @@ def _may_raise(primitive: Primitive | None) -> bool:
     return isinstance(primitive, p.Gather | p.Scatter | p.Check)
 
 
+def _is_as_given(node: Node, read: p.Slice | None = None) -> bool:
+    """Whether a value, or the part of it that is read, is a view of an input."""
+    while read and isinstance(write := node.primitive, p.UpdateSlice):
+        if not _are_apart(read, p.Slice(write.starts, node.operands[1].spec.shape, write.steps)):
+            return False
+        node = node.operands[0]
+    while node.primitive and node.primitive.is_view:
+        node = node.operands[0]
+    return node.primitive is None and node.constant is None
+
+
+def _contains(outer: p.Slice, inner: p.Slice, whole: Spec) -> bool:
+    if set(outer.steps + inner.steps) - {1} or 0 in inner.sizes:
+        return False
+    axes = zip(outer.starts, outer.sizes, inner.starts, inner.sizes, whole.shape, strict=True)
+    return all(
+        (start == 0 or _is_not_negative(at - start))
+        and (start + size == extent or _is_not_negative(start + size - at - length))
+        for start, size, at, length, extent in axes
+    )
+
+
+def _is_not_negative(size: sizes.Size) -> bool:
+    return isinstance(size, int) and size >= 0
+
+
 def _are_apart(first: p.Slice, second: p.Slice) -> bool:
     if set(first.steps + second.steps) - {1}:
         return False
@@ -135,4 +230,4 @@ def _are_apart(first: p.Slice, second: p.Slice) -> bool:
         for a, b in ((first, second), (second, first))
         for start, size, later in zip(a.starts, a.sizes, b.starts, strict=True)
     )
-    return any(isinstance(gap, int) and gap >= 0 for gap in gaps)
+    return any(map(_is_not_negative, gaps))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from xdsl.dialects import func
@@ -17,11 +18,14 @@ from verglas.lowering.kernel import Node
 from verglas.lowering.symbolic import Symbolic
 from verglas.lowering.traced import Cell, Traced
 from verglas.operators import types
-from verglas.operators.primitives import Permute, Primitive, Slice, Spec, UpdateSlice
+from verglas.operators.primitives import Permute, Primitive, Scatter, Slice, Spec, UpdateSlice
 from verglas.operators.types import Type
 
 # As many bytes as can be copied in the time that another store takes.
 _BYTES_PER_STORE = 4096
+
+_Store = tuple[Sequence[Primitive], Sequence[Node]]
+"""Views that lead to the target, and the value for it, perhaps followed by indices."""
 
 
 class Outputs:
@@ -38,7 +42,7 @@ class Outputs:
         new = [c for c in dict.fromkeys(cells) if c.source is None and not c.is_constant]
         written = [cell for cell in inputs.cells if cell.written]
         stores = [(cell, *store) for cell in written for store in self._stores(cell)]
-        results = [*map(self._in_memory_order, new), *(value for *_, value in stores)]
+        results = [*map(self._in_memory_order, new), *(x for *_, values in stores for x in values)]
         results += inputs.recorder.kernel.unchecked(results)
         if not results:
             return None
@@ -52,21 +56,21 @@ class Outputs:
             if not cell.layout.flags.c_contiguous:
                 undo = Permute(axis_order(cell.layout)).inverse()
                 self.bases[cell] = self._view(undo, self.bases[cell])
-        for (cell, part, _), value in zip(stores, call.results[len(new) :], strict=False):
+        stored = iter(call.results[len(new) :])
+        for cell, views, values in stores:
             assert cell.source is not None
-            target = self._view(part, cell.source) if part else cell.source
-            inputs.emit(lin.StoreOp.of([target, value], ()))
+            target = cell.source
+            for view in views:
+                target = self._view(view, target)
+            inputs.emit(lin.StoreOp.of([target, *islice(stored, len(values))], ()))
         return kernel
 
-    def _stores(self, cell: Cell) -> list[tuple[Slice | None, Node]]:
-        """What to copy where. Of a large tensor, such as a ring buffer, only the written slices."""
-        parts: list[tuple[Slice | None, Node]] = []
-        node = cell.value
-        while isinstance(update := node.primitive, UpdateSlice):
-            node, value = node.operands
-            parts.insert(0, (Slice(update.starts, value.spec.shape, update.steps), value))
-        is_cheaper = len(parts) * _BYTES_PER_STORE < cell.layout.nbytes
-        return parts if node is cell.initial and is_cheaper else [(None, cell.value)]
+    def _stores(self, cell: Cell) -> list[_Store]:
+        """What to copy where. Of a large tensor, such as a ring buffer, only the written parts."""
+        parts = _partial_writes(cell)
+        if parts is not None and len(parts) * _BYTES_PER_STORE < cell.layout.nbytes:
+            return parts
+        return [([], [cell.value])]
 
     def _in_memory_order(self, cell: Cell) -> Node:
         order, (shape, dtype) = axis_order(cell.layout), cell.value.spec
@@ -119,6 +123,26 @@ class Outputs:
             items = [x for pair in zip(items, items[len(value) :], strict=False) for x in pair]
         kind = {"list": script.ListOp, "dict": script.DictOp, "tuple": script.TupleOp}[type_.kind]
         return self.inputs.emit(kind.of(items, type_))
+
+
+def _partial_writes(cell: Cell) -> list[_Store] | None:
+    """The stores that make the cell's value of its first one, if only parts were replaced."""
+    parts: list[_Store] = []
+    node, unmoved = cell.value, tuple(range(cell.layout.ndim))
+    axes = unmoved  # the cell's axis for each of the node's
+    while True:
+        views: list[Primitive] = [] if axes == unmoved else [Permute(axes)]
+        match node.primitive:
+            case Permute() as permute:
+                axes = tuple(axes[i] for i in permute.inverse().axes)
+            case UpdateSlice(starts, steps):
+                value = node.operands[1]
+                parts.append(([*views, Slice(starts, value.spec.shape, steps)], [value]))
+            case Scatter("set"):
+                parts.append((views, node.operands[1:]))
+            case _:
+                return parts[::-1] if node is cell.initial and not views else None
+        node = node.operands[0]
 
 
 def _member(type_: Type, container: Any) -> Type:

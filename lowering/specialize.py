@@ -28,7 +28,7 @@ from verglas.lowering.inputs import Input, Inputs, Scalar
 from verglas.lowering.outputs import Outputs
 from verglas.lowering.refusal import Refusal, WouldRaise
 from verglas.lowering.symbolic import LIMIT, History, Redefine, Symbolic, unwrap
-from verglas.lowering.traced import Traced
+from verglas.lowering.traced import Cell, Traced
 from verglas.operators import sizes, types
 from verglas.operators.overload import FAILURES, map_tensors
 from verglas.operators.tensor import RECORDER
@@ -37,6 +37,8 @@ from verglas.state.objects import type_test
 
 MOST_UNROLLED = 600
 """Of ops in the iterations of a loop, and of primitives in one operator such as an RNN."""
+_MOST_NUMBERS = 16
+"""In a list that becomes a tensor. Each that varies is an argument of the kernel."""
 
 _RING: dict[str, Callable[..., Any]] = {
     f"aten::{name}": getattr(operator, name) for name in ("add", "sub", "mul", "neg")
@@ -87,6 +89,9 @@ class Specialization:
     path: tuple[bool, ...]
     """Which way each branch on a run-time scalar went."""
     branches: list[Operation]
+    clashes: list[Operation]
+    """The ops that write to an input which overlaps another, so that the guards will fail."""
+    on_complex: list[Operation]
 
 
 def specialize(
@@ -133,6 +138,8 @@ class Tracer:
         self.assigned: dict[tuple[Ref, str], script.SetAttrOp] = {}
         self.visits: Counter[Operation] = Counter()
         self.path: list[tuple[Operation, bool]] = []
+        self.writers: dict[Cell, Operation] = {}
+        self.on_complex: list[Operation] = []
         self.op: Operation | None = None
 
     def function(
@@ -154,7 +161,9 @@ class Tracer:
         inputs.emit(func.ReturnOp(*map(outputs.value, results, wanted)))
         lowered = func.FuncOp(function.sym_name.data, function.function_type, Region(inputs.block))
         path = tuple(taken for _, taken in self.path)
-        return Specialization(lowered, kernel, path, [op for op, _ in self.path])
+        branches = [op for op, _ in self.path]
+        clashes = [op for cell, op in self.writers.items() if inputs.overlaps(cell)]
+        return Specialization(lowered, kernel, path, branches, clashes, self.on_complex)
 
     def block(self, block: Block, arguments: Sequence[Any] = ()) -> list[Any]:
         values = self.values
@@ -286,9 +295,13 @@ class Tracer:
             self.argument(op, i, value) for i, value in enumerate(call.arguments(operands))
         ]
         kernel.location, before = op.location, len(kernel.nodes)
-        results = call.results(overload.apply(*arguments))
-        if len(kernel.nodes) - before > self.most_unrolled + 4 * len([*leaves(operands)]):
-            raise Refusal("it unrolls into too many primitives")
+        with kernel.at_most(self.most_unrolled + 4 * len([*leaves(operands)])):
+            results = call.results(overload.apply(*arguments))
+        if any(node.is_on_complex for node in kernel.nodes[before:]):
+            self.on_complex.append(op)
+        for target in leaves([operands[source] for source in call.written]):
+            if isinstance(target, Traced) and target.cell.written:
+                self.writers[target.cell] = op
         if overload.gives_tensors:
             return [
                 result
@@ -319,8 +332,8 @@ class Tracer:
             any(result.aliases for result in overload.schema.results) and parameter.aliases
         ):
             raise Refusal("it changes a container of run-time scalars")
-        if index in overload.takes_tensors_for:
-            return inputs.as_operand(value) if isinstance(value, Scalar) else value
+        if index in overload.takes_tensors_for and len([*leaves(value)]) <= _MOST_NUMBERS:
+            return map_leaves(lambda x: inputs.as_operand(x) if isinstance(x, Scalar) else x, value)
         if overload.tensor_parameters or overload.gives_tensors:
             if kinds & {"int", "number"}:
                 return map_leaves(self.size_or_pinned, value)
@@ -344,6 +357,8 @@ class Tracer:
         examples = map_leaves(self.example, operands)
         results = call.results(call.operator.run(*call.arguments(examples)))
         if not varying:
+            for index, result in enumerate(results):  # they may follow from a pinned input
+                inputs.note_number((op, self.visits[op], index), result)
             return results
         emitted = map(Outputs(inputs).value, operands, map(type_of, op.operands))
         residue = AtenOp.of(name, list(emitted), op.keywords)

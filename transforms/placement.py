@@ -89,7 +89,7 @@ def cost(op: Operation) -> int:
     if overload.is_view:
         return 1
     has_weights = any(
-        p.name.startswith(("weight", "w_", "mat")) for p in overload.schema.parameters
+        p.name.startswith(("weight", "w_", "mat", "params")) for p in overload.schema.parameters
     )
     return _WORTH_COMPILING if has_weights or op.operator_name == "aten::matmul" else 2
 

@@ -36,8 +36,13 @@ class Operator:
     """Whether it draws random numbers or prints, and so is never folded, merged or dropped."""
     effects_if: str | None = None
     """A parameter that, when false or zero, turns off `effect` and the schema's writes."""
+    operands: tuple[str, ...] = ()
+    """The parameters in which a number may be a weak 0-d tensor, so that it can vary for free.
+
+    A `Scalar` need not be named if another of the function's schemas has a `Tensor` in its place.
+    """
     takes_tensors_for: frozenset[int] = frozenset()
-    """The `Scalar` parameters that may be given a weak 0-d tensor instead."""
+    """The positions of both kinds."""
 
     @cached_property
     def tensor_parameters(self) -> tuple[int, ...]:

@@ -57,8 +57,11 @@ def _declared(name: str) -> tuple[Operator, ...]:
             either = frozenset(
                 i
                 for i, parameter in enumerate(schema.parameters)
-                if types.without_none(parameter.type) == types.NUMBER
-                and (i, parameter.name) in tensors
+                if parameter.name in options.get("operands", ())
+                or (
+                    types.without_none(parameter.type) == types.NUMBER
+                    and (i, parameter.name) in tensors
+                )
             )
             found.append(Operator(schema, function, takes_tensors_for=either, **options))
     return tuple(found)

@@ -12,12 +12,12 @@ from numpy.lib.array_utils import byte_bounds
 from xdsl.ir import SSAValue
 
 from verglas.dialects import lin
-from verglas.dialects.literals import leaves, literal_key
+from verglas.dialects.literals import leaves, literal_key, spacing
 from verglas.dialects.types import type_of
 from verglas.errors import ProgramError
 from verglas.operators import sizes, types
 from verglas.operators.dtypes import Array
-from verglas.operators.primitives import Check, Elementwise, Primitive, Spec
+from verglas.operators.primitives import Check, Elementwise, Primitive, Slice, Spec
 from verglas.runtime.source import Source
 from verglas.state.heap import Heap
 
@@ -75,8 +75,8 @@ class LinSource:
             case lin.ExportOp():
                 source.assign(op.results, listed)
             case lin.StoreOp():
-                target, value = map(source.name, op.operands)
-                source.line(f"{target}[...] = {value}")
+                target, value, *indices = map(source.name, op.operands)
+                source.line(f"{target}[{', '.join(indices) or '...'}] = {value}")
 
     def application(self, op: lin.PrimitiveOp, operands: str) -> str:
         refer, primitive = self.source.refer, op.primitive
@@ -84,7 +84,12 @@ class LinSource:
         specs = [lin.spec_of(value) for value in op.operands] if takes_values else []
         varying = leaves((*vars(primitive).values(), *(spec.shape for spec in specs)))
         polynomials = (size for size in varying if isinstance(size, sizes.Polynomial))
-        if symbols := sorted({n for size in polynomials for n in sizes.symbols_in(size)}):
+        symbols = sorted({n for size in polynomials for n in sizes.symbols_in(size)})
+        if symbols and isinstance(primitive, Slice) and set(primitive.steps) == {1}:
+            # Its start may be new on every call, as in a cache that fills up.
+            spans = zip(primitive.starts, primitive.sizes, strict=True)
+            call = f"{operands}[{', '.join(f'{start}:{start + size}' for start, size in spans)}]"
+        elif symbols:
             values = ", ".join(f"n{n}" for n in symbols)
             call = f"{refer(_evaluators(primitive, specs, symbols))}({values})({operands})"
         else:
@@ -101,6 +106,8 @@ class LinSource:
         yield f"{array}.dtype == {self.source.refer(dtype)}"
         if "strides" in op.properties:
             yield f"{array}.strides == {tuple(n * dtype.itemsize for n in op.field('strides'))}"
+        elif "spacing" in op.properties:
+            yield f"{self.source.refer(spacing)}({array}) == {op.field('spacing')}"
         elif "order" in op.properties:
             yield f"{array}.transpose({op.field('order')}).flags.c_contiguous"
         elif shape:

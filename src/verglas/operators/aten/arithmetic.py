@@ -42,20 +42,20 @@ _ROUNDED = [f"Tensor self, {kind} other, *, str? rounding_mode" for kind in ("Te
 _TERNARY = "Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1"
 
 
-def scaled(x: Tensor, factor: Scalar) -> Tensor:
+def scaled(x: Tensor, factor: Operand) -> Tensor:
     """`x` times a number converted to its dtype. A factor of 1 costs nothing."""
-    return x if factor == 1 else x * cast(factor, x.dtype)
+    return x if not isinstance(factor, Tensor) and factor == 1 else x * cast(factor, x.dtype)
 
 
-def _combine(function: str, a: Operand, b: Operand, alpha: Scalar) -> Tensor:
+def _combine(function: str, a: Operand, b: Operand, alpha: Operand) -> Tensor:
     dtype = result_type(a, b)
     fits = dtypes.category(result_type(alpha)) <= max(dtypes.category(dtype), 1)
     require(fits, f"alpha cannot be a {type(alpha).__name__} for tensors of {dtype}")
     return elementwise(function, a, scaled(cast(b, dtype), alpha), dtype=dtype)
 
 
-@operator(*schemas("add", *_SCALED), pointwise=True, widen=True)
-def add(a: Tensor, b: Operand, alpha: Scalar) -> Tensor:
+@operator(*schemas("add", *_SCALED), pointwise=True, widen=True, operands=("alpha",))
+def add(a: Tensor, b: Operand, alpha: Operand) -> Tensor:
     return _combine("add", a, b, alpha)
 
 
@@ -64,8 +64,8 @@ def add_relu(a: Tensor, b: Operand, alpha: Scalar) -> Tensor:
     return maximum(add(a, b, alpha), 0)
 
 
-@operator(*schemas("sub subtract", *_SCALED), pointwise=True, widen=True)
-def sub(a: Operand, b: Operand, alpha: Scalar) -> Tensor:
+@operator(*schemas("sub subtract", *_SCALED), pointwise=True, widen=True, operands=("alpha",))
+def sub(a: Operand, b: Operand, alpha: Operand) -> Tensor:
     require(dtypes.BOOL not in (result_type(a), result_type(b)), "bools cannot be subtracted")
     return _combine("sub", a, b, alpha)
 
@@ -195,14 +195,14 @@ def ldexp(x: Tensor, exponent: Tensor) -> Tensor:
     return cast(cast(x, wide) * elementwise("pow", 2, exponent, dtype=wide), dtype)
 
 
-@operator(*schemas("addcmul", _TERNARY), pointwise=True, widen=True)
-def addcmul(x: Tensor, a: Tensor, b: Tensor, value: Scalar) -> Tensor:
+@operator(*schemas("addcmul", _TERNARY), pointwise=True, widen=True, operands=("value",))
+def addcmul(x: Tensor, a: Tensor, b: Tensor, value: Operand) -> Tensor:
     dtype = result_type(x, a, b)
     return cast(x, dtype) + scaled(cast(a, dtype), value) * cast(b, dtype)
 
 
-@operator(*schemas("addcdiv", _TERNARY), pointwise=True, widen=True)
-def addcdiv(x: Tensor, a: Tensor, b: Tensor, value: Scalar) -> Tensor:
+@operator(*schemas("addcdiv", _TERNARY), pointwise=True, widen=True, operands=("value",))
+def addcdiv(x: Tensor, a: Tensor, b: Tensor, value: Operand) -> Tensor:
     require(not dtypes.is_integral(result_type(a, b)), "addcdiv does not divide integers")
     dtype = result_type(x, a, b)
     return cast(x, dtype) + scaled(cast(a, dtype), value) / cast(b, dtype)

@@ -182,7 +182,9 @@ def _flattened(data: Any) -> tuple[list[int], list[Any]]:
 def from_lists(natural: DType | None, data: list[Any], code: int | None, *_: object) -> Tensor:
     """`natural` is the dtype that the static type implies, which an empty list cannot show."""
     shape, leaves = _flattened(data)
-    numeric = not leaves or not isinstance(leaves[0], str | tuple | dict | np.ndarray | Tensor)
+    first = leaves[0] if leaves else 0
+    is_tensor = isinstance(first, Tensor) and first.weak is None
+    numeric = not (is_tensor or isinstance(first, str | tuple | dict | np.ndarray))
     require(numeric, "Input must be of ints, floats, or bools")
     if natural is None:
         if not leaves:
@@ -194,7 +196,7 @@ def from_lists(natural: DType | None, data: list[Any], code: int | None, *_: obj
     return concat([cast(leaf, dtype).reshape((1,)) for leaf in leaves], 0).reshape(shape)
 
 
-def from_number(value: Scalar, code: int | None, *_: object) -> Tensor:
+def from_number(value: Operand, code: int | None, *_: object) -> Tensor:
     """A float is rounded to float32 first, whatever the dtype."""
     x = cast(value, result_type(value))
     return cast(x, chosen_dtype(x.dtype, code))
@@ -209,9 +211,9 @@ def _constructors(parameter: str) -> tuple[str, str]:
 
 
 for _type, _dtype in dtypes.OF_SCALAR.items():
-    operator(*_constructors(f"{_type.__name__} t"))(from_number)
+    operator(*_constructors(f"{_type.__name__} t"), operands=("t",))(from_number)
     for _depth in (1, 2):
-        operator(*_constructors(f"{_type.__name__}{'[]' * _depth} data"))(
+        operator(*_constructors(f"{_type.__name__}{'[]' * _depth} data"), operands=("data",))(
             partial(from_lists, _dtype)
         )
 operator(*_constructors("t[] data"))(partial(from_lists, None))

@@ -23,8 +23,10 @@ from verglas.operators.dtypes import DType, Scalar
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, elementwise, iota, result_type, where
 
+_FILL = ("fill_value",)
 
-def _filled(value: Scalar, shape: Sequence[int], *options: Any) -> Tensor:
+
+def _filled(value: Operand, shape: Sequence[int], *options: Any) -> Tensor:
     return element(value, chosen_dtype(dtypes.FLOAT32, *options)).expand(shape)
 
 
@@ -59,25 +61,29 @@ def new_empty_strided(x: Tensor, shape: list[int], strides: list[int], *options:
     return empty_strided(shape, strides, dtypes.CODES[chosen_dtype(x.dtype, *options)])
 
 
-@operator(f"full(int[] size, Scalar fill_value, *, {OPTIONS}) -> Tensor")
-def full(shape: list[int], value: Scalar, *options: Any) -> Tensor:
+@operator(f"full(int[] size, Scalar fill_value, *, {OPTIONS}) -> Tensor", operands=_FILL)
+def full(shape: list[int], value: Operand, *options: Any) -> Tensor:
     return element(value, chosen_dtype(result_type(value), *options)).expand(shape)
 
 
-@operator(f"scalar_tensor(Scalar s, *, {OPTIONS}) -> Tensor")
-def scalar_tensor(value: Scalar, *options: Any) -> Tensor:
+@operator(f"scalar_tensor(Scalar s, *, {OPTIONS}) -> Tensor", operands=("s",))
+def scalar_tensor(value: Operand, *options: Any) -> Tensor:
     return _filled(value, (), *options)
 
 
-@operator(f"new_full(Tensor self, int[] size, Scalar fill_value, *, {OPTIONS}) -> Tensor")
-def new_full(x: Tensor, shape: Sequence[int], value: Scalar, *options: Any) -> Tensor:
+@operator(
+    f"new_full(Tensor self, int[] size, Scalar fill_value, *, {OPTIONS}) -> Tensor", operands=_FILL
+)
+def new_full(x: Tensor, shape: Sequence[int], value: Operand, *options: Any) -> Tensor:
     return element(value, chosen_dtype(x.dtype, *options)).expand(shape)
 
 
 @operator(
-    f"full_like(Tensor self, Scalar fill_value, *, {OPTIONS}, {FORMAT}) -> Tensor", lays_out=True
+    f"full_like(Tensor self, Scalar fill_value, *, {OPTIONS}, {FORMAT}) -> Tensor",
+    lays_out=True,
+    operands=_FILL,
 )
-def full_like(x: Tensor, value: Scalar, *options: Any) -> Tensor:
+def full_like(x: Tensor, value: Operand, *options: Any) -> Tensor:
     return new_full(x, x.shape, value, *options).owned(axis_order(x, options[-1]))
 
 

@@ -38,7 +38,7 @@ def transform(
         return transform("irfft", conj(x), sizes, dims, _OPPOSITE[norm])
     if kind == "ihfft":
         return conj(transform("rfft", x, sizes, dims, _OPPOSITE[norm]))
-    require(x.dtype not in dtypes.HALVES, f"fft is not defined for {x.dtype}")
+    require(x.dtype not in dtypes.HALVES, "fft is not defined for 16-bit floats")
     require(kind != "rfft" or not dtypes.is_complex(x.dtype), "rfft needs a real input")
     if dims is None:
         dims = range(x.ndim) if sizes is None else range(-len(sizes), 0)
