@@ -33,7 +33,7 @@ from verglas.operators import sizes, types
 from verglas.operators.overload import FAILURES, map_tensors
 from verglas.operators.tensor import RECORDER
 from verglas.state.heap import Heap
-from verglas.state.objects import type_test
+from verglas.state.objects import Instance, type_test
 
 MOST_UNROLLED = 600
 """Of ops in the iterations of a loop, and of primitives in one operator such as an RNN."""
@@ -225,7 +225,7 @@ class Tracer:
     def constant(self, op: script.ConstantOp) -> Any:
         inputs, literal = self.inputs, op.value.data
         named = [leaf for leaf in leaves(literal) if isinstance(leaf, Ref | View)]
-        if all(hasattr(inputs.heap.value(leaf), "slots") for leaf in named):  # objects at most
+        if all(isinstance(inputs.heap.value(leaf), Instance) for leaf in named):
             lift = inputs.recorder.constant
             return map_leaves(lambda x: lift(x.array) if isinstance(x, Dense) else x, literal)
         key = literal_key(literal)
@@ -321,16 +321,12 @@ class Tracer:
             return self.pinned(value)
         parameter = parameters[index]
         kinds = {part.kind for part in parameter.type.parts()}
-        is_key = (
-            parameter.type == parameters[0].type.args[0]
-            if parameters[0].type.kind == "dict"
-            else False
-        )
+        container = parameters[0].type
+        is_key = container.kind == "dict" and parameter.type == container.args[0]
         if "variable" in kinds and not is_key:
             return value
-        if parameter.written or (
-            any(result.aliases for result in overload.schema.results) and parameter.aliases
-        ):
+        is_kept = parameter.aliases and any(result.aliases for result in overload.schema.results)
+        if parameter.written or is_kept:
             raise Refusal("it changes a container of run-time scalars")
         if index in overload.takes_tensors_for and len([*leaves(value)]) <= _MOST_NUMBERS:
             return map_leaves(lambda x: inputs.as_operand(x) if isinstance(x, Scalar) else x, value)

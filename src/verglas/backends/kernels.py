@@ -140,7 +140,10 @@ class Segment:
             if self.is_required and not (op and op.regions):
                 where = f"{display_name(op)} at {place(op)}: " if op else ""
                 raise UnsupportedError(f"cannot be fully compiled: {where}{refusal}") from None
-            self.split([op], str(refusal)) if op else self.back_off()
+            if op:
+                self.split([op], str(refusal))
+            else:
+                self.back_off()
             return None
         if lowered.clashes:
             self.back_off()
