@@ -19,8 +19,8 @@ _MAILBOX_SLOTS = 16
 """A cache line or two: the state, and the lock that the helper sleeps on."""
 _IDLE, _TAKEN, _ASLEEP = range(3)
 """A mailbox holds `_IDLE`, `_ASLEEP`, or a job's address, plus `_TAKEN` during the work."""
-_STEP, _OPERANDS, _TASKS, _THREADS, _NEXT = 0, 1, 2, 3, 8
-"""The slots of a job."""
+_STEP, _OPERANDS, _TASKS, _THREADS = range(4)
+"""The slots of a job. A cache line for each thread follows, with the next task of its part."""
 _SPINS = 1 << 14
 """How long a helper waits for the next step before it sleeps: some hundred microseconds."""
 
@@ -48,19 +48,29 @@ def _pause(code: Builder, spins: Variable) -> None:
         code.call("llvm.x86.sse2.pause", "void", [])
 
 
+def _cursor(job: Value, thread: Index) -> Value:
+    return job.at((thread + 1) * _MAILBOX_SLOTS)
+
+
 def _define_work(declarations: set[str]) -> str:
-    """Claim and run tasks until none is left, in ever smaller runs so that all end together."""
-    code = Builder(declarations, "ptr")
-    (job,) = code.parameters
+    """Run a thread's own part of the tasks, and then what is left of the others'.
+
+    Its part is the same in each step, so it mostly reads what is in its own cache. It claims ever
+    smaller runs, so that all threads end together.
+    """
+    code = Builder(declarations, "ptr", "i64")
+    job, thread = code.parameters
     tasks, threads = job.at(_TASKS).load(), job.at(_THREADS).load()
-    with code.repeat() as proceed_if:
-        first = _read(job.at(_NEXT))
-        proceed_if(first < tasks)
-        last = first + greatest((tasks - first) / (threads * 2), 1)
-        with code.when(_exchange(job.at(_NEXT), first, last)):
-            code.call(
-                job.at(_STEP).load("ptr"), "void", [job.at(_OPERANDS).load("ptr"), first, last]
-            )
+    step, operands = job.at(_STEP).load("ptr"), job.at(_OPERANDS).load("ptr")
+    for turn in code.range(0, threads):
+        part = code.binary("urem", thread + turn, threads)
+        cursor, end = _cursor(job, part), tasks * (part + 1) / threads
+        with code.repeat() as proceed_if:
+            first = _read(cursor)
+            proceed_if(first < end)
+            last = first + greatest((end - first) / 3, 1)
+            with code.when(_exchange(cursor, first, last)):
+                code.call(step, "void", [operands, first, last])
     code.leave()
     return code.definition("internal void @work")
 
@@ -72,10 +82,12 @@ def _define_share(declarations: set[str]) -> str:
     with code.when(code.index(helpers) <= 0):
         code.call(step, "void", [operands, 0, tasks])
     with code.when(code.index(helpers) > 0):
-        job = code.stack(2 * _NEXT)
-        fields = {_STEP: step, _OPERANDS: operands, _TASKS: tasks, _THREADS: helpers + 1, _NEXT: 0}
+        job, threads = code.stack((_MOST_HELPERS + 2) * _MAILBOX_SLOTS), helpers + 1
+        fields = {_STEP: step, _OPERANDS: operands, _TASKS: tasks, _THREADS: threads}
         for slot, value in fields.items():
             job.at(slot).store(value)
+        for thread in code.range(0, threads):
+            _cursor(job, thread).store(tasks * thread / threads)
         offer, spins = job.convert("ptrtoint", "i64"), code.variable(0)
         for helper in code.range(0, helpers):
             mailbox = code.symbol("mailboxes").at(helper * _MAILBOX_SLOTS)
@@ -84,7 +96,7 @@ def _define_share(declarations: set[str]) -> str:
                 code.when(_exchange(mailbox, _ASLEEP, offer)),
             ):
                 code.call("PyThread_release_lock", "void", [mailbox.at(1).load("ptr")])
-        code.call(code.symbol("work"), "void", [job])
+        code.call(code.symbol("work"), "void", [job, 0])
         for helper in code.range(0, helpers):
             mailbox = code.symbol("mailboxes").at(helper * _MAILBOX_SLOTS)
             _exchange(mailbox, offer, _IDLE)
@@ -97,7 +109,8 @@ def _define_share(declarations: set[str]) -> str:
 
 def _define_help(declarations: set[str]) -> str:
     code = Builder(declarations, "ptr")
-    (mailbox,) = code.parameters
+    thread = code.parameters[0].convert("ptrtoint", "i64")  # the caller is thread 0
+    mailbox = code.symbol("mailboxes").at((thread - 1) * _MAILBOX_SLOTS)
     lock = code.call("PyThread_allocate_lock", "ptr", [])
     mailbox.at(1).store(lock)
 
@@ -109,7 +122,7 @@ def _define_help(declarations: set[str]) -> str:
     with code.repeat():
         offer = _read(mailbox)
         with code.when(offer.differs(_IDLE)), code.when(_exchange(mailbox, offer, offer + _TAKEN)):
-            code.call(code.symbol("work"), "void", [offer.convert("inttoptr", "ptr")])
+            code.call(code.symbol("work"), "void", [offer.convert("inttoptr", "ptr"), thread])
             code.write(f"store atomic i64 {_IDLE}, {mailbox} release, align 8")
             spins.set(0)
         _pause(code, spins)
@@ -143,12 +156,7 @@ class _Pool:
         prototype = ctypes.PYFUNCTYPE(ctypes.c_long, ctypes.c_void_p, ctypes.c_void_p)
         start_thread = prototype(("PyThread_start_new_thread", ctypes.pythonapi))
         for helper in range(self.helpers.value, min(helpers, _MOST_HELPERS)):
-            if (
-                start_thread(
-                    self.help, ctypes.addressof(self.mailboxes) + helper * _MAILBOX_SLOTS * 8
-                )
-                == -1
-            ):
+            if start_thread(self.help, helper + 1) == -1:
                 return
             self.helpers.value = helper + 1
 
