@@ -77,15 +77,18 @@ def save(ir: ModuleOp, path: Path) -> None:
     weights, beside = take_weights(ir), None
     ir.attributes[_VERSION] = IntegerAttr(FORMAT_VERSION, i64)
     if weights:
-        content = safetensors.numpy.save(weights)
-        digest = hashlib.sha256(content).hexdigest()
+        digest = _digest(weights)
         beside = path.with_name(f"{path.name}.{digest[:16]}.safetensors")
         ir.attributes |= {_WEIGHTS: LiteralAttr(beside.name), _DIGEST: StringAttr(digest)}
     with replacing(path) as text:
         text.write_text(_print(ir), encoding="utf-8")
         if beside:
             with replacing(beside) as draft:
-                draft.write_bytes(content)
+                try:
+                    safetensors.numpy.save_file(weights, draft)
+                except safetensors.SafetensorError as error:
+                    raise OSError(f"cannot write {beside}: {error}") from None
+                draft.chmod(text.stat().st_mode)  # the library makes its files private
     if earlier not in (None, beside):
         earlier.unlink(missing_ok=True)
 
@@ -122,12 +125,20 @@ def weights_beside(ir: ModuleOp, path: Path | None) -> Weights:
         raise FormatError(f"the weights are in {name}, so the module must be loaded by its path")
     file = path.with_name(name)
     try:
-        with file.open("rb") as stream:
-            if StringAttr(hashlib.file_digest(stream, "sha256").hexdigest()) != digest:
-                raise FormatError(f"{file} is damaged, or holds the weights of another save")
-        return safetensors.numpy.load_file(file)
-    except (OSError, safetensors.SafetensorError) as error:
-        raise FormatError(f"cannot read the weights of {path}: {error}") from None
+        weights = safetensors.numpy.load_file(file, backend="pread")  # a map would count twice
+    except (OSError, TypeError, safetensors.SafetensorError) as error:
+        raise FormatError(f"cannot read {file}, the weights of {path.name}: {error}") from None
+    if StringAttr(_digest(weights)) != digest:
+        raise FormatError(f"{file} is damaged, or holds the weights of another save")
+    return weights
+
+
+def _digest(weights: Weights) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(weights):
+        digest.update(name.encode())
+        digest.update(weights[name].reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
 
 
 def attach_weights(ir: ModuleOp, weights: Weights, source: str) -> None:
