@@ -9,6 +9,7 @@ from verglas.operators import primitives as p
 from verglas.operators.primitives.pointwise import FUNCTIONS
 from verglas.runtime.native import compile_kernel
 
+HALVES = [dtypes.FLOAT16, dtypes.bfloat16()]
 REAL = [dtype for dtype in dtypes.CODES if not dtypes.is_complex(dtype)]
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1, -1, 0.5, -2.5, 3.5, 7, 1e-40, -1e-7, 100, 65519.9]
 
@@ -47,7 +48,7 @@ def test_every_function_on_special_values(dtype):
     got, want = compile_kernel(kernel, 1)(*arguments), interpret(kernel, arguments)
     for name, x, y in zip(names, got, want, strict=True):
         print(name)
-        assert_close(x, y, ulps=1 if dtype in dtypes.HALVES else 4)
+        assert_close(x, y, ulps=1 if dtype in HALVES else 4)
         if name not in ("max", "min"):
             np.testing.assert_array_equal(np.signbit(x[y == 0]), np.signbit(y[y == 0]))
 
@@ -79,7 +80,7 @@ def test_casts(source):
     )
 
 
-@pytest.mark.parametrize("half", dtypes.HALVES, ids=str)
+@pytest.mark.parametrize("half", HALVES, ids=str)
 @pytest.mark.parametrize("wide", [dtypes.FLOAT32, dtypes.FLOAT64], ids=str)
 def test_halves_convert_exactly(half, wide):
     every = np.arange(2**16).astype(np.uint16).view(half)
@@ -92,7 +93,7 @@ def test_halves_convert_exactly(half, wide):
             assert_close(compile_kernel(kernel, 1)(x)[0], x.astype(dtype), ulps=0)
 
 
-@pytest.mark.parametrize("dtype", [*dtypes.HALVES, dtypes.FLOAT32, dtypes.FLOAT64], ids=str)
+@pytest.mark.parametrize("dtype", [*HALVES, dtypes.FLOAT32, dtypes.FLOAT64], ids=str)
 @pytest.mark.parametrize("kind", ["sum", "prod", "max", "min"])
 def test_nan_and_infinity_pass_through_reductions(dtype, kind):
     x = np.ones((19, 21), dtype)
@@ -112,7 +113,7 @@ def test_nan_and_infinity_pass_through_reductions(dtype, kind):
 def test_argsort_is_stable_with_nan_last(dtype, length):
     x = np.random.default_rng(0).choice(samples(dtype), (3, length))
     kernel, _ = single(p.Argsort(1), x)
-    keys = x.astype(np.float64) if dtype in dtypes.HALVES else x
+    keys = x.astype(np.float64) if dtype in HALVES else x
     np.testing.assert_array_equal(compile_kernel(kernel, 1)(x)[0], np.argsort(keys, 1, stable=True))
 
 

@@ -42,7 +42,7 @@ def test_matmul(left, right, constants):
     check(*single(p.Matmul(), normal(*left), normal(*right), constants=constants), threads=2)
 
 
-@pytest.mark.parametrize("dtype", [*dtypes.HALVES, dtypes.FLOAT64], ids=str)
+@pytest.mark.parametrize("dtype", [dtypes.FLOAT16, dtypes.bfloat16(), dtypes.FLOAT64], ids=str)
 def test_matmul_in_other_precisions(dtype):
     a, b = (normal(*shape).round().astype(dtype) for shape in ((13, 40), (40, 21)))
     check(*single(p.Matmul(), a, b), tolerance=0)
