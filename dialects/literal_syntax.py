@@ -101,7 +101,7 @@ def print_literal(printer: Printer, value: Any) -> None:
         case View():
             printer.print_string("view")
             layout = [value.offset, list(value.shape), list(value.strides)]
-            items("<>", [Ref(value.symbol), value.dtype, *layout])
+            items("<>", [Ref(value.symbol), value.dtype, *layout, *[value.twin] * bool(value.twin)])
         case Dense(array):
             order = axis_order(array)
             _print_tensor(printer, array.dtype, array.shape, order, "=", _elements(array, order))
@@ -180,9 +180,16 @@ def parse_literal(parser: AttrParser) -> Any:
             parser.raise_error("expected complex(real, imaginary)")
         case "view":
             match parser.parse_comma_separated_list(delimiter.ANGLE, item):
-                case [Ref(name), np.dtype() as dtype, int(offset), list(shape), list(strides)]:
-                    if all(type(n) is int for n in shape + strides):
-                        return View(name, dtype, offset, tuple(shape), tuple(strides))
+                case [
+                    Ref(name),
+                    np.dtype() as dtype,
+                    int(offset),
+                    list(shape),
+                    list(strides),
+                    *twin,
+                ]:
+                    if len(twin) < 2 and all(type(n) is int for n in shape + strides + twin):
+                        return View(name, dtype, offset, tuple(shape), tuple(strides), *twin)
             parser.raise_error("expected view<@storage, dtype, offset, [sizes], [strides]>")
         case "dense":
             with parser.in_angle_brackets():

@@ -7,8 +7,9 @@ one of the classes here. Every literal survives text exactly.
 from __future__ import annotations
 
 import struct
+from collections import Counter
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +38,13 @@ class View:
     offset: int
     shape: Shape
     strides: Shape
+    twin: int = 0
+    """Tells apart tensors that view the same elements in the same way, as `is` can."""
+
+    def distinct(self, earlier: Counter[View]) -> View:
+        """The view of a tensor that is none of those counted so far."""
+        earlier[self] += 1
+        return replace(self, twin=earlier[self] - 1)
 
     def fits(self, storage_bytes: int) -> bool:
         if len(self.shape) != len(self.strides) or min(self.shape, default=0) < 0:

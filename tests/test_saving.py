@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 import verglas
-from tests.support import archive_of, assert_same, load
+from tests.support import STAGES, archive_of, assert_matches_torch, assert_same, load
 
 X = np.linspace(-1, 1, 40, dtype=np.float32)
 
@@ -154,3 +154,18 @@ def test_the_deepest_nesting_that_loads_also_saves_and_compiles(tmp_path):
     function.save(str(tmp_path / "deep.pt"))
     verglas.compile(verglas.load(tmp_path / "deep.pt")).save(tmp_path / "deep.mlir")
     assert_same(verglas.load(tmp_path / "deep.mlir")(X, 189), X + 189)
+
+
+def test_equal_views_stay_distinct_tensors(tmp_path):
+    class Twins(nn.Module):
+        def __init__(self):
+            super().__init__()
+            tape = torch.zeros(4)
+            self.first, self.second = tape[1:], tape[1:]
+            self.same = self.second
+
+        def forward(self) -> tuple[bool, bool, Tensor]:
+            self.first.add_(1)
+            return self.first is self.second, self.second is self.same, self.same * 2
+
+    assert_matches_torch(Twins(), [("forward", ())] * 3, STAGES, tmp_path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -57,6 +58,7 @@ class State:
         self.storages: dict[str, _Storage] = {}
         self.shared: dict[int, tuple[Any, Type] | None] = {}
         """By identity, the literal and type of each finished object, container and tensor."""
+        self.views: Counter[View] = Counter()
         self.scalars: dict[str, Array] = {}
         self.holders: list[Operation] = []
         self.restorations: list[Restoration] = []
@@ -197,7 +199,7 @@ class State:
         view = _view(value, storage.symbol, storage.array, path)
         same_type = view.dtype == storage.array.dtype
         if storage.is_whole_tensor or not (same_type and _covers(view, storage.array.size)):
-            return view
+            return view.distinct(self.views)
         storage.array, storage.is_whole_tensor = storage.array.reshape(value.shape), True
         if not value.shape and view.dtype in (dtypes.INT64, dtypes.FLOAT64):
             self.scalars[storage.symbol] = storage.array

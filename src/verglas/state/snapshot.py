@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -118,9 +119,10 @@ class _Walker:
         whole.sort(key=lambda array: self.known.get(id(array)) not in self.pinned)
         first = (whole or extent.arrays)[0]
         base, name = first if whole else _memory(extent), self.name(first)
+        views: Counter[View] = Counter()
         for array in extent.arrays:
-            is_base = array is base
-            self.literals[id(array)] = Ref(name) if is_base else _view(name, array, extent.start)
+            view = None if array is base else _view(name, array, extent.start).distinct(views)
+            self.literals[id(array)] = view or Ref(name)
         return script.StorageOp.of(name, Dense(base.copy() if copy else base))
 
 
