@@ -81,14 +81,16 @@ def can_lower(op: Operation) -> bool:
     return isinstance(op, _LOWERED)
 
 
+Path = tuple[tuple[Operation, bool], ...]
+"""Which way each branch on a run-time scalar went."""
+
+
 @dataclass
 class Specialization:
     function: func.FuncOp
     """Has the original's signature, and calls the kernel."""
     kernel: func.FuncOp | None
-    path: tuple[bool, ...]
-    """Which way each branch on a run-time scalar went."""
-    branches: list[Operation]
+    path: Path
     clashes: list[Operation]
     """The ops that write to an input which overlaps another, so that the guards will fail."""
     on_complex: list[Operation]
@@ -160,10 +162,8 @@ class Tracer:
         wanted = map(script_type, function.function_type.outputs)
         inputs.emit(func.ReturnOp(*map(outputs.value, results, wanted)))
         lowered = func.FuncOp(function.sym_name.data, function.function_type, Region(inputs.block))
-        path = tuple(taken for _, taken in self.path)
-        branches = [op for op, _ in self.path]
         clashes = [op for cell, op in self.writers.items() if inputs.overlaps(cell)]
-        return Specialization(lowered, kernel, path, branches, clashes, self.on_complex)
+        return Specialization(lowered, kernel, tuple(self.path), clashes, self.on_complex)
 
     def block(self, block: Block, arguments: Sequence[Any] = ()) -> list[Any]:
         values = self.values

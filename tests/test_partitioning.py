@@ -179,3 +179,21 @@ def test_what_keeps_changing_stops_being_recompiled(backend, method, most):
     calls = [(method, given if method == "forward" else given[:1]) for given in inputs]
     explanation = compiled_like_torch(Counter(), calls, backend=backend)
     assert 0 < explanation.compilations <= most
+
+
+class Accumulators(nn.Module):
+    def forward(self, targets: list[Tensor], source: Tensor) -> Tensor:
+        for target in targets:
+            target.add_(source)
+        return source * 2
+
+
+@pytest.mark.parametrize("views", [0, 2, 6])
+@pytest.mark.parametrize("overlap", [lambda x: x, lambda x: x[:]])
+def test_overlap_among_many_written_tensors_is_seen(views, overlap):
+    compiled = verglas.compile(load(Accumulators()))
+    for shares in (False, True, False):
+        targets = [np.ones(4)[:3] if i < views else np.ones(3) for i in range(6)]
+        result = compiled(targets, overlap(targets[3]) if shares else np.ones(3))
+        want = ([2, 2, 2, 2, 3, 3], 4) if shares else ([2] * 6, 2)
+        assert ([target[0] for target in targets], result[0]) == want

@@ -58,7 +58,8 @@ def in_verglas(name, *arguments):
     operands = [_as_operand(x) for x in (*positional, *keywords.values())]
     call = table.resolve(f"aten::{name}", tuple(map(_type_of, operands)), tuple(keywords))
     assert call is not None, f"no overload of {name} fits"
-    return call.operator.run(*call.arguments(operands))
+    with np.errstate(all="ignore"):
+        return call.operator.run(*call.arguments(operands))
 
 
 def in_torch(name, *arguments):

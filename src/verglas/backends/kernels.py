@@ -20,7 +20,7 @@ from verglas.dialects.locations import place
 from verglas.errors import UnsupportedError
 from verglas.headroom import headroom
 from verglas.lowering.refusal import Refusal, WouldRaise
-from verglas.lowering.specialize import MOST_UNROLLED, Specialization, can_lower, specialize
+from verglas.lowering.specialize import MOST_UNROLLED, Path, Specialization, can_lower, specialize
 from verglas.lowering.symbolic import History
 from verglas.operators.types import Type
 from verglas.runtime.interpreter import translate
@@ -103,7 +103,7 @@ class Segment:
         self.is_required = script.FULLY_COMPILED in program.ir.attributes
         self.history = History(patience=math.inf) if self.is_required else History()
         self.versions: list[Callable[..., Any]] = []
-        self.paths: dict[Hashable, set[tuple[bool, ...]]] = defaultdict(set)
+        self.paths: dict[Hashable, set[Path]] = defaultdict(set)
         self.fallback: Callable[..., Any] | None = None
         self.patience = self.wait = 0.0
 
@@ -155,9 +155,10 @@ class Segment:
             return None
         paths = self.paths[tuple(map(_kind, leaves(arguments)))]
         paths.add(lowered.path)
-        if len(paths) > MOST_PATHS_BY_STATE or len(set().union(*self.paths.values())) > MOST_PATHS:
+        every_path = set().union(*self.paths.values())
+        if len(paths) > MOST_PATHS_BY_STATE or len(every_path) > MOST_PATHS:
             self.versions.clear()  # they would mostly miss
-            self.split(lowered.branches, "its condition keeps changing")
+            self.split(_branches_to_open(every_path), "its condition keeps changing")
             return None
         return lowered
 
@@ -187,3 +188,17 @@ class Segment:
 
 def _kind(argument: Any) -> Any:
     return getattr(argument, "shape", argument)
+
+
+def _branches_to_open(paths: set[Path]) -> list[Operation]:
+    """All but the largest set that goes one of two ways together, and so costs two versions."""
+    outcomes: dict[Operation, list[list[bool]]] = defaultdict(lambda: [[] for _ in paths])
+    for number, path in enumerate(paths):
+        for branch, taken in path:
+            outcomes[branch][number].append(taken)
+    groups: dict[tuple[Hashable, ...], list[Operation]] = defaultdict(list)
+    for branch, ways in outcomes.items():
+        groups[tuple(map(tuple, ways))].append(branch)
+    two_way = (group for ways, group in groups.items() if len(set(ways)) == 2 and len(group) > 2)
+    kept = max(two_way, key=len, default=[])
+    return [branch for branch in outcomes if branch not in kept]

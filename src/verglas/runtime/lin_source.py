@@ -120,7 +120,9 @@ class LinSource:
         else:
             overlap = self.source.refer(np.may_share_memory)
             pairs = ((arrays[i], other) for i in range(written) for other in arrays[i + 1 :])
-            apart = [f"not {overlap}({a}, {b})" for a, b in pairs]
+            # Two arrays that own their memory are apart, which is much quicker to see.
+            own = "{0}.flags.owndata and {1}.flags.owndata and {0} is not {1}"
+            apart = [f"({own.format(a, b)} or not {overlap}({a}, {b}))" for a, b in pairs]
         return " and ".join([*writable, *apart]) or "True"
 
     def owned(self, results: Sequence[SSAValue]) -> str:
@@ -162,6 +164,11 @@ def _evaluators(primitive: Primitive, specs: list[Spec], symbols: list[int]) -> 
 
 
 def _disjoint(written: int, *arrays: Array) -> bool:
+    views = [i for i, array in enumerate(arrays) if not array.flags.owndata]
+    if len(views) <= 4 and len(set(map(id, arrays))) == len(arrays):
+        # Finding bounds is slow, and of distinct arrays only a view can overlap another.
+        pairs = ((i, j) for i in views for j in range(len(arrays) if i < written else written))
+        return not any(i != j and np.may_share_memory(arrays[i], arrays[j]) for i, j in pairs)
     runs: list[tuple[int, int, bool]] = []
     for start, end, writes in sorted((*byte_bounds(a), i < written) for i, a in enumerate(arrays)):
         if runs and start < runs[-1][1] and not (writes or runs[-1][2]):
