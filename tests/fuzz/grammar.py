@@ -19,10 +19,11 @@ def _rules(text):
 
 
 def _same_shape(kind):
+    # Dropout gets a new tensor: torch takes its result for a copy, and drops writes through it.
     return f"""
         $new_{kind} | $new_{kind} | ${kind}.contiguous() | ${kind}.detach() | ${kind}.float()
         ${kind}[:] | ${kind}.add_($small) | ${kind}.neg_() | (${kind} if $bool else ${kind})
-        torch.dropout(${kind}, 0.5, False) | ${kind}.double().float()
+        torch.dropout($new_{kind}, 0.5, False) | ${kind}.double().float()
     """
 
 
