@@ -21,7 +21,7 @@ verglas.compile(verglas.load(sys.argv[1]))(numpy.zeros((1, 512), "float32"), 160
 def launch(code: str, cache: str) -> tuple[float, float]:
     """Seconds, and peak megabytes."""
     start = time.perf_counter()
-    environment = {**os.environ, "XDG_CACHE_HOME": cache}
+    environment = {**os.environ, "VERGLAS_CACHE_DIR": cache}
     child = subprocess.Popen([sys.executable, "-Wignore", "-c", code, ARCHIVE], env=environment)
     _, status, usage = os.wait4(child.pid, 0)
     assert status == 0

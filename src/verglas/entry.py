@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from operator import call
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from verglas.operators import types
 from verglas.operators.overload import FAILURES
 from verglas.operators.types import Type
 from verglas.runtime.program import Program
-from verglas.runtime.source import model_frames
+from verglas.runtime.source import Source, model_frames
 
 
 @dataclass
@@ -90,32 +89,39 @@ def entry_point(
     signature: Signature,
     to_python: Callable[[Any], Any],
 ) -> Callable[..., Any]:
-    converters = [converter(type_) for type_ in signature.types]
-    count, lock = len(converters), program.lock
+    convert_all = _all_converter(signature.types)
+    acquire, release = program.lock.acquire, program.lock.release
     parts = [part for result in signature.results for part in result.parts()]
     as_it_is = not any(p.kind in ("list", "dict", "object", "interface", "any") for p in parts)
 
     def method(*args: Any, **kwargs: Any) -> Any:
-        try:
-            if kwargs or len(args) != count:
-                raise Mismatch
-            values = [*map(call, converters, args)]
-        except Mismatch:
-            values = None
+        values = None if kwargs else convert_all(args)
         if values is None:
             values = signature.bind(program, args, kwargs)
-        with lock:
-            try:
-                result = function(*values)
-            except (Error, *FAILURES, RecursionError) as error:
-                raise _explained(
-                    error, program, zip(signature.parameters, values, strict=True)
-                ) from None
-            return result if as_it_is else to_python(result)
+        acquire()
+        try:
+            return function(*values) if as_it_is else to_python(function(*values))
+        except (Error, *FAILURES, RecursionError) as error:
+            arguments = zip(signature.parameters, values, strict=True)
+            raise _explained(error, program, arguments) from None
+        finally:
+            release()
 
     method.__name__ = method.__qualname__ = signature.name
     method.__doc__ = str(signature)
     return method
+
+
+def _all_converter(wanted: Sequence[Type]) -> Callable[[Sequence[Any]], Any]:
+    """Converts a full list of arguments, or gives None. It is generated, as every call runs it."""
+    source = Source()
+    converted = (f"{source.refer(converter(t))}(given[{i}])," for i, t in enumerate(wanted))
+    with source.suite("def convert(given)"):
+        with source.suite("try"):
+            source.line(f"return ({' '.join(converted)}) if len(given) == {len(wanted)} else None")
+        with source.suite(f"except {source.refer(Mismatch)}"):
+            source.line("return None")
+    return source.build("convert")
 
 
 def missing_features(program: Program) -> list[str]:

@@ -14,6 +14,7 @@ from verglas.dialects.aten import AtenOp, element_reader
 from verglas.dialects.regions import blocks_of, body_of, captured, terminator
 from verglas.dialects.types import type_of
 from verglas.errors import ProgramError, UnsupportedError
+from verglas.operators.types import BOOL, INT
 from verglas.runtime import upstream
 from verglas.runtime.lin_source import MISS, LinSource
 from verglas.runtime.source import Source
@@ -149,7 +150,13 @@ class _Translator:
                     refer(parameters[i].default) if source is None else operands[source]
                     for i, source in enumerate(call.sources)
                 )
-                return f"{refer(call.operator.run)}({', '.join(arguments)})"
+                general = f"{refer(call.operator.run)}({', '.join(arguments)})"
+                shortcut = _SHORTCUTS.get((op.operator_name, *map(type_of, op.operands)))
+                return (
+                    shortcut.format(*operands, general=general)
+                    if shortcut and not op.keywords
+                    else general
+                )
             case script.GetAttrOp():
                 return self.slot(op)
             case script.CastOp():
@@ -237,6 +244,18 @@ class _Translator:
                 raise UnsupportedError(f"cannot run {op.name}")
 
 
+_COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_UNLESS_IT_WRAPS = "n if -2**63 <= (n := {0} %s {1}) < 2**63 else {general}"
+# Counters and flags would spend most of their time in calls. The operator still has the edge cases.
+_SHORTCUTS = {
+    **{(f"aten::{name}", INT, INT): f"{{0}} {sign} {{1}}" for name, sign in _COMPARISONS.items()},
+    ("aten::add", INT, INT): _UNLESS_IT_WRAPS % "+",
+    ("aten::sub", INT, INT): _UNLESS_IT_WRAPS % "-",
+    ("aten::remainder", INT, INT): "{0} % {1} if {1} else {general}",
+    ("aten::Bool", INT): "{0} != 0",
+    ("aten::__not__", BOOL): "not {0}",
+    ("aten::__and__", BOOL, BOOL): "{0} and {1}",
+}
 _HOLDS_MEMORY = ("script.tensor", "lin.tensor", "tensor")
 
 
