@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 import verglas
+from benchmarks.inlining import call_tree
 from tests.support import archive_of, assert_same, at_stage, load, observe, plain
 from verglas.operators import custom
 from verglas.transforms import PASSES
@@ -306,3 +307,9 @@ def test_a_remembered_compilation_is_the_same_and_holds_no_weights(tmp_path, mon
     model["0"].weight[...] = 0.001
     assert_same(verglas.compile(model)(x), model(x))
     assert verglas.compile(model, fallback_ops=["aten::tanh"]).explain().fallbacks
+
+
+def test_a_call_tree_that_would_explode_is_refused_early():
+    model = verglas.load(io.BytesIO(call_tree(depth=40, guarded=1).encode()))
+    with pytest.raises(verglas.UnsupportedError, match="limit of 1,000,000 ops"):
+        verglas.freeze(model)

@@ -18,14 +18,16 @@ from verglas.analysis.graphs import components, on_cycles
 from verglas.dialects import lin, script
 from verglas.dialects.locations import inlined_at
 from verglas.dialects.regions import body_of, copy_op, ops_in, terminator
+from verglas.errors import UnsupportedError
 from verglas.transforms.common_subexpressions import merge_common
 from verglas.transforms.dead_code import remove_dead_code
 from verglas.transforms.fold_constants import FoldOperator
 from verglas.transforms.peepholes import PEEPHOLES
 from verglas.transforms.rewriting import FALLBACK, Pattern, cast, replace, sweep
 
-MOST_COPIES = 500_000
-"""Once this many ops are copied, calls stay calls. Mask R-CNN needs under a twentieth of it."""
+MOST_OPS = 1_000_000
+"""Inlining that would give more is refused. Mask R-CNN has about a hundredth of it."""
+_SIGNIFICANT_OPS = 2000
 
 
 @dataclass
@@ -41,7 +43,7 @@ class InlineCall(Pattern[Operation]):
         callee = direct_callee(op)
         if callee is None or callee in self.recursive or not callee.body.blocks:
             return
-        if lin.is_kernel(callee) or (callee not in self.movable and self.copied > MOST_COPIES):
+        if lin.is_kernel(callee):
             return
         block = callee.body.block
         pairs = zip(block.args, op.operands, strict=True)
@@ -102,7 +104,12 @@ def inline(program: ModuleOp, optimize_callees: bool = True) -> int:
     uses.update(callee for function in dead for callee in graph.direct_callees(function))
     movable = {function for function, count in uses.items() if count == 1}.difference(roots)
     pattern = InlineCall(on_cycles(live, callees.__getitem__), movable)
-    for component in components(live, callees.__getitem__):
+    order = list(components(live, callees.__getitem__))
+    copies = Counter(dict.fromkeys([*roots, *pattern.recursive], 1))
+    for function in (f for component in reversed(order) for f in component):
+        for callee in (c for c in callees[function] if c not in pattern.recursive):
+            copies[callee] += copies[function]
+    for component in order:
         for function in (f for f in component if f.body.blocks and not lin.is_kernel(f)):
             if optimize_callees and callees[function] and function not in entries:
                 sweep(function.body, *PEEPHOLES, FoldOperator())  # calls in dead branches go first
@@ -110,10 +117,21 @@ def inline(program: ModuleOp, optimize_callees: bool = True) -> int:
                 sweep(function.body, pattern)
             if optimize_callees and (function not in movable or function in entries):
                 optimize(function)
+            _check_growth(function, copies[function])
     moved = {function.sym_name.data for function in pattern.moved}
     for op in (*pattern.moved, *(m for m in graph.methods if m.function_name in moved)):
         Rewriter.erase_op(op)
     return pattern.copied
+
+
+def _check_growth(function: func.FuncOp, copies: int) -> None:
+    # Many copies of a small function may all be in branches that its callers will drop.
+    size = len(ops_in(function))
+    if size > _SIGNIFICANT_OPS and size * copies > MOST_OPS:
+        raise UnsupportedError(
+            f"inlining would exceed the limit of {MOST_OPS:,} ops: "
+            f"@{function.sym_name.data} has {size:,}, and would be copied {copies:,} times"
+        )
 
 
 def _functions(program: ModuleOp) -> list[func.FuncOp]:
