@@ -169,3 +169,13 @@ def test_equal_views_stay_distinct_tensors(tmp_path):
             return self.first is self.second, self.second is self.same, self.same * 2
 
     assert_matches_torch(Twins(), [("forward", ())] * 3, STAGES, tmp_path)
+
+
+def test_a_hand_written_view_cannot_reach_outside_its_tensor(tmp_path):
+    (tmp_path / "view.mlir").write_text("""
+        func.func @main(%x: !script.tensor) -> !script.tensor {
+          %y = lin.reindex(%x, shape = [41], steps = [[1]]) : !script.tensor
+          func.return %y : !script.tensor
+        }""")
+    with pytest.raises(verglas.ProgramError, match="outside the tensor"):
+        verglas.load(tmp_path / "view.mlir")(X)

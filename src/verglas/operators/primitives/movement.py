@@ -158,6 +158,7 @@ class Reindex(Primitive):
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:
         def reindex(x: Array) -> Array:
+            self.infer(x)  # `as_strided` checks nothing, and hand-written IR need not guard
             strides = [sum(map(int.__mul__, row, x.strides)) for row in self.steps]
             return as_strided(x, self.shape, strides)
 
