@@ -247,7 +247,7 @@ class _Translator:
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _UNLESS_IT_WRAPS = "n if -2**63 <= (n := {0} %s {1}) < 2**63 else {general}"
 # Counters and flags would spend most of their time in calls. The operator still has the edge cases.
-_SHORTCUTS = {
+_SHORTCUTS: dict[tuple[object, ...], str] = {
     **{(f"aten::{name}", INT, INT): f"{{0}} {sign} {{1}}" for name, sign in _COMPARISONS.items()},
     ("aten::add", INT, INT): _UNLESS_IT_WRAPS % "+",
     ("aten::sub", INT, INT): _UNLESS_IT_WRAPS % "-",
