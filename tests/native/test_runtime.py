@@ -1,9 +1,12 @@
 import gc
 import multiprocessing
+import os
+import subprocess
 import sys
 import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -112,6 +115,33 @@ def test_kernels_share_packed_weights_and_free_them():
     del runs, first, second
     gc.collect()
     assert packed() is None
+
+
+def test_a_builtin_dies_before_its_definition():
+    program = """
+import gc, numpy as np
+from tests.native.graphs import compile_kernel, p, single
+gc.disable()
+for _ in range(5):
+    run = compile_kernel(single(p.Elementwise("neg"), np.ones(3))[0], 1)
+    cycle = [run]
+    cycle.append(cycle)
+    del run, cycle
+    gc.collect()
+"""
+    poison = {"PYTHONMALLOC": "malloc", "MALLOC_PERTURB_": "2"}
+    poison["GLIBC_TUNABLES"] = "glibc.malloc.tcache_count=0"
+    root = Path(__file__).parents[2]
+    subprocess.run([sys.executable, "-c", program], env=os.environ | poison, cwd=root, check=True)
+
+
+@pytest.mark.parametrize("count", [490, 498, 504, 510])
+def test_a_kernel_with_many_constants_links(count):
+    graph = Graph()
+    x = graph.argument((8,))
+    for number in range(count):
+        x = graph.map("add", x, graph.constant(np.arange(8, dtype=np.float32) + number))
+    check(graph.kernel(x), (np.ones(8, np.float32),))
 
 
 def test_kernels_run_side_by_side_with_one_pool():

@@ -126,11 +126,15 @@ class Method(ctypes.Structure):
     )
 
     @staticmethod
+    @cache
     def at(address: int) -> Method:
-        return Method(b"kernel", address, _METH_FASTCALL, None)
+        """Never freed: a builtin reads it as it dies, which may be after its owner was cleared."""
+        method = Method(b"kernel", address, _METH_FASTCALL, None)
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(method))
+        return method
 
     def bound_to(self, owner: object) -> Callable[..., Any]:
-        """The builtin function. It keeps the owner alive, and the owner must keep this."""
+        """The builtin function. It keeps the owner alive."""
         function: Callable[..., Any] = _new_function(ctypes.addressof(self), owner, None)
         return function
 

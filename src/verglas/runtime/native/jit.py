@@ -12,6 +12,9 @@ import llvmlite.binding as llvm
 from verglas.lowering.llvm.target import Target
 from verglas.runtime.native.cache import cached
 
+_OPTIONS = {"opt": 2, "reloc": "pic", "codemodel": "jitdefault"}
+"""The small code model needs code, data and the C library within 2 GiB, which nothing ensures."""
+
 
 @cache
 def host_target() -> Target:
@@ -23,7 +26,7 @@ def target_machine(target: Target) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        target.cpu, target.features, opt=2, reloc="pic", codemodel="small", jit=True
+        target.cpu, target.features, jit=True, **_OPTIONS
     )
 
 
@@ -44,13 +47,13 @@ class Library:
 
     def __init__(self, text: str, target: Target) -> None:
         machine = target_machine(target)
-        key = f"{target} {llvm.llvm_version_info}\n{text}"
+        key = f"{target} {_OPTIONS} {llvm.llvm_version_info}\n{text}"
         content = cached(key, lambda: machine.emit_object(prepared_module(text, machine)))
         for name in re.findall(r"^declare .* @(Py\w+)\(", text, re.MULTILINE):
             llvm.add_symbol(name, ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value)
         # In the global context: the cycle collector could free a private one before the engine.
         empty = llvm.parse_assembly("")
-        # llvmlite's memory manager keeps sections close, as the small code model needs.
+        # llvmlite's memory manager keeps sections close, as AArch64's relative addresses need.
         self._engine = llvm.create_mcjit_compiler(empty, machine, use_lmm=True)
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(content))
         self._engine.finalize_object()
