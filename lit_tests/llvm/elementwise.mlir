@@ -5,7 +5,7 @@
 // CHECK:       define internal void @map0
 // CHECK:       load <16 x float>
 // CHECK:       fneg <16 x float>
-// CHECK:       fmul contract <16 x float>
+// CHECK:       fmul <16 x float>
 // CHECK:       store <16 x float>
 // CHECK-NOT:   define internal
 // CHECK:       ; map [4, 16]: neg abs mul store

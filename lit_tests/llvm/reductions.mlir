@@ -2,7 +2,7 @@
 
 // A reduction absorbs what comes before it and after it.
 // CHECK-LABEL: ; kernel 'norm'
-// CHECK:       fadd contract <32 x float>
+// CHECK:       @llvm.fmuladd.v32f32
 // CHECK:       ; reduce sum [5, 64]: mul total sqrt store
 // CHECK-NOT:   ; map
 func.func @norm(%x: !lin.tensor<f32[5, 64]>) -> !lin.tensor<f32[5]> {
@@ -13,7 +13,7 @@ func.func @norm(%x: !lin.tensor<f32[5, 64]>) -> !lin.tensor<f32[5]> {
 }
 
 // CHECK-LABEL: ; kernel 'long_sum'
-// CHECK:       fadd contract <{{[0-9]+}} x double>
+// CHECK:       fadd <{{[0-9]+}} x double>
 func.func @long_sum(%x: !lin.tensor<f32[4096]>) -> !lin.tensor<f32[]> {
   %a = lin.reduce(%x, kind = "sum", axes = [0]) : !lin.tensor<f32[]>
   func.return %a : !lin.tensor<f32[]>

@@ -5,13 +5,13 @@
 // RUN: verglas-opt %s -t 'lin-to-llvm{threads=2}' | filecheck %s --check-prefix THREADS
 
 // SSE:    define internal void @contract
-// SSE:    fmul contract <4 x float>
+// SSE:    call <4 x float> @llvm.fmuladd
 // AVX2:   define internal void @contract
-// AVX2:   fmul contract <8 x float>
+// AVX2:   call <8 x float> @llvm.fmuladd
 // AVX512: define internal void @contract
-// AVX512: fmul contract <16 x float>
+// AVX512: call <16 x float> @llvm.fmuladd
 // NEON:   target triple = "aarch64
-// NEON:   fmul contract <4 x float>
+// NEON:   call <4 x float> @llvm.fmuladd
 
 // Only the large step goes to the thread pool.
 // THREADS:     ; contract

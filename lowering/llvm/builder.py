@@ -2,6 +2,7 @@
 
 A pure instruction is written once, in the outermost loop that defines its operands. With that and
 explicit vectors, the code needs almost none of LLVM's optimizer, which is most of compile time.
+One that can trap, such as a load or a division, never moves out of the condition that guards it.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 FLOATS = {"float": "f32", "double": "f64"}
+_DIVISIONS = ("sdiv", "udiv", "srem", "urem")
 
 
 def vector_type(element: str, lanes: int) -> str:
@@ -58,10 +60,10 @@ class Value:
         element = "p0" if self.element == "ptr" else FLOATS.get(self.element, self.element)
         return element if self.lanes == 1 else f"v{self.lanes}{element}"
 
-    __add__ = __radd__ = _arithmetic("add", "fadd contract")
-    __mul__ = __rmul__ = _arithmetic("mul", "fmul contract")
-    __sub__ = _arithmetic("sub", "fsub contract")
-    __rsub__ = _arithmetic("sub", "fsub contract", swap=True)
+    __add__ = __radd__ = _arithmetic("add", "fadd")
+    __mul__ = __rmul__ = _arithmetic("mul", "fmul")
+    __sub__ = _arithmetic("sub", "fsub")
+    __rsub__ = _arithmetic("sub", "fsub", swap=True)
     __truediv__ = _arithmetic("sdiv", "fdiv")
     __and__ = _arithmetic("and")
     __or__ = _arithmetic("or")
@@ -110,6 +112,10 @@ class Value:
             f"llvm.{name}.{first.suffix}", first.element, operands, first.lanes, pure=True
         )
 
+    def multiply_add(self, factor: Operand, term: Operand) -> Value:
+        """Rounded once if the target can. The operators round each result."""
+        return self.intrinsic("fmuladd", factor, term)
+
     def any(self) -> Value:
         if self.lanes == 1:
             return self
@@ -144,11 +150,16 @@ class Value:
         return self.code.pure("ptr", max(self.lanes, index.lanes), text, self, index)
 
     def load(self, element: str = "i64", lanes: int = 1, pure: bool = False) -> Value:
-        """`pure` promises that the memory is always readable and that nothing here changes it."""
+        """`pure` promises that nothing in this function changes the memory."""
         text = f"load {vector_type(element, lanes)}, {self}, align {_alignment(element)}"
         if pure:
-            return self.code.pure(element, lanes, text, self)
+            return self.code.guarded(element, lanes, text, self)
         return self.code.effect(element, lanes, text)
+
+    def entry(self, slot: int, element: str = "i64") -> Value:
+        """From a table that is always readable, and that nothing in this function changes."""
+        place = self.at(slot)
+        return self.code.pure(element, 1, f"load {element}, {place}, align 8", place)
 
     def store(self, value: Index) -> None:
         value = self.code.index(value)
@@ -213,6 +224,8 @@ class Variable:
 class _Scope:
     lines: list[str] = field(default_factory=list)
     known: dict[str, Value] = field(default_factory=dict)
+    is_conditional: bool = False
+    """Whether its next line may be skipped although the scope is reached."""
 
 
 class Builder:
@@ -242,7 +255,21 @@ class Builder:
         return self._define(element, lanes, text, len(self._scopes) - 1)
 
     def pure(self, element: str, lanes: int, text: str, *operands: Value) -> Value:
+        """An instruction that is harmless wherever its operands are defined."""
         depth = max([operand.depth for operand in operands], default=0)
+        return self._shared(element, lanes, text, depth)
+
+    def guarded(self, element: str, lanes: int, text: str, *operands: Value) -> Value:
+        """An instruction that can trap. It moves only out of loops that are sure to reach it."""
+        depth, earliest = len(self._scopes) - 1, max(operand.depth for operand in operands)
+        while depth > earliest and not self._scopes[depth].is_conditional:
+            depth -= 1
+        for scope in self._scopes[earliest:depth]:
+            if text in scope.known:
+                return scope.known[text]
+        return self._shared(element, lanes, text, depth)
+
+    def _shared(self, element: str, lanes: int, text: str, depth: int) -> Value:
         known = self._scopes[depth].known
         if text not in known:
             known[text] = self._define(element, lanes, text, depth)
@@ -288,8 +315,10 @@ class Builder:
     def binary(self, opcode: str, a: Operand, b: Operand, element: str = "") -> Value:
         if isinstance(a, Value) and (opcode, b) in (("add", 0), ("sub", 0), ("mul", 1)):
             return a
+        can_trap = opcode in _DIVISIONS and not (isinstance(b, int) and b > 0)
+        define = self.guarded if can_trap else self.pure
         a, b = self.unify(a, b)
-        return self.pure(element or a.element, a.lanes, f"{opcode} {a}, {b.name}", a, b)
+        return define(element or a.element, a.lanes, f"{opcode} {a}, {b.name}", a, b)
 
     def call(
         self,
@@ -341,6 +370,7 @@ class Builder:
     @contextmanager
     def when(self, condition: Value) -> Iterator[None]:
         with self._scope() as label:
+            self._scopes[-1].is_conditional = True
             self._branch(condition, label, f"{label}.end", label)
             yield
             self._jump(f"{label}.end", f"{label}.end")
@@ -349,8 +379,11 @@ class Builder:
     def repeat(self) -> Iterator[Callable[[Value], None]]:
         """An endless loop. Gives a function that leaves it unless a condition holds."""
         with self._scope() as label:
+            depth = len(self._scopes) - 1
 
             def proceed_if(condition: Value) -> None:
+                for scope in self._scopes[depth:]:
+                    scope.is_conditional = True
                 self._count += 1
                 self._branch(condition, f"b{self._count}", f"{label}.end", f"b{self._count}")
 
@@ -361,6 +394,8 @@ class Builder:
     def leave(self, result: Index | None = None) -> None:
         """Return from the function."""
         self.write("ret void" if result is None else f"ret {self.index(result)}")
+        for scope in self._scopes:
+            scope.is_conditional = True
         if len(self._scopes) > 1:  # a block for the rest of the scope, which is never reached
             self._count += 1
             self.write(f"b{self._count}:")

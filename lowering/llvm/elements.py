@@ -24,6 +24,7 @@ _OPERATORS: dict[str, Callable[..., Value]] = {
     "xor": operator.xor,
     "eq": Value.equals,
     "ne": Value.differs,
+    "multiply_add": Value.multiply_add,
 }
 _INTRINSICS = {
     **{name: name for name in ("sqrt", "floor", "ceil", "trunc", "copysign")},

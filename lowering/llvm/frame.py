@@ -39,15 +39,18 @@ class Frame:
         self._sizes: dict[Size, Index] = {}
 
     def operand(self, key: Buffer | int | None) -> Value:
-        slot = self.code.parameters[0].at(self.operands.setdefault(key, len(self.operands)))
-        return slot.load("i64" if isinstance(key, int) else "ptr", pure=True)
+        slot = self.operands.setdefault(key, len(self.operands))
+        return self.code.parameters[0].entry(slot, "i64" if isinstance(key, int) else "ptr")
 
     def size(self, size: Size) -> Index:
         if isinstance(size, int):
             return size
-        if size not in self._sizes:
-            self._sizes[size] = sizes.evaluate(size, self.operand)
-        return self._sizes[size]
+        if size in self._sizes:
+            return self._sizes[size]
+        value: Value = sizes.evaluate(size, self.operand)
+        if not value.depth:  # else it holds a division, which stays within the present guard
+            self._sizes[size] = value
+        return value
 
     def sizes(self, values: Sequence[Size]) -> list[Index]:
         return list(map(self.size, values))
@@ -76,6 +79,15 @@ class Frame:
             return self.code.sequence("i1", [int(lane < remaining) for lane in range(lanes)])
         count = remaining.intrinsic("smin", lanes).convert("trunc", "i32")
         return self.code.sequence("i32", range(lanes)) < count
+
+    def store_mask(self, mask: Value) -> Value:
+        """The same mask, but not as a constant.
+
+        With AVX-512 and a constant mask of one lane, LLVM 22 stores a narrowed value at full width.
+        """
+        if not self.schedule.target.has("avx512f"):
+            return mask
+        return mask & self.code.parameters[0].differs(0)
 
     def vectors(self, size: Size, lanes: int) -> Iterator[tuple[Index, Value | None]]:
         """The start of each whole vector along an axis, and then of the rest, with its mask."""
@@ -204,7 +216,7 @@ class Point:
         value = value.convert("zext", stored_type(access.dtype)).splat(self.lanes)
         if self.mask is not None:
             name, pointer = self._masked("store", "scatter", access, pointer, value)
-            self.frame.code.call(name, "void", [value, pointer, self.mask])
+            self.frame.code.call(name, "void", [value, pointer, self.frame.store_mask(self.mask)])
         elif self.lanes == 1 or self._step(access) == 1:
             pointer.store(value)
         else:

@@ -76,7 +76,7 @@ class Program:
         """A function that gives the value of a size, once the table has the arguments."""
 
         def symbol(number: int) -> Value:
-            return table.at(self.slots[number]).load(pure=True)
+            return table.entry(self.slots[number])
 
         return cache(lambda size: sizes.substitute(size, symbol))
 

@@ -8,9 +8,10 @@ from dataclasses import replace
 from verglas.lowering.llvm import loops
 from verglas.lowering.llvm.builder import Index
 from verglas.lowering.llvm.elements import compute
-from verglas.lowering.llvm.fields import Field, product
+from verglas.lowering.llvm.fields import Apply, Field, product
 from verglas.lowering.llvm.frame import Frame, Point
 from verglas.lowering.llvm.schedule import COMBINERS, Step
+from verglas.operators.dtypes import FLOAT32, FLOAT64
 from verglas.operators.primitives.reduction import identity
 
 _WIDEST_WINDOW = 9
@@ -26,8 +27,12 @@ class _Total:
         self.variable = frame.code.variable(start.splat(lanes))
 
     def include(self, point: Point) -> None:
-        old = self.variable.get()
-        new = compute(self.function, self.expr.dtype, old, point.value(self.expr.operands[0]))
+        old, (term,) = self.variable.get(), self.expr.operands
+        is_product = isinstance(term, Apply) and term.function == "mul"
+        if is_product and self.function == "add" and term.dtype in (FLOAT32, FLOAT64):
+            new = compute("multiply_add", term.dtype, *map(point.value, term.operands), old)
+        else:
+            new = compute(self.function, term.dtype, old, point.value(term))
         self.variable.set(new if point.mask is None else point.mask.select(new, old))
 
     def finish(self, point: Point) -> None:

@@ -18,7 +18,7 @@ def emit_sort(frame: Frame, step: Step) -> None:
     wanted = code.index(least(frame.size(limit.offset), count))
     for position in frame.tasks(tuple(rows)):
         arrays = list(map(Point(frame, [*position, 0]).address, buffers))
-        with code.when(wanted <= _MOST_INSERTED):
+        with code.when((wanted > 0) & (wanted <= _MOST_INSERTED)):
             _insertion_sort(code, arrays, count, wanted, step.combine == "greatest")
         with code.when(wanted > _MOST_INSERTED):
             _merge_sort(code, arrays, count)
@@ -71,7 +71,7 @@ def _merge(code: Builder, arrays: list[Value], start: Index, middle: Index, end:
     first, second = code.variable(start), code.variable(middle)
     for place in code.range(start, end):
         a, b = first.get(), second.get()
-        key_a, key_b = keys.at(a).load(), keys.at(b).load()  # the arena has room past the end
+        key_a, key_b = (keys.at(least(x, end - 1)).load() for x in (a, b))
         takes_second = (a >= middle) | ((b < end) & (key_b < key_a))
         taken = takes_second.convert("zext", "i64")
         source = a + (b - a) * taken  # arithmetic, since a branch here would be unpredictable

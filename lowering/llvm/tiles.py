@@ -256,12 +256,12 @@ class _Product:
                     for j, column in enumerate(columns):
                         vector = column.load(element, lanes)
                         for row, scalar in zip(totals, scalars, strict=True):
-                            row[j] = scalar * vector + row[j]
+                            row[j] = scalar.multiply_add(vector, row[j])
                 else:
                     vectors = [column.load(element, lanes) for column in columns]
                     for row, place in zip(totals, places, strict=True):
                         scalar = place.load(element).splat(lanes)
-                        row[:] = [scalar * v + total for v, total in zip(vectors, row, strict=True)]
+                        row[:] = map(scalar.multiply_add, vectors, list(row))
             for variables, row in zip(sums, totals, strict=True):
                 for variable, total in zip(variables, row, strict=True):
                     variable.set(total)

@@ -22,9 +22,9 @@ _EXP_TAIL = (0.5, 0.166665411, 0.0416663528, 0.00836676592, 0.00139411189)
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    result = x * coefficients[-1] + coefficients[-2]
+    result = x.multiply_add(coefficients[-1], coefficients[-2])
     for coefficient in reversed(coefficients[:-2]):
-        result = result * x + coefficient
+        result = result.multiply_add(x, coefficient)
     return result
 
 
@@ -42,10 +42,10 @@ def _at_most(x: Value, limit: Operand) -> Value:
 
 def _split_exponential(x: Value, bias: int) -> tuple[Value, Value]:
     """For exp(x) = 2^n (1 + q): an integer whose low bits are n + bias, and the small q."""
-    shifted = x * math.log2(math.e) + (_ROUNDER + bias)
+    shifted = x.multiply_add(math.log2(math.e), _ROUNDER + bias)
     n = shifted - (_ROUNDER + bias)
-    r = n * -_LN2_LOW + (n * -_LN2_HIGH + x)
-    return bits_of(shifted), r * r * _polynomial(r, _EXP_TAIL) + r
+    r = n.multiply_add(-_LN2_LOW, n.multiply_add(-_LN2_HIGH, x))
+    return bits_of(shifted), (r * r).multiply_add(_polynomial(r, _EXP_TAIL), r)
 
 
 def exp(x: Value) -> Value:
@@ -53,19 +53,21 @@ def exp(x: Value) -> Value:
     exponents, q = _split_exponential(_at_most(x, 89.0), 2 * 127)
     first = (exponents << 22) & 0x7F800000
     scale, rest = from_bits(first), from_bits((exponents << 23) - first)
-    return (x < -104.0).select(0.0, (q * scale + scale) * rest)
+    return (x < -104.0).select(0.0, q.multiply_add(scale, scale) * rest)
 
 
 def expm1(x: Value) -> Value:
     exponent, q = _split_exponential(_at_most((x < -20.0).select(-20.0, x), 89.0), 126)
     half_scale = from_bits(exponent << 23)
-    return (x.intrinsic("fabs") < 1e-8).select(x, (q * half_scale + (half_scale - 0.5)) * 2.0)
+    return (x.intrinsic("fabs") < 1e-8).select(
+        x, q.multiply_add(half_scale, half_scale - 0.5) * 2.0
+    )
 
 
 def tanh(x: Value) -> Value:
     exponent, q = _split_exponential(_at_most(x.intrinsic("fabs"), 10.0) * 2.0, 127)
     scale = from_bits(exponent << 23)
-    grown = q * scale + (scale - 1.0)
+    grown = q.multiply_add(scale, scale - 1.0)
     return (grown / (grown + 2.0)).intrinsic("copysign", x)
 
 
@@ -78,8 +80,9 @@ def _finite_log(x: Value, correction: Value | None = None) -> Value:
     n = subnormal.select(n - 24.0, n)
     # log(1 + f) = 2 atanh(s), and 2 s = f - s f.
     s = f / (f + 2.0)
-    small = s * (s * s * _polynomial(s * s, (2 / 3, 2 / 5, 2 / 7, 2 / 9)) - f) + n * _LN2_LOW
-    return n * _LN2_HIGH + ((small + correction if correction else small) + f)
+    tail = (s * s).multiply_add(_polynomial(s * s, (2 / 3, 2 / 5, 2 / 7, 2 / 9)), f.unary("fneg"))
+    small = s.multiply_add(tail, n * _LN2_LOW)
+    return n.multiply_add(_LN2_HIGH, (small + correction if correction else small) + f)
 
 
 def _with_log_limits(x: Value, result: Value) -> Value:
@@ -92,7 +95,6 @@ def log(x: Value) -> Value:
 
 
 def log1p(x: Value) -> Value:
-    x = x.unary("freeze")  # keeps a product from fusing with only one of the sums below
     u = x + 1.0
     return u.equals(1.0).select(x, _with_log_limits(u, _finite_log(u, (x - (u - 1.0)) / u)))
 
@@ -101,11 +103,12 @@ def _sine(x: Value, quarter_turns: int) -> Value:
     """sin(x + quarter_turns pi / 2), for |x| below `_LARGEST_ANGLE`."""
     wide = x.convert("fpext", "double")
     n = (wide * (2 / math.pi)).intrinsic("rint")
-    r = (n * -_HALF_PI_LOW + (n * -_HALF_PI_HIGH + wide)).convert("fptrunc", "float")
+    r = n.multiply_add(-_HALF_PI_LOW, n.multiply_add(-_HALF_PI_HIGH, wide))
+    r = r.convert("fptrunc", "float")
     quadrant = n.convert("fptosi", "i32").unary("freeze") + quarter_turns
     odd, even = ([(-1) ** (i // 2) / math.factorial(i) for i in range(j, 11, 2)] for j in (3, 2))
-    sine = r.equals(0.0).select(x, r * r * r * _polynomial(r * r, odd) + r)
-    result = (quadrant & 1).equals(0).select(sine, r * r * _polynomial(r * r, even) + 1.0)
+    sine = r.equals(0.0).select(x, (r * r * r).multiply_add(_polynomial(r * r, odd), r))
+    result = (quadrant & 1).equals(0).select(sine, _polynomial(r * r, [1.0, *even]))
     return (quadrant & 2).equals(0).select(result, result.unary("fneg"))
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
@@ -133,12 +133,17 @@ def _transform(
 
 
 def _weighted(scales: Sequence[float], terms: Line) -> Field:
-    scaled = [
-        term if scale == 1 else apply("mul", term, Field.full(term.shape, scale, FLOAT32))
-        for scale, term in sorted(zip(scales, terms, strict=True), key=lambda pair: pair[0] != 1)
-        if scale
-    ]
-    return reduce(lambda a, b: apply("add", a, b), scaled)
+    total = None
+    for scale, term in sorted(zip(scales, terms, strict=True), key=lambda pair: pair[0] != 1):
+        factor = Field.full(term.shape, scale, FLOAT32)
+        if scale == 1:
+            total = apply("add", total, term) if total else term
+        elif scale:
+            total = (
+                apply("multiply_add", term, factor, total) if total else apply("mul", term, factor)
+            )
+    assert total
+    return total
 
 
 def _signed(points: Sequence[float]) -> list[float]:

@@ -126,6 +126,34 @@ def test_part_of_a_sorted_order(start, step):
     check(graph.kernel(part), *((count, x) for count in (1, 7, 128, 129, 300)))
 
 
+@pytest.mark.parametrize("dtype", [dtypes.FLOAT32, dtypes.FLOAT64], ids=str)
+@pytest.mark.parametrize("function", ["add", "sub"])
+def test_elementwise_products_round_before_they_are_added(dtype, function):
+    x = np.random.default_rng(0).uniform(0.5, 1.5, 1000).astype(dtype)
+    graph = Graph()
+    a, b, c = (graph.argument(x.shape, dtype) for _ in range(3))
+    products = [(a, a, b, c), (graph.map("exp", a), a, graph.map("exp", b), c)]
+    results = [
+        graph.map(function, graph.map("mul", *four[:2]), graph.map("mul", *four[2:]))
+        for four in products
+    ]
+    run = compile_kernel(graph.kernel(*results), 1)
+    assert not np.any(run(x, x, x if function == "sub" else -x))
+
+
+@pytest.mark.parametrize(
+    ("wide", "narrow"), [("int64", "int32"), ("float32", "uint8"), ("float32", "float16")]
+)
+@pytest.mark.parametrize("width", [3, 5, 17, 257])
+def test_a_narrowed_last_element_stays_in_its_row(wide, narrow, width):
+    graph = Graph()
+    table, rows = graph.argument((3, width), narrow), graph.argument((1,), "int64")
+    update = graph.apply(p.Cast(np.dtype(narrow)), graph.argument((1, width), wide))
+    kernel = graph.kernel(graph.apply(p.Scatter("set"), table, update, rows))
+    arguments = np.full((3, width), 7, narrow), np.array([1]), np.full((1, width), 2, wide)
+    check(kernel, arguments, tolerance=0)
+
+
 def test_complex_numbers_are_refused():
     kernel, _ = single(p.Elementwise("neg"), np.ones(3, np.complex64))
     with pytest.raises(UnsupportedError, match="complex64"):
