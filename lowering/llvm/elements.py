@@ -44,7 +44,7 @@ def register_type(dtype: DType) -> str:
 def is_cheap(function: str) -> bool:
     """Whether it takes no more than a few instructions."""
     others = ("lt", "le", "max", "min", "neg", "not", "select", "cast", "clamp_index")
-    structural = ("all", "store", "total", "require", "prefer")
+    structural = ("all", "store", "total", "require")
     return function in (*_OPERATORS, *_INTRINSICS, *others, *structural)
 
 

@@ -15,8 +15,6 @@ from verglas.operators import sizes
 from verglas.operators.dtypes import BOOL, HALVES, DType, Scalar
 from verglas.operators.sizes import Size
 
-STATUS = {"require": 1, "prefer": 2}
-"""The bit that a false condition sets in the kernel's status."""
 _TASKS_PER_THREAD = 8
 
 
@@ -152,8 +150,8 @@ class Point:
                 continue
             failed = value ^ 1 if self.mask is None else (value ^ 1) & self.mask
             with self.frame.code.when(failed.any()):
-                status, bit = self.frame.operand(None), STATUS[effect.function]
-                self.frame.code.effect("i64", 1, f"atomicrmw or {status}, i64 {bit} monotonic")
+                status = self.frame.operand(None)
+                self.frame.code.effect("i64", 1, f"atomicrmw or {status}, i64 1 monotonic")
 
     def _offset(self, access: Access, origin: Size) -> tuple[Index, Index]:
         """The part of the first lane's offset that loops change, and the rest."""

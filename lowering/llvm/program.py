@@ -20,6 +20,7 @@ from verglas.lowering.llvm.scheduling import schedule_kernel
 from verglas.lowering.llvm.sorting import emit_sort
 from verglas.lowering.llvm.target import Target
 from verglas.lowering.llvm.tiles import emit_contraction
+from verglas.lowering.llvm.winograd_repair import emit_repair
 from verglas.operators import sizes
 from verglas.operators.dtypes import Array
 from verglas.operators.sizes import Size
@@ -31,6 +32,7 @@ _EMITTERS: dict[str, Callable[[Frame, Step], None]] = {
     "scan": emit_reduction,
     "contract": emit_contraction,
     "sort": emit_sort,
+    "repair": emit_repair,
 }
 _PARALLEL_CYCLES = 50_000
 """The least work that is worth waking another thread for."""
@@ -39,16 +41,14 @@ ARENA, SHARE, FIRST_ARGUMENT = range(3)
 
 
 class Program:
-    """Defines `i64 @kernel(ptr table)`, which gives the bits of `frame.STATUS`.
+    """Defines `i64 @kernel(ptr table)`, which gives 1 if a `require` failed, and else 0.
 
     The table has 64-bit slots: the arena, the thread pool, the arguments, results and constants.
     The text holds no address and no weights, so it can be the key of a cache.
     """
 
-    def __init__(
-        self, kernel: func.FuncOp, target: Target, threads: int = 1, exact: bool = False
-    ) -> None:
-        self.schedule: Schedule = schedule_kernel(kernel, target, threads, exact)
+    def __init__(self, kernel: func.FuncOp, target: Target, threads: int = 1) -> None:
+        self.schedule: Schedule = schedule_kernel(kernel, target, threads)
         self.arena = Arena(self.schedule)
         self.declarations: set[str] = set()
         self.uses_threads = False

@@ -37,9 +37,9 @@ _FLOAT32_TERMS = 1024
 @dataclass
 class Step:
     kind: str
-    """`map`, `scatter`, `reduce`, `scan`, `contract` or `sort`."""
+    """`map`, `scatter`, `reduce`, `scan`, `contract`, `sort` or `repair`."""
     body: Field
-    """Applies `all` to effects: `store(place, value)`, `require(condition)`, `prefer(condition)`.
+    """Applies `all` to effects: `store(place, value)` or `require(condition)`.
 
     Values may use one `total(term)`, or `total(left, right)` for a sum of products.
     """
@@ -95,8 +95,6 @@ class Step:
 class Schedule:
     target: Target
     threads: int
-    exact: bool
-    """Rules out algorithms that hold only for finite numbers."""
     examples: dict[int, int] = field(default_factory=dict)
     """A typical value of each symbol, in the order of the kernel's arguments."""
     arguments: list[Buffer | int] = field(default_factory=list)

@@ -34,8 +34,8 @@ from verglas.operators.dtypes import FLOAT32, FLOAT64, HALVES, INT32, INT64
 _LARGEST_EXPRESSION = 256
 
 
-def schedule_kernel(kernel: func.FuncOp, target: Target, threads: int, exact: bool) -> Schedule:
-    schedule, block = Schedule(target, threads, exact), kernel.body.block
+def schedule_kernel(kernel: func.FuncOp, target: Target, threads: int) -> Schedule:
+    schedule, block = Schedule(target, threads), kernel.body.block
     values: dict[SSAValue, Field] = {}
     for argument in block.args:
         if isinstance(argument.type, SizeType):

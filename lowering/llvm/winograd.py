@@ -1,8 +1,4 @@
-"""Winograd's F(m x m, 3 x 3): convolution by interpolation, with up to 4 times fewer products.
-
-It would smear an infinity or NaN over a whole tile, so it reports when it meets one, and the kernel
-then runs again without it.
-"""
+"""Winograd's F(m x m, 3 x 3): convolution by interpolation, with up to 4 times fewer products."""
 
 from __future__ import annotations
 
@@ -12,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from verglas.lowering.llvm import packing
+from verglas.lowering.llvm import packing, winograd_repair
 from verglas.lowering.llvm.fields import Access, Buffer, Field, Sizes, apply, dense_strides, product
 from verglas.lowering.llvm.packing import Tile
 from verglas.lowering.llvm.products import add_contraction, ceiling, choose_tile, packed
@@ -38,11 +34,11 @@ def convolution(
     """None where a direct convolution is needed, or is faster."""
     weights = weight.as_array()
     plain = (op.stride, op.dilation, op.groups, weight.shape[2:]) == ((1, 1), (1, 1), 1, (3, 3))
-    if schedule.exact or not plain or weights is None or x.dtype != FLOAT32 or 0 in x.shape:
+    if not plain or weights is None or x.dtype != FLOAT32 or 0 in x.shape:
         return None
     (batch, _, *extents), (outputs, inputs) = shape, weights.shape[:2]
     size = min((1, *_POINTS), key=lambda size: _cycles(schedule, size, weights, shape))
-    if size == 1:
+    if size == 1 or not winograd_repair.suits(weights):
         return None
     span, counts = size + 2, [ceiling(n, size) for n in extents]
     high = [n * size + 2 - low - m for n, low, m in zip(counts, op.low, x.shape[2:], strict=True)]
@@ -56,14 +52,22 @@ def convolution(
     most = max(_BAND_ELEMENTS // span**2, 2 * inputs * outputs) // (inputs + outputs)
     bands = list(_bands(batch, counts[0], counts[1], most))
     tile = choose_tile(schedule, FLOAT32, product(bands[0][1]), outputs)
-    kernels, tile = packed((span, span, 1, 1, 1, outputs, inputs), 1, tile, _pack, weights, size)
+    planes, points = span * span, _POINTS[size]
+    kernels, tile = packed((planes + 1, 1, 1, 1, outputs, inputs), 1, tile, _pack, weights, size)
     for first, tiles in bands:
-        spectra, products = (_planes(span, (*tiles, n)) for n in (inputs, outputs))
-        source = patches.slice((0, 0, *first, 0), spectra.shape)
+        spectra, products = (_planes(planes + 1, (*tiles, n)) for n in (inputs, outputs))
+        source = patches.slice((0, 0, *first, 0), (span, span, *tiles, inputs))
         target = places.slice((0, 0, *first, 0), (size, size, *tiles, outputs))
-        _transform(schedule, source, spectra, partial(_evaluate, points=_POINTS[size]))
-        add_contraction(schedule, products, spectra.insert(5, (outputs,)), kernels, tile)
-        _transform(schedule, products, target, partial(_combine, points=_POINTS[size]), check=True)
+        remaining = tuple(n - start * size for n, start in zip(extents, first[1:], strict=True))
+        schedule.add(
+            "map",
+            *_transformed(source, _square(spectra, span), partial(_evaluate, points=points)),
+            apply("store", _margins(spectra), winograd_repair.margin(source, remaining)),
+        )
+        add_contraction(schedule, products, spectra.insert(4, (outputs,)), kernels, tile)
+        combine = partial(_combine, points=points)
+        schedule.add("map", *_transformed(_square(products, span), target, combine))
+        winograd_repair.add_repair(schedule, _margins(products), source, weight, target)
     return result.slice((0,) * 4, shape)
 
 
@@ -96,13 +100,20 @@ def _cycles(schedule: Schedule, size: int, weights: Array, shape: Sizes) -> floa
     return float(max(multiplying, streaming) + transforming)
 
 
-def _planes(span: int, shape: Sizes) -> Field:
-    """A buffer of `[span, span, *shape]`, whose planes do not compete for the same cache sets."""
+def _planes(count: int, shape: Sizes) -> Field:
+    """A buffer of `[count, *shape]`, whose planes do not compete for the same cache sets."""
     plane = product(shape) + 16
-    access = Access(
-        Buffer(FLOAT32, span * span * plane), 0, (span * plane, plane, *dense_strides(shape))
-    )
-    return Field((span, span, *shape), access)
+    access = Access(Buffer(FLOAT32, count * plane), 0, (plane, *dense_strides(shape)))
+    return Field((count, *shape), access)
+
+
+def _square(planes: Field, span: int) -> Field:
+    return planes.narrow(0, 0, span * span).split(0, (span, span))
+
+
+def _margins(planes: Field) -> Field:
+    """The last plane."""
+    return planes.narrow(0, planes.shape[0] - 1, 1).permute(range(1, planes.rank))
 
 
 def _tiled(image: Field, counts: Sequence[Size], size: int, span: int) -> Field:
@@ -112,24 +123,13 @@ def _tiled(image: Field, counts: Sequence[Size], size: int, span: int) -> Field:
     return image.permute([3, 5, 0, 2, 4, 1])
 
 
-def _transform(
-    schedule: Schedule,
-    source: Field,
-    target: Field,
-    along: Callable[[Line], Line],
-    check: bool = False,
-) -> None:
-    """Apply a linear map along both of the two leading axes."""
+def _transformed(source: Field, target: Field, along: Callable[[Line], Line]) -> list[Field]:
+    """The stores that apply a linear map along both of the two leading axes."""
     rows = [along(list(row.positions([0]))) for row in source.positions([0])]
     columns = [along(column) for column in zip(*rows, strict=True)]
     values = [value for column in columns for value in column]
     places = target.permute([1, 0, *range(2, target.rank)]).positions([0, 1])
-    effects = [apply("store", place, value) for place, value in zip(places, values, strict=True)]
-    if check:
-        total = _weighted([1] * len(values), values)
-        finite = apply("lt", apply("abs", total), Field.full(total.shape, math.inf, FLOAT32))
-        effects.append(apply("prefer", finite))
-    schedule.add("map", *effects)
+    return [apply("store", place, value) for place, value in zip(places, values, strict=True)]
 
 
 def _weighted(scales: Sequence[float], terms: Line) -> Field:
@@ -186,9 +186,8 @@ def _pack(weights: Array, size: int, tile: Tile) -> Array:
     ]
     matrix = np.array([*rows, [0, 0, 1]])
     taps = packing.pack(weights.transpose(2, 3, 0, 1), 1, tile).reshape(9, -1)
-    result = packing.aligned_empty(len(matrix) ** 2 * taps.shape[1], FLOAT32)
-    with np.errstate(all="ignore"):
-        np.matmul(
-            np.kron(matrix, matrix).astype(FLOAT32), taps, out=result.reshape(-1, taps.shape[1])
-        )
+    result = packing.aligned_empty((len(matrix) ** 2 + 1) * taps.shape[1], FLOAT32)
+    planes = result.reshape(-1, taps.shape[1])
+    np.matmul(np.kron(matrix, matrix).astype(FLOAT32), taps, out=planes[:-1])
+    np.abs(taps, out=taps).sum(0, out=planes[-1])
     return result

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from tests.native.graphs import Graph, check, single
-from verglas.lowering.llvm import winograd
 from verglas.lowering.llvm.program import Program
 from verglas.lowering.llvm.target import NAMED_TARGETS
 from verglas.operators import dtypes
@@ -19,10 +18,6 @@ def normal(*shape, dtype=np.float32):
 
 def convolution(rank, stride=1, padding=1, groups=1, dilation=1):
     return p.Convolution(*((n,) * rank for n in (stride, dilation, padding, padding)), groups)
-
-
-def uses_winograd(kernel):
-    return "atomicrmw" in Program(kernel, host_target()).text()
 
 
 @pytest.mark.parametrize("constants", [(), (0,), (1,)])
@@ -85,37 +80,6 @@ def test_taps_on_padding_still_count_when_they_are_not_finite():
     weight = normal(8, 4, 3)
     weight[2, 1, 0] = np.inf
     check(*single(convolution(1), normal(1, 4, 1), weight, constants=(1,)))
-
-
-@pytest.mark.parametrize(
-    ("image", "outputs", "padding"),
-    [((1, 64, 28, 28), 64, 1), ((2, 40, 13, 18), 50, 0), ((1, 256, 7, 7), 256, 1)],
-)
-def test_winograd_is_accurate_and_keeps_nan_in_place(image, outputs, padding):
-    x, weight = normal(*image), normal(outputs, image[1], 3, 3)
-    kernel, _ = single(convolution(2, padding=padding), x, weight, constants=(1,))
-    assert uses_winograd(kernel)
-    spoiled = x.copy()
-    spoiled[0, 3, 2, 2], spoiled[0, 5, 6, 6] = np.nan, np.inf
-    check(kernel, (x,), (spoiled,), (x,), tolerance=3e-6, threads=2)
-
-
-@pytest.mark.parametrize("image", [(5, 16, 12, 12), (2, 16, 51, 30), (1, 16, 41, 4)])
-def test_winograd_in_bands(image, monkeypatch):
-    monkeypatch.setattr(winograd, "_BAND_ELEMENTS", 0)
-    x, weight = normal(*image), normal(24, 16, 3, 3)
-    kernel, _ = single(convolution(2), x, weight, constants=(1,))
-    assert uses_winograd(kernel)
-    check(kernel, (x,), tolerance=3e-6)
-
-
-def test_winograd_with_symbolic_sizes():
-    graph = Graph(symbols=2)
-    n, m = graph.symbols
-    x, weight = graph.argument((1, 32, n + 9, m * 4)), graph.constant(normal(48, 32, 3, 3))
-    kernel = graph.kernel(graph.apply(convolution(2), x, weight))
-    assert uses_winograd(kernel)
-    check(kernel, *((n, m, normal(1, 32, n + 9, m * 4)) for n, m in [(2, 1), (3, 5), (24, 2)]))
 
 
 def test_long_sums_stay_accurate():

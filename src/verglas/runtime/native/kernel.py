@@ -5,14 +5,12 @@ from __future__ import annotations
 import ctypes
 import os
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 from xdsl.dialects import func
 
 from verglas.errors import ProgramError
 from verglas.lowering.llvm import program as slots
-from verglas.lowering.llvm.frame import STATUS
 from verglas.lowering.llvm.packing import aligned_empty
 from verglas.lowering.llvm.program import Program
 from verglas.lowering.llvm.target import Target
@@ -33,13 +31,12 @@ def compile_kernel(
     if threads is None:
         cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
         threads = len(cores) or os.cpu_count() or 1
-    return _Kernel(kernel, target or host_target(), threads, exact=False).function()
+    return _Kernel(kernel, target or host_target(), threads).function()
 
 
 class _Kernel:
-    def __init__(self, kernel: func.FuncOp, target: Target, threads: int, exact: bool) -> None:
-        self.source = kernel, target, threads
-        program = Program(kernel, target, threads, exact)
+    def __init__(self, kernel: func.FuncOp, target: Target, threads: int) -> None:
+        program = Program(kernel, target, threads)
         self.library = Library(program.text(entry.define_entry(program)), target)
         self.method = entry.Method.at(self.library.address("entry"))
         self.table, self.state = (
@@ -61,17 +58,11 @@ class _Kernel:
     def function(self) -> Runner:
         return self.method.bound_to(self)
 
-    @cached_property
-    def exact(self) -> Runner:
-        return _Kernel(*self.source, exact=True).function()
-
     def __call__(self, *arguments: Array | int) -> tuple[Array, ...]:
         """Deal with whatever stopped the entry."""
         status, self.state[entry.STATUS] = self.state[entry.STATUS], 0
         if len(arguments) != (arity := len(self.are_tensors)):
             raise TypeError(f"the kernel takes {arity} arguments, not {len(arguments)}")
-        if status & STATUS["prefer"]:
-            return self.exact(*arguments)
         if status:
             raise ProgramError("an index is out of bounds, a divisor is zero, or a check failed")
         if (needed := self.state[entry.NEEDED]) > self.state[entry.CAPACITY]:
