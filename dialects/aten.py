@@ -86,7 +86,7 @@ class AtenOp(CallSyntax):
         call = self.call
         if not call.written or not self._effects_apply(call):
             return []
-        return [self.operands[source] for source in call.written]
+        return [*filter(is_mutable, (self.operands[source] for source in call.written))]
 
     @classmethod
     def parse_head(cls, parser: Parser, properties: Properties) -> Sequence[SSAValue]:

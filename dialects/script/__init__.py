@@ -6,6 +6,7 @@ from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.script.callees import (
     FROZEN,
     FULLY_COMPILED,
+    GENERATOR,
     SIGNATURE,
     TRAINING,
     Callee,
@@ -69,6 +70,7 @@ __all__ = [
     "BACKEND",
     "FROZEN",
     "FULLY_COMPILED",
+    "GENERATOR",
     "SIGNATURE",
     "TRAINING",
     "UNKNOWN",

@@ -23,6 +23,9 @@ FROZEN = "script.frozen"
 FULLY_COMPILED = "script.fully_compiled"
 """Marks a module in which it is an error to leave an operator to the interpreter."""
 
+GENERATOR = "script.generator"
+"""The state of the module's own generator, once the model has seeded it."""
+
 TRAINING = "script.training"
 """On a frozen module: the values that its `training` slots had."""
 

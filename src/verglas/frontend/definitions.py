@@ -28,7 +28,7 @@ _ATOMS = {
     "Tensor": types.TENSOR,
     "Device": types.DEVICE,
     "NoneType": types.NONE,
-    "Generator": types.NONE,  # as in schemas
+    "Generator": types.TENSOR,  # of its state, as in schemas
 }
 
 

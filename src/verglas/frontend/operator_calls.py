@@ -10,8 +10,9 @@ from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import Ref
 from verglas.frontend.definitions import erased
-from verglas.frontend.emitter import NONE, Display, Emitter, Item, Known, Value, known
+from verglas.frontend.emitter import NONE, Display, Emitter, Item, Known, Value, known, literal
 from verglas.operators import dtypes, types
+from verglas.operators.generators import DEFAULT_SEED, seeded_state
 
 _RESHAPING = {
     f"aten::{name}_"
@@ -49,6 +50,8 @@ def call_operator(emitter: Emitter, name: str, arguments: Arguments) -> Item:
             return cast(emitter, item, types.without_none(item.type))
         case "aten::device", [Known(str(device))]:
             return Known(device, types.DEVICE)
+        case "aten::Generator", items if all(isinstance(item, Known) for item in items):
+            return _constant_generator(emitter, arguments.named.get("seed", NONE))
         case "aten::__is__" | "aten::__isnot__", [left, right] if _have_identity(left, right):
             op = script.SameOp.of([emitter.ssa(left), emitter.ssa(right)], types.BOOL)
             same = emitter.result(op, types.BOOL)
@@ -71,6 +74,15 @@ def cast(emitter: Emitter, item: Item, type_: types.Type) -> Item:
     if types.is_subtype(item.type, type_):
         return emitter.retyped(item, type_)
     return emitter.result(script.CastOp.of([emitter.ssa(item)], erased(type_)), type_)
+
+
+def _constant_generator(emitter: Emitter, seed: Item) -> Item:
+    """torch makes it once, as it compiles the function, so it goes on from call to call."""
+    number = literal(seed)
+    if number is not None and type(number) is not int:
+        raise emitter.error("the seed of a Generator must be an int")
+    state = seeded_state(DEFAULT_SEED if number is None else number)
+    return Known(emitter.state.new_storage(state, "generator"), types.TENSOR)
 
 
 def _have_identity(*items: Item) -> bool:
@@ -135,8 +147,10 @@ def _note_identity(value: Value, arguments: Arguments) -> None:
     declared = call.operator.schema.results[result.index]
     if not declared.aliases or result.op.operator_name in _NEW_VIEWS:
         value.twins = [value]
-    elif declared.written and len(call.written) == 1:
-        target = arguments.items[call.written[0]]
+    elif declared.written:
+        pairs = zip(call.operator.schema.parameters, call.sources, strict=False)
+        given = [i for p, i in pairs if i is not None and p.aliases == declared.aliases]
+        target = arguments.items[given[0]] if len(given) == 1 else None
         if isinstance(target, Value) and target.twins:
             value.twins = target.twins
             value.twins.append(value)

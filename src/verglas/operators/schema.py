@@ -24,7 +24,6 @@ _NAMED_TYPES = {
     "str": types.STR,
     "Device": types.DEVICE,
     "NoneType": types.NONE,
-    "Generator": types.NONE,  # no archive can hold one
     "Any": types.ANY,
 }
 _TOKEN = re.compile(r"""\s*("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|->|\.\.\.|[-+\w.:]+|\S)""")
@@ -149,6 +148,8 @@ class _Reader:
         word = self.tokens.pop()
         if word in _NAMED_TYPES:
             return _NAMED_TYPES[word], []
+        if word == "Generator":  # a tensor of its state, which every draw advances
+            return types.TENSOR, [Alias("(generator)", 0, True)]
         if word == "Dict":
             self.expect("(")
         if word in ("Dict", "("):

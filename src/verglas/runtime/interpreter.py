@@ -150,7 +150,10 @@ class _Translator:
                     refer(parameters[i].default) if source is None else operands[source]
                     for i, source in enumerate(call.sources)
                 )
-                general = f"{refer(call.operator.run)}({', '.join(arguments)})"
+                run = call.operator.run
+                if op.has_effect:
+                    run = self.linker.heap.generator.as_default(run)
+                general = f"{refer(run)}({', '.join(arguments)})"
                 shortcut = _SHORTCUTS.get((op.operator_name, *map(type_of, op.operands)))
                 return (
                     shortcut.format(*operands, general=general)

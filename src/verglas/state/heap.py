@@ -7,8 +7,10 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 
 from verglas.dialects import script
+from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import Dense, External, Ref, View, map_leaves
 from verglas.errors import FormatError
+from verglas.operators.generators import Generator, is_state
 from verglas.state.objects import Class, Instance
 
 
@@ -19,6 +21,7 @@ class Heap:
         ops = list(program.ops)
         self.classes = {op.symbol: Class(op) for op in ops if isinstance(op, script.ClassOp)}
         self.symbols: dict[str, Any] = {}
+        self.generator = _generator_of(program)
         self._views: dict[View, Any] = {}
         # Everything exists before anything is filled, as references may form cycles.
         for op in ops:
@@ -55,6 +58,15 @@ class Heap:
                 constant.flags.writeable = False
                 return constant
         return literal
+
+
+def _generator_of(program: ModuleOp) -> Generator:
+    match program.attributes.get(script.GENERATOR):
+        case None:
+            return Generator()
+        case LiteralAttr(data=Dense() | External() as state) if is_state(elements(state)):
+            return Generator(elements(state).copy())
+    raise FormatError(f"{script.GENERATOR} is not the state of a generator")
 
 
 def elements(literal: Dense | External) -> Any:

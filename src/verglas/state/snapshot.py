@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from verglas.dialects import script
+from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import Dense, Ref, View
 from verglas.dialects.regions import copy_op
 from verglas.errors import UnsupportedError
@@ -41,7 +42,10 @@ def snapshot(program: ModuleOp, heap: Heap, root: Instance | None, copy: bool) -
         walker.pinned.add(name)
     declarations = [op for op in code if isinstance(op, script.ClassOp | script.InterfaceOp)]
     rest = [op for op in code if not isinstance(op, script.ClassOp | script.InterfaceOp)]
-    return ModuleOp([*declarations, *walker.ops(root, copy), *rest], dict(program.attributes))
+    attributes = dict(program.attributes)
+    if heap.generator.state is not None:
+        attributes[script.GENERATOR] = LiteralAttr(Dense(heap.generator.state.copy()))
+    return ModuleOp([*declarations, *walker.ops(root, copy), *rest], attributes)
 
 
 @dataclass

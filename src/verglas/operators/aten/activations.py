@@ -69,7 +69,7 @@ def prelu(x: Tensor, weight: Tensor) -> Tensor:
     "rrelu(Tensor self, Scalar lower=0.125, Scalar upper=0.3333333333333333, bool training=False,"
     " Generator? generator=None) -> Tensor"
 )
-def rrelu(x: Tensor, lower: float, upper: float, training: bool, generator: None) -> Tensor:
+def rrelu(x: Tensor, lower: float, upper: float, training: bool, generator: object) -> Tensor:
     if training:
         raise UnsupportedError("rrelu in training mode is not supported")
     return leaky_relu(x, (lower + upper) / 2)

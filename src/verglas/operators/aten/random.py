@@ -1,15 +1,16 @@
-"""Random operators. They follow torch's distributions, but not its sequence of numbers."""
+"""Random operators. With a seeded generator they give torch's numbers, or refuse."""
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from verglas.errors import require
-from verglas.operators import dtypes
+from verglas.errors import UnsupportedError, require
+from verglas.operators import distributions, dtypes
 from verglas.operators import primitives as p
 from verglas.operators.aten.options import (
     FORMAT,
@@ -20,207 +21,219 @@ from verglas.operators.aten.options import (
     float_limits,
 )
 from verglas.operators.dtypes import Array, DType
+from verglas.operators.generators import DEFAULT_SEED, Generator, default_generator, seeded_state
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast
 
-_GENERATOR = np.random.default_rng()
+Fill = Callable[..., Tensor]
+
 _SOURCE = "Generator? generator=None"
+_OUT = "Tensor(a!) out) -> Tensor(a!)"
 _random = partial(operator, native=False, effect=True)
 
 
-def generator() -> np.random.Generator:
-    """The source of every random number in the process."""
-    return _GENERATOR
+def _source(given: Tensor | None) -> Generator:
+    return default_generator() if given is None else Generator(given.numpy())
 
 
 @_random("manual_seed(int seed) -> ()")
 def manual_seed(seed: int) -> None:
-    _GENERATOR.bit_generator.state = np.random.PCG64(seed % 2**64).state
+    default_generator().state = seeded_state(seed)
 
 
-def _tensor(values: Any, dtype: DType) -> Tensor:
-    return cast(Tensor(np.asarray(values)), dtype)
+@operator("Generator(*, Device? device=None, int? seed=None) -> Tensor", native=False)
+def new_generator(device: str | None, seed: int | None) -> Tensor:
+    return Tensor(seeded_state(DEFAULT_SEED if seed is None else seed))
+
+
+@_random("manual_seed(Tensor(a!) self, int seed) -> Tensor(a!)")
+def reseed(generator: Tensor, seed: int) -> Tensor:
+    return generator.assign(Tensor(seeded_state(seed)))
+
+
+@_random("seed(Tensor(a!) self) -> int")
+def seed_at_random(generator: Tensor) -> int:
+    return initial_seed(reseed(generator, secrets.randbits(63)))
+
+
+@operator("initial_seed(Generator self) -> int", native=False)
+def initial_seed(generator: Tensor) -> int:
+    return _source(generator).seed
+
+
+def _empty(shape: Sequence[int], dtype: DType) -> Tensor:
+    return Tensor(np.empty(shape, dtype))
+
+
+def _sized(out: Tensor, shape: Sequence[int]) -> Tensor:
+    if out.shape != tuple(shape):
+        raise UnsupportedError(f"resizing an `out=` tensor from {list(out.shape)} to {list(shape)}")
+    return out
 
 
 def _doubles(x: Operand) -> Array:
     return cast(x, dtypes.FLOAT64).numpy()
 
 
-def _require_inexact(dtype: DType) -> None:
-    require(not dtypes.is_integral(dtype), f"this distribution is not implemented for {dtype}")
+def _factory(head: str, tail: str, **options: Any) -> Callable[[Fill], Fill]:
+    """Registers overloads with and without a generator, which comes between `head` and `tail`."""
+    at = head.count(",") + 1
+
+    def register(function: Fill) -> Fill:
+        _random(f"{head}, *, {tail}", **options)(lambda *xs: function(*xs[:at], None, *xs[at:]))
+        return _random(f"{head}, *, Generator? generator, {tail}", **options)(function)
+
+    return register
 
 
-def _uniform(shape: Sequence[int], dtype: DType, low: float = 0, high: float = 1) -> Tensor:
-    _require_inexact(dtype)
-    require(low <= high, "uniform_ expects to return a [from, to) range")
-    # Draws have no more bits than the dtype, so that rounding never gives 1.
-    levels = _greatest_exact(dtype)
-
-    def draw() -> Any:
-        return low + (high - low) * (_GENERATOR.integers(levels, size=shape) / levels)
-
-    return _tensor(draw() + 1j * draw() if dtypes.is_complex(dtype) else draw(), dtype)
-
-
-def _normal(shape: Sequence[int], dtype: DType, mean: Operand = 0, std: Operand = 1) -> Tensor:
-    _require_inexact(dtype)
-    require((_doubles(std) >= 0).all(), "normal expects std >= 0.0")
-    draw: Any = _GENERATOR.standard_normal(shape)
-    if dtypes.is_complex(dtype):
-        draw = (draw + 1j * _GENERATOR.standard_normal(shape)) / np.sqrt(2)
-    return _tensor(_doubles(mean) + _doubles(std) * draw, dtype)
-
-
-def _greatest_exact(dtype: DType) -> int:
-    """The int up to which the dtype holds every one."""
-    if dtypes.is_integral(dtype):
-        return int(dtypes.extremes(dtype)[1].real)
-    return 1 << float_limits(dtype).nmant + 1
-
-
-def _integers(shape: Sequence[int], dtype: DType, *bounds: Any) -> Tensor:
-    low, high = (0, 0, *bounds)[-2:]
-    if not bounds or high is None:
-        high = 1 + _greatest_exact(dtype)
-    require(low < high, f"expected 'from' to be less than 'to', but got {low} and {high}")
-    return _tensor(_GENERATOR.integers(low, high, shape), dtype)
-
-
-def _with_generator(name: str, parameters: str, options: str) -> list[str]:
-    sources = ("", "Generator? generator, ")
-    return [f"{name}({parameters}, *, {source}{options}) -> Tensor" for source in sources]
-
-
-def _register_factory(name: str, draw: Callable[..., Tensor], *bounds: str) -> None:
+def _register_factory(name: str, fill: Fill, *bounds: str) -> None:
     """Register `name` and `name_like`, which take these int parameters besides the size."""
     count = len(bounds)
     default, options = (dtypes.INT64, LONG_OPTIONS) if bounds else (dtypes.FLOAT32, OPTIONS)
+    head = f"{name}({', '.join([*bounds, 'int[] size'])}"
 
-    @_random(*_with_generator(name, ", ".join([*bounds, "int[] size"]), options))
+    @_factory(head, f"{options}) -> Tensor")
     def sized(*given: Any) -> Tensor:
-        return draw(given[count], chosen_dtype(default, *given[-4:]), *given[:count])
+        shape, generator, *chosen = given[count:]
+        x = _empty(shape, chosen_dtype(default, *chosen))
+        return fill(x, _source(generator), *given[:count])
+
+    @_factory(head, _OUT)
+    def into(*given: Any) -> Tensor:
+        shape, generator, out = given[count:]
+        return fill(_sized(out, shape), _source(generator), *given[:count])
 
     parameters = ", ".join(["Tensor self", *bounds])
 
-    @_random(*_with_generator(f"{name}_like", parameters, f"{OPTIONS}, {FORMAT}"), lays_out=True)
+    @_factory(f"{name}_like({parameters}", f"{OPTIONS}, {FORMAT}) -> Tensor", lays_out=True)
     def like(x: Tensor, *given: Any) -> Tensor:
-        drawn = draw(x.shape, chosen_dtype(x.dtype, *given[-5:]), *given[:count])
-        return drawn.owned(axis_order(x, given[-1]))
+        generator, *chosen, memory_format = given[count:]
+        made = _empty(x.shape, chosen_dtype(x.dtype, *chosen)).owned(axis_order(x, memory_format))
+        return fill(made, _source(generator), *given[:count])
 
 
-_register_factory("rand", _uniform)
-_register_factory("randn", _normal)
-_register_factory("randint", _integers, "int high")
-_register_factory("randint", _integers, "int low", "int high")
+def _below(x: Tensor, source: Generator, high: int) -> Tensor:
+    return distributions.integers(x, source, 0, high)
 
 
-@_random(*_with_generator("randperm", "int n", LONG_OPTIONS))
-def randperm(n: int, *options: Any) -> Tensor:
+_register_factory("rand", distributions.uniform)
+_register_factory("randn", distributions.normal)
+_register_factory("randint", _below, "int high")
+_register_factory("randint", distributions.integers, "int low", "int high")
+
+
+@_factory("randperm(int n", f"{LONG_OPTIONS}) -> Tensor")
+def randperm(n: int, generator: Tensor | None, *options: Any) -> Tensor:
     require(n >= 0, f"n must be non-negative, got {n}")
-    return _tensor(_GENERATOR.permutation(n), chosen_dtype(dtypes.INT64, *options[-4:]))
+    made = _empty([n], chosen_dtype(dtypes.INT64, *options))
+    return distributions.permutation(made, _source(generator))
 
 
-def _bernoulli(shape: Sequence[int], dtype: DType, probability: Operand) -> Tensor:
-    chance = np.broadcast_to(_doubles(probability), shape)
-    require(((chance >= 0) & (chance <= 1)).all(), "bernoulli expects p to be in [0, 1]")
-    return _tensor(_GENERATOR.random(shape) < chance, dtype)
-
-
-def _exponential(shape: Sequence[int], dtype: DType, rate: float) -> Tensor:
-    _require_inexact(dtype)
-    require(rate > 0, "exponential_ expects lambda > 0.0")
-    return _tensor(_GENERATOR.exponential(1 / rate, shape), dtype)
-
-
-def _geometric(shape: Sequence[int], dtype: DType, chance: float) -> Tensor:
-    require(0 < chance < 1, "geometric_ expects p to be in (0, 1)")
-    return _tensor(_GENERATOR.geometric(chance, shape), dtype)
-
-
-def _cauchy(shape: Sequence[int], dtype: DType, median: float, sigma: float) -> Tensor:
-    _require_inexact(dtype)
-    require(sigma > 0, "cauchy_ expects sigma > 0.0")
-    return _tensor(median + sigma * _GENERATOR.standard_cauchy(shape), dtype)
-
-
-def _log_normal(shape: Sequence[int], dtype: DType, mean: float, std: float) -> Tensor:
-    _require_inexact(dtype)
-    require(std > 0, "log_normal_ expects std > 0.0")
-    return _tensor(_GENERATOR.lognormal(mean, std, shape), dtype)
-
-
-def _register_filling(name: str, draw: Callable[..., Tensor], *signatures: str) -> None:
+def _register_filling(name: str, fill: Fill, *signatures: str) -> None:
     @_random(*(f"{name}(Tensor(a!) self, {s}*, {_SOURCE}) -> Tensor(a!)" for s in signatures))
-    def fill(x: Tensor, *arguments: Any) -> Tensor:
-        return x.assign(draw(x.shape, x.dtype, *arguments[:-1]))
+    def run(x: Tensor, *arguments: Any) -> Tensor:
+        return fill(x, _source(arguments[-1]), *arguments[:-1])
 
 
-_register_filling("uniform_", _uniform, "float from=0., float to=1., ")
-_register_filling("normal_", _normal, "float mean=0., float std=1., ")
-_register_filling("random_", _integers, "int from, int? to, ", "int to, ", "")
-_register_filling("bernoulli_", _bernoulli, "Tensor p, ", "float p=0.5, ")
-_register_filling("exponential_", _exponential, "float lambd=1., ")
-_register_filling("geometric_", _geometric, "float p, ")
-_register_filling("cauchy_", _cauchy, "float median=0., float sigma=1., ")
-_register_filling("log_normal_", _log_normal, "float mean=1., float std=2., ")
+_register_filling("uniform_", distributions.uniform, "float from=0., float to=1., ")
+_register_filling("normal_", distributions.normal, "float mean=0., float std=1., ")
+_register_filling("random_", distributions.integers, "int from, int? to, ")
+_register_filling("random_", _below, "int to, ")
+_register_filling("random_", distributions.any_integers, "")
+_register_filling("bernoulli_", distributions.bernoulli, "Tensor p, ", "float p=0.5, ")
+_register_filling("exponential_", distributions.exponential, "float lambd=1., ")
+_register_filling("geometric_", distributions.geometric, "float p, ")
+_register_filling("cauchy_", distributions.cauchy, "float median=0., float sigma=1., ")
+_register_filling("log_normal_", distributions.log_normal, "float mean=1., float std=2., ")
+
+
+@_random(*(f"bernoulli(Tensor self, {s} p, *, {_SOURCE}) -> Tensor" for s in ("float", "Tensor")))
+def bernoulli_like(x: Tensor, chance: Tensor | float, generator: Tensor | None) -> Tensor:
+    return distributions.bernoulli(_empty(x.shape, x.dtype), _source(generator), chance)
 
 
 @_random(
-    *(f"bernoulli(Tensor self, {s}*, {_SOURCE}) -> Tensor" for s in ("", "float p, ", "Tensor p, "))
+    f"bernoulli(Tensor self, *, {_SOURCE}) -> Tensor",
+    f"bernoulli(Tensor self, *, {_SOURCE}, {_OUT}",
 )
-def bernoulli(x: Tensor, chance: Operand | None, _: None = None) -> Tensor:
-    return _bernoulli(x.shape, x.dtype, x if chance is None else chance)
+def bernoulli(chance: Tensor, generator: Tensor | None, out: Tensor | None = None) -> Tensor:
+    out = _empty(chance.shape, chance.dtype) if out is None else _sized(out, chance.shape)
+    return distributions.bernoulli(out, _source(generator), chance)
 
 
 @_random(
-    f"normal(Tensor mean, float std=1., *, {_SOURCE}) -> Tensor",
-    f"normal(float mean, Tensor std, *, {_SOURCE}) -> Tensor",
-    f"normal(Tensor mean, Tensor std, *, {_SOURCE}) -> Tensor",
+    *(
+        f"normal({parameters}, *, {_SOURCE}{ending}"
+        for parameters in (
+            "Tensor mean, float std=1.",
+            "float mean, Tensor std",
+            "Tensor mean, Tensor std",
+        )
+        for ending in (") -> Tensor", f", {_OUT}")
+    )
 )
-def normal(mean: Operand, std: Operand, _: None) -> Tensor:
+def normal(
+    mean: Operand, std: Tensor | float, generator: Tensor | None, out: Tensor | None = None
+) -> Tensor:
     tensors = [x for x in (mean, std) if isinstance(x, Tensor)]
-    return _normal(p.broadcast_shapes(*(x.shape for x in tensors)), tensors[0].dtype, mean, std)
+    shape = p.broadcast_shapes(*(x.shape for x in tensors))
+    out = _empty(shape, tensors[0].dtype) if out is None else _sized(out, shape)
+    if isinstance(std, Tensor):
+        require((_doubles(std) >= 0).all(), "normal expects all elements of std >= 0.0")
+        out.assign(distributions.normal(out, _source(generator)) * std)
+    else:
+        distributions.normal(out, _source(generator), 0.0, std)
+    return out.assign(out + mean)
 
 
 @_random(f"normal(float mean, float std, int[] size, *, {_SOURCE}, {OPTIONS}) -> Tensor")
-def sized_normal(mean: float, std: float, shape: list[int], _: None, *options: Any) -> Tensor:
-    return _normal(shape, chosen_dtype(dtypes.FLOAT32, *options), mean, std)
+def sized_normal(
+    mean: float, std: float, shape: list[int], generator: Tensor | None, *options: Any
+) -> Tensor:
+    made = _empty(shape, chosen_dtype(dtypes.FLOAT32, *options))
+    return normal_into(mean, std, shape, generator, made)
+
+
+@_random(f"normal(float mean, float std, int[] size, *, {_SOURCE}, {_OUT}")
+def normal_into(
+    mean: float, std: float, shape: list[int], generator: Tensor | None, out: Tensor
+) -> Tensor:
+    return distributions.normal(_sized(out, shape), _source(generator), mean, std)
 
 
 @_random(
     f"multinomial(Tensor self, int num_samples, bool replacement=False, *, {_SOURCE}) -> Tensor"
 )
-def multinomial(x: Tensor, count: int, replacement: bool, _: None) -> Tensor:
+def multinomial(x: Tensor, count: int, replacement: bool, generator: Tensor | None) -> Tensor:
     require(x.ndim in (1, 2) and count > 0, "expected 1 or 2 dimensions and at least one sample")
-    weights = np.atleast_2d(_doubles(x))
-    valid = np.isfinite(weights).all() and (weights >= 0).all() and weights.any(-1).all()
-    require(valid, "invalid multinomial distribution")
-    if replacement:
-        chosen = np.array([_GENERATOR.choice(len(w), count, p=w / w.sum()) for w in weights])
-    else:
-        require(count <= x.shape[-1], "cannot sample more than there are without replacement")
-        chosen = np.argsort(_GENERATOR.exponential(size=weights.shape) / weights)[:, :count]
-    return _tensor(chosen, dtypes.INT64).reshape((*x.shape[:-1], count))
+    rows = x if x.ndim == 2 else x.unsqueeze(0)
+    chosen = distributions.categories(rows, _source(generator), count, replacement)
+    return Tensor(chosen.reshape((*x.shape[:-1], count)))
+
+
+def _tensor(values: Any, dtype: DType) -> Tensor:
+    return cast(Tensor(np.asarray(values)), dtype)
 
 
 @_random(f"poisson(Tensor self, {_SOURCE}) -> Tensor")
-def poisson(rate: Tensor, _: None) -> Tensor:
-    return _tensor(_GENERATOR.poisson(_doubles(rate)), rate.dtype)
+def poisson(rate: Tensor, generator: Tensor | None) -> Tensor:
+    return _tensor(_source(generator).unseeded("poisson").poisson(_doubles(rate)), rate.dtype)
 
 
 @_random(f"binomial(Tensor count, Tensor prob, {_SOURCE}) -> Tensor")
-def binomial(count: Tensor, chance: Tensor, _: None) -> Tensor:
-    trials = cast(count, dtypes.INT64).numpy()
-    return _tensor(_GENERATOR.binomial(trials, _doubles(chance)), count.dtype)
+def binomial(count: Tensor, chance: Tensor, generator: Tensor | None) -> Tensor:
+    trials, source = cast(count, dtypes.INT64).numpy(), _source(generator).unseeded("binomial")
+    return _tensor(source.binomial(trials, _doubles(chance)), count.dtype)
 
 
 @_random(f"_standard_gamma(Tensor self, {_SOURCE}) -> Tensor")
-def standard_gamma(shape: Tensor, _: None) -> Tensor:
+def standard_gamma(shape: Tensor, generator: Tensor | None) -> Tensor:
+    source = _source(generator).unseeded("a gamma or Dirichlet draw")
     least = float(float_limits(shape.dtype).tiny)
-    return _tensor(np.maximum(_GENERATOR.standard_gamma(_doubles(shape)), least), shape.dtype)
+    return _tensor(np.maximum(source.standard_gamma(_doubles(shape)), least), shape.dtype)
 
 
 @_random(f"_sample_dirichlet(Tensor self, {_SOURCE}) -> Tensor")
-def dirichlet(concentration: Tensor, _: None) -> Tensor:
-    draws = standard_gamma(cast(concentration, dtypes.FLOAT64), None)
+def dirichlet(concentration: Tensor, generator: Tensor | None) -> Tensor:
+    draws = standard_gamma(cast(concentration, dtypes.FLOAT64), generator)
     return cast(draws / draws.reduce("sum", [-1], keep=True), concentration.dtype)
