@@ -32,7 +32,7 @@ func.func @still_needed(%x: !lin.tensor<f32[8]>) -> (!lin.tensor<f32[16]>, !lin.
 // CHECK:       define internal void @map1
 // CHECK:       @llvm.umin.i64
 // CHECK:       load <8 x float>
-// CHECK:       ; map [3]: clamp_index eq require
+// CHECK:       ; map [3]: le lt and require
 // CHECK:       ; map [3, 32]: clamp_index mul neg store
 func.func @gather(%x: !lin.tensor<f32[10, 32]>, %i: !lin.tensor<i64[3]>) -> !lin.tensor<f32[3, 32]> {
   %a = lin.gather(%x, %i) : !lin.tensor<f32[3, 32]>
@@ -42,7 +42,7 @@ func.func @gather(%x: !lin.tensor<f32[10, 32]>, %i: !lin.tensor<i64[3]>) -> !lin
 
 // CHECK-LABEL: ; kernel 'scatter'
 // CHECK:       ; map [10]: store
-// CHECK:       ; map [3]: clamp_index eq require
+// CHECK:       ; map [3]: le lt and require
 // CHECK:       ; scatter sum [3]
 func.func @scatter(%x: !lin.tensor<f32[10]>, %u: !lin.tensor<f32[3]>, %i: !lin.tensor<i64[3]>) -> !lin.tensor<f32[10]> {
   %a = lin.scatter(%x, %u, %i, combine = "sum") : !lin.tensor<f32[10]>

@@ -35,6 +35,14 @@ class Frame:
         """The slot of each buffer, then of symbols' values and of the status's address (None)."""
         self.task_count: Size = 1
         self._sizes: dict[Size, Index] = {}
+        if any(access.operands for access in step.body.accesses):
+            self._leave_after_failure()
+
+    def _leave_after_failure(self) -> None:
+        """An earlier step checked the indices. On an empty axis, not even a clamped one is safe."""
+        text = f"load atomic i64, {self.operand(None)} monotonic, align 8"
+        with self.code.when(self.code.effect("i64", 1, text).differs(0)):
+            self.code.leave()
 
     def operand(self, key: Buffer | int | None) -> Value:
         slot = self.operands.setdefault(key, len(self.operands))

@@ -185,7 +185,13 @@ def _index(schedule: Schedule, x: Field, indices: list[Field], shape: Sizes) -> 
     offsets = []
     for index, extent, stride in zip(indices, x.shape, x.access.strides, strict=False):
         clamped = apply("clamp_index", index, size_field(index.shape, extent - 1))
-        schedule.require(apply("eq", clamped, index))
+        below = apply("lt", index, size_field(index.shape, extent))
+        fits = apply("and", apply("le", Field.full(index.shape, 0, INT64), index), below)
+        if index.size != product(leading) and not isinstance(product(leading), int):
+            # Beside an index that turns out empty, it is never used.
+            is_unused = apply("eq", *(size_field(index.shape, n) for n in (product(leading), 0)))
+            fits = apply("or", fits, is_unused)
+        schedule.require(fits)
         offsets.append(apply("mul", clamped, size_field(index.shape, stride)).broadcast(leading))
     offset = reduce(lambda a, b: apply("add", a, b), offsets).insert(len(leading), x.shape[count:])
     strides = (0,) * len(leading) + x.access.strides[count:]

@@ -9,13 +9,15 @@ from tests.native.graphs import EXAMPLES, Graph, at_example, evaluate
 from verglas.dialects.lin import ConstantOp, spec_of
 from verglas.errors import ProgramError
 from verglas.lowering.llvm.fields import put
+from verglas.operators import dtypes, sizes
 from verglas.operators import primitives as p
-from verglas.operators import sizes
 from verglas.operators.primitives.pointwise import FUNCTIONS
 
-DTYPES = ["float32"] * 8 + ["float64", "int64", "int32", "int16", "int8", "uint8", "bool"]
+REAL = [dtype for dtype in (dtypes.bfloat16(), *dtypes.CODES) if not dtypes.is_complex(dtype)]
+DTYPES = [dtypes.FLOAT32] * 8 + list(dict.fromkeys(REAL))
 EXACT = "neg abs not add add add sub mul mul max min and or xor shl shr eq ne lt le floor quot rem"
-EXTENTS = [1, 1, 2, 3, 4, 5, 7, 8, 9, 12, 16, 17, 24, 33, 40]
+EXTENTS = [1, 1, 2, 3, 4, 5, 7, 8, 9, 12, 16, 17, 24, 33, 40, 65]
+SYMBOL_VALUES = [0, 0, 1, 1, 2, 3, 5, 8, 9, 16, 17, 33, 35]
 KINDS = ["sum", "sum", "max", "min"]
 
 
@@ -27,12 +29,18 @@ class Fuzzer:
     def __init__(self, seed, symbols, length=12):
         self.random, self.rng = random.Random(seed), np.random.default_rng(seed)
         self.graph = Graph(symbols)
-        self.trials = [EXAMPLES[:symbols], *[(35, 2)[:symbols], (8, 17)[:symbols]] * bool(symbols)]
+        self.trials = [EXAMPLES[:symbols]]
+        for _ in range(4 * bool(symbols)):
+            self.trials.append(tuple(self.pick(SYMBOL_VALUES) for _ in range(symbols)))
         self.arrays = {}
         """Each value's elements in every trial."""
         self.pool = [self.fresh(self.shape(), self.pick(DTYPES))]
         makers = [getattr(self, name) for name in dir(self) if name.startswith("make_")]
-        makers += [self.make_elementwise] * 5 + [self.make_matmul, self.make_reshape]
+        makers += [self.make_elementwise] * 5 + [
+            self.make_matmul,
+            self.make_reshape,
+            self.make_scatter,
+        ]
         for _ in range(length * 3):
             x = self.pool[-1] if self.chance(0.7) else self.pick(self.pool)
             try:
@@ -54,6 +62,9 @@ class Fuzzer:
     def chance(self, probability):
         return self.random.random() < probability
 
+    def in_trials(self, value):
+        return [sizes.substitute(value, trial.__getitem__) for trial in self.trials]
+
     def extent(self):
         if self.graph.symbols and self.chance(0.3):
             return self.pick(self.graph.symbols) + self.pick([0, 0, 1])
@@ -61,20 +72,29 @@ class Fuzzer:
 
     def shape(self):
         shape = [self.extent() for _ in range(self.pick([0, 1, 2, 2, 3, 3, 3, 4, 4, 5]))]
-        while math.prod(at_example(tuple(shape))) > 5000:
+        while max(self.in_trials(math.prod(shape))) > 10_000:
             shape[self.pick(range(len(shape)))] = self.pick([1, 2])
         return tuple(shape)
 
-    def fresh(self, shape, dtype, make=elements):
+    def fresh(self, shape, dtype, limit=None):
+        """With a limit, the elements are indices below it, unless it is 0."""
+
+        def make(shape, limit):
+            if limit is None:
+                return elements(self.rng, shape, dtype)
+            return np.asarray(self.rng.integers(max(limit, 1), size=shape))
+
+        shapes, limits = self.in_trials(shape), self.in_trials(limit)
+        if any(min(shape, default=0) < 0 or math.prod(shape) > 200_000 for shape in shapes):
+            raise ProgramError
         if sizes.is_static(shape) and self.chance(0.5):
-            array = make(self.rng, shape, dtype)
+            array = make(shape, limit and min(limits))
             array = array.T.copy().T if self.chance(0.3) else array
             value = self.graph.constant(array)
             self.arrays[value] = [array] * len(self.trials)
             return value
         value = self.graph.argument(shape, dtype)
-        shapes = [sizes.substitute(shape, trial.__getitem__) for trial in self.trials]
-        self.arrays[value] = [make(self.rng, shape, dtype) for shape in shapes]
+        self.arrays[value] = list(map(make, shapes, limits))
         return value
 
     def operand(self, shape, dtype):
@@ -100,11 +120,15 @@ class Fuzzer:
         operands = [self.arrays[x][number] for x in op.operands]
         concrete = op.primitive.map_fields(lambda x: sizes.substitute(x, symbols.__getitem__))
         actual = concrete.infer(*operands).shape
-        vanishes = any(n == 0 and m != 0 for n, m in zip(actual, shape, strict=True))
-        if vanishes or math.prod(actual) > 60_000 or len(actual) > 6:
+        if actual != self.in_trials(shape)[number] or math.prod(actual) > 60_000 or len(actual) > 6:
             raise ProgramError
-        array = evaluate(op, operands, symbols)
-        if array.dtype.kind == "f" and not np.all(np.abs(array) < 200):
+        try:
+            array = evaluate(op, operands, symbols)
+        except ProgramError:
+            if not number or self.chance(0.5):
+                raise
+            return np.zeros(actual, spec_of(value).dtype)  # this call is to fail
+        if dtypes.is_floating(array.dtype) and not np.all(np.abs(array) < 200):
             raise ProgramError
         return array
 
@@ -119,11 +143,19 @@ class Fuzzer:
         condition = self.operand(self.broadcastable(shape), np.dtype(bool))
         return self.apply(p.Select(), condition, x, self.operand(self.broadcastable(shape), dtype))
 
-    def make_cast(self, x, shape, dtype):
-        target = np.dtype(self.pick(DTYPES))
-        if (dtype.kind, target.kind) == ("f", "u"):
-            raise ProgramError  # undefined for negative numbers
+    def cast(self, x, target):
+        if dtypes.is_floating(spec_of(x).dtype) and target.kind == "u":
+            x = self.apply(p.Elementwise("abs"), x)  # undefined for negative numbers
         return self.apply(p.Cast(target), x)
+
+    def make_cast(self, x, shape, dtype):
+        return self.cast(x, self.pick(DTYPES))
+
+    def update(self, shape, dtype):
+        """What is written into a tensor often comes from another dtype."""
+        if self.chance(0.5):
+            return self.operand(shape, dtype)
+        return self.cast(self.operand(shape, self.pick(REAL)), dtype)
 
     def make_check(self, x, shape, dtype):
         return self.apply(p.Check("unequal"), x, self.apply(p.Elementwise("eq"), x, x))
@@ -168,7 +200,7 @@ class Fuzzer:
         starts, extents, steps = self.ranges(shape)
         if any(at_example(n) < 0 for n in extents):
             raise ProgramError
-        update = self.operand(extents, dtype)
+        update = self.update(extents, dtype)
         return self.apply(p.UpdateSlice(starts, steps), x, update)
 
     def make_reindex(self, x, shape, dtype):
@@ -176,7 +208,7 @@ class Fuzzer:
         return self.apply(p.Reindex((*shape[:-1], shape[-1] - 2, 3), (*steps, steps[-1])), x)
 
     def make_pad(self, x, shape, dtype):
-        amounts = [0, 0, 0, 1, 1, 3, *(n - 2 for n in self.graph.symbols[1:])]
+        amounts = [0, 0, 0, 1, 1, 3, *self.graph.symbols[1:]]
         low, high = (tuple(self.pick(amounts) for _ in shape) for _ in range(2))
         return self.apply(p.Pad(low, high), x, self.operand((), dtype))
 
@@ -187,28 +219,19 @@ class Fuzzer:
         return self.apply(p.Concat(axis), *self.pick([(x, other), (other, x, other)]))
 
     def indices(self, shape):
-        outer = self.shape()[:2]
-
-        def index(extent):
-            limit = min(sizes.substitute(extent, trial.__getitem__) for trial in self.trials)
-            return self.fresh(
-                self.broadcastable(outer),
-                "int64",
-                lambda rng, shape, _: np.asarray(rng.integers(max(limit, 1), size=shape)),
-            )
-
-        return [index(extent) for extent in shape[: self.pick([1, 1, 2, len(shape)])]]
+        outer, extents = self.shape()[:2], shape[: self.pick([1, 1, 2, len(shape)])]
+        return [self.fresh(self.broadcastable(outer), "int64", extent) for extent in extents]
 
     def make_gather(self, x, shape, dtype):
         return self.apply(p.Gather(), x, *self.indices(shape))
 
     def make_scatter(self, x, shape, dtype):
         indices = self.indices(shape)
-        updates = self.operand(spec_of(self.apply(p.Gather(), x, *indices)).shape, dtype)
+        updates = self.update(spec_of(self.apply(p.Gather(), x, *indices)).shape, dtype)
         return self.apply(p.Scatter(self.pick(["set", *KINDS])), x, updates, *indices)
 
     def kind(self, dtype):
-        return self.pick(KINDS + ["prod"] * (dtype.kind != "f"))
+        return self.pick(KINDS + ["prod"] * (not dtypes.is_floating(dtype)))
 
     def make_reduce(self, x, shape, dtype):
         axes = tuple(axis for axis in range(len(shape)) if self.chance(0.4))
@@ -222,7 +245,10 @@ class Fuzzer:
         order = self.apply(p.Argsort(axis), x)
         if self.chance(0.4):
             return order
-        count, step = self.pick([1, 2, 3, (shape[axis] + 1) // 2]), self.pick([1, -1])
+        count, step = (
+            self.pick([1, 2, 3, (shape[axis] + 1) // 2, self.extent()]),
+            self.pick([1, -1]),
+        )
         starts = put((0,) * len(shape), axis, 0 if step == 1 else shape[axis] - 1)
         steps = put((1,) * len(shape), axis, step)
         return self.apply(p.Slice(starts, put(shape, axis, count), steps), order)
@@ -234,6 +260,15 @@ class Fuzzer:
                 p.Matmul(), self.operand((*batch, self.extent(), shape[-2]), dtype), x
             )
         return self.apply(p.Matmul(), x, self.operand((*batch, shape[-1], self.extent()), dtype))
+
+    def make_layer(self, x, shape, dtype):
+        if self.chance(0.5):
+            zero = self.graph.constant(np.zeros((), dtype))
+            self.arrays[zero] = [zero.owner.array] * len(self.trials)
+            x = self.apply(p.Elementwise("max"), x, zero)
+        columns = self.extent()
+        result = self.apply(p.Matmul(), x, self.operand((shape[-1], columns), dtype))
+        return self.apply(p.Elementwise("add"), result, self.operand((columns,), dtype))
 
     def sliding(self, rank):
         options = ([1, 1, 2], [1, 1, 1, 2], [0, 1, 1, 2], [0, 1, 1, 3], [1, 2, 3, 3])

@@ -12,8 +12,9 @@ from verglas.runtime.native.jit import host_target
 SHAPES = [((2, 32, 22, 27), 40), ((1, 256, 7, 7), 256)]
 
 
-def uses_winograd(kernel):
-    return any(step.kind == "repair" for step in Program(kernel, host_target()).schedule.steps)
+def uses_winograd(kernel, target=None):
+    steps = Program(kernel, target or host_target()).schedule.steps
+    return any(step.kind == "repair" for step in steps)
 
 
 def compiled(image, weight, padding=1):

@@ -249,11 +249,13 @@ def _indexed_shape(x: Typed, indices: list[Typed]) -> Shape:
     return broadcast_shapes(*(index.shape for index in indices)) + x.shape[len(indices) :]
 
 
-def _require_in_bounds(x: Array, indices: tuple[Array, ...]) -> None:
-    if all(index.size for index in indices):
-        for index, size in zip(indices, x.shape, strict=False):
-            for extreme in (index.min(), index.max()):
-                require(0 <= extreme < size, f"index {extreme} is out of bounds for size {size}")
+def _in_bounds(x: Array, indices: tuple[Array, ...]) -> tuple[Array, ...]:
+    if not all(index.size for index in indices):
+        return np.broadcast_arrays(*indices)  # or numpy would check a 0-d one, which is not used
+    for index, size in zip(indices, x.shape, strict=False):
+        for extreme in (index.min(), index.max()):
+            require(0 <= extreme < size, f"index {extreme} is out of bounds for size {size}")
+    return indices
 
 
 @dataclass(frozen=True)
@@ -268,8 +270,7 @@ class Gather(Primitive):
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:
         def gather(x: Array, *indices: Array) -> Any:
-            _require_in_bounds(x, indices)
-            return x[indices]
+            return x[_in_bounds(x, indices)]
 
         return gather
 
@@ -290,7 +291,7 @@ class Scatter(Primitive):
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:
         def scatter(x: Array, updates: Array, *indices: Array) -> Array:
-            _require_in_bounds(x, indices)
+            indices = _in_bounds(x, indices)
             result = np.array(x, order="C")
             if self.combine == "set":
                 result[indices] = np.asarray(updates, order="C")
