@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -59,6 +59,8 @@ class Function:
     node: ast.FunctionDef
     parameters: list[Parameter]
     result: Type
+    autocast: int | None = None
+    """In a copy for calls under autocast, the code of its dtype."""
 
 
 @dataclass(eq=False)
@@ -88,6 +90,7 @@ class Definitions:
         """By symbol."""
         self.enums: dict[str, dict[str, Any]] = {}
         self.functions: dict[str, Function] = {}
+        self._copies: dict[tuple[Function, int], Function] = {}
         self.pending: deque[Class | Function] = deque()
         """What has been named, and is not yet in the IR."""
 
@@ -112,6 +115,15 @@ class Definitions:
             self.functions[name] = self._function(name.removeprefix(PREFIX), source, node)
             self.pending.append(self.functions[name])
         return self.functions[name]
+
+    def under_autocast(self, function: Function, dtype: int | None) -> Function:
+        if dtype is None:
+            return function
+        if (function, dtype) not in self._copies:
+            symbol = self.names.fresh(f"{function.symbol}.autocast")
+            self._copies[function, dtype] = replace(function, symbol=symbol, autocast=dtype)
+            self.pending.append(self._copies[function, dtype])
+        return self._copies[function, dtype]
 
     def _function(
         self, name: str, source: Source, node: ast.FunctionDef, owner: Type | None = None

@@ -37,6 +37,8 @@ class Value:
     type: Type
     twins: list[Value] | None = None
     """For a tensor that this function made, the values that are that very tensor."""
+    settings: dict[str, object] | None = None
+    """For an autocast manager that this function made, the literals that it was given."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +133,8 @@ def literal(item: Item) -> Any:
 class Emitter:
     def __init__(self, state: State) -> None:
         self.state = state
+        self.autocast: int | None = None
+        """Under autocast for the CPU, the code of its dtype."""
         self.block = Block()
         self.location: LocationAttr = UnknownLoc()
         self.place = "the archive"

@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import SymbolRefAttr
 
 from verglas.dialects import script
 from verglas.dialects.script import UNKNOWN
+from verglas.frontend import autocast
 from verglas.frontend.definitions import PREFIX, Function, erased
 from verglas.frontend.emitter import UNREACHED, Emitter, Item, Known, display, known, lowered
 from verglas.frontend.operator_calls import Arguments, call_operator, cast
@@ -120,6 +121,7 @@ class Expressions(Emitter):
 
     def set_attribute(self, owner: Item, name: str, item: Item) -> None:
         if owner.type.kind == "object":
+            autocast.note_setting(owner, name, item)
             value = self.ssa(item, self.field_type(owner, name))
             self.emit(script.SetAttrOp.of(self.ssa(owner), name, [value]))
         elif owner.type != types.NEVER:
@@ -221,6 +223,7 @@ class Expressions(Emitter):
         return self.retyped(display("tuple", self.arguments(node).items), type_)
 
     def call_function(self, function: Function, arguments: Arguments) -> Item:
+        function = self.definitions.under_autocast(function, self.autocast)
         self.callees.add(function)
         op = func.CallOp.create(
             operands=[*map(self.ssa, *self.bind(function, arguments))],
@@ -237,9 +240,16 @@ class Expressions(Emitter):
         method = self.definitions.class_of(receiver.type).methods.get(name)
         if method is None:
             raise self.error(f"{receiver.type} has no method {name!r}")
-        self.callees.add(method)
         arguments = Arguments([receiver, *arguments.positional], arguments.named)
-        instance, *operands = map(self.ssa, *self.bind(method, arguments))
+        items, parameter_types = self.bind(method, arguments)
+        for parameter, item in zip(method.parameters, items, strict=True):
+            autocast.note_setting(receiver, parameter.name, item)
+        if self.autocast is not None:
+            if receiver.type.kind == "interface":
+                return self.unsupported("a call through an interface under autocast")
+            return self.call_function(method, Arguments(items, {}))
+        self.callees.add(method)
+        instance, *operands = map(self.ssa, items, parameter_types)
         kind = script.CallMethodOp if receiver.type.kind == "object" else script.CallInterfaceOp
         return self.result(
             kind.of(instance, name, operands, [erased(method.result)]), method.result

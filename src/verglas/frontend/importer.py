@@ -102,6 +102,7 @@ class _Importer:
 
     def add_function(self, function: Function) -> None:
         builder = FunctionBuilder(self.state, function.source, function.node.body)
+        builder.autocast = function.autocast
         builder.start(function)
         result = builder.run(function.node.body)
         self.functions.append(builder.finish(function.symbol, result, function.result))

@@ -9,9 +9,11 @@ from xdsl.ir import Block, OpResult
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import Ref
+from verglas.frontend import autocast
 from verglas.frontend.definitions import erased
 from verglas.frontend.emitter import NONE, Display, Emitter, Item, Known, Value, known, literal
 from verglas.operators import dtypes, types
+from verglas.operators.aten.language.modes import autocast_dtype
 from verglas.operators.generators import DEFAULT_SEED, seeded_state
 
 _RESHAPING = {
@@ -52,6 +54,12 @@ def call_operator(emitter: Emitter, name: str, arguments: Arguments) -> Item:
             return Known(device, types.DEVICE)
         case "aten::Generator", items if all(isinstance(item, Known) for item in items):
             return _constant_generator(emitter, arguments.named.get("seed", NONE))
+        case "aten::get_autocast_dtype", [Known(str(device))]:
+            return known(autocast_dtype(device))
+        case "aten::is_autocast_cpu_enabled", [] if emitter.autocast is not None:
+            return known(True)
+        case "aten::binary_cross_entropy", _ if emitter.autocast is not None:
+            return emitter.unsupported("binary_cross_entropy under autocast, which torch bans too,")
         case "aten::__is__" | "aten::__isnot__", [left, right] if _have_identity(left, right):
             op = script.SameOp.of([emitter.ssa(left), emitter.ssa(right)], types.BOOL)
             same = emitter.result(op, types.BOOL)
@@ -62,7 +70,10 @@ def call_operator(emitter: Emitter, name: str, arguments: Arguments) -> Item:
             return emitter.unsupported(f"{name} of an enum")
     _unwrap_traced_number(emitter, name, arguments)
     _keep_old_meaning(emitter, name, arguments)
-    result = emitter.operator(name, arguments.items, list(arguments.named))
+    operands, keywords = arguments.items, list(arguments.named)
+    if emitter.autocast is not None:
+        operands = autocast.operands(emitter, name, operands, keywords)
+    result = emitter.operator(name, operands, keywords)
     for value in result.items if isinstance(result, Display) else [result]:
         if isinstance(value, Value) and value.type == types.TENSOR:
             _note_identity(value, arguments)

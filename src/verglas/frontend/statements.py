@@ -14,6 +14,7 @@ from xdsl.ir import Block, Region, SSAValue
 
 from verglas.dialects import script
 from verglas.dialects.locations import source_location
+from verglas.frontend import autocast
 from verglas.frontend.definitions import PREFIX, Function, Source
 from verglas.frontend.emitter import NONE, Display, Item, Value, known, lowered
 from verglas.frontend.expressions import Binding, Expressions
@@ -215,8 +216,10 @@ class FunctionBuilder(Expressions):
         entered = self.call_method(manager, "__enter__", Arguments([], {}))
         if item.optional_vars:
             self.assign(item.optional_vars, entered)
+        outside, self.autocast = self.autocast, autocast.dtype_within(self, manager)
         with self.scope(block) as assigned:
             self.statements(body)
+        self.autocast = outside
         inside = _mentions(body)
         needed = {
             name: binding

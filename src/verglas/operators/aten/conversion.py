@@ -34,7 +34,6 @@ _FLAGS = "bool non_blocking=False, bool copy=False"
     "resolve_neg(Tensor(a) self) -> Tensor(a)",
     "pin_memory(Tensor(a) self, Device? device=None) -> Tensor(a)",
     "requires_grad_(Tensor(a) self, bool requires_grad=True) -> Tensor(a)",
-    "_autocast_to_full_precision(Tensor(a) self, bool cuda_enabled, bool cpu_enabled) -> Tensor(a)",
     lays_out=True,
 )
 def same(x: Tensor, *_: object) -> Tensor:

@@ -1,4 +1,4 @@
-"""Global modes and devices. A model always runs on the CPU, without autograd or autocast."""
+"""Global modes and devices. A model always runs on the CPU, without autograd."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators.table import operator
+from verglas.operators.tensor import Tensor, cast
 
 CPU = "cpu"
 
@@ -58,6 +59,23 @@ def device_index(device: str) -> int | None:
 @operator("get_autocast_dtype(str device_type) -> ScalarType")
 def autocast_dtype(device: str) -> int:
     return dtypes.BFLOAT16_CODE if device == CPU else dtypes.CODES[dtypes.FLOAT16]
+
+
+_AUTOCAST = "Tensor(a) self, bool cuda_enabled, bool cpu_enabled"
+
+
+@operator(f"_autocast_to_full_precision({_AUTOCAST}) -> Tensor(a)", pointwise=True)
+def to_full_precision(x: Tensor, _: bool, enabled: bool) -> Tensor:
+    return cast(x, dtypes.FLOAT32) if enabled and x.dtype in dtypes.HALVES else x
+
+
+@operator(
+    f"_autocast_to_reduced_precision({_AUTOCAST}, ScalarType cuda_dtype, ScalarType cpu_dtype)"
+    " -> Tensor(a)",
+    pointwise=True,
+)
+def to_reduced_precision(x: Tensor, _: bool, enabled: bool, __: int, code: int) -> Tensor:
+    return cast(x, dtypes.from_code(code)) if enabled and x.dtype == dtypes.FLOAT32 else x
 
 
 @operator("_assert_scalar(Scalar self, str assert_msg) -> ()", effect=True)
