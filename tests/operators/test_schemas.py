@@ -33,7 +33,7 @@ def torch_schemas(name):
 
 
 def declared_schemas():
-    return [overload.schema for name in table.names() for overload in table._declared(name)]
+    return [schema for name in table.names() for schema in table.declared(name)]
 
 
 def same_type(ours, theirs):

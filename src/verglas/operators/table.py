@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from verglas.operators import aten, types
 from verglas.operators.overload import Operator
-from verglas.operators.schema import REQUIRED, Schema, parse_schema, qualified_name
+from verglas.operators.schema import REQUIRED, Parameter, Schema, parse_schema, qualified_name
 from verglas.operators.types import Type
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -121,17 +121,35 @@ def resolve(name: str, operands: tuple[Type, ...], keywords: tuple[str, ...] = (
     """The overload for operands of these types, of which the last are given by keyword."""
     for lenient in (False, True):
         for overload in overloads(name):
-            sources = _bind(overload.schema, len(operands) - len(keywords), keywords)
-            if sources is None:
-                continue
-            variables: dict[str, Type] = {}
-            if all(
-                source is None or _matches(parameter.type, operands[source], variables, lenient)
-                for parameter, source in zip(overload.schema.parameters, sources, strict=False)
-            ):
-                results = (_substitute(r.type, variables) for r in overload.schema.results)
-                return Call(overload, sources, tuple(results))
+            if match := _match(overload.schema, operands, keywords, lenient):
+                return Call(overload, *match)
     return None
+
+
+def declared(name: str) -> list[Schema]:
+    """Without the derived forms."""
+    _import_families()
+    return [overload.schema for overload in _declared(name)]
+
+
+def takes(schema: Schema, parameters: Sequence[Parameter]) -> bool:
+    """Whether the schema fits a call that gives just these parameters of another."""
+    keywords = tuple(parameter.name for parameter in parameters if parameter.keyword_only)
+    return bool(_match(schema, [parameter.type for parameter in parameters], keywords, False))
+
+
+def _match(
+    schema: Schema, operands: Sequence[Type], keywords: Sequence[str], lenient: bool
+) -> tuple[tuple[int | None, ...], tuple[Type, ...]] | None:
+    """The sources of the arguments, and the types of the results."""
+    sources = _bind(schema, len(operands) - len(keywords), keywords)
+    variables: dict[str, Type] = {}
+    if sources is None or not all(
+        source is None or _matches(parameter.type, operands[source], variables, lenient)
+        for parameter, source in zip(schema.parameters, sources, strict=False)
+    ):
+        return None
+    return sources, tuple(_substitute(result.type, variables) for result in schema.results)
 
 
 def _bind(schema: Schema, count: int, keywords: Sequence[str]) -> tuple[int | None, ...] | None:
