@@ -155,7 +155,7 @@ class FoldState(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         op.attributes[script.FROZEN] = UnitAttr()
-        aliasing = Aliasing(op)
+        aliasing = Aliasing(op, folds_state=True)
         patterns = state_patterns(aliasing)
         for function in aliasing.functions:
             sweep(function.body, *patterns)

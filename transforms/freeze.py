@@ -60,7 +60,7 @@ class Freeze(ModulePass):
 
     def fold(self, program: ModuleOp) -> bool:
         """Whether another analysis could find more."""
-        aliasing = Aliasing(program)
+        aliasing = Aliasing(program, folds_state=True)
         has_interfaces = any(isinstance(op, script.InterfaceOp) for op in program.ops)
         if has_interfaces and devirtualize(program, aliasing, self.strict):
             inline(program)

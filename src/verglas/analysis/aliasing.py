@@ -32,20 +32,49 @@ SHARED: Hashable = "memory that outlives a call"
 
 
 class Aliasing(PointsTo):
-    def __init__(self, program: ModuleOp) -> None:
+    def __init__(self, program: ModuleOp, folds_state: bool = False) -> None:
+        """With `folds_state`, the caller is about to fold every slot that can be folded."""
         super().__init__(program)
         self.writer: dict[Place, Operation] = {}
         """An op that writes the elements of a storage or container, or a slot of an object."""
         self.assigners: dict[tuple[Place, str], list[Operation]] = {}
         self.functions = list(dict.fromkeys(function for function, _ in self.activations))
         """Those that an entry point can reach. The facts say nothing about the others."""
-        for function in self.functions:
-            for op in ops_in(function):
-                for place in (p for value in written_by(op) for p in self.places_of(value)):
-                    self.writer.setdefault(place, op)
-                    if isinstance(op, script.SetAttrOp):
-                        self.assigners.setdefault((place, op.key), []).append(op)
         self._regions_within: dict[Place, frozenset[Hashable]] = {}
+        code = [op for function in self.functions for op in ops_in(function)]
+        writes = [(op, value) for op in code for value in written_by(op)]
+        reads = [op for op in code if isinstance(op, script.GetAttrOp) and _holds_memory(op.result)]
+        self._note_writes(writes)
+        # Python can set any slot that is not folded, to any value of its type.
+        while kept := {op: None for op in reads if not (folds_state and self._is_foldable(op))}:
+            reads = [op for op in reads if op not in kept]
+            for op in kept:
+                for owner in [place for place in self.places_of(op.receiver) if type(place) is str]:
+                    self._admit(owner, op.field)
+            self._solve()
+            self._note_writes(writes)
+
+    def _note_writes(self, writes: Sequence[tuple[Operation, SSAValue]]) -> None:
+        self.assigners.clear()
+        for op, value in writes:
+            for place in self.places_of(value):
+                self.writer.setdefault(place, op)
+                if isinstance(op, script.SetAttrOp):
+                    self.assigners.setdefault((place, op.key), []).append(op)
+
+    def _is_foldable(self, read: script.GetAttrOp) -> bool:
+        owners = list(self.places_of(read.receiver))
+        if len(owners) != 1:
+            return not owners
+
+        def memory_in(places: Iterable[Place]) -> list[Place]:
+            return [place for place in places if not self.class_of(place)]
+
+        inside = reachable(
+            memory_in(self.held(owners[0], read.key)), lambda place: memory_in(self.held(place))
+        )
+        varies = any(isinstance(place, str) and self.why_contents_vary(place) for place in inside)
+        return not varies and not self.why_slot_varies(owners[0], read.key)
 
     def places_of(self, value: SSAValue) -> Iterable[Place]:
         if value in self.places:
@@ -143,6 +172,10 @@ class Aliasing(PointsTo):
         return not self.why_contents_vary(found.symbol) and all(
             map(self._is_constant, self.held(place))
         )
+
+
+def _holds_memory(value: SSAValue) -> bool:
+    return is_mutable(value) and not is_object(type_of(value))
 
 
 def _tuple_items(value: SSAValue) -> Sequence[SSAValue]:

@@ -41,7 +41,7 @@ ARGUMENT_CONTAINER: Place = ("argument", "container")
 
 # The cells of a place. An object has one for each field, and a tuple one for each position.
 CONTENTS: Hashable = ("contents",)
-_UNPOSITIONED: Hashable = ("at an unknown position",)
+UNPOSITIONED: Hashable = ("at an unknown position",)
 
 
 class PointsTo:
@@ -59,8 +59,12 @@ class PointsTo:
         self._empty = FlowSet()
         self._seed_state()
         self._enter()
-        self.flow.solve()
         self.places: dict[SSAValue, dict[Place, None]] = {}
+        self._solve()
+
+    def _solve(self) -> None:
+        self.flow.solve()
+        self.places.clear()
         for sets in self.activations.values():
             for value, found in sets.items():
                 known = self.places.get(value)
@@ -85,8 +89,9 @@ class PointsTo:
                 for slot in op.slots():
                     if found := self._literal(slot.value.data):
                         self._store(op.symbol, slot.key, found)
-                    if slot.mark == "preserved" and not is_object(op.cls.field(slot.key).type):
-                        self._expose(op.symbol, op.cls.field(slot.key), "preserved")
+                    field = op.cls.field(slot.key) if slot.mark == "preserved" else None
+                    if field and can_be_given(field.type):
+                        self._expose(op.symbol, field, "preserved")
 
     def _enter(self) -> None:
         root = script.find_root(self.program)
@@ -114,10 +119,15 @@ class PointsTo:
     def _expose(self, place: Place, field: script.FieldOp, why: str) -> None:
         self.settable[place, field.key] = why
         if types.is_mutable(field.type):
+            self._admit(place, field)
+            self.flow.watch(self.cells[place, field.key], partial(self._escape, why))
+
+    def _admit(self, place: Place, field: script.FieldOp) -> None:
+        """The slot may hold whatever a caller can make of its type. That is never an object."""
+        if not is_object(field.type):
             given = FlowSet()
             self._from_caller(given, field.type)
             self._store(place, field.key, given)
-            self.flow.watch(self.cells[place, field.key], partial(self._escape, why))
 
     def _escape(self, why: str, place: Place) -> None:
         if place not in self.escaped:
@@ -139,7 +149,7 @@ class PointsTo:
         items = [*container, *container.values()] if isinstance(container, dict) else container
         for position, item in enumerate(items):
             if found := self._literal(item):
-                cell = position if isinstance(container, tuple) else _UNPOSITIONED
+                cell = position if isinstance(container, tuple) else UNPOSITIONED
                 self._store(place, cell, found)
 
     def _store(self, place: Place, cell: Hashable, values: FlowSet) -> None:
@@ -206,7 +216,7 @@ class PointsTo:
                     self.flow.watch(sets[op.operands[0]], target)
                 case script.UnpackOp() if type_of(op.container).kind == "tuple":
                     self._load(sets[op.container], result.index, target)
-                    self._load(sets[op.container], _UNPOSITIONED, target)
+                    self._load(sets[op.container], UNPOSITIONED, target)
                 case script.UnpackOp():
                     self._load(sets[op.container], CONTENTS, target)
                 case script.SubmoduleOp():
@@ -217,7 +227,7 @@ class PointsTo:
                     self.flow.add(target, result)
                     for position, item in enumerate(op.operands):
                         if is_mutable(item):
-                            cell = position if isinstance(op, script.TupleOp) else _UNPOSITIONED
+                            cell = position if isinstance(op, script.TupleOp) else UNPOSITIONED
                             self._store(result, cell, sets[item])
                 case script.UndefinedOp() | script.UnsupportedOp():
                     pass
@@ -263,7 +273,7 @@ class PointsTo:
                 for alias in parameter.aliases if parameter.written else ():
                     if alias.depth:
                         owners = self._at(sets[value], alias.depth - 1)
-                        self._store_in(owners, _UNPOSITIONED, labelled[alias.label])
+                        self._store_in(owners, UNPOSITIONED, labelled[alias.label])
         for declared, result in zip(schema.results, op.results, strict=True):
             if is_mutable(result):
                 self._result(declared, result, sets[result], labelled)
@@ -282,7 +292,7 @@ class PointsTo:
             self.flow.add(target, place)
             if declared.type != types.TENSOR:
                 target = FlowSet()
-                self._store(place, _UNPOSITIONED, target)
+                self._store(place, UNPOSITIONED, target)
         if declared.type == types.ANY:  # nested to any depth
             self.flow.add(target, result)
 
@@ -315,6 +325,11 @@ _PLAIN = {"bool", "int", "float", "complex", "number", "str", "device", "none"}
 
 def is_object(type_: Type) -> bool:
     return types.without_none(type_).kind in ("object", "interface")
+
+
+def can_be_given(type_: Type) -> bool:
+    """Whether Python can make a value of this type, if only None."""
+    return not is_object(type_) or types.NONE in type_.members
 
 
 def _region_edges(op: Operation) -> list[tuple[Sequence[SSAValue], Sequence[SSAValue]]]:
