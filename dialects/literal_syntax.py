@@ -263,7 +263,11 @@ def _parse_tensor(parser: AttrParser) -> Dense | External:
     if parser.parse_optional_keyword("from"):
         return External(parser.parse_str_literal(), dtype, shape, order)
     parser.parse_punctuation("=")
+    start = parser.pos
     content = parse_literal(parser)
+    if dtype.kind not in "biu" and not isinstance(content, str):
+        if "0x" in parser.lexer.input.content[start : parser.pos].lower():
+            parser.raise_error('write floats as numbers, inf or nan, or as bytes in "0x..."', start)
     try:
         if dtype.kind in "biu" and any(isinstance(leaf, float) for leaf in leaves(content)):
             raise TypeError("a float would be truncated")

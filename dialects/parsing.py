@@ -7,16 +7,45 @@ from importlib import import_module
 from typing import Any
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import UNKNOWN_LOC, FileLineColLoc, IntAttr, StringAttr
+from xdsl.dialects.builtin import (
+    UNKNOWN_LOC,
+    AnyFloat,
+    ComplexType,
+    DenseIntOrFPElementsAttr,
+    FileLineColLoc,
+    IntAttr,
+    StringAttr,
+)
 from xdsl.ir import Operation, Region
-from xdsl.parser import Parser
+from xdsl.parser import AttrParser, Parser
 from xdsl.utils.exceptions import ParseError, VerifyException
+from xdsl.utils.lexer import Span
 
 from verglas.errors import suggestion
 
 
 class LocatingParser(Parser):
     """An op without a `loc(...)` gets its place in the text."""
+
+    class _TensorLiteralElement(Parser._TensorLiteralElement):
+        """A float in hexadecimal is its bits, which xDSL would take for an int."""
+
+        def to_type(self, parser: AttrParser, type: Any) -> Any:
+            is_complex = isinstance(type, ComplexType)
+            part = type.element_type if is_complex else type
+            value = super().to_type(parser, type)
+            if not isinstance(part, AnyFloat):
+                return value
+
+            def read(text: str, number: float) -> float:
+                if "0x" not in text.lower():
+                    return number
+                if "-" in text or int(text, 16) >> part.bitwidth:
+                    parser.raise_error(f"these are not the bits of an {part}", self.span)
+                return part.unpack(int(text, 16).to_bytes(part.compile_time_size, "little"), 1)[0]
+
+            texts = self.span.text.strip("()").split(",")
+            return tuple(map(read, texts, value)) if is_complex else read(texts[0], value)
 
     def __init__(self, ctx: Context, text: str | bytes, name: str, first_line: int = 1) -> None:
         super().__init__(ctx, text, name)
@@ -41,6 +70,26 @@ class LocatingParser(Parser):
     def parse_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region:
         self.parse_optional_location()  # xDSL prints that of an `scf.while` here too
         return super().parse_region(arguments)
+
+    def parse_dense_int_or_fp_elements_attr(self, type: Any) -> DenseIntOrFPElementsAttr:
+        dense = super().parse_dense_int_or_fp_elements_attr(type)
+        data, width = dense.data.data, dense.get_element_type().compile_time_size
+        if data[width:] != data[:-width]:
+            # xDSL's own test compares values, and so would print [0.0, -0.0] as a splat of 0.0.
+            vars(dense)["is_splat"] = bool
+        return dense
+
+    def _parse_optional_complex(self) -> tuple[tuple[float, float], Span] | None:
+        # xDSL prints an infinite part in hexadecimal, but cannot read that beside a decimal one.
+        opening = self._current_token.span
+        if not self.parse_optional_punctuation("("):
+            return None
+        real, _ = self._parse_bool_int_or_float()
+        self.parse_punctuation(",")
+        imaginary, _ = self._parse_bool_int_or_float()
+        end = self._current_token.span.end
+        self.parse_punctuation(")")
+        return (real, imaginary), Span(opening.start, end, opening.input)
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         try:

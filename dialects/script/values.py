@@ -48,7 +48,10 @@ class ValueOp(ScriptOp):
 
 @irdl_op_definition
 class ConstantOp(ScriptOp):
-    """A literal. Symbols name live state; a list, dict or tensor spelled out is never written."""
+    """A literal. Symbols name live state.
+
+    A program is invalid if it may write to a list, dict or tensor that is spelled out.
+    """
 
     name = "script.constant"
     value = prop_def(LiteralAttr)

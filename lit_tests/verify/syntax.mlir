@@ -88,3 +88,15 @@ script.container @c = [view<@s, f32>] : !script.list<tensor>
 // CHECK: syntax.mlir:[[# @LINE + 2]]:
 // CHECK: a list or dict cannot be a key
 script.container @c = {([1]) = 2} : !script.dict<int, int>
+
+// -----
+
+// CHECK: syntax.mlir:[[# @LINE + 2]]:
+// CHECK: write floats as numbers, inf or nan
+script.storage @s = dense<f32[2] = 0xFF800000>
+
+// -----
+
+// CHECK: syntax.mlir:[[# @LINE + 2]]:
+// CHECK: these are not the bits of an f16
+%x = arith.constant dense<0xFF800000> : tensor<2xf16>

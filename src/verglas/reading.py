@@ -10,8 +10,10 @@ from typing import BinaryIO
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.utils.exceptions import VerifyException
 
 from verglas import saved
+from verglas.analysis.constants import verify_constants
 from verglas.dialects import script
 from verglas.entry import Signature, entry_point
 from verglas.errors import FormatError, UsageError
@@ -60,6 +62,10 @@ def _read_text(content: bytes, path: Path | None) -> ModuleOp:
         from verglas.transforms.unroll_named import unroll_named
 
         unroll_named(ir)
+    try:
+        verify_constants(ir)
+    except VerifyException as error:
+        raise FormatError(f"{name} is not valid verglas IR: {error}") from None
     return ir
 
 

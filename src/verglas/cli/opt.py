@@ -22,6 +22,7 @@ from xdsl.utils.frontend import Frontend
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from verglas import saved
+from verglas.analysis.constants import verify_constants
 from verglas.dialects import COMPLETED
 from verglas.dialects.parsing import LocatingParser
 from verglas.dialects.verification import verify_program
@@ -84,6 +85,7 @@ class VerglasOpt(xDSLOptMain):
         def verify_first(before: object, program: ModuleOp, after: object) -> None:
             if not self.args.disable_verify:
                 verify_program(program)
+                verify_constants(program)
             if between:
                 between(before, program, after)  # type: ignore[arg-type]
 
