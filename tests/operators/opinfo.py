@@ -3,6 +3,8 @@
 Run it as `python -m tests.operators.opinfo`. Each sample is traced and saved, and torch's own run
 of that archive is the oracle. An operator gets the worst verdict among its samples. Their order is
 shuffled but fixed, so `--skip 3` selects samples that `--samples 3` never sees.
+`--probe strides` feeds each sample in several memory layouts and also compares the results' strides,
+which decide what `view`, `flatten` and `as_strided` do next.
 """
 
 import argparse
@@ -32,6 +34,8 @@ UNINITIALIZED = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_
 UNINITIALIZED |= {"new_empty_strided", "resize_", "resize_as_"}
 # The LAPACK build chooses the signs or the order of these results.
 NOT_UNIQUE = {"linalg.eig", "linalg.eigh", "linalg.eigvals", "linalg.svd", "svd"}
+# Torch copies the gaps between an input's elements too. Here the copy is dense, in the same order.
+KEEP_GAPS = {"as_strided_scatter", "diagonal_scatter", "select_scatter", "slice_scatter"}
 
 
 class Sample(NamedTuple):
@@ -46,6 +50,9 @@ class Case(NamedTuple):
     inputs: list
     outputs: list
     inputs_after: list
+    arrange: Any = None
+    """Lays the inputs out, if strides are probed."""
+    strides: Any = None
 
 
 class Outcome(NamedTuple):
@@ -99,8 +106,48 @@ def database(which):
     return {info.full_name: partial(samples, info) for info in op_db}
 
 
-def copies(arrays):
-    return [array.copy() for array in arrays]
+def in_order(array, order):
+    return array.transpose(order).copy().transpose(np.argsort(order))
+
+
+def contiguous(array, _=0):
+    return array.copy()
+
+
+def channels_last(array, _=0):
+    return in_order(array, [0, *range(2, array.ndim), 1]) if array.ndim > 1 else array.copy()
+
+
+def shuffled(array, position):
+    axes = random.Random(f"{array.shape} {position}").sample(range(array.ndim), array.ndim)
+    return in_order(array, axes) if axes else array.copy()
+
+
+def first_only(array, position):
+    return array.copy() if position else channels_last(array)
+
+
+def all_but_first(array, position):
+    return channels_last(array) if position else array.copy()
+
+
+def with_gaps(array, _=0):
+    return channels_last(np.repeat(array, 2, -1))[..., ::2] if array.ndim else array.copy()
+
+
+ARRANGEMENTS = (contiguous, channels_last, shuffled, first_only, all_but_first, with_gaps)
+
+
+def copies(arrays, arrange=None):
+    return [(arrange or contiguous)(array, position) for position, array in enumerate(arrays)]
+
+
+def steps(x):
+    """The strides, in elements, of the axes along which there is somewhere to go."""
+    strides = x.stride() if torch.is_tensor(x) else [n // x.itemsize for n in x.strides]
+    return [
+        step if n > 1 and all(x.shape) else None for n, step in zip(x.shape, strides, strict=True)
+    ]
 
 
 def as_tensor(array):
@@ -146,6 +193,24 @@ def record(sample):
     return Case(stream.getvalue(), inputs, outputs, after)
 
 
+def rearranged(case, arrangements):
+    """The case for each distinct layout of its inputs that torch accepts."""
+    seen = set()
+    for arrange in arrangements:
+        after = copies(case.inputs, arrange)
+        layout = tuple(array.strides for array in after)
+        if layout in seen:
+            continue
+        seen.add(layout)
+        try:
+            results = torch.jit.load(io.BytesIO(case.archive))(*map(as_tensor, after))
+        except RuntimeError:  # such as a traced `view` that these strides do not allow
+            continue
+        outputs = tuple(plain(torch.detach(x)) for x in results)
+        if not first_difference(outputs, case.outputs, "output"):
+            yield Case(case.archive, case.inputs, outputs, after, arrange, [*map(steps, results)])
+
+
 def build(archive, mode):
     if mode == "torch":
         return partial(run_in_torch, torch.jit.load(io.BytesIO(archive)))
@@ -156,7 +221,7 @@ def build(archive, mode):
 
 
 def judge(case, mode):
-    inputs = copies(case.inputs)
+    inputs = copies(case.inputs, case.arrange)
     try:
         outputs = build(case.archive, mode)(*inputs)
     except Exception as error:
@@ -164,19 +229,24 @@ def judge(case, mode):
         return Outcome(verdict, f"{type(error).__name__}: {' '.join(str(error).split()):.160}")
     fault = first_difference(outputs, case.outputs, "output")
     fault = fault or first_difference(inputs, case.inputs_after, "written input")
+    if case.arrange and not fault and (found := [*map(steps, outputs)]) != case.strides:
+        fault = f"{case.arrange.__name__} inputs give strides {found}, not {case.strides}"
     return Outcome("WRONG", fault) if fault else Outcome("pass")
 
 
-def check(which, name, dtype, mode, count, skip=0):
+def check(which, name, dtype, mode, count, skip=0, probe=None):
     """The outcome of each usable sample among `count` of one operator or module."""
     for seed in (random.seed, np.random.seed, torch.manual_seed):
         seed(0)
     outcomes = []
+    arrangements = ARRANGEMENTS[:-1] if name in KEEP_GAPS else ARRANGEMENTS
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         pool = list(enumerate(islice(database(which)[name](dtype), POOL)))
         random.Random(name).shuffle(pool)
         for index, sample in pool[skip : skip + count]:
-            if case := record(sample):
+            if not (recorded := record(sample)):
+                continue
+            for case in rearranged(recorded, arrangements) if probe else [recorded]:
                 verdict, detail = judge(case, mode)
                 outcomes.append(Outcome(verdict, f"sample {index}: {detail}"))
     return outcomes
@@ -194,6 +264,7 @@ def parse_options():
     parser.add_argument("--samples", type=int, default=3, metavar="N", help="samples per operator")
     parser.add_argument("--skip", type=int, default=0, metavar="K", help="pass over K samples")
     parser.add_argument("--mode", choices=MODES, default="load")
+    parser.add_argument("--probe", choices=["strides"])
     parser.add_argument("--min", type=float, default=0.0, metavar="FRACTION", help="that must pass")
     options = parser.parse_args()
     if not isinstance(getattr(torch, options.dtype, None), torch.dtype):
@@ -211,8 +282,9 @@ def main():
     faulthandler.enable()
     torch.set_num_threads(1)
     dtype, totals, samples = getattr(torch, options.dtype), Counter(), 0
+    selection = options.mode, options.samples, options.skip, options.probe
     for name in options.names:
-        if outcomes := check(options.db, name, dtype, options.mode, options.samples, options.skip):
+        if outcomes := check(options.db, name, dtype, *selection):
             verdict, detail = worst(outcomes)
             totals[verdict] += 1
             samples += len(outcomes)

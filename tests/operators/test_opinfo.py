@@ -34,3 +34,18 @@ def test_samples_match_torch(which, dtype, mode, count, least):
     failures = {name: outcome for name, outcome in outcomes.items() if outcome.verdict != "pass"}
     assert not {name: o for name, o in failures.items() if o.verdict != "unsupported"}
     assert len(outcomes) - len(failures) >= max(least * len(outcomes), 1), failures
+
+
+@pytest.mark.parametrize(
+    ("which", "mode", "count"),
+    [("ops", "load", 250), ("ops", "numpy", 80), ("modules", "numpy", 25)],
+)
+def test_strides_match_torch(which, mode, count):
+    names = random.Random(f"strides {which} {mode}").sample(sorted(opinfo.database(which)), count)
+    checked = {
+        name: opinfo.check(which, name, torch.float32, mode, 1, 0, "strides") for name in names
+    }
+    outcomes = {name: opinfo.worst(found) for name, found in checked.items() if found}
+    failures = {name: outcome for name, outcome in outcomes.items() if outcome.verdict != "pass"}
+    assert not {name: o for name, o in failures.items() if o.verdict != "unsupported"}
+    assert len(outcomes) - len(failures) >= 0.9 * len(outcomes) > 0, failures

@@ -11,7 +11,7 @@ import numpy as np
 
 from verglas.errors import ProgramError, UnsupportedError
 from verglas.operators import dtypes, types
-from verglas.operators.primitives import Shape
+from verglas.operators.layout import Order, Rule, elementwise_order
 from verglas.operators.schema import Alias, Parameter, Schema
 from verglas.operators.tensor import Tensor, cast
 
@@ -28,6 +28,8 @@ class Operator:
     """Whether it can be lowered, because it never looks at a tensor's elements."""
     pointwise: bool = False
     """Whether results take the memory order of the arguments instead of being contiguous."""
+    order: Rule | tuple[Rule, ...] | None = None
+    """Any other rule of `layout` for the results' memory order: one for all, or one for each."""
     lays_out: bool = False
     """Whether the function itself gives results their memory order, and copies where it must."""
     widen: bool = False
@@ -69,35 +71,52 @@ class Operator:
         is_query = self.native and not self.gives_tensors and not self.schema.variadic
         return takes_one and is_query and parameters[0].type == types.TENSOR
 
+    @cached_property
+    def _takes_number_operand(self) -> bool:
+        """Torch makes a 0-d tensor of the 2 in `x * 2`, but not of the bound in `x.clamp(2)`."""
+        return any(p.name == "other" and p.type != types.TENSOR for p in self.schema.parameters)
+
     def apply(self, *arguments: Any) -> Any:
         """Call with `Tensor`s. Results are laid out, and alias arguments, as in torch."""
         if self.lays_out or not self.gives_tensors:
             return self.function(*arguments)
         inputs = [x for i in self.tensor_parameters for x in tensors_in(arguments[i])]
-        return self._settled(self.compute(arguments, inputs), inputs)
+        return self._settled(arguments, inputs)
 
-    def _settled(self, value: Any, inputs: list[Tensor]) -> Any:
-        results = self.schema.results
+    def _settled(self, arguments: Sequence[Any], inputs: list[Tensor]) -> Any:
+        value = self.compute(arguments, inputs)
         if isinstance(value, Tensor):
-            return self._own(results[0], value, inputs, inputs)
+            return self._own(0, value, arguments, inputs, inputs)
         taken = list(inputs)
 
-        def settle(declared: Parameter, result: Any) -> Any:
+        def settle(position: int, result: Any) -> Any:
             def own(x: Tensor) -> Tensor:
-                taken.append(self._own(declared, x, inputs, taken))
+                taken.append(self._own(position, x, arguments, inputs, taken))
                 return taken[-1]
 
             return map_tensors(own, result)
 
-        return settle(results[0], value) if len(results) == 1 else (*map(settle, results, value),)
+        count = len(self.schema.results)
+        return settle(0, value) if count == 1 else (*map(settle, range(count), value),)
 
     def _own(
-        self, declared: Parameter, x: Tensor, inputs: list[Tensor], taken: list[Tensor]
+        self,
+        position: int,
+        x: Tensor,
+        arguments: Sequence[Any],
+        inputs: list[Tensor],
+        taken: list[Tensor],
     ) -> Tensor:
-        for source in inputs if declared.aliases else ():
+        for source in inputs if self.schema.results[position].aliases else ():
             if x is source or x.shares_memory(source):
                 return x
-        return x.owned(memory_order(x.layout.shape, inputs) if self.pointwise else None, taken)
+        order: Order = None
+        if self.pointwise:
+            order = elementwise_order(x.layout.shape, inputs, self._takes_number_operand)
+        elif self.order is not None:
+            rule = self.order[position] if isinstance(self.order, tuple) else self.order
+            order = rule(x, *arguments)
+        return x.owned(order, taken)
 
     def compute(self, arguments: Sequence[Any], inputs: Sequence[Tensor]) -> Any:
         if not self.widen or not any(x.dtype in dtypes.HALVES for x in inputs):
@@ -135,7 +154,7 @@ class Operator:
             if as_it_is:
                 value = self.function(*wrapped)
             else:
-                value = self._settled(self.compute(wrapped, inputs), inputs)
+                value = self._settled(wrapped, inputs)
             return value.layout if type(value) is Tensor else map_tensors(Tensor.numpy, value)
 
         return run
@@ -185,36 +204,3 @@ def map_tensors(function: Callable[[Any], Any], value: Any, kind: Any = Tensor) 
     if isinstance(value, list | tuple):
         return type(value)(map_tensors(function, item, kind) for item in value)
     return value
-
-
-def memory_order(shape: Shape, inputs: Sequence[Tensor]) -> Shape | None:
-    """Axes from outermost to innermost, or None if in order.
-
-    As in torch, the first input that advances along two axes decides which is the inner one.
-    """
-    for x in inputs:
-        if not x.layout.flags.c_contiguous:
-            break
-        if x.layout.shape == shape:
-            return None
-    else:
-        return None
-    steps = [
-        [abs(step) * (n > 1) for n, step in zip(x.layout.shape, x.layout.strides, strict=True)]
-        for x in inputs
-    ]
-    steps = [[0] * (len(shape) - len(row)) + row for row in steps if len(row) <= len(shape)]
-    long = [axis for axis, size in enumerate(shape) if size > 1]
-    outward = long[::-1]
-    for moving in range(1, len(outward)):
-        for other in reversed(range(moving)):
-            pairs = ((row[outward[other]], row[outward[moving]]) for row in steps)
-            gap = next((a - b for a, b in pairs if a and b and a != b), 0)
-            if gap < 0:
-                break
-            if gap > 0:
-                outward[other], outward[moving] = outward[moving], outward[other]
-                moving = other
-    if outward == long[::-1]:
-        return None
-    return tuple(outward.pop() if axis in long else axis for axis in range(len(shape)))

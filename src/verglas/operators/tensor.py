@@ -43,9 +43,12 @@ class Tensor:
         """These elements in writable memory that `others` do not share, dense in axis `order`."""
         array = self.layout if order is None else self.layout.transpose(order)
         flags = array.flags
-        if flags.c_contiguous and flags.writeable and not any(map(self.shares_memory, others)):
+        if not (flags.c_contiguous and flags.writeable) or any(map(self.shares_memory, others)):
+            array = array.copy()
+        elif is_row_major(array):
             return self
-        array = array.copy()
+        else:
+            array = array.reshape(-1).reshape(array.shape)
         return Tensor(array if order is None else array.transpose(np.argsort(order)))
 
     def store(self, value: Tensor) -> None:
@@ -209,6 +212,18 @@ class Recorder(Protocol):
 
 
 RECORDER: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
+
+
+def is_row_major(array: Array) -> bool:
+    """Whether it is contiguous, and no axis of size 1 has a stride that hints at another order."""
+    if array.ndim < 3:
+        return array.flags.c_contiguous
+    return array.strides == _row_major_strides(array.shape, array.itemsize) or not array.size
+
+
+@lru_cache(maxsize=4096)
+def _row_major_strides(shape: Shape, itemsize: int) -> Shape:
+    return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def wrap_axis(dim: int, rank: int) -> int:

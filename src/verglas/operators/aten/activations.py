@@ -23,6 +23,7 @@ from verglas.operators.aten.numerics import (
     to_floating,
     unary,
 )
+from verglas.operators.layout import like_input
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, where
 
@@ -97,7 +98,7 @@ def sigmoid(x: Tensor) -> Tensor:
     return 1 / (1 + exp(-to_floating(x)))
 
 
-@_activation(*unary("log_sigmoid"))
+@operator(*unary("log_sigmoid"), widen=True)
 def log_sigmoid(x: Tensor) -> Tensor:
     return minimum(x, 0) - log1p(exp(-abs(x)))
 
@@ -153,7 +154,7 @@ def softshrink(x: Tensor, width: float) -> Tensor:
     return x - clamp(x, -width, width)
 
 
-@operator("glu(Tensor self, int dim=-1) -> Tensor", widen=True)
+@operator("glu(Tensor self, int dim=-1) -> Tensor", widen=True, order=like_input)
 def glu(x: Tensor, dim: int) -> Tensor:
     axis = x.axis(dim)
     require(x.ndim and x.shape[axis] % 2 == 0, "glu needs a dimension of even size")

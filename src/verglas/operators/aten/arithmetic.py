@@ -21,6 +21,7 @@ from verglas.operators.aten.numerics import (
     widened,
 )
 from verglas.operators.dtypes import Scalar
+from verglas.operators.layout import like_input
 from verglas.operators.table import operator
 from verglas.operators.tensor import (
     Operand,
@@ -188,7 +189,12 @@ def square(x: Tensor) -> Tensor:
     return power(x, 2)
 
 
-@operator("ldexp(Tensor self, Tensor other) -> Tensor", pointwise=True)
+@operator(
+    "ldexp(Tensor self, Tensor other) -> Tensor",
+    order=lambda result, x, _: (
+        like_input(result, x) if result.layout.shape == x.layout.shape else None
+    ),
+)
 def ldexp(x: Tensor, exponent: Tensor) -> Tensor:
     dtype = floating_type(x, exponent)
     wide = double_type(dtype)

@@ -7,11 +7,12 @@ from typing import Any
 
 from verglas.errors import require
 from verglas.operators import dtypes
-from verglas.operators.aten.joining import cat
+from verglas.operators.aten.joining import cat, joined_order
 from verglas.operators.aten.numerics import schemas, to_floating
 from verglas.operators.aten.reductions import total
 from verglas.operators.aten.scans import accumulate
 from verglas.operators.aten.views import distinct_axes, listed, ranked_axis, sliced
+from verglas.operators.layout import Order, in_format, like_input
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, full
 
@@ -31,8 +32,14 @@ def _along(x: Tensor, axis: int, rank: int) -> Tensor:
     return x.reshape([x.size if at == axis else 1 for at in range(rank)])
 
 
+def _difference_order(result: Tensor, x: Tensor, order: int, _: int, *ends: Tensor | None) -> Order:
+    given = [end for end in ends if end is not None]
+    return joined_order(result, [x, *given]) if given and order else like_input(result, x)
+
+
 @operator(
-    "diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor"
+    "diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor",
+    order=_difference_order,
 )
 def diff(x: Tensor, order: int, dim: int, prepend: Tensor | None, append: Tensor | None) -> Tensor:
     axis = ranked_axis(x, dim)
@@ -106,6 +113,7 @@ def _derivative(y: Tensor, spacing: Operand, axis: int, edge_order: int) -> Tens
         returns="Tensor[]",
     ),
     widen=True,
+    order=in_format,
 )
 def gradient(
     y: Tensor, spacing: Any, dims: int | list[int] | None, edge_order: int
@@ -117,6 +125,6 @@ def gradient(
     return [_derivative(y, h, axis, edge_order) for h, axis in zip(spacing, axes, strict=True)]
 
 
-operator("gradient(Tensor self, *, int[] dim, int edge_order=1) -> Tensor[]", widen=True)(
-    lambda y, dims, edge_order: gradient(y, None, dims, edge_order)
-)
+operator(
+    "gradient(Tensor self, *, int[] dim, int edge_order=1) -> Tensor[]", widen=True, order=in_format
+)(lambda y, dims, edge_order: gradient(y, None, dims, edge_order))

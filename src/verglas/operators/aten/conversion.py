@@ -12,6 +12,7 @@ from verglas.operators import dtypes
 from verglas.operators.aten.complex_numbers import magnitude
 from verglas.operators.aten.language.tensor_text import TYPE_NAMES
 from verglas.operators.aten.options import (
+    CONTIGUOUS,
     FORMAT,
     OPTIONS,
     PRESERVE,
@@ -19,9 +20,9 @@ from verglas.operators.aten.options import (
     chosen_dtype,
     element,
     has_format,
-    is_channels_last,
 )
 from verglas.operators.dtypes import DType, Scalar
+from verglas.operators.layout import is_channels_last, like_input
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, concat, result_type
 
@@ -61,7 +62,7 @@ def _resembles(x: Tensor, memory_format: int | None) -> bool:
     """Whether `to` takes the strides for the format's. It heeds only where the channels are."""
     if memory_format is None or memory_format == PRESERVE:
         return True
-    return has_format(x, memory_format) if memory_format else not is_channels_last(x)
+    return memory_format == (x.ndim - 2 if is_channels_last(x) else CONTIGUOUS)
 
 
 @operator(
@@ -148,7 +149,7 @@ def copy_(x: Tensor, source: Operand, _: bool = False) -> Tensor:
     return x.assign(source)
 
 
-@operator("copy(Tensor self, Tensor src, bool non_blocking=False) -> Tensor", pointwise=True)
+@operator("copy(Tensor self, Tensor src, bool non_blocking=False) -> Tensor", order=like_input)
 def copy(x: Tensor, source: Tensor, _: bool) -> Tensor:
     return cast(source, x.dtype).expand(x.shape)
 
@@ -157,7 +158,7 @@ def copy(x: Tensor, source: Tensor, _: bool) -> Tensor:
     "fill(Tensor self, Scalar value) -> Tensor",
     "fill(Tensor self, Tensor value) -> Tensor",
     "zero(Tensor self) -> Tensor",
-    pointwise=True,
+    order=like_input,
 )
 def fill(x: Tensor, value: Operand = 0) -> Tensor:
     return element(value, x.dtype).expand(x.shape)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from verglas.operators.aten.creation import linspace
 from verglas.operators.aten.numerics import require_inexact, schemas, widened
 from verglas.operators.aten.sorting import argsort
 from verglas.operators.dtypes import Array
+from verglas.operators.layout import Order, Rule, outermost, row_major
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, result_type
 
@@ -63,17 +65,35 @@ def unique_without_counts(x: Tensor, _: bool, inverse: bool) -> tuple[Tensor, Te
     return _unique_elements(x, True, inverse, False)[:2]
 
 
-@_counting(f"unique_dim(Tensor self, int dim, bool sorted=True, {_WANTED}) -> {_GROUPS}")
+def _slice_orders(dim_at: int) -> tuple[Rule, ...]:
+    """Each distinct slice lies in one piece."""
+
+    def order(values: Tensor, *arguments: Any) -> Order:
+        dim = arguments[dim_at]
+        return None if dim is None else outermost(values.axis(dim), values.ndim)
+
+    return order, row_major, row_major
+
+
+@_counting(
+    f"unique_dim(Tensor self, int dim, bool sorted=True, {_WANTED}) -> {_GROUPS}",
+    order=_slice_orders(1),
+)
 def unique_dim(x: Tensor, dim: int, *_: bool) -> Groups:
     return _unique_slices(x, True, dim)
 
 
-@_counting(f"unique_dim_consecutive(Tensor self, int dim, {_WANTED}) -> {_GROUPS}")
+@_counting(
+    f"unique_dim_consecutive(Tensor self, int dim, {_WANTED}) -> {_GROUPS}", order=_slice_orders(1)
+)
 def unique_dim_consecutive(x: Tensor, dim: int, *_: bool) -> Groups:
     return _unique_slices(x, False, dim)
 
 
-@_counting(f"unique_consecutive(Tensor self, {_WANTED}, int? dim=None) -> {_GROUPS}")
+@_counting(
+    f"unique_consecutive(Tensor self, {_WANTED}, int? dim=None) -> {_GROUPS}",
+    order=_slice_orders(3),
+)
 def unique_consecutive(x: Tensor, inverse: bool, counts: bool, dim: int | None) -> Groups:
     if dim is None or (dim == 0 and x.ndim == 1):
         return _unique_elements(x, False, inverse, counts)

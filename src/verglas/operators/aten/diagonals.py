@@ -12,6 +12,7 @@ from verglas.operators import primitives as p
 from verglas.operators.aten import views
 from verglas.operators.aten.options import LONG_OPTIONS, chosen_dtype, element
 from verglas.operators.dtypes import Scalar
+from verglas.operators.layout import like_input
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, cast, full, iota, where
 
@@ -83,7 +84,7 @@ def _replacement(view: Tensor, source: Tensor) -> Tensor:
 
 @operator(
     "diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    pointwise=True,
+    order=like_input,
 )
 def diagonal_scatter(x: Tensor, source: Tensor, offset: int, dim1: int, dim2: int) -> Tensor:
     updates = _replacement(views.diagonal(x, offset, dim1, dim2), source).move_axis(-1, 0)
@@ -96,7 +97,7 @@ def diagonal_scatter(x: Tensor, source: Tensor, offset: int, dim1: int, dim2: in
 @operator(
     "slice_scatter(Tensor self, Tensor src, int dim=0, int? start=None, int? end=None, "
     "int step=1) -> Tensor",
-    pointwise=True,
+    order=like_input,
 )
 def slice_scatter(
     x: Tensor, source: Tensor, dim: int, start: int | None, end: int | None, step: int
@@ -107,7 +108,7 @@ def slice_scatter(
     return apply(p.UpdateSlice(tuple(starts), tuple(steps)), x, update)
 
 
-@operator("select_scatter(Tensor self, Tensor src, int dim, int index) -> Tensor", pointwise=True)
+@operator("select_scatter(Tensor self, Tensor src, int dim, int index) -> Tensor", order=like_input)
 def select_scatter(x: Tensor, source: Tensor, dim: int, index: int) -> Tensor:
     start = views.position(index, x.shape[views.ranked_axis(x, dim)])
     return slice_scatter(x, source.unsqueeze(dim), dim, start, start + 1, 1)
@@ -117,7 +118,7 @@ def select_scatter(x: Tensor, source: Tensor, dim: int, index: int) -> Tensor:
     "as_strided_scatter(Tensor self, Tensor src, int[] size, int[] stride, "
     "int? storage_offset=None) -> Tensor",
     native=False,
-    pointwise=True,
+    order=like_input,
 )
 def as_strided_scatter(x: Tensor, source: Tensor, *view: Any) -> Tensor:
     views.as_strided(x, *view)  # refuses a view that depends on more than the elements of `x`

@@ -12,6 +12,7 @@ from verglas.operators import primitives as p
 from verglas.operators.aten.numerics import require_same_dtype
 from verglas.operators.aten.reductions import total
 from verglas.operators.aten.views import distinct_axes
+from verglas.operators.layout import Order, Strided, sorted_axes
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply
 
@@ -89,20 +90,80 @@ def _labels(subscripts: str, rank: int | None, hidden: int = 0) -> list[Label]:
     return [*before, *range(-hidden if ellipsis else 0, 0), *after]
 
 
-# The result is a view of a lone operand when nothing is summed.
-@operator("einsum(str equation, Tensor(a)[] tensors, *, int[]? path=None) -> Tensor(a)", widen=True)
-def einsum(equation: str, operands: list[Tensor], path: list[int] | None = None) -> Tensor:
+def _parsed(equation: str, operands: Sequence[Tensor]) -> tuple[list[list[Label]], list[Label]]:
+    """The labels of each operand, and of the result."""
     inputs, arrow, output = equation.replace(" ", "").partition("->")
     require(len(inputs.split(",")) == len(operands), "einsum: operands and subscripts differ")
     pairs = zip(operands, inputs.split(","), strict=True)
-    terms = [_term(x, _labels(subscripts, x.ndim)) for x, subscripts in pairs]
-    known = {label for term in terms for label in term.labels}
+    given = [_labels(subscripts, x.ndim) for x, subscripts in pairs]
+    known = {label for labels in given for label in labels}
     if not arrow:
         output = "..." + "".join(sorted(x for x in inputs if x.isalpha() and inputs.count(x) == 1))
     labels = _labels(output, None, sum(isinstance(label, int) for label in known))
     valid = len(set(labels)) == len(labels) and known.issuperset(labels)
     require(valid, "einsum: an output subscript is repeated, or is in no input")
-    return _contract(terms, labels)
+    return given, labels
+
+
+def _aligned(x: Tensor, labels: list[Label], everything: list[Label]) -> Strided:
+    """The layout of an operand with an axis for every label."""
+    shape, strides = [1] * len(everything), [int(label not in labels) for label in everything]
+    for label, size, step in zip(labels, *Strided.of(x), strict=True):
+        shape[everything.index(label)] = size
+        strides[everything.index(label)] += step
+    return Strided(tuple(shape), tuple(strides))
+
+
+def _product_layout(a: Strided, b: Strided, finished: Collection[int]) -> Strided:
+    """That of torch's product of two aligned terms, summed over the axes that no other has."""
+
+    def summed(x: Strided, other: Strided) -> Strided:
+        alone = [axis for axis in finished if x.shape[axis] > 1 == other.shape[axis]]
+        shape = tuple(1 if axis in alone else n for axis, n in enumerate(x.shape))
+        return Strided.dense(shape, None) if alone else x
+
+    a, b = summed(a, b), summed(b, a)
+    shape = tuple(1 if i in finished else max(a.shape[i], b.shape[i]) for i in range(len(a.shape)))
+    if not (inner := [axis for axis in finished if a.shape[axis] > 1]):
+        return Strided.dense(shape, sorted_axes(shape, [a, b]))
+    free = [axis for axis in range(len(shape)) if axis not in inner]
+    batch = [axis for axis in free if a.shape[axis] > 1 and b.shape[axis] > 1]
+    rows = [axis for axis in free if a.shape[axis] > 1 and axis not in batch]
+    columns = [axis for axis in free if a.shape[axis] <= 1]
+    if rows and columns and columns[-1] < rows[0]:
+        rows, columns = columns, rows
+    return Strided.dense(shape, (*batch, *rows, *inner, *columns))
+
+
+def _contracted_order(
+    result: Tensor, equation: str, operands: list[Tensor], path: list[int] | None
+) -> Order:
+    """Torch multiplies pairs along the path, and gives a view of the last batch of matrices."""
+    if len(operands) == 1 or result.ndim < 2 or not all(x.layout.size for x in operands):
+        return None
+    given, output = _parsed(equation, operands)
+    summed = {label for labels in given for label in labels}.difference(output)
+    everything = [*output, *sorted(summed, key=lambda label: (isinstance(label, str), label))]
+    terms = [_aligned(x, labels, everything) for x, labels in zip(operands, given, strict=True)]
+    steps = iter(path or ())
+    while len(terms) > 1:
+        first, second = sorted((next(steps, 0), next(steps, 1)))
+        b, a = terms.pop(second), terms.pop(first)
+        inner = range(len(output), len(everything))
+        finished = [axis for axis in inner if all(term.shape[axis] == 1 for term in terms)]
+        terms.insert(len(terms) if path else 0, _product_layout(a, b, finished))
+    return tuple(axis for axis in terms[0].by_stride() if axis < len(output))
+
+
+# The result is a view of a lone operand when nothing is summed.
+@operator(
+    "einsum(str equation, Tensor(a)[] tensors, *, int[]? path=None) -> Tensor(a)",
+    widen=True,
+    order=_contracted_order,
+)
+def einsum(equation: str, operands: list[Tensor], path: list[int] | None = None) -> Tensor:
+    given, output = _parsed(equation, operands)
+    return _contract([*map(_term, operands, given)], output)
 
 
 @operator("tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor")

@@ -17,6 +17,8 @@ from verglas.operators.aten.numerics import require_inexact, to_floating
 from verglas.operators.aten.options import chosen_dtype
 from verglas.operators.aten.views import distinct_axes, unfold
 from verglas.operators.dtypes import Array
+from verglas.operators.layout import Strided, as_made, in_format, preserved_order
+from verglas.operators.primitives import Shape
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, full, iota, pad, where
 
@@ -28,6 +30,21 @@ _SPECTRUM = (
 )
 
 
+def _transformed_order(kind: str, x: Tensor, axes: list[int], lengths: list[int]) -> Shape:
+    """As torch has it with MKL: the batch axes as they were, and then the transformed ones."""
+    source = Strided.of(x)
+    if any(n > x.shape[axis] for axis, n in zip(axes, lengths, strict=True)):  # it pads a copy
+        source = Strided.dense(x.shape, in_format(x, x))
+    order = source.by_stride()
+    # A real transform is a step of its own, along the last of the axes.
+    stages = {"ihfft": [axes[-1:], axes[:-1]], "irfft": [axes[:-1], axes[-1:]]}.get(kind, [axes])
+    for stage in stages:
+        fixed = stage[-1:] if kind == "rfft" else []
+        moved = [axis for axis in order if axis in stage and axis not in fixed]
+        order = (*(axis for axis in order if axis not in stage), *moved, *fixed)
+    return order
+
+
 def transform(
     kind: str, x: Tensor, sizes: Sequence[int] | None, dims: Sequence[int] | None, norm: str | None
 ) -> Tensor:
@@ -36,10 +53,9 @@ def transform(
     require(norm in _OPPOSITE, f"invalid normalization mode {norm!r}")
     if kind == "hfft":
         return transform("irfft", conj(x), sizes, dims, _OPPOSITE[norm])
-    if kind == "ihfft":
-        return conj(transform("rfft", x, sizes, dims, _OPPOSITE[norm]))
     require(x.dtype not in dtypes.HALVES, "fft is not defined for 16-bit floats")
-    require(kind != "rfft" or not dtypes.is_complex(x.dtype), "rfft needs a real input")
+    takes_real = kind in ("rfft", "ihfft")
+    require(not (takes_real and dtypes.is_complex(x.dtype)), f"{kind} needs a real input")
     if dims is None:
         dims = range(x.ndim) if sizes is None else range(-len(sizes), 0)
     axes = distinct_axes(x, dims)
@@ -48,10 +64,14 @@ def transform(
         lengths[-1] = 2 * (lengths[-1] - 1)
     if sizes is not None:
         lengths = [own if n == -1 else n for n, own in zip(sizes, lengths, strict=True)]
+    needed = [*lengths[:-1], lengths[-1] // 2 + 1] if kind == "irfft" else lengths
+    order = _transformed_order(kind, x, axes, needed)
     x = to_floating(x)
-    if kind != "rfft":
+    if not takes_real:
         x = cast(x, dtypes.promote_types(x.dtype, dtypes.COMPLEX64))
-    return Tensor(getattr(np.fft, f"{kind}n")(x.numpy(), lengths, axes, norm))
+    if kind == "ihfft":
+        return conj(Tensor(np.fft.rfftn(x.numpy(), lengths, axes, _OPPOSITE[norm]))).owned(order)
+    return Tensor(getattr(np.fft, f"{kind}n")(x.numpy(), lengths, axes, norm)).owned(order)
 
 
 def transform_one(kind: str, x: Tensor, size: int | None, dim: int, norm: str | None) -> Tensor:
@@ -63,6 +83,7 @@ for _kind in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft"):
     operator(
         f"fft_{_kind}(Tensor self, SymInt? n=None, int dim=-1, str? norm=None) -> Tensor",
         native=False,
+        order=as_made,
     )(partial(transform_one, _kind))
     operator(
         *(
@@ -70,6 +91,7 @@ for _kind in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft"):
             for end, dim in {"2": "int[1] dim=[-2, -1]", "n": "int[1]? dim=None"}.items()
         ),
         native=False,
+        order=as_made,
     )(partial(transform, _kind))
 
 
@@ -88,7 +110,9 @@ def _frequencies(onesided: bool, size: int, spacing: float, *options: Any) -> Te
 
 
 for _name, _direction in {"fftshift": 1, "ifftshift": -1}.items():
-    operator(f"fft_{_name}(Tensor self, int[1]? dim=None) -> Tensor")(partial(_shift, _direction))
+    operator(f"fft_{_name}(Tensor self, int[1]? dim=None) -> Tensor", order=in_format)(
+        partial(_shift, _direction)
+    )
 
 for _name in ("fftfreq", "rfftfreq"):
     operator(
@@ -109,7 +133,7 @@ def _framing(
     return hop, pad(window, [margin], [size - width - margin])
 
 
-@operator(f"stft({_FRAMES}, {_SPECTRUM}) -> Tensor", native=False)
+@operator(f"stft({_FRAMES}, {_SPECTRUM}) -> Tensor", native=False, order=as_made)
 def stft(
     x: Tensor,
     size: int,
@@ -127,7 +151,8 @@ def stft(
     hop, window = _framing(size, hop, width, window)
     if align_to_window and width is not None:
         x = pad(x, [(size - width) // 2], [(size - width) // 2])
-    frames = unfold(x, -1, size, hop) * window
+    frames = unfold(x, -1, size, hop)
+    frames = (frames * window).owned(preserved_order(frames))
     is_complex = dtypes.is_complex(frames.dtype)
     kind = "rfft" if (not is_complex if onesided is None else onesided) else "fft"
     spectrum = transform_one(kind, frames, None, -1, "ortho" if normalized else None).transpose()
@@ -138,6 +163,7 @@ def stft(
 
 @operator(
     f'stft({_FRAMES}, bool center=True, str pad_mode="reflect", {_SPECTRUM}) -> Tensor',
+    order=as_made,
     native=False,
 )
 def centred_stft(
@@ -151,7 +177,7 @@ def centred_stft(
     *options: Any,
 ) -> Tensor:
     if center:
-        x = pad_in_mode(x.unsqueeze(0), [size // 2] * 2, mode, None).select(0, 0)
+        x = pad_in_mode(x.unsqueeze(0), [size // 2] * 2, mode, None).owned().select(0, 0)
     return stft(x, size, hop, width, window, *options)
 
 

@@ -13,6 +13,7 @@ from verglas.operators import primitives as p
 from verglas.operators.aten.options import axis_order, element
 from verglas.operators.aten.views import at_least, broadcast_tensors, flatten
 from verglas.operators.dtypes import Scalar
+from verglas.operators.layout import column_major, like_input
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, along_axis, apply, cast, iota, take, where
 
@@ -39,7 +40,12 @@ def nonzero_axes(x: Tensor) -> list[Tensor]:
     return [Tensor(positions) for positions in np.nonzero(at_least(1, x).numpy())]
 
 
-@operator("nonzero(Tensor self) -> Tensor", "argwhere(Tensor self) -> Tensor", native=False)
+@operator(
+    "nonzero(Tensor self) -> Tensor",
+    "argwhere(Tensor self) -> Tensor",
+    order=column_major,
+    native=False,
+)
 def nonzero(x: Tensor) -> Tensor:
     return Tensor(np.argwhere(x.numpy()))
 
@@ -143,7 +149,7 @@ _PUT = "(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False"
     f"index_put{_PUT}) -> Tensor",
     f"_unsafe_index_put{_PUT}) -> Tensor",
     f"_index_put_impl{_PUT}, bool unsafe=False) -> Tensor",
-    pointwise=True,
+    order=like_input,
 )
 def index_put(x: Tensor, indices: Indices, values: Tensor, add: bool, _: bool = False) -> Tensor:
     while values.shape[:1] == (1,):
@@ -180,7 +186,8 @@ def masked_index(x: Tensor, mask: Tensor, indices: Indices, fill: Scalar) -> Ten
 
 @operator(
     "_unsafe_masked_index_put_accumulate(Tensor self, Tensor mask, Tensor?[] indices, "
-    "Tensor values) -> Tensor"
+    "Tensor values) -> Tensor",
+    order=like_input,
 )
 def masked_index_add(x: Tensor, mask: Tensor, indices: Indices, values: Tensor) -> Tensor:
     if x.size == 0:
@@ -232,7 +239,10 @@ def take_flat(x: Tensor, index: Tensor) -> Tensor:
     return take(flatten(x), 0, from_front(index, x.size))
 
 
-@operator("put(Tensor self, Tensor index, Tensor source, bool accumulate=False) -> Tensor")
+@operator(
+    "put(Tensor self, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
+    order=like_input,
+)
 def put(x: Tensor, index: Tensor, source: Tensor, add: bool) -> Tensor:
     require(index.size == source.size, "source and index differ in their number of elements")
     return index_put(flatten(x), [as_index(flatten(index))], flatten(source), add).reshape(x.shape)

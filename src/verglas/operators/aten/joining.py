@@ -11,10 +11,16 @@ import numpy as np
 from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
-from verglas.operators.aten.options import axis_order, is_channels_last
 from verglas.operators.aten.views import at_least, distinct_axes, flatten, meshgrid
+from verglas.operators.layout import (
+    Order,
+    channels_last,
+    in_format,
+    is_channels_last,
+    preserved_order,
+)
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, cast, concat, pad, take
+from verglas.operators.tensor import Tensor, cast, concat, pad, take, wrap_axis
 
 
 def _promoted(tensors: Sequence[Tensor]) -> list[Tensor]:
@@ -23,11 +29,8 @@ def _promoted(tensors: Sequence[Tensor]) -> list[Tensor]:
     return [cast(x, dtype) for x in tensors]
 
 
-def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
-    tensors = _promoted(tensors)
-    require(all(x.shape for x in tensors), "zero-dimensional tensor cannot be concatenated")
-    parts = [x for x in tensors if x.ndim > 1 or x.shape != (0,)]  # `[]` joins any shape
-    return concat(parts, dim) if parts else tensors[0]
+def joined_order(result: Tensor, tensors: Sequence[Tensor], *_: object) -> Order:
+    return channels_last(result.ndim) if all(map(is_channels_last, tensors)) else None
 
 
 @operator(
@@ -35,35 +38,49 @@ def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
         f"{name}(Tensor[] tensors, int dim=0) -> Tensor"
         for name in ("cat", "concat", "concatenate")
     ),
-    lays_out=True,
+    order=joined_order,
 )
-def cat_in_format(tensors: list[Tensor], dim: int) -> Tensor:
-    joined = cat(tensors, dim)
-    keeps_format = all(map(is_channels_last, tensors))
-    return joined.owned(axis_order(joined, joined.ndim - 2) if keeps_format else None, tensors)
+def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
+    tensors = _promoted(tensors)
+    require(all(x.shape for x in tensors), "zero-dimensional tensor cannot be concatenated")
+    parts = [x for x in tensors if x.ndim > 1 or x.shape != (0,)]  # `[]` joins any shape
+    return concat(parts, dim) if parts else tensors[0]
 
 
-@operator("stack(Tensor[] tensors, int dim=0) -> Tensor")
+def _stacked_order(result: Tensor, tensors: Sequence[Tensor], dim: int) -> Order:
+    """Torch joins along the axis that is there, if one is, and then splits it in two."""
+    new, order = wrap_axis(dim, result.ndim), joined_order(tensors[0], tensors)
+    if order is None or new == len(order):
+        return None
+    parts = ([new, new + 1] if axis == new else [axis + (axis > new)] for axis in order)
+    return tuple(itertools.chain(*parts))
+
+
+@operator("stack(Tensor[] tensors, int dim=0) -> Tensor", order=_stacked_order)
 def stack(tensors: Sequence[Tensor], dim: int) -> Tensor:
     return concat([x.unsqueeze(dim) for x in _promoted(tensors)], dim)
 
 
-@operator("hstack(Tensor[] tensors) -> Tensor")
+@operator("hstack(Tensor[] tensors) -> Tensor", order=joined_order)
 def hstack(tensors: list[Tensor]) -> Tensor:
     return cat([at_least(1, x) for x in tensors], int(bool(tensors) and tensors[0].ndim > 1))
 
 
-@operator("vstack(Tensor[] tensors) -> Tensor", "row_stack(Tensor[] tensors) -> Tensor")
+@operator(
+    "vstack(Tensor[] tensors) -> Tensor",
+    "row_stack(Tensor[] tensors) -> Tensor",
+    order=joined_order,
+)
 def vstack(tensors: list[Tensor]) -> Tensor:
     return cat([at_least(2, x) for x in tensors], 0)
 
 
-@operator("dstack(Tensor[] tensors) -> Tensor")
+@operator("dstack(Tensor[] tensors) -> Tensor", order=joined_order)
 def dstack(tensors: list[Tensor]) -> Tensor:
     return cat([at_least(3, x) for x in tensors], 2)
 
 
-@operator("column_stack(Tensor[] tensors) -> Tensor")
+@operator("column_stack(Tensor[] tensors) -> Tensor", order=joined_order)
 def column_stack(tensors: list[Tensor]) -> Tensor:
     return cat([x if x.ndim > 1 else x.reshape((x.size, 1)) for x in tensors], 1)
 
@@ -164,7 +181,10 @@ def repeat_interleave(x: Tensor, repeats: Tensor, dim: int | None, size: int | N
     return take(x, axis, repeated_positions(repeats.expand([x.shape[axis]]), size))
 
 
-@operator("roll(Tensor self, int[1] shifts, int[1] dims=[]) -> Tensor")
+@operator(
+    "roll(Tensor self, int[1] shifts, int[1] dims=[]) -> Tensor",
+    order=lambda result, x, _, dims: in_format(result, x) if dims else None,
+)
 def roll(x: Tensor, shifts: list[int], dims: list[int]) -> Tensor:
     if not dims:
         return roll(flatten(x), shifts, [0]).reshape(x.shape)
@@ -195,7 +215,13 @@ def flipud(x: Tensor) -> Tensor:
     return x.flip(0)
 
 
-@operator("rot90(Tensor self, int k=1, int[] dims=[0, 1]) -> Tensor")
+def _rotated_order(_: Tensor, x: Tensor, turns: int, dims: list[int]) -> Order:
+    if turns % 4 == 0:
+        return None
+    return preserved_order(x.transpose(*dims) if turns % 2 else x)
+
+
+@operator("rot90(Tensor self, int k=1, int[] dims=[0, 1]) -> Tensor", order=_rotated_order)
 def rot90(x: Tensor, turns: int, dims: list[int]) -> Tensor:
     require(len(dims) == 2, "expected total rotation dims == 2")
     first, second = distinct_axes(x, dims)

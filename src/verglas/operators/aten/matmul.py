@@ -15,6 +15,7 @@ from verglas.operators.aten.complex_numbers import conj
 from verglas.operators.aten.numerics import require_same_dtype, schemas
 from verglas.operators.aten.reductions import total
 from verglas.operators.dtypes import Scalar
+from verglas.operators.layout import Order, Rule, as_made, elementwise_order, following
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, cast, concat, result_type
 
@@ -110,6 +111,12 @@ def _add_product(
     return _add_broadcast(scaled(product, alpha), scaled(x, beta))
 
 
+def _sum_order(result: Tensor, x: Tensor, *arguments: object) -> Order:
+    """TorchScript splits a plain `addmm` into a product and an addition."""
+    return elementwise_order(result.layout.shape, [x]) if arguments[2:] == (1, 1) else None
+
+
+_ORDERS: dict[object, Rule] = {mm: _sum_order, outer: following(0)}
 _ADDED: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "addmm(Tensor self, Tensor mat1, Tensor mat2": mm,
     "addmv(Tensor self, Tensor mat, Tensor vec": mv,
@@ -117,7 +124,9 @@ _ADDED: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "baddbmm(Tensor self, Tensor batch1, Tensor batch2": bmm,
 }
 for _head, _multiply in _ADDED.items():
-    operator(f"{_head}, {_FACTORS}) -> Tensor", widen=True)(partial(_add_product, _multiply))
+    operator(f"{_head}, {_FACTORS}) -> Tensor", widen=True, order=_ORDERS.get(_multiply))(
+        partial(_add_product, _multiply)
+    )
 
 
 @operator(f"addbmm(Tensor self, Tensor batch1, Tensor batch2, {_FACTORS}) -> Tensor")
@@ -154,13 +163,15 @@ def multi_dot(factors: list[Tensor]) -> Tensor:
     return reduce(matmul, factors)
 
 
-@operator(*schemas("kron", _PAIR))
+@operator(*schemas("kron", _PAIR), order=as_made)
 def kron(a: Tensor, b: Tensor) -> Tensor:
     rank = max(a.ndim, b.ndim)
     blocks, inside = ((1,) * (rank - x.ndim) + x.shape for x in (a, b))
     a = a.reshape([n for size in blocks for n in (size, 1)])
     b = b.reshape([n for size in inside for n in (1, size)])
-    return (a * b).reshape([m * n for m, n in zip(blocks, inside, strict=True)])
+    product = a * b
+    product = product.owned(elementwise_order(product.layout.shape, [a, b]))
+    return product.reshape([m * n for m, n in zip(blocks, inside, strict=True)])
 
 
 @operator(

@@ -14,7 +14,7 @@ from verglas.errors import ProgramError, UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import DType, Scalar
-from verglas.operators.overload import memory_order
+from verglas.operators.layout import channels_last, preserved_order
 from verglas.operators.primitives import Shape
 from verglas.operators.tensor import Operand, Tensor, apply, cast, result_type
 
@@ -35,23 +35,18 @@ def chosen_dtype(default: DType, code: int | None, layout: int | None = None, *_
 def axis_order(x: Tensor, memory_format: int | None) -> Shape | None:
     """The axes of `x` from outermost to innermost in a memory format. None if in order."""
     if memory_format is None or memory_format == PRESERVE:
-        return memory_order(x.layout.shape, [x])
+        return preserved_order(x)
     if memory_format == CONTIGUOUS:
         return None
     rank = 4 if memory_format == CHANNELS_LAST else 5
     require(x.ndim == rank, f"required rank {rank} tensor to use a channels_last format")
-    return (0, *range(2, rank), 1)
+    return channels_last(rank)
 
 
 def has_format(x: Tensor, memory_format: int) -> bool:
     if memory_format in (CONTIGUOUS, PRESERVE):
         return x.is_contiguous
     return x.ndim == memory_format + 2 and x.move_axis(1, -1).is_contiguous
-
-
-def is_channels_last(x: Tensor) -> bool:
-    """Whether the strides suggest that format, and not the ordinary one."""
-    return x.ndim in (4, 5) and not x.is_contiguous and has_format(x, x.ndim - 2)
 
 
 _OVERFLOW = "value cannot be converted to type {} without overflow"

@@ -111,7 +111,10 @@ def _define_layers(name: str, cell: recurrent.Cell, hidden: str, more: str, resu
         options = _as_state(initial), bidirectional, rate if train else 0.0
         return [_weights(*parts) for parts in cells], options
 
-    @layer_operator(f"{name}.input(Tensor input, {stack}, bool batch_first{more}) -> ({results})")
+    @layer_operator(
+        f"{name}.input(Tensor input, {stack}, bool batch_first{more}) -> ({results})",
+        order=recurrent.PADDED_ORDERS,
+    )
     def padded(x: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
         weights, options = read_stack(*arguments)
         return recurrent.run_padded(cell, weights, x, arguments[7], *options)

@@ -11,6 +11,7 @@ from verglas.operators.aten.indexing import element_indices, from_front, index_v
 from verglas.operators.aten.options import element
 from verglas.operators.aten.views import at_least
 from verglas.operators.dtypes import Scalar
+from verglas.operators.layout import like_input
 from verglas.operators.primitives.reduction import identity
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, apply, cast, elementwise, full, where
@@ -107,7 +108,7 @@ def index_add(x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Scalar)
 @operator(
     f"index_fill({_SELF}, Tensor value) -> Tensor",
     f"index_fill({_SELF}, Scalar value) -> Tensor",
-    pointwise=True,
+    order=like_input,
 )
 def index_fill(x: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
     shape, axis = list(at_least(1, x).shape), x.axis(dim)

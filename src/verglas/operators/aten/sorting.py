@@ -9,6 +9,7 @@ from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.aten import ties
 from verglas.operators.aten.numerics import widened
+from verglas.operators.layout import like_input
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, along_axis, apply, iota
 
@@ -22,7 +23,7 @@ def pick(x: Tensor, axis: int, indices: Tensor) -> Tensor:
     return apply(p.Gather(), x, *along_axis(indices, axis)) if x.ndim else x
 
 
-@operator(f"argsort(Tensor self, {_ORDER}) -> Tensor")
+@operator(f"argsort(Tensor self, {_ORDER}) -> Tensor", order=like_input)
 def argsort(x: Tensor, dim: int, descending: bool = False) -> Tensor:
     """Stable in both directions. NaN is the greatest value."""
     require(not dtypes.is_complex(x.dtype), "complex numbers cannot be sorted")
@@ -34,21 +35,21 @@ def argsort(x: Tensor, dim: int, descending: bool = False) -> Tensor:
     return (x.shape[axis] - 1) - apply(p.Argsort(axis), x.flip(axis)).flip(axis)
 
 
-@operator(f"sort(Tensor self, {_ORDER}) -> {WITH_INDICES}", pointwise=True)
+@operator(f"sort(Tensor self, {_ORDER}) -> {WITH_INDICES}", order=like_input)
 def sort(x: Tensor, dim: int, descending: bool = False) -> tuple[Tensor, Tensor]:
     indices = argsort(x, dim, descending)
     return pick(x, x.axis(dim), indices), indices
 
 
-operator(f"argsort(Tensor self, *, bool stable, {_ORDER}) -> Tensor")(
+operator(f"argsort(Tensor self, *, bool stable, {_ORDER}) -> Tensor", order=like_input)(
     lambda x, _, dim, descending: argsort(x, dim, descending)
 )
-operator(f"sort(Tensor self, *, bool? stable, {_ORDER}) -> {WITH_INDICES}", pointwise=True)(
+operator(f"sort(Tensor self, *, bool? stable, {_ORDER}) -> {WITH_INDICES}", order=like_input)(
     lambda x, _, dim, descending: sort(x, dim, descending)
 )
 
 
-@operator("msort(Tensor self) -> Tensor")
+@operator("msort(Tensor self) -> Tensor", order=like_input)
 def msort(x: Tensor) -> Tensor:
     return sort(x, 0)[0]
 

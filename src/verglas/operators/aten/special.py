@@ -111,7 +111,9 @@ for _schemas, _formula in [
     operator(*_schemas, pointwise=True, native=False)(partial(_single_only, _formula))
 
 
-@operator(*schemas("polygamma special_polygamma", "int n, Tensor self"), native=False)
+@operator(
+    *schemas("polygamma special_polygamma", "int n, Tensor self"), pointwise=True, native=False
+)
 def polygamma(order: int, x: Tensor) -> Tensor:
     require(order >= 0, "polygamma does not support a negative order")
     return _by_scipy(lambda special, values: special.polygamma(order, values), x)

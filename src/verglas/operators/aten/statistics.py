@@ -27,6 +27,7 @@ from verglas.operators.aten.reductions import total
 from verglas.operators.aten.scans import scan
 from verglas.operators.aten.sorting import WITH_INDICES, argsort, pick
 from verglas.operators.aten.views import diagonal
+from verglas.operators.layout import Order
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, elementwise, full, iota, pad, where
 
@@ -127,6 +128,11 @@ def quantile(
     return result.move_axis(-1, 0).reshape([*q.shape, *shape])
 
 
+def _quantiles_order(result: Tensor, _: Tensor, q: Tensor | float, *_options: object) -> Order:
+    """The quantiles of one line lie together."""
+    return (*range(1, result.ndim), 0) if isinstance(q, Tensor) and q.ndim else None
+
+
 for _prefix in ("", "nan"):
     operator(f"{_prefix}median(Tensor self) -> Tensor")(partial(median, bool(_prefix)))
     operator(f"{_prefix}median(Tensor self, int dim, bool keepdim=False) -> {WITH_INDICES}")(
@@ -138,7 +144,8 @@ for _prefix in ("", "nan"):
             f"{_prefix}quantile",
             f"Tensor self, Tensor q, {_rest}",
             f"Tensor self, float q, {_rest}",
-        )
+        ),
+        order=_quantiles_order,
     )(partial(quantile, bool(_prefix)))
 
 

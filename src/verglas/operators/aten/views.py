@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from verglas.errors import ProgramError, UnsupportedError, require
@@ -12,8 +12,9 @@ from verglas.operators import primitives as p
 from verglas.operators.aten.complex_numbers import conj, view_as_complex, view_as_real
 from verglas.operators.aten.metadata import item, storage_offset, to_int_list
 from verglas.operators.aten.options import axis_order
+from verglas.operators.layout import Strided, with_strides
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, apply
+from verglas.operators.tensor import Tensor, apply, is_row_major
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -112,7 +113,15 @@ def unflatten(x: Tensor, dim: int, sizes: list[int]) -> Tensor:
 )
 def squeeze(x: Tensor, dims: int | list[int] | None = None) -> Tensor:
     axes = range(x.ndim) if dims is None else distinct_axes(x, listed(dims))
-    return x.reshape([n for axis, n in enumerate(x.shape) if axis not in axes or n != 1])
+    kept = [axis for axis, n in enumerate(x.shape) if axis not in axes or n != 1]
+    return _keeping_strides(x.reshape([x.shape[axis] for axis in kept]), x, kept)
+
+
+def _keeping_strides(view: Tensor, x: Tensor, axes: Iterable[int]) -> Tensor:
+    if view.ndim < 3 or is_row_major(x.layout):
+        return view
+    strides = x.strides
+    return with_strides(view, tuple(strides[axis] for axis in axes))
 
 
 def listed(value: int | list[int]) -> list[int]:
@@ -121,7 +130,11 @@ def listed(value: int | list[int]) -> list[int]:
 
 @view_and_copy("unsqueeze(Tensor(a) self, int dim) -> Tensor(a)")
 def unsqueeze(x: Tensor, dim: int) -> Tensor:
-    return x.unsqueeze(dim)
+    view = x.unsqueeze(dim)
+    if is_row_major(x.layout):
+        return view
+    strided = Strided(x.layout.shape, x.strides).unsqueeze(view.axis(dim))
+    return with_strides(view, strided.strides)
 
 
 def at_least(rank: int, x: Tensor) -> Tensor:
@@ -246,7 +259,8 @@ def position(index: int, size: int) -> int:
 @view_and_copy("select(Tensor(a) self, int dim, int index) -> Tensor(a)")
 def select(x: Tensor, dim: int, index: int) -> Tensor:
     axis = ranked_axis(x, dim)
-    return x.select(axis, position(index, x.shape[axis]))
+    view = x.select(axis, position(index, x.shape[axis]))
+    return _keeping_strides(view, x, (other for other in range(x.ndim) if other != axis))
 
 
 def slice_range(size: int, start: int | None, end: int | None, step: int) -> tuple[int, int]:

@@ -18,7 +18,7 @@ from verglas.operators.tensor import Tensor
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def on_arrays(*schemas: str) -> Callable[[F], F]:
+def on_arrays(*schemas: str, **options: Any) -> Callable[[F], F]:
     """Register a function that takes and gives arrays. The first holds 32- or 64-bit floats."""
 
     def register(function: F) -> F:
@@ -31,7 +31,7 @@ def on_arrays(*schemas: str) -> Callable[[F], F]:
                 return tuple(Tensor(np.asarray(item)) for item in result)
             return Tensor(np.asarray(result))
 
-        operator(*schemas, native=False)(call)
+        operator(*schemas, native=False, **options)(call)
         return function
 
     return register

@@ -25,6 +25,7 @@ from verglas.operators.aten.reductions import total
 from verglas.operators.aten.scans import accumulate
 from verglas.operators.aten.views import distinct_axes
 from verglas.operators.dtypes import Array
+from verglas.operators.layout import column_major
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, iota, pad
 
@@ -92,7 +93,10 @@ def cond(a: Array, order: Literal["fro", "nuc"] | float | None) -> Array:
     return np.asarray(np.linalg.cond(a, order), real)
 
 
-@operator(*schemas("linalg_matrix_power matrix_power", "Tensor self, int n"))
+@operator(
+    *schemas("linalg_matrix_power matrix_power", "Tensor self, int n"),
+    order=lambda result, _, count: column_major(result) if count == -1 else None,
+)
 def matrix_power(x: Tensor, count: int) -> Tensor:
     require(x.ndim >= 2 and x.shape[-1] == x.shape[-2], "expected a batch of square matrices")
     if count < 0:

@@ -10,8 +10,10 @@ from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators.aten.linalg.arrays import adjoint, nothing, on_arrays, square_size
 from verglas.operators.dtypes import Array
+from verglas.operators.layout import column_major, row_major
 
 _EIGEN = "(Tensor eigenvalues, Tensor eigenvectors)"
+_MATRIX_FIRST, _MATRIX_LAST = (column_major, row_major), (row_major, column_major)
 _TOLERANCES = [
     f"*, {kind}? atol=None, {kind}? rtol=None, bool hermitian=False" for kind in ("float", "Tensor")
 ]
@@ -21,14 +23,15 @@ on_arrays(
     "linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)",
     "slogdet(Tensor self) -> (Tensor sign, Tensor logabsdet)",
 )(np.linalg.slogdet)
-on_arrays(f'linalg_eigh(Tensor self, str UPLO="L") -> {_EIGEN}')(np.linalg.eigh)
+on_arrays(f'linalg_eigh(Tensor self, str UPLO="L") -> {_EIGEN}', order=_MATRIX_LAST)(np.linalg.eigh)
 on_arrays('linalg_eigvalsh(Tensor self, str UPLO="L") -> Tensor')(np.linalg.eigvalsh)
 on_arrays("linalg_svdvals(Tensor A, *, str? driver=None) -> Tensor")(
     lambda a, _: np.linalg.svdvals(a)
 )
 on_arrays(
     "linalg_svd(Tensor A, bool full_matrices=True, *, str? driver=None)"
-    " -> (Tensor U, Tensor S, Tensor Vh)"
+    " -> (Tensor U, Tensor S, Tensor Vh)",
+    order=(column_major, row_major, column_major),
 )(lambda a, full, _: np.linalg.svd(a, full))
 
 
@@ -38,7 +41,7 @@ def logdet(a: Array) -> Any:
     return np.log(sign) + magnitude
 
 
-@on_arrays(f"linalg_eig(Tensor self) -> {_EIGEN}")
+@on_arrays(f"linalg_eig(Tensor self) -> {_EIGEN}", order=_MATRIX_LAST)
 def eig(a: Array) -> tuple[Array, ...]:
     dtype = dtypes.promote_types(a.dtype, dtypes.COMPLEX64)
     return tuple(part.astype(dtype) for part in np.linalg.eig(a))
@@ -48,7 +51,12 @@ on_arrays("linalg_eigvals(Tensor self) -> Tensor")(lambda a: eig(a)[0])
 
 
 @on_arrays(
-    "svd(Tensor self, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor V)"
+    "svd(Tensor self, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor V)",
+    order=(
+        lambda u, *arguments: column_major(u) if arguments[-1] else None,
+        row_major,
+        lambda v, *arguments: None if arguments[-1] else column_major(v),
+    ),
 )
 def svd(a: Array, reduced: bool, with_vectors: bool) -> tuple[Array, Array, Array]:
     u, values, vh = np.linalg.svd(a, not (reduced and with_vectors))
@@ -100,19 +108,19 @@ on_arrays(
 )(lambda a, tol, hermitian: matrix_rank(a, tol, 0, hermitian))
 
 
-@on_arrays('linalg_qr(Tensor A, str mode="reduced") -> (Tensor Q, Tensor R)')
+@on_arrays('linalg_qr(Tensor A, str mode="reduced") -> (Tensor Q, Tensor R)', order=column_major)
 def qr(a: Array, mode: str) -> tuple[Array, Array]:
     require(mode in ("reduced", "complete", "r"), f"unknown qr mode {mode!r}")
     q, r = np.linalg.qr(a, "complete" if mode == "complete" else "reduced")
     return nothing(a.dtype) if mode == "r" else q, r
 
 
-on_arrays("qr(Tensor self, bool some=True) -> (Tensor Q, Tensor R)")(
+on_arrays("qr(Tensor self, bool some=True) -> (Tensor Q, Tensor R)", order=column_major)(
     lambda a, reduced: qr(a, "reduced" if reduced else "complete")
 )
 
 
-@on_arrays("geqrf(Tensor self) -> (Tensor a, Tensor tau)")
+@on_arrays("geqrf(Tensor self) -> (Tensor a, Tensor tau)", order=_MATRIX_FIRST)
 def geqrf(a: Array) -> tuple[Array, Array]:
     reflectors, scales = np.linalg.qr(a, "raw")
     return reflectors.mT, scales
@@ -133,6 +141,7 @@ def _reflect(reflectors: Array, scales: Array, columns: int) -> Array:
 @on_arrays(
     "linalg_householder_product(Tensor input, Tensor tau) -> Tensor",
     "orgqr(Tensor self, Tensor input2) -> Tensor",
+    order=column_major,
 )
 def householder_product(reflectors: Array, scales: Array) -> Array:
     return _reflect(reflectors, scales, reflectors.shape[-1])
@@ -140,7 +149,8 @@ def householder_product(reflectors: Array, scales: Array) -> Array:
 
 @on_arrays(
     "ormqr(Tensor self, Tensor input2, Tensor input3, bool left=True, bool transpose=False)"
-    " -> Tensor"
+    " -> Tensor",
+    order=column_major,
 )
 def ormqr(reflectors: Array, scales: Array, other: Array, left: bool, transpose: bool) -> Array:
     q = _reflect(reflectors, scales, reflectors.shape[-2])

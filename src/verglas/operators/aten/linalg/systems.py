@@ -16,8 +16,15 @@ from verglas.operators.aten.linalg.arrays import (
     square_size,
 )
 from verglas.operators.dtypes import Array
+from verglas.operators.layout import Rule, as_made, column_major, row_major
 
 _SINGULAR = "the matrix is singular"
+_MATRIX_FIRST = (column_major, row_major, row_major)
+
+
+def _solution_order(left_at: int) -> Rule:
+    """A system with the unknown on the left is solved transposed."""
+    return lambda result, *arguments: column_major(result) if arguments[left_at] else None
 
 
 def _substitute(a: Array, b: Array, upper: bool, unit: bool = False) -> Array:
@@ -36,7 +43,8 @@ def _substitute(a: Array, b: Array, upper: bool, unit: bool = False) -> Array:
 
 @on_arrays(
     "linalg_solve_triangular(Tensor self, Tensor B, *, bool upper, bool left=True,"
-    " bool unitriangular=False) -> Tensor"
+    " bool unitriangular=False) -> Tensor",
+    order=column_major,
 )
 def solve_triangular(a: Array, b: Array, upper: bool, left: bool, unit: bool) -> Array:
     return _substitute(a, b, upper, unit) if left else _substitute(a.mT, b.mT, not upper, unit).mT
@@ -44,7 +52,8 @@ def solve_triangular(a: Array, b: Array, upper: bool, left: bool, unit: bool) ->
 
 @on_arrays(
     "triangular_solve(Tensor self, Tensor A, bool upper=True, bool transpose=False,"
-    " bool unitriangular=False) -> (Tensor solution, Tensor cloned_coefficient)"
+    " bool unitriangular=False) -> (Tensor solution, Tensor cloned_coefficient)",
+    order=column_major,
 )
 def triangular_solve(
     b: Array, a: Array, upper: bool, transpose: bool, unit: bool
@@ -57,7 +66,9 @@ def _holds_vectors(a: Array, b: Array) -> bool:
     return b.ndim == 1 or b.shape == a.shape[:-1]
 
 
-@on_arrays("linalg_solve(Tensor A, Tensor B, *, bool left=True) -> Tensor")
+@on_arrays(
+    "linalg_solve(Tensor A, Tensor B, *, bool left=True) -> Tensor", order=_solution_order(2)
+)
 def solve(a: Array, b: Array, left: bool) -> Array:
     if _holds_vectors(a, b):
         require(left, "a vector right-hand side needs left=True")
@@ -65,14 +76,16 @@ def solve(a: Array, b: Array, left: bool) -> Array:
     return np.linalg.solve(a, b) if left else np.linalg.solve(a.mT, b.mT).mT
 
 
-on_arrays("linalg_inv(Tensor A) -> Tensor", "inverse(Tensor self) -> Tensor")(np.linalg.inv)
+on_arrays("linalg_inv(Tensor A) -> Tensor", "inverse(Tensor self) -> Tensor", order=column_major)(
+    np.linalg.inv
+)
 
 
-@on_arrays("linalg_tensorinv(Tensor self, int ind=2) -> Tensor")
+@on_arrays("linalg_tensorinv(Tensor self, int ind=2) -> Tensor", order=as_made)
 def tensorinv(a: Array, split: int) -> Array:
     require(split > 0, "tensorinv needs a positive ind")
     matrix = a.reshape(math.prod(a.shape[:split]), math.prod(a.shape[split:]))
-    return np.linalg.inv(matrix).reshape(a.shape[split:] + a.shape[:split])
+    return np.asfortranarray(np.linalg.inv(matrix)).reshape(a.shape[split:] + a.shape[:split])
 
 
 on_arrays("linalg_tensorsolve(Tensor self, Tensor other, int[]? dims=None) -> Tensor")(
@@ -83,6 +96,7 @@ on_arrays("linalg_tensorsolve(Tensor self, Tensor other, int[]? dims=None) -> Te
 @on_arrays(
     "linalg_cholesky(Tensor self, *, bool upper=False) -> Tensor",
     "cholesky(Tensor self, bool upper=False) -> Tensor",
+    order=column_major,
 )
 def cholesky(a: Array, upper: bool) -> Array:
     return np.linalg.cholesky(a, upper=upper)
@@ -90,7 +104,8 @@ def cholesky(a: Array, upper: bool) -> Array:
 
 @on_arrays(
     "linalg_cholesky_ex(Tensor self, *, bool upper=False, bool check_errors=False)"
-    " -> (Tensor L, Tensor info)"
+    " -> (Tensor L, Tensor info)",
+    order=_MATRIX_FIRST,
 )
 def cholesky_ex(a: Array, upper: bool, check: bool) -> tuple[Array, Array]:
     square_size(a)
@@ -99,13 +114,15 @@ def cholesky_ex(a: Array, upper: bool, check: bool) -> tuple[Array, Array]:
     return factor, status
 
 
-@on_arrays("cholesky_solve(Tensor self, Tensor input2, bool upper=False) -> Tensor")
+@on_arrays(
+    "cholesky_solve(Tensor self, Tensor input2, bool upper=False) -> Tensor", order=column_major
+)
 def cholesky_solve(b: Array, factor: Array, upper: bool) -> Array:
     lower = adjoint(factor) if upper else factor
     return _substitute(adjoint(lower), _substitute(lower, b, False), True)
 
 
-@on_arrays("cholesky_inverse(Tensor self, bool upper=False) -> Tensor")
+@on_arrays("cholesky_inverse(Tensor self, bool upper=False) -> Tensor", order=column_major)
 def cholesky_inverse(factor: Array, upper: bool) -> Array:
     require(factor.diagonal(0, -2, -1).all(), _SINGULAR)
     return cholesky_solve(identity_like(factor), factor, upper)
@@ -113,7 +130,8 @@ def cholesky_inverse(factor: Array, upper: bool) -> Array:
 
 @on_arrays(
     "linalg_lu_factor_ex(Tensor A, *, bool pivot=True, bool check_errors=False)"
-    " -> (Tensor LU, Tensor pivots, Tensor info)"
+    " -> (Tensor LU, Tensor pivots, Tensor info)",
+    order=_MATRIX_FIRST,
 )
 def lu_factor_ex(a: Array, pivot: bool, check: bool) -> tuple[Array, Array, Array]:
     require(pivot and a.ndim >= 2, "LU on the CPU needs pivoting, and a batch of matrices")
@@ -124,11 +142,13 @@ def lu_factor_ex(a: Array, pivot: bool, check: bool) -> tuple[Array, Array, Arra
 
 on_arrays(
     "_lu_with_info(Tensor self, bool pivot=True, bool check_errors=True)"
-    " -> (Tensor LU, Tensor pivots, Tensor info)"
+    " -> (Tensor LU, Tensor pivots, Tensor info)",
+    order=_MATRIX_FIRST,
 )(lambda a, pivot, _: lu_factor_ex(a, pivot, False))
-on_arrays("linalg_lu_factor(Tensor A, *, bool pivot=True) -> (Tensor LU, Tensor pivots)")(
-    lambda a, pivot: lu_factor_ex(a, pivot, True)[:2]
-)
+on_arrays(
+    "linalg_lu_factor(Tensor A, *, bool pivot=True) -> (Tensor LU, Tensor pivots)",
+    order=_MATRIX_FIRST,
+)(lambda a, pivot: lu_factor_ex(a, pivot, True)[:2])
 
 
 def _permutation(factors: Array, pivots: Array) -> Array:
@@ -164,7 +184,8 @@ on_arrays("linalg_lu(Tensor A, *, bool pivot=True) -> (Tensor P, Tensor L, Tenso
 
 @on_arrays(
     "linalg_lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left=True, bool adjoint=False)"
-    " -> Tensor"
+    " -> Tensor",
+    order=_solution_order(3),
 )
 def lu_solve(factors: Array, pivots: Array, b: Array, left: bool, conjugate: bool) -> Array:
     if not left:
@@ -176,14 +197,15 @@ def lu_solve(factors: Array, pivots: Array, b: Array, left: bool, conjugate: boo
     return _substitute(factors, _substitute(factors, permutation.mT @ b, False, unit=True), True)
 
 
-on_arrays("lu_solve(Tensor self, Tensor LU_data, Tensor LU_pivots) -> Tensor")(
+on_arrays("lu_solve(Tensor self, Tensor LU_data, Tensor LU_pivots) -> Tensor", order=column_major)(
     lambda b, factors, pivots: lu_solve(factors, pivots, b, True, False)
 )
 
 
 @on_arrays(
     "linalg_solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False)"
-    " -> (Tensor result, Tensor info)"
+    " -> (Tensor result, Tensor info)",
+    order=(_solution_order(2), row_major),
 )
 def solve_ex(a: Array, b: Array, left: bool, check: bool) -> tuple[Array, Array]:
     factors, pivots, status = lu_factor_ex(a, True, check)
@@ -192,14 +214,16 @@ def solve_ex(a: Array, b: Array, left: bool, check: bool) -> tuple[Array, Array]
     return lu_solve(factors, pivots, b, left, False), status
 
 
-on_arrays("linalg_inv_ex(Tensor A, *, bool check_errors=False) -> (Tensor inverse, Tensor info)")(
-    lambda a, check: solve_ex(a, identity_like(a), True, check)
-)
+on_arrays(
+    "linalg_inv_ex(Tensor A, *, bool check_errors=False) -> (Tensor inverse, Tensor info)",
+    order=_MATRIX_FIRST,
+)(lambda a, check: solve_ex(a, identity_like(a), True, check))
 
 
 @on_arrays(
     "linalg_lstsq(Tensor self, Tensor b, float? rcond=None, *, str? driver=None)"
-    " -> (Tensor solution, Tensor residuals, Tensor rank, Tensor singular_values)"
+    " -> (Tensor solution, Tensor residuals, Tensor rank, Tensor singular_values)",
+    lays_out=True,
 )
 def lstsq(a: Array, b: Array, rcond: float | None, driver: str | None) -> tuple[Array, ...]:
     """Every driver is done by SVD. The choice decides only which results are filled in."""
@@ -215,9 +239,12 @@ def lstsq(a: Array, b: Array, rcond: float | None, driver: str | None) -> tuple[
     rank = (values > rcond * values[..., :1]).sum(-1, dtype=np.int64)
     overdetermined = rows > columns and (driver == "gels" or np.all(rank == columns))
     empty = nothing(values.dtype)
-    return (
-        x[..., 0] if vectors else x,
+    others = (
         (abs(a @ x - b) ** 2).sum(-2) if overdetermined and driver != "gelsy" else empty,
         nothing(rank.dtype) if driver == "gels" else rank,
         values if driver in ("gelsd", "gelss") else empty,
     )
+    # LAPACK leaves the solution in the first rows of the right-hand side's columns.
+    solution = np.zeros((*x.shape[:-2], x.shape[-1], max(rows, columns)), x.dtype)[..., :columns].mT
+    solution[...] = x
+    return solution[..., 0] if vectors else solution, *(np.array(y, order="C") for y in others)

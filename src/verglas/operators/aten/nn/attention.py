@@ -14,6 +14,7 @@ from verglas.operators.aten.nn.dropout import dropout
 from verglas.operators.aten.nn.normalization import layer_norm
 from verglas.operators.aten.numerics import exp, maximum
 from verglas.operators.aten.softmax import softmax
+from verglas.operators.layout import Order, preserved_order
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, iota, where
 
@@ -34,6 +35,23 @@ def _scores(query: Tensor, key: Tensor, scale: float | None = None) -> Tensor:
     return (query @ key.transpose()) * scale
 
 
+def _attended_order(
+    _: Tensor, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, *options: Any
+) -> Order:
+    """That of the query where torch's fused kernel applies. Otherwise it comes from a product."""
+    dropout_rate, *_others, grouped = options
+    if (order := preserved_order(query)) is None or dropout_rate != 0:
+        return None
+    if mask is not None and mask.ndim not in (2, 4):
+        return None
+    if not all(x.ndim == 4 and x.strides[-1] == 1 for x in (query, key, value)):
+        return None
+    # The batches and heads are equal or 1, which is never symbolic, so no guard is needed.
+    q, k, v = (x.layout.shape for x in (query, key, value))
+    fits = q[0] == k[0] == v[0] and k[1] == v[1] and (grouped or q[1] == k[1])
+    return order if fits and query.shape[-1] == value.shape[-1] else None
+
+
 @operator(
     "scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, "
     "float dropout_p=0., bool is_causal=False, *, float? scale=None, bool enable_gqa=False)"
@@ -41,6 +59,7 @@ def _scores(query: Tensor, key: Tensor, scale: float | None = None) -> Tensor:
     widen=True,
     effect=True,
     effects_if="dropout_p",
+    order=_attended_order,
 )
 def scaled_dot_product_attention(
     query: Tensor,

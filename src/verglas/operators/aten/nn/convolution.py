@@ -21,10 +21,11 @@ from verglas.operators.aten.nn.spatial import (
     require_signal,
     spatial_operator,
 )
+from verglas.operators.layout import Order, Strided, channels_last
 from verglas.operators.primitives import Shape
 from verglas.operators.primitives.base import common_dtype, non_negative
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, apply, concat, full, take
+from verglas.operators.tensor import Tensor, apply, concat, full, is_row_major, take
 
 Ints = Sequence[int]
 
@@ -50,6 +51,39 @@ def _finish(result: Tensor, x: Tensor, bias: Tensor | None) -> Tensor:
     return result if x.ndim == result.ndim else result.reshape(result.shape[1:])
 
 
+def _result_order(
+    result: Tensor,
+    x: Tensor,
+    weight: Tensor,
+    groups: int,
+    stride: Ints = (1,),
+    output_padding: Ints = (0,),
+) -> Order:
+    """Channels-last if the input or the weight is, and torch's kernel can keep that."""
+    if is_row_major(x.layout) and is_row_major(weight.layout):
+        return None
+    rank, is_batched = weight.ndim - 2, x.ndim == weight.ndim
+    operands = [Strided.of(weight), Strided.of(x) if is_batched else Strided.of(x).unsqueeze(0)]
+    if rank == 1:  # as images of one row, after making the input contiguous
+        operands = [operand.unsqueeze(2) for operand in operands[: 1 + x.is_contiguous]]
+    if not any(operand.suggests_channels_last() for operand in operands):
+        return None
+    if rank == 3:
+        extras = zip(per_axis(output_padding, rank), per_axis(stride, rank), strict=True)
+        if any(extra >= step for extra, step in extras) or not _suits_onednn(x, weight, groups):
+            return None
+    return channels_last(result.ndim) if is_batched else (*range(1, result.ndim), 0)
+
+
+def _suits_onednn(x: Tensor, weight: Tensor, groups: int) -> bool:
+    """Whether torch hands a 3-D convolution to that library, as its own kernel is row-major."""
+    if x.dtype != dtypes.FLOAT32:
+        return dtypes.is_bfloat16(x.dtype)
+    batch, *plane = x.shape[:4] if x.ndim == 5 else (1, *x.shape[:3])
+    is_wide = weight.shape[-1] > 3 and weight.shape[-2] > 3
+    return groups > 1 or is_wide or batch > 1 or math.prod(plane) > 20480
+
+
 @spatial_operator(
     *(
         "conv{n}d(Tensor input, Tensor weight, Tensor? bias=None, int[{n}] stride=1, "
@@ -58,6 +92,7 @@ def _finish(result: Tensor, x: Tensor, bias: Tensor | None) -> Tensor:
         for padding in ("int[{n}] padding=0", 'str padding="valid"')
     ),
     widen=True,
+    order=lambda _, result, x, weight, *rest: _result_order(result, x, weight, rest[4]),
 )
 def conv(
     rank: int,
@@ -156,6 +191,9 @@ def _spread_by_taps(
 @spatial_operator(
     "conv_transpose{n}d(Tensor input, Tensor weight, Tensor? bias=None, int[{n}] stride=1, "
     "int[{n}] padding=0, int[{n}] output_padding=0, int groups=1, int[{n}] dilation=1) -> Tensor",
+    order=lambda _, result, x, weight, *rest: _result_order(
+        result, x, weight, rest[4], rest[1], rest[3]
+    ),
 )
 def conv_transpose(
     rank: int,
@@ -194,6 +232,9 @@ def conv_transpose(
     f"convolution({_GENERAL}) -> Tensor",
     f"_convolution({_GENERAL}, {_BACKEND_HINTS}, bool allow_tf32) -> Tensor",
     f"_convolution.deprecated({_GENERAL}, {_BACKEND_HINTS}) -> Tensor",
+    order=lambda result, x, weight, *rest: _result_order(
+        result, x, weight, rest[6], rest[1], rest[5]
+    ),
 )
 def convolution(
     x: Tensor,
@@ -219,6 +260,7 @@ def convolution(
     "_convolution_mode(Tensor input, Tensor weight, Tensor? bias, int[] stride, str padding, "
     "int[] dilation, int groups) -> Tensor",
     widen=True,
+    order=lambda result, x, weight, *rest: _result_order(result, x, weight, rest[4]),
 )
 def convolution_mode(
     x: Tensor,

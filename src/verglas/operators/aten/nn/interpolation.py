@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.nn.pooling import adaptive_avg_pool
-from verglas.operators.aten.nn.spatial import per_channel
+from verglas.operators.aten.nn.spatial import image_order, per_channel
 from verglas.operators.aten.numerics import maximum, minimum
 from verglas.operators.dtypes import DType
+from verglas.operators.layout import Order, in_format
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, elementwise, floating, iota, take, where
 
@@ -191,6 +192,7 @@ def _define(name: str, rank: int, resample: Resample) -> None:
         f"{name}(Tensor self, int[{rank}] output_size, {align}"
         f"{', '.join(f'float? {scale}=None' for scale in scales)}) -> Tensor",
         widen=True,
+        order=in_format,
     )
     def to_size(x: Tensor, sizes: Sequence[int], *options: Any) -> Tensor:
         require(len(sizes) == rank, f"expected {rank} output sizes, but got {len(sizes)}")
@@ -199,6 +201,7 @@ def _define(name: str, rank: int, resample: Resample) -> None:
     @operator(
         f"{name}.vec(Tensor input, int[]? output_size, {align}float[]? scale_factors) -> Tensor",
         widen=True,
+        order=in_format,
     )
     def to_size_or_scale(x: Tensor, sizes: Sequence[int] | None, *options: Any) -> Tensor:
         *alignment, factors = options
@@ -224,6 +227,10 @@ _MODES: dict[str, Resample] = {
 }
 
 
+def _order_in_mode(result: Tensor, x: Tensor, *arguments: object) -> Order:
+    return image_order(x.ndim - 2, result, x) if arguments[2] == "area" else in_format(result, x)
+
+
 @operator(
     *(
         f"__interpolate(Tensor input, {size}? size=None, {factor}? scale_factor=None, "
@@ -233,6 +240,7 @@ _MODES: dict[str, Resample] = {
         for factor in ("float", "float[]")
     ),
     widen=True,
+    order=_order_in_mode,
 )
 def interpolate(
     x: Tensor,

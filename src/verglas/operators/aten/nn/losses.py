@@ -18,6 +18,7 @@ from verglas.operators.aten.numerics import (
     sqrt,
     widened,
 )
+from verglas.operators.layout import following, like_input
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, floating_type, where
 
@@ -44,32 +45,38 @@ def weighted(x: Tensor, weight: Operand | None) -> Tensor:
     return x if weight is None else x * weight
 
 
-@operator(f"l1_loss({_PAIR}, int reduction=1) -> Tensor", widen=True)
+@operator(f"l1_loss({_PAIR}, int reduction=1) -> Tensor", widen=True, pointwise=True)
 def l1_loss(x: Tensor, target: Tensor, reduction: int) -> Tensor:
     return reduced(magnitude(x - target), reduction)
 
 
-@operator(f"mse_loss({_PAIR}, int reduction=1) -> Tensor", widen=True)
+@operator(f"mse_loss({_PAIR}, int reduction=1) -> Tensor", widen=True, pointwise=True)
 def mse_loss(x: Tensor, target: Tensor, reduction: int) -> Tensor:
     error = x - target
     return reduced(error * error, reduction)
 
 
-@operator(f"smooth_l1_loss({_PAIR}, int reduction=1, float beta=1.) -> Tensor", widen=True)
+@operator(
+    f"smooth_l1_loss({_PAIR}, int reduction=1, float beta=1.) -> Tensor", widen=True, pointwise=True
+)
 def smooth_l1_loss(x: Tensor, target: Tensor, reduction: int, beta: float) -> Tensor:
     require(beta >= 0, "smooth_l1_loss does not support negative values for beta")
     error = abs(x - target)
     return reduced(where(error < beta, 0.5 * error * error / beta, error - 0.5 * beta), reduction)
 
 
-@operator(f"huber_loss({_PAIR}, int reduction=1, float delta=1.) -> Tensor", widen=True)
+@operator(
+    f"huber_loss({_PAIR}, int reduction=1, float delta=1.) -> Tensor", widen=True, order=like_input
+)
 def huber_loss(x: Tensor, target: Tensor, reduction: int, delta: float) -> Tensor:
     require(delta > 0, "huber_loss does not support non-positive values for delta")
     return smooth_l1_loss(x, target, reduction, delta) * delta
 
 
 @operator(
-    f"binary_cross_entropy({_PAIR}, Tensor? weight=None, int reduction=1) -> Tensor", widen=True
+    f"binary_cross_entropy({_PAIR}, Tensor? weight=None, int reduction=1) -> Tensor",
+    widen=True,
+    order=like_input,
 )
 def binary_cross_entropy(
     x: Tensor, target: Tensor, weight: Tensor | None, reduction: int
@@ -85,6 +92,7 @@ def binary_cross_entropy(
     f"binary_cross_entropy_with_logits({_PAIR}, Tensor? weight=None, Tensor? pos_weight=None, "
     "int reduction=1) -> Tensor",
     widen=True,
+    order=following(1),
 )
 def binary_cross_entropy_with_logits(
     x: Tensor, target: Tensor, weight: Tensor | None, positive: Tensor | None, reduction: int
@@ -95,7 +103,11 @@ def binary_cross_entropy_with_logits(
     return cast(reduced(weighted((1 - target) * x + surprise, weight), reduction), target.dtype)
 
 
-@operator(f"kl_div({_PAIR}, int reduction=1, *, bool log_target=False) -> Tensor", widen=True)
+@operator(
+    f"kl_div({_PAIR}, int reduction=1, *, bool log_target=False) -> Tensor",
+    widen=True,
+    order=following(1, 0),
+)
 def kl_divergence(x: Tensor, target: Tensor, reduction: int, log_target: bool) -> Tensor:
     if log_target:
         return reduced(exp(target) * (target - x), reduction)
@@ -106,6 +118,7 @@ def kl_divergence(x: Tensor, target: Tensor, reduction: int, log_target: bool) -
     "poisson_nll_loss(Tensor input, Tensor target, bool log_input, bool full, float eps, "
     "int reduction) -> Tensor",
     widen=True,
+    pointwise=True,
 )
 def poisson_nll_loss(
     x: Tensor, target: Tensor, log_input: bool, full: bool, eps: float, reduction: int
@@ -119,12 +132,16 @@ def poisson_nll_loss(
     return reduced(losses, reduction)
 
 
-@operator(f"soft_margin_loss({_PAIR}, int reduction=1) -> Tensor")
+@operator(f"soft_margin_loss({_PAIR}, int reduction=1) -> Tensor", order=like_input)
 def soft_margin_loss(x: Tensor, target: Tensor, reduction: int) -> Tensor:
     return reduced(log1p(exp(-x * cast(target, x.dtype))), reduction)
 
 
-@operator(f"hinge_embedding_loss({_PAIR}, float margin=1., int reduction=1) -> Tensor", widen=True)
+@operator(
+    f"hinge_embedding_loss({_PAIR}, float margin=1., int reduction=1) -> Tensor",
+    widen=True,
+    order=following(1, 0),
+)
 def hinge_embedding_loss(x: Tensor, target: Tensor, margin: float, reduction: int) -> Tensor:
     return reduced(where(target != 1, hinge(margin - x), 0) + where(target != -1, x, 0), reduction)
 
@@ -132,7 +149,7 @@ def hinge_embedding_loss(x: Tensor, target: Tensor, margin: float, reduction: in
 _SIAMESE = "Tensor input1, Tensor input2, Tensor target, float margin=0., int reduction=1"
 
 
-@operator(f"margin_ranking_loss({_SIAMESE}) -> Tensor", widen=True)
+@operator(f"margin_ranking_loss({_SIAMESE}) -> Tensor", widen=True, order=following(2, 0, 1))
 def margin_ranking_loss(
     a: Tensor, b: Tensor, target: Tensor, margin: float, reduction: int
 ) -> Tensor:

@@ -16,6 +16,8 @@ from verglas.errors import ProgramError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.nn.spatial import per_channel
 from verglas.operators.aten.numerics import require_inexact, sqrt, widened
+from verglas.operators.aten.options import has_format
+from verglas.operators.layout import Order, channels_last, in_format
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, full
 
@@ -91,10 +93,18 @@ def _normalize_channels(
     return result, mean, variance
 
 
+def _batch_order(result: Tensor, x: Tensor, *_: object) -> Order:
+    """Unlike others, batch norm asks first whether the input is contiguous in either format."""
+    if result.ndim not in (4, 5) or x.is_contiguous:
+        return None
+    return channels_last(x.ndim) if has_format(x, x.ndim - 2) else in_format(result, x)
+
+
 @operator(
     f"native_batch_norm({_RUNNING}, bool training, {_RATES}) -> {_TRIPLE}",
     f"_native_batch_norm_legit({_RUNNING}, bool training, {_RATES}) -> {_TRIPLE}",
     effects_if="training",
+    order=_batch_order,
 )
 def native_batch_norm(
     x: Tensor,
@@ -127,13 +137,16 @@ def native_batch_norm(
 @operator(
     f"batch_norm({_RUNNING}, bool training, {_RATES}, bool cudnn_enabled) -> Tensor",
     effects_if="training",
-    pointwise=True,
+    order=_batch_order,
 )
 def batch_norm(x: Tensor, *arguments: Any) -> Tensor:
     return x if x.size == 0 else native_batch_norm(x, *arguments[:-1])[0]
 
 
-@operator(f"_native_batch_norm_legit.no_stats({_AFFINE}, bool training, {_RATES}) -> {_TRIPLE}")
+@operator(
+    f"_native_batch_norm_legit.no_stats({_AFFINE}, bool training, {_RATES}) -> {_TRIPLE}",
+    order=_batch_order,
+)
 def untracked_batch_norm(
     x: Tensor, weight: Tensor | None, bias: Tensor | None, *options: Any
 ) -> Triple:
@@ -142,14 +155,18 @@ def untracked_batch_norm(
 
 @operator(
     f"_native_batch_norm_legit_no_training({_AFFINE}, Tensor running_mean, Tensor running_var, "
-    f"{_RATES}) -> {_TRIPLE}"
+    f"{_RATES}) -> {_TRIPLE}",
+    order=_batch_order,
 )
 def evaluated_batch_norm(*arguments: Any) -> Triple:
     x, weight, bias, mean, variance, momentum, eps = arguments
     return native_batch_norm(x, weight, bias, mean, variance, False, momentum, eps)
 
 
-@operator(f"_batch_norm_with_update({_RUNNING}, {_RATES}) -> (Tensor, Tensor, Tensor, Tensor)")
+@operator(
+    f"_batch_norm_with_update({_RUNNING}, {_RATES}) -> (Tensor, Tensor, Tensor, Tensor)",
+    order=_batch_order,
+)
 def updating_batch_norm(*arguments: Any) -> tuple[Tensor, ...]:
     x, weight, bias, mean, variance, momentum, eps = arguments
     results = native_batch_norm(x, weight, bias, mean, variance, True, momentum, eps)
@@ -180,13 +197,17 @@ def _normalize_groups(
 
 @operator(
     "group_norm(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, "
-    "float eps=1e-05, bool cudnn_enabled=True) -> Tensor"
+    "float eps=1e-05, bool cudnn_enabled=True) -> Tensor",
+    order=in_format,
 )
 def group_norm(*arguments: Any) -> Tensor:
     return _normalize_groups(*arguments[:-1])[0]
 
 
-@operator(f"native_group_norm({_AFFINE}, int N, int C, int HxW, int group, float eps) -> {_TRIPLE}")
+@operator(
+    f"native_group_norm({_AFFINE}, int N, int C, int HxW, int group, float eps) -> {_TRIPLE}",
+    order=in_format,
+)
 def native_group_norm(x: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
     weight, bias, *shape, groups, eps = arguments
     result, mean, variance = _normalize_groups(x.reshape(shape), groups, weight, bias, eps)
@@ -233,7 +254,8 @@ def native_layer_norm(
 
 
 @operator(
-    "rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor"
+    "rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor",
+    order=in_format,
 )
 def rms_norm(x: Tensor, shape: Sequence[int], weight: Tensor | None, eps: float | None) -> Tensor:
     wide = _widened(x)

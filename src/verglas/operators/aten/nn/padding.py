@@ -8,8 +8,9 @@ from functools import partial, update_wrapper
 from verglas.errors import require
 from verglas.operators.aten.nn.spatial import require_signal
 from verglas.operators.dtypes import Scalar
+from verglas.operators.layout import Order, in_format, like_input
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, concat, pad
+from verglas.operators.tensor import Tensor, concat, is_row_major, pad
 
 Margins = Callable[[Tensor, int, int, int], tuple[Tensor, Tensor]]
 """Gives what goes before and after a tensor, from the axis and the two amounts."""
@@ -30,7 +31,13 @@ def _crop(x: Tensor, axis: int, low: int, high: int) -> Tensor:
     return x.narrow(axis, -min(low, 0), size)
 
 
-@operator("constant_pad_nd(Tensor self, int[] pad, Scalar value=0) -> Tensor")
+def _filled_order(result: Tensor, x: Tensor, amounts: Sequence[int], *_: object) -> Order:
+    if is_row_major(x.layout):  # before a symbolic amount is compared
+        return None
+    return (in_format if any(amount > 0 for amount in amounts) else like_input)(result, x)
+
+
+@operator("constant_pad_nd(Tensor self, int[] pad, Scalar value=0) -> Tensor", order=_filled_order)
 def constant_pad(x: Tensor, amounts: Sequence[int], value: Scalar = 0) -> Tensor:
     before, after = [0] * x.ndim, [0] * x.ndim
     for axis, low, high in _sides(x, amounts):
@@ -68,9 +75,10 @@ def _extend(margins: Margins, x: Tensor, amounts: Sequence[int]) -> Tensor:
 
 
 for _name, _margins in (("reflection", _reflection), ("replication", _replication)):
-    operator(*(f"{_name}_pad{n}d(Tensor self, int[{2 * n}] padding) -> Tensor" for n in (1, 2, 3)))(
-        update_wrapper(partial(_extend, _margins), _extend)
-    )
+    operator(
+        *(f"{_name}_pad{n}d(Tensor self, int[{2 * n}] padding) -> Tensor" for n in (1, 2, 3)),
+        order=in_format,
+    )(update_wrapper(partial(_extend, _margins), _extend))
 
 
 @operator("_pad_circular(Tensor self, int[] pad) -> Tensor")
@@ -81,7 +89,18 @@ def circular_pad(x: Tensor, amounts: Sequence[int]) -> Tensor:
     return _extend(_wraparound, x, [max(amount, 0) for amount in amounts])
 
 
-@operator('pad(Tensor self, int[] pad, str mode="constant", float? value=None) -> Tensor')
+def _order_in_mode(
+    result: Tensor, x: Tensor, amounts: Sequence[int], mode: str, _: object
+) -> Order:
+    if mode == "constant":
+        return _filled_order(result, x, amounts)
+    return None if mode == "circular" else in_format(result, x)
+
+
+@operator(
+    'pad(Tensor self, int[] pad, str mode="constant", float? value=None) -> Tensor',
+    order=_order_in_mode,
+)
 def pad_in_mode(x: Tensor, amounts: Sequence[int], mode: str, value: float | None) -> Tensor:
     if mode == "constant":
         return constant_pad(x, amounts, 0 if value is None else value)

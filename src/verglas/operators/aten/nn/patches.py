@@ -14,6 +14,7 @@ from verglas.operators.aten.nn.spatial import (
     require_signal,
     windows,
 )
+from verglas.operators.layout import in_format
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor
 
@@ -47,7 +48,7 @@ def fold_patches(x: Tensor, output_size: Sequence[int], *window: Sequence[int]) 
     return add_windows(patches, sliding, sizes)
 
 
-@operator("pixel_shuffle(Tensor self, int upscale_factor) -> Tensor")
+@operator("pixel_shuffle(Tensor self, int upscale_factor) -> Tensor", order=in_format)
 def pixel_shuffle(x: Tensor, factor: int) -> Tensor:
     require(x.ndim >= 3 and factor > 0, "expected at least 3 dimensions and a positive factor")
     *batch, channels, height, width = x.shape
@@ -55,7 +56,7 @@ def pixel_shuffle(x: Tensor, factor: int) -> Tensor:
     return interleave(x.reshape(split), 2)
 
 
-@operator("pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor")
+@operator("pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor", order=in_format)
 def pixel_unshuffle(x: Tensor, factor: int) -> Tensor:
     require(x.ndim >= 3 and factor > 0, "expected at least 3 dimensions and a positive factor")
     *batch, channels, height, width = x.shape
@@ -68,6 +69,7 @@ def pixel_unshuffle(x: Tensor, factor: int) -> Tensor:
 @operator(
     "channel_shuffle(Tensor self, int groups) -> Tensor",
     "native_channel_shuffle(Tensor self, int groups) -> Tensor",
+    order=in_format,
 )
 def channel_shuffle(x: Tensor, groups: int) -> Tensor:
     require(x.ndim > 2 and groups > 0, "expected more than 2 dimensions and positive groups")

@@ -9,8 +9,15 @@ from dataclasses import replace
 from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
-from verglas.operators.aten.nn.spatial import per_axis, require_signal, spatial_operator, windows
+from verglas.operators.aten.nn.spatial import (
+    image_order,
+    per_axis,
+    require_signal,
+    spatial_operator,
+    windows,
+)
 from verglas.operators.aten.numerics import minimum, require_inexact
+from verglas.operators.layout import Order, in_format
 from verglas.operators.table import operator
 from verglas.operators.tensor import (
     Operand,
@@ -63,7 +70,12 @@ def _greatest(values: Tensor, indices: Tensor, axes: Ints) -> tuple[Tensor, Tens
     return best.reshape(first.shape), where(last_nan >= 0, last_nan, first)
 
 
-@spatial_operator("max_pool{n}d(" + _MAX + ") -> Tensor")
+def _greatest_order(rank: int, result: Tensor, x: Tensor, *_: object) -> Order:
+    return in_format(result, x) if rank == 3 and x.ndim == 5 else image_order(rank, result, x)
+
+
+@spatial_operator("max_pool1d(" + _MAX + ") -> Tensor", ranks=[1])
+@spatial_operator("max_pool{n}d(" + _MAX + ") -> Tensor", ranks=[2, 3], order=_greatest_order)
 def max_pool(
     rank: int, x: Tensor, kernel: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil_mode: bool
 ) -> Tensor:
@@ -71,7 +83,9 @@ def max_pool(
     return apply(_sliding("max", rank, kernel, stride, padding, dilation, ceil_mode), x)
 
 
-@spatial_operator("max_pool{n}d_with_indices(" + _MAX + ") -> (Tensor, Tensor)")
+@spatial_operator(
+    "max_pool{n}d_with_indices(" + _MAX + ") -> (Tensor, Tensor)", order=_greatest_order
+)
 def max_pool_with_indices(
     rank: int, x: Tensor, kernel: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil_mode: bool
 ) -> tuple[Tensor, Tensor]:
@@ -82,9 +96,14 @@ def max_pool_with_indices(
     return _greatest(values, indices, range(-2 * rank, -rank))
 
 
-@spatial_operator("avg_pool1d(" + _AVERAGE + ") -> Tensor", ranks=[1], widen=True)
 @spatial_operator(
-    "avg_pool{n}d(" + _AVERAGE + ", int? divisor_override=None) -> Tensor", ranks=[2, 3], widen=True
+    "avg_pool1d(" + _AVERAGE + ") -> Tensor", ranks=[1], widen=True, order=image_order
+)
+@spatial_operator(
+    "avg_pool{n}d(" + _AVERAGE + ", int? divisor_override=None) -> Tensor",
+    ranks=[2, 3],
+    widen=True,
+    order=image_order,
 )
 def avg_pool(
     rank: int,
@@ -129,9 +148,16 @@ def _output_axes(rank: int, x: Tensor, output_size: Ints) -> list[tuple[int, int
     return list(enumerate(output_size, x.ndim - rank))
 
 
-@spatial_operator("adaptive_avg_pool{n}d(Tensor self, int[{n}] output_size) -> Tensor", widen=True)
 @spatial_operator(
-    "_adaptive_avg_pool{n}d(Tensor self, int[{n}] output_size) -> Tensor", ranks=[2, 3], widen=True
+    "adaptive_avg_pool{n}d(Tensor self, int[{n}] output_size) -> Tensor",
+    widen=True,
+    order=image_order,
+)
+@spatial_operator(
+    "_adaptive_avg_pool{n}d(Tensor self, int[{n}] output_size) -> Tensor",
+    ranks=[2, 3],
+    widen=True,
+    order=image_order,
 )
 def adaptive_avg_pool(rank: int, x: Tensor, output_size: Ints) -> Tensor:
     require_inexact("adaptive pooling", x)
@@ -151,7 +177,10 @@ def adaptive_avg_pool(rank: int, x: Tensor, output_size: Ints) -> Tensor:
     return x
 
 
-@spatial_operator("adaptive_max_pool{n}d(Tensor self, int[{n}] output_size) -> (Tensor, Tensor)")
+@spatial_operator(
+    "adaptive_max_pool{n}d(Tensor self, int[{n}] output_size) -> (Tensor, Tensor)",
+    order=image_order,
+)
 def adaptive_max_pool(rank: int, x: Tensor, output_size: Ints) -> tuple[Tensor, Tensor]:
     require_signal(x, rank)
     indices = _flat_indices(x.shape[-rank:])
@@ -195,6 +224,7 @@ def fractional_max_pool(
     "max_unpool2d(Tensor self, Tensor indices, int[2] output_size) -> Tensor",
     "max_unpool3d(Tensor self, Tensor indices, int[3] output_size, int[3] stride, int[3] padding)"
     " -> Tensor",
+    order=lambda result, x, _, size, *_window: image_order(len(size), result, x),
 )
 def max_unpool(x: Tensor, indices: Tensor, output_size: Ints, *_window: Ints) -> Tensor:
     rank = len(output_size)

@@ -13,6 +13,7 @@ from verglas.operators.aten.matmul import linear
 from verglas.operators.aten.nn.dropout import dropout
 from verglas.operators.aten.nn.replay import replayed
 from verglas.operators.aten.numerics import tanh
+from verglas.operators.layout import Order, row_major
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, concat
 
@@ -139,6 +140,14 @@ def run_padded(
     return output.transpose(0, 1) if batch_first else output, *finals
 
 
+def _output_order(_: Tensor, *arguments: object) -> Order:
+    """A layer's output is stored step by step, even where `batch_first` shows it otherwise."""
+    return (1, 0, 2) if arguments[8] else None
+
+
+PADDED_ORDERS = (_output_order, row_major, row_major)
+
+
 def _dense(weight: Tensor, bias: Tensor | None = None) -> Linear:
     project = replayed(lambda x: [linear(x, weight, bias)])
     return lambda x: project(x)[0]
@@ -183,7 +192,10 @@ def _define(name: str, cell: Cell, states: int = 1) -> None:
         state = run_cell(cell, _group_weights(flat, True, 1)[0], x, as_state(given))
         return tuple(state) if states > 1 else state[0]
 
-    @layer_operator(f"{name}.input(Tensor input, {stack}, bool batch_first) -> (Tensor, {results})")
+    @layer_operator(
+        f"{name}.input(Tensor input, {stack}, bool batch_first) -> (Tensor, {results})",
+        order=PADDED_ORDERS,
+    )
     def padded(x: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
         weights, options = read_stack(*arguments[:-1])
         return run_padded(cell, weights, x, arguments[-1], *options)

@@ -8,6 +8,7 @@ import numpy as np
 
 from verglas.errors import require
 from verglas.operators.dtypes import Scalar
+from verglas.operators.layout import outermost, row_major
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, concat, pad
 
@@ -29,6 +30,7 @@ def pack(x: Tensor, lengths: Tensor, batch_first: bool) -> tuple[Tensor, Tensor]
 @operator(
     "_pad_packed_sequence(Tensor data, Tensor batch_sizes, bool batch_first, Scalar padding_value, "
     "int total_length) -> (Tensor, Tensor)",
+    order=(lambda result, *arguments: outermost(int(arguments[2]), result.ndim), row_major),
     native=False,
 )
 def unpack(

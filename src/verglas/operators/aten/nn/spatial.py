@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from verglas.errors import ProgramError, require
 from verglas.operators import primitives as p
+from verglas.operators.layout import Order, Rule, Strided, channels_last, in_format
 from verglas.operators.primitives import Shape
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, apply, full, iota, pad
@@ -17,17 +18,25 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def spatial_operator(
-    *templates: str, ranks: Sequence[int] = (1, 2, 3), **options: Any
+    *templates: str, ranks: Sequence[int] = (1, 2, 3), order: Rule | None = None, **options: Any
 ) -> Callable[[F], F]:
-    """Register a function for each rank, which it takes first and schemas spell `{n}`."""
+    """Register a function for each rank, which it and `order` take first and schemas spell `{n}`."""
 
     def register(function: F) -> F:
         for rank in ranks:
             schemas = (template.format(n=rank) for template in templates)
-            operator(*schemas, **options)(update_wrapper(partial(function, rank), function))
+            ranked = update_wrapper(partial(function, rank), function)
+            operator(*schemas, order=order and partial(order, rank), **options)(ranked)
         return function
 
     return register
+
+
+def image_order(rank: int, result: Tensor, x: Tensor, *_: object) -> Order:
+    """For operators that keep a batch of images channels-last. A line is an image of one row."""
+    if rank == 1 and x.ndim == 3:
+        return channels_last(3) if Strided.of(x).unsqueeze(2).suggests_channels_last() else None
+    return in_format(result, x) if rank == 2 else None
 
 
 def per_axis(values: Sequence[int], rank: int) -> Shape:
