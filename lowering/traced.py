@@ -19,8 +19,8 @@ from verglas.errors import ProgramError
 from verglas.lowering.kernel import KernelBuilder, Node
 from verglas.lowering.refusal import Refusal
 from verglas.lowering.symbolic import Symbols, unwrap
+from verglas.operators import conjugates, sizes
 from verglas.operators import primitives as p
-from verglas.operators import sizes
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.primitives import Primitive, Shape, Spec
 from verglas.operators.tensor import Tensor, iota
@@ -70,6 +70,11 @@ class Traced(Tensor):
             raise Refusal("it needs the elements of a tensor")
         return constant
 
+    def memory(self) -> Array:
+        if not self.cell.is_constant:
+            raise Refusal("it views a complex tensor in a way that kernels cannot")
+        return self.numpy()
+
     def shares_memory(self, other: Tensor) -> bool:
         return isinstance(other, Traced) and other.cell is self.cell
 
@@ -106,6 +111,8 @@ class Traced(Tensor):
             raise ProgramError("the tensor is read-only")
         if cell.source is not None and _may_overlap(cell.layout):
             raise Refusal("it writes to a tensor whose elements may overlap")
+        if cell.source is not None and conjugates.is_linked(cell.layout):
+            raise Refusal("it writes to a tensor that has, or is, a conjugate view")
         if all(isinstance(view, p.Reshape | p.Permute | p.Slice) for view, _ in self.views):
             cell.value = self._through_views(recorder.read(value))
         else:

@@ -223,3 +223,25 @@ def test_old_meanings_match_torchs_upgraders(version, dtype):
     x = torch.tensor([7, -7], dtype=dtype)
     for arguments in [(2, None), (2.0, 3)]:
         assert_same(ours(x.numpy(), *arguments), theirs(x, *arguments))
+
+
+@pytest.mark.parametrize("version", [3, 10])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "div(x, torch.full_like(x, 2)",
+        "full([2], 0.1",
+        "linspace(0.1, 7.3, 2",
+        "logspace(0.1, 1.3, 2, 10.",
+        "arange(0.1, 2",
+        "cumsum(torch.add(x, 16777217), 0",
+    ],
+)
+def test_the_dtype_of_out_counts_as_in_torch(call, version):
+    signature = "x: Tensor, out: Tensor) -> Tensor"
+    content = with_forward(signature, f"return torch.{call}, out=out)", version=version)
+    ours, theirs = loaded(content), torch.jit.load(io.BytesIO(content))
+    x, out = torch.tensor([7, -7]), torch.zeros(2, dtype=torch.float64)
+    assert_same(ours(x.numpy(), np.zeros(2)), theirs(x, out), 1e-12)
+    if version == 3 and call.startswith("div"):
+        assert_same(ours(x.numpy(), np.zeros(2, np.int64)), theirs(x, out.long()))

@@ -3,8 +3,8 @@
 Run it as `python -m tests.operators.opinfo`. Each sample is traced and saved, and torch's own run
 of that archive is the oracle. An operator gets the worst verdict among its samples. Their order is
 shuffled but fixed, so `--skip 3` selects samples that `--samples 3` never sees.
-`--probe strides` feeds each sample in several memory layouts and also compares the results' strides,
-which decide what `view`, `flatten` and `as_strided` do next.
+`--probe strides` feeds each sample in several memory layouts and also compares the results'
+strides, which decide what `view`, `flatten` and `as_strided` do next.
 """
 
 import argparse

@@ -120,22 +120,26 @@ def _keep_old_meaning(emitter: Emitter, name: str, arguments: Arguments) -> None
     if version < 4 and name in ("aten::div", "aten::div_") and "rounding_mode" not in named:
         given = [item.type for item in positional]
         if given[:1] == [types.TENSOR] and len(given) == 2 and given[1] != types.FLOAT:
-            named["rounding_mode"] = _old_rounding(emitter, *positional)
+            others = [positional[1], *([named["out"]] if "out" in named else [])]
+            named["rounding_mode"] = _old_rounding(emitter, positional[0], others)
     elif version < 5 and name == "aten::full" and "out" not in named:
         named["dtype"] = _or_else(emitter, named.get("dtype", NONE), dtypes.CODES[dtypes.FLOAT32])
     elif version < {"aten::linspace": 8, "aten::logspace": 9}.get(name, 0):
         positional[2:3] = [_or_else(emitter, positional[2] if len(positional) > 2 else NONE, 100)]
 
 
-def _old_rounding(emitter: Emitter, dividend: Item, divisor: Item) -> Item:
-    """Division truncated unless an operand was floating."""
+def _old_rounding(emitter: Emitter, dividend: Item, others: list[Item]) -> Item:
+    """Division truncated unless an operand, or the `out=` tensor, was floating."""
     floating = emitter.operator("aten::is_floating_point", [dividend])
-    if divisor.type == types.TENSOR:
-        also = emitter.operator("aten::is_floating_point", [divisor])
+    for other in others:
+        if other.type == types.TENSOR:
+            also = emitter.operator("aten::is_floating_point", [other])
+        elif other.type == types.NUMBER:
+            test = script.IsInstanceOp.of(emitter.ssa(other), types.FLOAT)
+            also = emitter.result(test, types.BOOL)
+        else:
+            continue
         floating = emitter.operator("aten::__or__", [floating, also])
-    elif divisor.type == types.NUMBER:
-        test = script.IsInstanceOp.of(emitter.ssa(divisor), types.FLOAT)
-        floating = emitter.operator("aten::__or__", [floating, emitter.result(test, types.BOOL)])
     arms = [(Block(), [NONE]), (Block(), [known("trunc")])]
     return emitter.branch(emitter.ssa(floating, types.BOOL), arms)[0]
 

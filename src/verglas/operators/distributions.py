@@ -11,7 +11,7 @@ from verglas.operators import dtypes
 from verglas.operators.aten.options import float_limits
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.generators import Generator, box_muller
-from verglas.operators.overload import memory_order
+from verglas.operators.layout import preserved_order
 from verglas.operators.tensor import Tensor, cast
 
 _BLOCK = 16
@@ -19,7 +19,7 @@ _BLOCK = 16
 
 
 def _in_memory_order(x: Tensor, like: Tensor) -> Tensor:
-    order = memory_order(like.shape, [like])
+    order = preserved_order(like)
     return x if order is None else x.permute(order)
 
 
@@ -185,7 +185,7 @@ def categories(weights: Tensor, source: Generator, count: int, replacement: bool
     require(valid, "invalid multinomial distribution")
     if count == 1 or not replacement:
         require(count <= given.shape[-1], "cannot sample more than there are without replacement")
-        race = weights / exponential(weights.copy(memory_order(given.shape, [weights])), source)
+        race = weights / exponential(weights.copy(preserved_order(weights)), source)
         order = np.argsort(-cast(race, dtypes.FLOAT64).numpy(), kind="stable")
         return order[:, :count]
     if weights.dtype in dtypes.HALVES:

@@ -151,10 +151,7 @@ class Operator:
                 elif wrapped[i] is not None:
                     wrapped[i] = map_tensors(Tensor, wrapped[i], np.ndarray)
                     inputs += tensors_in(wrapped[i])
-            if as_it_is:
-                value = self.function(*wrapped)
-            else:
-                value = self._settled(wrapped, inputs)
+            value = self.function(*wrapped) if as_it_is else self._settled(wrapped, inputs)
             return value.layout if type(value) is Tensor else map_tensors(Tensor.numpy, value)
 
         return run
@@ -173,13 +170,21 @@ class Operator:
             yield self._writing(f"{namespace}::{name}", (target, *parameters[1:]), 0)
 
     def _writing(self, name: str, parameters: tuple[Parameter, ...], at: int) -> Operator:
-        def write(*arguments: Any) -> Tensor:
-            target: Tensor = arguments[at]
-            arguments = arguments[: len(self.schema.parameters)]
-            value = self.compute(arguments, list(tensors_in(arguments)))
+        is_out = parameters[at].keyword_only
+        dtype_at = next((i for i, p in enumerate(parameters) if is_out and p.name == "dtype"), None)
+
+        def write(*given: Any) -> Tensor:
+            target: Tensor = given[at]
+            arguments = list(given[: len(self.schema.parameters)])
+            inputs = list(tensors_in(arguments))
+            if dtype_at is not None and arguments[dtype_at] is None:
+                # Then torch computes in the dtype of `out`, and does not just convert to it.
+                if all(dtypes.category(x.dtype) <= dtypes.category(target.dtype) for x in inputs):
+                    arguments[dtype_at] = dtypes.CODES[target.dtype]
+            value = self.compute(arguments, inputs)
             if value.shape != target.shape:
                 mismatch = f"{name} gives shape {list(value.shape)}, not {list(target.shape)}"
-                if parameters[at].keyword_only:
+                if is_out:
                     raise UnsupportedError(f"resizing an `out=` tensor: {mismatch}")
                 raise ProgramError(mismatch)
             if dtypes.category(value.dtype) > dtypes.category(target.dtype):

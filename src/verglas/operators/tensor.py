@@ -15,7 +15,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from verglas.errors import ProgramError, require
-from verglas.operators import dtypes
+from verglas.operators import conjugates, dtypes
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import Array, DType, Scalar
 from verglas.operators.primitives import Primitive, Shape
@@ -36,6 +36,10 @@ class Tensor:
         """The elements. An operator that asks for them must be registered as not native."""
         return self.layout
 
+    def memory(self) -> Array:
+        """The elements in their place, for making a view that no primitive makes."""
+        return self.layout
+
     def shares_memory(self, other: Tensor) -> bool:
         return np.may_share_memory(self.layout, other.layout)
 
@@ -53,6 +57,8 @@ class Tensor:
 
     def store(self, value: Tensor) -> None:
         np.copyto(self.layout, value.numpy())
+        if conjugates.LINKS:
+            conjugates.repeat_write(self.layout, set())
 
     def assign(self, value: Tensor | Scalar) -> Tensor:
         """Write in place, converting and broadcasting. The schema must declare the write."""

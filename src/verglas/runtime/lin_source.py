@@ -15,7 +15,7 @@ from verglas.dialects import lin
 from verglas.dialects.literals import leaves, literal_key, spacing
 from verglas.dialects.types import type_of
 from verglas.errors import ProgramError
-from verglas.operators import sizes, types
+from verglas.operators import conjugates, sizes, types
 from verglas.operators.dtypes import Array
 from verglas.operators.primitives import Check, Elementwise, Primitive, Slice, Spec
 from verglas.runtime.source import Source
@@ -115,6 +115,8 @@ class LinSource:
 
     def disjoint(self, arrays: list[str], written: int) -> str:
         writable = [f"{array}.flags.writeable" for array in arrays[:written]]
+        links, is_linked = map(self.source.refer, (conjugates.LINKS, conjugates.is_linked))
+        writable.append(f"not ({links} and {is_linked}({', '.join(arrays[:written])}))")
         if written * len(arrays) > 16:
             apart = [f"{self.source.refer(_disjoint)}({written}, {', '.join(arrays)})"]
         else:

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from verglas.errors import UnsupportedError, require
-from verglas.operators import dtypes
+from verglas.operators import conjugates, dtypes
 from verglas.operators.aten.numerics import (
     isnan,
     require_same_dtype,
@@ -15,6 +15,7 @@ from verglas.operators.aten.numerics import (
     to_floating,
     unary,
 )
+from verglas.operators.layout import preserved_order
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, floating, full, where
 
@@ -25,7 +26,7 @@ def _view(names: str) -> list[str]:
 
 @operator(*_view("real"))
 def real(x: Tensor) -> Tensor:
-    return Tensor(x.numpy().real) if dtypes.is_complex(x.dtype) else x
+    return Tensor(x.memory().real) if dtypes.is_complex(x.dtype) else x
 
 
 @operator(*_view("imag"), native=False)
@@ -69,10 +70,41 @@ def polar(radius: Tensor, angle: Tensor) -> Tensor:
     return from_parts(radius * floating("cos", angle), radius * floating("sin", angle))
 
 
-@operator(*_view("conj _conj"))
-@operator(*unary("conj_physical _conj_physical"), pointwise=True)
+@operator(*_view("conj_physical"), *unary("_conj_physical"), pointwise=True)
 def conj(x: Tensor) -> Tensor:
     return Tensor(np.asarray(np.conj(x.numpy()))) if dtypes.is_complex(x.dtype) else x
+
+
+@operator(
+    "conj_physical_(Tensor(a!) self) -> Tensor(a!)",
+    "conj_physical(Tensor self, *, Tensor(a!) out) -> Tensor(a!)",
+)
+def write_conj(x: Tensor, out: Tensor | None = None) -> Tensor:
+    if out is not None and out.shape != x.shape:
+        raise UnsupportedError("resizing an `out=` tensor is not supported")
+    return (x if out is None else out).assign(conj(x))
+
+
+@operator(*_view("conj _conj"), lays_out=True)
+def conj_view(x: Tensor) -> Tensor:
+    return Tensor(conjugates.conjugate_view(x.memory())) if dtypes.is_complex(x.dtype) else x
+
+
+@operator("is_conj(Tensor self) -> bool")
+def is_conj(x: Tensor) -> bool:
+    return dtypes.is_complex(x.dtype) and conjugates.is_inverted(x.memory())
+
+
+@operator("is_neg(Tensor self) -> bool")
+def is_neg(x: Tensor) -> bool:
+    """Only the imaginary part of a conjugate view is."""
+    return not dtypes.is_complex(x.dtype) and conjugates.is_inverted(x.layout)
+
+
+for _name, _is_marked in (("resolve_conj", is_conj), ("resolve_neg", is_neg)):
+    operator(*_view(_name), lays_out=True)(
+        lambda x, is_marked=_is_marked: x.copy(preserved_order(x)) if is_marked(x) else x
+    )
 
 
 @operator(*_view("positive"))

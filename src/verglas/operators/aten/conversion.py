@@ -31,8 +31,6 @@ _FLAGS = "bool non_blocking=False, bool copy=False"
 
 @operator(
     *(f"{name}(Tensor(a) self) -> Tensor(a)" for name in ("cpu", "cuda", "detach_", "lift_fresh")),
-    "resolve_conj(Tensor(a) self) -> Tensor(a)",
-    "resolve_neg(Tensor(a) self) -> Tensor(a)",
     "pin_memory(Tensor(a) self, Device? device=None) -> Tensor(a)",
     "requires_grad_(Tensor(a) self, bool requires_grad=True) -> Tensor(a)",
     lays_out=True,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,7 +22,11 @@ from verglas.operators.primitives import Shape
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, full, iota, pad, where
 
-_OPPOSITE = {"backward": "forward", "forward": "backward", "ortho": "ortho"}
+_OPPOSITE: dict[str, Literal["backward", "forward", "ortho"]] = {
+    "backward": "forward",
+    "forward": "backward",
+    "ortho": "ortho",
+}
 _FRAMES = "Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None"
 _SPECTRUM = (
     "bool normalized=False, bool? onesided=None, bool? return_complex=None,"

@@ -19,7 +19,7 @@ operator("prim::device(Tensor a) -> Device")(lambda _: modes.CPU)
 operator("prim::is_cpu(Tensor a) -> bool", "is_leaf(Tensor self) -> bool")(modes.always)
 operator(
     *(f"prim::is_{kind}(Tensor a) -> bool" for kind in _ELSEWHERE.split()),
-    *(f"is_{kind}(Tensor self) -> bool" for kind in ("conj", "neg", "distributed", "inference")),
+    *(f"is_{kind}(Tensor self) -> bool" for kind in ("distributed", "inference")),
     "is_pinned(Tensor self, Device? device=None) -> bool",
     "prim::requires_grad(Tensor a) -> bool",
 )(modes.never)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from verglas.errors import ProgramError, UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
-from verglas.operators.aten.complex_numbers import conj, view_as_complex, view_as_real
+from verglas.operators.aten.complex_numbers import conj_view, view_as_complex, view_as_real
 from verglas.operators.aten.metadata import item, storage_offset, to_int_list
 from verglas.operators.aten.options import axis_order
 from verglas.operators.layout import Strided, with_strides
@@ -184,12 +184,12 @@ def transpose_matrices(x: Tensor) -> Tensor:
     return x.transpose() if x.ndim else x
 
 
-@operator("mH(Tensor(a) self) -> Tensor(a)", "adjoint(Tensor(a) self) -> Tensor(a)")
+@operator("mH(Tensor(a) self) -> Tensor(a)", "adjoint(Tensor(a) self) -> Tensor(a)", lays_out=True)
 def adjoint(x: Tensor) -> Tensor:
-    return conj(transpose_matrices(x))
+    return conj_view(transpose_matrices(x))
 
 
-@operator("matrix_H(Tensor(a) self) -> Tensor(a)")
+@operator("matrix_H(Tensor(a) self) -> Tensor(a)", lays_out=True)
 def matrix_adjoint(x: Tensor) -> Tensor:
     require(x.ndim <= 2, "tensor.H is only supported on matrices")
     return adjoint(x)

@@ -254,7 +254,8 @@ def native_layer_norm(
 
 
 @operator(
-    "rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor",
+    "rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None)"
+    " -> Tensor",
     order=in_format,
 )
 def rms_norm(x: Tensor, shape: Sequence[int], weight: Tensor | None, eps: float | None) -> Tensor:

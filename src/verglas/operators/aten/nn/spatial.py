@@ -20,7 +20,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 def spatial_operator(
     *templates: str, ranks: Sequence[int] = (1, 2, 3), order: Rule | None = None, **options: Any
 ) -> Callable[[F], F]:
-    """Register a function for each rank, which it and `order` take first and schemas spell `{n}`."""
+    """Register a function for each rank, which it and `order` take first. Schemas say `{n}`."""
 
     def register(function: F) -> F:
         for rank in ranks:

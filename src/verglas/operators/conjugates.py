@@ -1,0 +1,76 @@
+"""Conjugate views, which torch marks with a bit that numpy does not have.
+
+Here such a view is a second piece of memory, a mirror, that holds the conjugates of its source.
+For as long as anything refers to the mirror, each write to either side is repeated on the other.
+Only the interpreter does that, so a kernel must not write to memory that `is_linked`.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from verglas.operators.dtypes import Array
+
+
+class _Link(NamedTuple):
+    source: Array
+    memory: weakref.ref[Array]
+    """The bytes of the mirror, which every view of it keeps alive."""
+
+
+LINKS: dict[int, _Link] = {}
+"""Nearly always empty, which is all that most writes need to know."""
+
+
+def _mirror_in(memory: Array, source: Array) -> Array:
+    start = source.ctypes.data - byte_bounds(source)[0]
+    return np.ndarray(source.shape, source.dtype, memory, start, source.strides)
+
+
+def conjugate_view(source: Array) -> Array:
+    """A mirror of complex numbers, with their strides."""
+    if not source.size:
+        return source.view()
+    low, high = byte_bounds(source)
+    memory = np.empty(high - low, np.uint8)
+    mirror = np.conjugate(source, out=_mirror_in(memory, source))
+    mirror.flags.writeable = source.flags.writeable
+    key = id(memory)
+    LINKS[key] = _Link(source, weakref.ref(memory, lambda _: LINKS.pop(key)))
+    return mirror
+
+
+def _pairs() -> Iterator[tuple[int, Array, Array]]:
+    """The key, the source and the mirror of each link."""
+    for key, (source, reference) in LINKS.copy().items():  # a collection may drop one meanwhile
+        if (memory := reference()) is not None:
+            yield key, source, _mirror_in(memory, source)
+
+
+def is_linked(*arrays: Array) -> bool:
+    sides = (side for _, *both in _pairs() for side in both)
+    return any(np.may_share_memory(side, array) for side in sides for array in arrays)
+
+
+def repeat_write(written: Array, done: set[int]) -> None:
+    """Bring up to date whatever is linked to memory that has changed, but for the links `done`."""
+    for key, source, mirror in _pairs():
+        for changed, other in ((mirror, source), (source, mirror)):
+            if key not in done and np.may_share_memory(changed, written):
+                done.add(key)
+                np.conjugate(changed, out=other)
+                repeat_write(other, done)
+
+
+def is_inverted(array: Array) -> bool:
+    """Whether it is torch's conjugate view if it is complex, or else its negated view."""
+    for _, source, mirror in _pairs():
+        if np.may_share_memory(mirror, array):
+            is_real_part = (array.ctypes.data - mirror.ctypes.data) % mirror.itemsize == 0
+            return not is_inverted(source) and (np.iscomplexobj(array) or not is_real_part)
+    return False
