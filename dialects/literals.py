@@ -19,7 +19,7 @@ from verglas.operators.dtypes import Array, DType
 from verglas.operators.primitives import Shape
 
 INLINE_BYTES = 1024
-"""The largest tensor that a saved module keeps in its text."""
+"""The largest tensor that stays in text which has its weights apart."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Dense:
-    """A tensor's elements. Nothing copies the array, so it may be a mapped file."""
+    """A tensor's elements. Nothing copies the array."""
 
     array: Array
 
@@ -78,7 +78,7 @@ class Dense:
 
 @dataclass(frozen=True)
 class External:
-    """A tensor whose elements are in a saved module's weights file."""
+    """A tensor whose elements are kept apart from the text."""
 
     name: str
     dtype: DType

@@ -2,7 +2,6 @@
 
 import enum
 import io
-import mmap
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,6 @@ import verglas
 from tests.frontend.archives import check, imported, loaded, records_of, with_forward, zipped
 from tests.support import archive_of, assert_same, load
 from verglas.dialects import script
-from verglas.frontend import import_archive
 
 OLD_ARCHIVES = sorted((Path(__file__).parents[1] / "data" / "archives").glob("*.pt"))
 X = torch.arange(6.0).reshape(2, 3) - 2
@@ -134,17 +132,13 @@ def test_symbols_follow_attribute_paths():
     assert script.find_symbol(module, "0.0.weight").value.data.array.shape == (2,)
 
 
-def test_large_storages_are_mapped_privately(tmp_path):
+@pytest.mark.parametrize("rows", [512, 1])
+def test_a_loaded_model_owes_nothing_to_its_file(tmp_path, rows):
     path = tmp_path / "large.pt"
-    path.write_bytes(content := archive_of(Holder(torch.ones(512, 1024))))
-    array = script.find_symbol(import_archive(path), "value").value.data.array
-    owner = array
-    while isinstance(owner, np.ndarray):
-        owner = owner.base
-    assert isinstance(owner.obj, mmap.mmap)
-    array += 1
-    assert array.sum() == 2 * array.size
-    assert path.read_bytes() == content
+    path.write_bytes(archive_of(Holder(torch.ones(512, 1024))))
+    model = verglas.load(path)
+    path.write_bytes(archive_of(Holder(torch.zeros(rows, 1024))))
+    assert model().sum() == 512 * 1024
 
 
 @pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])

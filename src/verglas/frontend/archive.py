@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import io
-import mmap
 import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import BinaryIO
 
 import numpy as np
@@ -20,10 +18,7 @@ from verglas.operators.dtypes import Array
 
 NEWEST_VERSION = 10
 
-_MAPPED_BYTES = 1 << 20
-"""Smaller records are copied, so that a small model does not depend on its file."""
-_CHUNK_BYTES = 1 << 22
-_LOCAL_HEADER = struct.Struct("<26xHH")
+_CHUNK_BYTES = 1 << 18
 _ZIP_FAILURES = (
     *(zipfile.BadZipFile, zlib.error, struct.error),
     *(EOFError, OSError, OverflowError, RuntimeError, ValueError),
@@ -51,9 +46,8 @@ _BY_RECORD = {
 class Archive:
     """The records under an archive's top folder. Their names never reach the file system."""
 
-    def __init__(self, file: BinaryIO, mappable: bool) -> None:
+    def __init__(self, file: BinaryIO) -> None:
         self.file = file if file.seekable() else io.BytesIO(file.read())
-        self.mappable = mappable and self.file is file
         self.zip = _open_zip(self.file)
         self.text_left = limits.TEXT_BYTES
         self.data_left = limits.DATA_BYTES + limits.DATA_GROWTH * self.file.seek(0, io.SEEK_END)
@@ -102,27 +96,12 @@ class Archive:
         return self._copy(name, info).tobytes()
 
     def array(self, name: str) -> Array:
-        """A record's bytes in private, writable memory."""
+        """A record's bytes in memory of their own: a map would change with the file."""
         info = self.record(name)
         self.data_left -= info.file_size
         if self.data_left < 0:
             raise FormatError(f"the record {name!r} exceeds the limit on decompressed size")
-        stored = info.compress_type == zipfile.ZIP_STORED
-        if not (self.mappable and stored and info.file_size >= _MAPPED_BYTES):
-            return self._copy(name, info)
-        with _reading(name), self.zip.open(info):  # opening checks the local header
-            lengths = _LOCAL_HEADER.unpack_from(self._mapping, info.header_offset)
-            start = info.header_offset + _LOCAL_HEADER.size + sum(lengths)
-            array = np.frombuffer(self._mapping, np.uint8, info.file_size, start)
-        if start % 16:
-            return self._copy(name, info)
-        if zlib.crc32(array.data) != info.CRC:
-            raise _failed_checksum(name)
-        return array
-
-    @cached_property
-    def _mapping(self) -> mmap.mmap:
-        return mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_COPY)
+        return self._copy(name, info)
 
     def _copy(self, name: str, info: zipfile.ZipInfo) -> Array:
         array, filled = np.empty(info.file_size, np.uint8), 0
@@ -160,15 +139,13 @@ def _records(file: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     }
 
 
-def _failed_checksum(name: str) -> FormatError:
-    return FormatError(f"the record {name!r} fails its checksum: the file is damaged")
-
-
 @contextmanager
 def _reading(name: str) -> Iterator[None]:
     try:
         yield
     except _ZIP_FAILURES as error:
         if "Bad CRC" in str(error):
-            raise _failed_checksum(name) from None
+            raise FormatError(
+                f"the record {name!r} fails its checksum: the file is damaged"
+            ) from None
         raise FormatError(f"the record {name!r} is truncated or damaged: {error}") from None

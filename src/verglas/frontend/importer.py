@@ -35,9 +35,9 @@ def import_archive(source: str | os.PathLike[str] | BinaryIO) -> ModuleOp:
     """The program and state in a TorchScript archive, given as a path or a binary file."""
     try:
         if not isinstance(source, str | os.PathLike):
-            return _Importer(Archive(source, mappable=False)).module()
+            return _Importer(Archive(source)).module()
         with open(source, "rb") as file:
-            return _Importer(Archive(file, mappable=True)).module()
+            return _Importer(Archive(file)).module()
     except RecursionError:
         raise FormatError("the archive's code or state is nested too deeply") from None
 
