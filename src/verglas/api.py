@@ -8,6 +8,7 @@ from typing import Any
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
+from verglas import forks
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import Dense
 from verglas.dialects.script import StorageOp
@@ -80,7 +81,7 @@ def _transformed(
 
     if not isinstance(model, Module):
         raise UsageError(f"expected a module from verglas.load, not a {type(model).__name__}")
-    with headroom():
+    with forks.new_lock(), headroom():
         ir = Module.to_ir(model)
         if options.get("backend") == "native":
             from verglas.ir_cache import remembered

@@ -90,7 +90,7 @@ def entry_point(
     to_python: Callable[[Any], Any],
 ) -> Callable[..., Any]:
     convert_all = _all_converter(signature.types)
-    acquire, release = program.lock.acquire, program.lock.release
+    lock = program.lock
     parts = [part for result in signature.results for part in result.parts()]
     as_it_is = not any(p.kind in ("list", "dict", "object", "interface", "any") for p in parts)
 
@@ -98,14 +98,12 @@ def entry_point(
         values = None if kwargs else convert_all(args)
         if values is None:
             values = signature.bind(program, args, kwargs)
-        acquire()
-        try:
-            return function(*values) if as_it_is else to_python(function(*values))
-        except (Error, *FAILURES, RecursionError) as error:
-            arguments = zip(signature.parameters, values, strict=True)
-            raise _explained(error, program, arguments) from None
-        finally:
-            release()
+        with lock:  # an interrupt can come between `acquire()` and a `try`, but not here
+            try:
+                return function(*values) if as_it_is else to_python(function(*values))
+            except (Error, *FAILURES, RecursionError) as error:
+                arguments = zip(signature.parameters, values, strict=True)
+                raise _explained(error, program, arguments) from None
 
     method.__name__ = method.__qualname__ = signature.name
     method.__doc__ = str(signature)

@@ -66,8 +66,9 @@ def _compiler_version() -> str:
     """It changes with any source file, so a checkout never meets entries of an earlier commit."""
     folders = {Path(package.__path__[0]) for package in (verglas, dialects, lowering, transforms)}
     files = sorted({file for folder in folders for file in folder.rglob("*.py")})
-    stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
-    return f"{stamps} {xdsl.__file__} {np.__version__} {sys.version}"
+    # By content, as the layers of an image round the files' times.
+    sources = hashlib.sha256(b"\0".join(map(Path.read_bytes, files))).hexdigest()
+    return f"{sources} {xdsl.__file__} {np.__version__} {sys.version}"
 
 
 def _flatten(op: Operation, numbers: dict[SSAValue, int]) -> tuple[Any, ...]:

@@ -108,7 +108,10 @@ class Module:
             return self._snapshot(copy=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the IR, the weights and the current state, for `verglas.load` to read back."""
+        """Write the IR, the weights and the current state, as one file for `verglas.load`.
+
+        It is text, unless the name ends in `.safetensors`: that is half the size, and faster.
+        """
         with self._program.lock:
             saved.save(self._snapshot(copy=False), Path(path))
 
@@ -143,9 +146,10 @@ class Module:
         modes = self._program.ir.attributes.get(script.TRAINING)
         if isinstance(modes, LiteralAttr) and modes.data != [mode]:
             raise FoldedAttributeError("the mode is fixed by freezing; switch it before")
-        for _, module in self._modules(set()):
-            if module.get("training") is not MISSING:
-                module.slots[module.cls.indices["training"]] = bool(mode)
+        with self._program.lock:
+            for _, module in self._modules(set()):
+                if module.get("training") is not MISSING:
+                    module.slots[module.cls.indices["training"]] = bool(mode)
         return self
 
     def eval(self) -> Self:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections import Counter, deque
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
+from verglas import forks
 from verglas.backends import find_backend
 from verglas.dialects import script
 from verglas.runtime.interpreter import translate
@@ -27,8 +27,8 @@ class Program:
         root = script.find_root(ir)
         self.root: Instance | None = self.heap.symbols[root.symbol] if root else None
         self.public = {c.name: c for c in map(script.Callee.of, script.public_functions(ir))}
-        self.lock = threading.RLock()
-        """Held during a call, so that calls from several threads see whole states."""
+        self.lock = forks.new_lock()
+        """Held during a call, so that other threads and forked children see whole states."""
         self._functions: dict[str, Callable[..., Any]] = {}
 
     def function(self, name: str) -> Callable[..., Any]:

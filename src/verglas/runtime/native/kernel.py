@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import os
 from collections.abc import Callable
 
 import numpy as np
@@ -16,6 +15,7 @@ from verglas.lowering.llvm.program import Program
 from verglas.lowering.llvm.target import Target
 from verglas.operators.dtypes import UINT8, Array
 from verglas.runtime.native import entry, pool
+from verglas.runtime.native.cores import usable_cores
 from verglas.runtime.native.jit import Library, host_target
 
 Runner = Callable[..., tuple[Array, ...]]
@@ -28,10 +28,7 @@ def compile_kernel(
 
     It trusts their types, shapes and dtypes, and must not be called from two threads at once.
     """
-    if threads is None:
-        cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
-        threads = len(cores) or os.cpu_count() or 1
-    return _Kernel(kernel, target or host_target(), threads).function()
+    return _Kernel(kernel, target or host_target(), threads or usable_cores()).function()
 
 
 class _Kernel:

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import ctypes
 import os
-import threading
 from functools import cache
 
+from verglas import forks
 from verglas.lowering.llvm.builder import Builder, Index, Value, Variable, greatest, least
 from verglas.runtime.native.jit import Library, host_target
 
@@ -168,7 +168,7 @@ class _Pool:
 
 
 _pool = cache(_Pool)
-_STARTING = threading.Lock()
+_STARTING = forks.new_lock()
 
 
 def start(helpers: int) -> int:
