@@ -44,6 +44,7 @@ _DTYPES = {
 _DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _WORDS = {"none": None, "true": True, "false": False, "inf": math.inf, "nan": math.nan}
 _MOST_LISTED = 32
+_CHUNK_BYTES = 1 << 17
 
 
 @irdl_attr_definition
@@ -107,25 +108,25 @@ def print_literal(printer: Printer, value: Any) -> None:
             _print_tensor(printer, array.dtype, array.shape, order, "=", _elements(array, order))
         case External():
             _print_tensor(printer, value.dtype, value.shape, value.order, "from", value.name)
+        case memoryview():
+            printer.print_string('"0x')
+            for start in range(0, len(value), _CHUNK_BYTES):
+                printer.print_string(value[start : start + _CHUNK_BYTES].hex())
+            printer.print_string('"')
         case np.dtype():
             printer.print_string(dtype_name(value))
         case _:
             printer.print_string(str(value))
 
 
-class _Hex(bytes):
-    def __str__(self) -> str:
-        return f'"0x{self.hex()}"'
-
-
-def _elements(array: Array, order: Shape) -> list[Any] | _Hex:
+def _elements(array: Array, order: Shape) -> list[Any] | memoryview:
     """As numbers if they are few and read back to the same bits, and otherwise as bytes."""
     flat = array.transpose(order).reshape(-1)
     if flat.size <= _MOST_LISTED:
         listed = flat.tolist() if flat.dtype.kind in "biu" else [*map(_as_read, flat)]
         if np.array(listed, flat.dtype).tobytes() == flat.tobytes():
             return listed
-    return _Hex(flat.tobytes())
+    return np.ascontiguousarray(flat).view(np.uint8).data
 
 
 def _as_read(element: Any) -> float | complex:
@@ -162,6 +163,10 @@ def parse_literal(parser: AttrParser) -> Any:
         return text
     if (symbol := parser.parse_optional_symbol_name()) is not None:
         return Ref(symbol.data)
+    if parser.lexer.input.slice(parser.pos, parser.pos + 1) in ("#", b"#"):
+        if isinstance(alias := parser.parse_attribute(), LiteralAttr):
+            return alias.data
+        parser.raise_error("expected an alias of a #script.literal")
     if (items := delimited(delimiter.SQUARE, item)) is not None:
         return items
     if (items := delimited(delimiter.PAREN, item)) is not None:

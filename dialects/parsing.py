@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any
@@ -17,11 +18,19 @@ from xdsl.dialects.builtin import (
     StringAttr,
 )
 from xdsl.ir import Operation, Region
-from xdsl.parser import AttrParser, Parser
+from xdsl.parser import AttrParser, Parser, ParserState
 from xdsl.utils.exceptions import ParseError, VerifyException
-from xdsl.utils.lexer import Span
+from xdsl.utils.lexer import Input, Span
+from xdsl.utils.mlir_lexer import MLIRLexer
 
 from verglas.errors import suggestion
+
+
+class _Lexer(MLIRLexer):
+    # Possessive: on a string that never ends, as in a truncated file, xDSL's backtracks for ever.
+    _unescaped_characters_regex = re.compile(
+        MLIRLexer._unescaped_characters_regex.pattern.replace("]+", "]++")
+    )
 
 
 class LocatingParser(Parser):
@@ -48,7 +57,9 @@ class LocatingParser(Parser):
             return tuple(map(read, texts, value)) if is_complex else read(texts[0], value)
 
     def __init__(self, ctx: Context, text: str | bytes, name: str, first_line: int = 1) -> None:
-        super().__init__(ctx, text, name)
+        super().__init__(ctx, "", name)
+        content = text.decode() if isinstance(text, bytes) else text
+        self._parser_state = ParserState(_Lexer(Input(content, name)))
         self.file = StringAttr(name)
         self.line, self.counted = first_line, 0
 

@@ -69,10 +69,26 @@ def test_import_and_freeze_write_what_load_reads(cli, tmp_path):
     (tmp_path / "printed.mlir").write_text(cli("import", "model.pt"))
     cli("import", "model.pt", "-o", "model.mlir")
     cli("freeze", "printed.mlir", "-m", "forward", "--preserve", "gain", "-o", "frozen.mlir")
-    for name in ("model.mlir", "frozen.mlir"):
+    cli("import", "model.mlir", "-o", "model.safetensors")
+    cli("freeze", "model.safetensors", "--preserve", "gain", "-o", "frozen.safetensors")
+    assert cli("run", "frozen.safetensors", "named.npz") == "float32[2] [2., 2.]\n"
+    for name in ("model.mlir", "model.safetensors", "frozen.mlir"):
         model = verglas.load(name)
         assert model(model.gain).tolist() == [4, 4]
     assert not hasattr(model, "reset")
+
+
+@pytest.mark.parametrize("file", ["half.npy", "half.npz"])
+def test_bfloat16_results_read_back(cli, tmp_path, file):
+    source = "def f(x: Tensor):\n    return x.to(torch.bfloat16) * 1.5, x.dtype == torch.bfloat16\n"
+    torch.jit.CompilationUnit(source).f.save("both.pt")
+    torch.jit.CompilationUnit(source.partition(",")[0] + "\n").f.save("half.pt")
+    cli("run", "half.pt", "[1.0, -3.0]", "-o", file)
+    result, is_bfloat16 = json.loads(cli("run", "both.pt", file, "--json"))
+    assert is_bfloat16 and result == {"dtype": "bfloat16", "shape": [2], "elements": [2.25, -6.75]}
+    assert cli("run", "half.pt", file) == "bfloat16[2] [2.25, -6.75]\n"
+    if file == "half.npy":
+        assert "agrees with torch" in cli("check", "both.pt", file)
 
 
 def test_inspect(cli):

@@ -154,7 +154,6 @@ def test_generic_passes_keep_a_lowered_function_right(archive):
 
 def test_a_saved_module_brings_its_weights(archive, tmp_path):
     verglas.load(archive).save(tmp_path / "saved.mlir")
-    assert ' from "' in (tmp_path / "saved.mlir").read_text()
     assert_runs_like(archive, verglas_opt(tmp_path / "saved.mlir", "-p", "script-freeze"))
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from verglas import dlpack
 from verglas.errors import UnsupportedError
 from verglas.operators import dtypes
 from verglas.operators.types import Type
@@ -65,7 +66,7 @@ def as_tensor(value: Any) -> Any:
         array = np.asarray(value)
     elif hasattr(value, "__dlpack__"):
         try:
-            array = np.from_dlpack(value)
+            array = dlpack.view(value)
         except (BufferError, RuntimeError) as error:
             raise Mismatch(str(error)) from None
     else:

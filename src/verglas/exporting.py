@@ -10,9 +10,9 @@ from typing import Any
 from xdsl.context import Context
 from xdsl.printer import Printer
 
+from verglas import writing
 from verglas.errors import UsageError
 from verglas.module import Module
-from verglas.saved import replacing
 
 
 def export(
@@ -41,6 +41,7 @@ def export(
     examples = {name: x if isinstance(x, tuple | list) else (x,) for name, x in inputs.items()}
     ir = Module.to_ir(model)
     export_program(Context(), ir, examples, dynamic)
-    with replacing(Path(path)) as draft, draft.open("w", encoding="utf-8") as stream:
-        Printer(stream).print_op(ir)
-        stream.write("\n")
+    with writing.output(Path(path)) as stream:
+        text = writing.as_text(stream)
+        Printer(text).print_op(ir)
+        text.write("\n")

@@ -1,10 +1,9 @@
-"""Reads a model file of either kind into IR that holds its state."""
+"""Reads a model file of any kind into IR that holds its state."""
 
 from __future__ import annotations
 
 import io
 import os
-import re
 from pathlib import Path
 from typing import BinaryIO
 
@@ -23,41 +22,37 @@ from verglas.state.snapshot import snapshot
 
 Source = str | os.PathLike[str] | BinaryIO
 
-_IR_START = re.compile(
-    rb'(\xef\xbb\xbf)?\s*(//|[#!]\w|"?(builtin|script|func|ml_program)\.|module\b)'
-)
-
 
 def read(source: Source) -> ModuleOp:
     if isinstance(source, str | os.PathLike):
         try:
+            # Opened once, as another process may replace the file at any time.
             with open(source, "rb") as stream:
-                is_text = _IR_START.match(stream.read(4096))
-            content = Path(source).read_bytes() if is_text else None
+                return _read(stream, Path(source))
         except OSError as error:
             raise FormatError(f"cannot read {source}: {error.strerror}") from None
-        if content is not None:
-            return _read_text(content, Path(source))
-        return _initialized(import_archive(source))
     if isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
         raise UsageError(f"expected a path or a binary file, not a {type(source).__name__}")
     name = getattr(source, "name", None)
-    file = source if source.seekable() else io.BytesIO(source.read())
-    start = file.tell()
-    is_text = _IR_START.match(file.read(4096))
-    file.seek(start)
-    if is_text:
-        return _read_text(file.read(), Path(name) if isinstance(name, str) else None)
-    return _initialized(import_archive(file))
+    return _read(source, Path(name) if isinstance(name, str) and name else None)
 
 
-def _read_text(content: bytes, path: Path | None) -> ModuleOp:
+def peek(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
+    """The first bytes, which tell the kind of file, and a seekable stream that still has them."""
+    if not stream.seekable():
+        stream = io.BytesIO(stream.read())
+    start, head = stream.tell(), stream.read(4096)
+    stream.seek(start)
+    return head, stream
+
+
+def _read(stream: BinaryIO, path: Path | None) -> ModuleOp:
+    head, stream = peek(stream)
+    if not saved.is_save(head):
+        return _initialized(import_archive(stream))
     name = str(path or "the file")
-    try:
-        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
-    except UnicodeDecodeError as error:
-        raise FormatError(f"{name} is not UTF-8 text: {error}") from None
-    ir = saved.from_text(text, name, lambda ir: saved.weights_beside(ir, path))
+    text, weights = saved.unpack(stream, name)
+    ir = saved.from_text(text, name, lambda ir: saved.all_weights(ir, weights, path))
     if script.ForEachNamedOp.name in text:  # only hand-written IR has it, and it runs unrolled
         from verglas.transforms.unroll_named import unroll_named
 

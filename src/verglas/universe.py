@@ -13,6 +13,6 @@ UNIVERSE = Universe(
     all_targets={"lin-to-llvm": lambda: resolve_name("verglas.lowering.llvm.output:LinToLLVM")},
     all_frontends={
         suffix: lambda: resolve_name("verglas.cli.opt:ArchiveFrontend")
-        for suffix in ("pt", "pth", "ptl", "jit", "torchscript")
+        for suffix in ("pt", "pth", "ptl", "jit", "torchscript", "safetensors")
     },
 )

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import ast
+import io
 import shlex
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from verglas import writing
 from verglas.dialects.literals import map_leaves
 from verglas.errors import FormatError, UsageError
 from verglas.module import Module
-from verglas.operators import types
+from verglas.operators import dtypes, types
+from verglas.operators.dtypes import Array
 from verglas.operators.types import Type
-from verglas.saved import replacing
 
 
 class Call(NamedTuple):
@@ -77,15 +79,20 @@ def _arrays(word: str) -> list[Any]:
     try:
         content = np.load(path, allow_pickle=False)
         if isinstance(content, np.ndarray):
-            return [content]
+            return [_typed(content)]
         with content:
             if key and key not in content:
                 raise UsageError(f"{path} has no array {key!r}; it has {', '.join(content)}")
-            return [content[name] for name in ([key] if key else content)]
+            return [_typed(content[name]) for name in ([key] if key else content)]
     except UsageError:
         raise
     except (EOFError, ValueError, zipfile.BadZipFile) as error:
         raise FormatError(f"{path} is not a numpy array file: {error}") from None
+
+
+def _typed(array: Array) -> Array:
+    """numpy's files have no name for bfloat16, and call it two raw bytes."""
+    return array.view(dtypes.bfloat16()) if array.dtype == np.dtype("V2") else array
 
 
 def _literal(word: str, type_: Type) -> Any:
@@ -153,19 +160,29 @@ def as_json(result: Any) -> Any:
 
 
 def save_results(results: Sequence[Any], path: Path) -> None:
-    """A .npy file takes the one result, or all of them stacked. In a .npz, each has its own key."""
+    """A .npy file takes the one result, or all of them stacked. In a .npz, each has its own key.
+
+    A device or pipe with neither suffix gets the first kind if the results fit it.
+    """
     given = {str(i): result for i, result in enumerate(results) if result is not None}
     arrays = dict(pair for name, result in given.items() for pair in _named(name, result))
-    if path.suffix == ".npy" and (
-        arrays.keys() != given.keys() or len({array.shape for array in arrays.values()}) != 1
-    ):
+    is_one = arrays.keys() == given.keys() and len({a.shape for a in arrays.values()}) == 1
+    if path.suffix == ".npy" and not is_one:
         raise UsageError("the results do not make one array; give --output a .npz file")
-    with replacing(path) as draft, draft.open("wb") as stream:
-        if path.suffix == ".npz":
+
+    def write(stream: BinaryIO) -> None:
+        if path.suffix == ".npz" or not is_one:
             np.savez(stream, **arrays)
         else:
             first, *rest = arrays.values()
             np.save(stream, np.stack([first, *rest]) if rest else first)
+
+    with writing.output(path) as stream:
+        if writing.is_stream(path):  # numpy asks a file for its position
+            write(buffer := io.BytesIO())
+            stream.write(buffer.getbuffer())
+        else:
+            write(stream)
 
 
 def _named(name: str, value: Any) -> Iterator[tuple[str, Any]]:

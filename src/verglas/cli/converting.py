@@ -13,11 +13,12 @@ from verglas.headroom import headroom
 
 
 def import_(model: options.Model, output: options.Output = None) -> None:
-    """Convert a TorchScript archive to textual IR.
+    """Convert a TorchScript archive to a saved module, or one kind of save to the other.
 
     \b
-    Example:
+    Examples:
       verglas import vad.jit -o vad.mlir
+      verglas import vad.mlir -o vad.safetensors
     """
     _write(progress.load(model), output)
 

@@ -1,4 +1,4 @@
-"""`verglas-opt`: xdsl-opt that also reads archives and saved weights, and checks whole programs."""
+"""`verglas-opt`: xdsl-opt that also reads archives and saves, and checks whole programs."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import argparse
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, BinaryIO, Self, cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -21,7 +21,7 @@ from xdsl.utils.exceptions import (
 from xdsl.utils.frontend import Frontend
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from verglas import saved
+from verglas import saved, writing
 from verglas.analysis.constants import verify_constants
 from verglas.dialects import COMPLETED
 from verglas.dialects.parsing import LocatingParser
@@ -46,6 +46,8 @@ class ArchiveFrontend(Frontend):
 
 
 class VerglasOpt(xDSLOptMain):
+    destination: BinaryIO
+
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)
         arg_parser.add_argument(
@@ -58,19 +60,57 @@ class VerglasOpt(xDSLOptMain):
         for name, load in {**Universe.get_multiverse().all_dialects, **COMPLETED}.items():
             self.ctx.register_dialect(name, load)
 
+    def run(self) -> None:
+        if self.args.output_file is None:
+            return super().run()  # type: ignore[no-untyped-call,no-any-return]
+        args = self.args
+        if self.is_binary and (
+            args.elide_weights or args.split_input_file or args.target != "mlir"
+        ):
+            raise UsageError("a .safetensors file holds one whole module; name a text file")
+        with writing.output(Path(args.output_file)) as self.destination:
+            super().run()  # type: ignore[no-untyped-call]
+
+    @property
+    def is_binary(self) -> bool:
+        return saved.asks_for_binary(Path(self.args.output_file or ""))
+
+    def prepare_output(self) -> IO[str]:
+        if self.args.output_file is None:
+            return sys.stdout
+        return open(
+            self.destination.fileno(), "w", encoding="utf-8", closefd=False
+        )  # xDSL closes it
+
+    def output_resulting_program(self, prog: ModuleOp) -> str:
+        if not self.is_binary:
+            return super().output_resulting_program(prog)
+        saved.write(prog, self.destination, is_binary=True)
+        return ""
+
     def get_input_stream(self) -> tuple[IO[bytes], str]:
         stream, suffix = super().get_input_stream()
-        # The archive frontend goes by content, and reads text too.
+        # The archive frontend goes by content, and reads saves too.
         return stream, suffix if suffix in self.available_frontends else ArchiveFrontend.name
 
     def parse_chunk(
         self, chunk: IO[bytes], file_extension: str, start_offset: int = 0
     ) -> ModuleOp | None:
+        from verglas.reading import peek, read
+
         if (self.args.frontend or file_extension) != "mlir":
             return super().parse_chunk(chunk, file_extension, start_offset)
+        head, stream = peek(cast(BinaryIO, chunk))
+        if head.startswith(writing.ARCHIVE_START):
+            return read(stream)
         name = self.args.input_file or "stdin"
-        parser = LocatingParser(self.ctx, chunk.read(), name, start_offset + 1)
-        return parser.parse_module(not self.args.no_implicit_module)
+        text, weights = saved.unpack(stream, name)
+        parser = LocatingParser(self.ctx, text, name, start_offset + 1)
+        program = parser.parse_module(not self.args.no_implicit_module)
+        path = Path(self.args.input_file) if self.args.input_file else None
+        if weights := saved.all_weights(program, weights, path):
+            saved.attach_weights(program, weights, name)
+        return program
 
     def setup_pipeline(self) -> None:
         try:
@@ -92,9 +132,6 @@ class VerglasOpt(xDSLOptMain):
         self.pipeline = replace(self.pipeline, callback=verify_first)
 
     def apply_passes(self, prog: ModuleOp) -> None:
-        path = Path(self.args.input_file) if self.args.input_file else None
-        if weights := saved.weights_beside(prog, path):
-            saved.attach_weights(prog, weights, str(path))
         try:
             super().apply_passes(prog)
         except Error as error:
@@ -106,6 +143,6 @@ class VerglasOpt(xDSLOptMain):
 @headroom()
 def main() -> None:
     try:
-        VerglasOpt().run()  # type: ignore[no-untyped-call]
+        VerglasOpt().run()
     except (Error, DiagnosticException, ParseError, OSError) as error:
         sys.exit(f"verglas-opt: error: {error}")

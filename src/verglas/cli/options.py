@@ -7,10 +7,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Model = Annotated[Path, Argument(help="A TorchScript archive, or a .mlir file.")]
+Model = Annotated[Path, Argument(help="A TorchScript archive, or a saved module.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 Output = Annotated[
-    Path | None, Option("--output", "-o", help="Save here. By default, print the IR with weights.")
+    Path | None,
+    Option(
+        "--output",
+        "-o",
+        help="Save as text, or as binary in a .safetensors file. By default, print.",
+    ),
 ]
 
 Values = Annotated[

@@ -8,7 +8,6 @@ import pickle
 import subprocess
 import sys
 import tempfile
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -18,12 +17,14 @@ import numpy as np
 from verglas.cli.progress import status
 from verglas.dialects.literals import map_leaves
 from verglas.errors import Error
+from verglas.operators import dtypes
+from verglas.writing import is_archive
 
 
 @status("Running torch")
 def torch_outcomes(model: Path, calls: Sequence[tuple[str, Any]]) -> list[Any] | None:
     """None if torch is not installed, or the model is not an archive."""
-    if importlib.util.find_spec("torch") is None or not zipfile.is_zipfile(model):
+    if importlib.util.find_spec("torch") is None or not is_archive(model):
         return None
     with tempfile.TemporaryDirectory() as folder:
         # A file and not a pipe, as the model may print.
@@ -44,9 +45,15 @@ def _run(model: str, exchange: Path) -> None:
     module = torch.jit.load(model, map_location="cpu")
 
     def to_torch(leaf: Any) -> Any:
-        return torch.from_numpy(leaf.copy()) if isinstance(leaf, np.ndarray) else leaf
+        if not isinstance(leaf, np.ndarray):
+            return leaf
+        if dtypes.is_bfloat16(leaf.dtype):
+            return torch.from_numpy(leaf.view(np.int16).copy()).view(torch.bfloat16)
+        return torch.from_numpy(leaf.copy())
 
     def from_torch(leaf: Any) -> Any:
+        if isinstance(leaf, torch.Tensor) and leaf.dtype == torch.bfloat16:
+            return from_torch(leaf.view(torch.int16)).view(dtypes.bfloat16())
         if isinstance(leaf, torch.Tensor):
             return leaf.numpy(force=True).copy()
         return leaf.value if isinstance(leaf, enum.Enum) else leaf

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -42,9 +43,10 @@ def run(
       verglas run vad.jit frames.npy 16000 --stream --backend native -o speech.npy
       verglas run vad.jit -c 'forward a.npy 8000' -c reset_states -c 'forward b.npy 8000'
     """
+    from verglas import writing
     from verglas.cli import calls as calling
 
-    if output and output.suffix not in (".npy", ".npz"):
+    if output and output.suffix not in (".npy", ".npz") and not writing.is_stream(output):
         raise verglas.UsageError(f"--output takes a .npy or .npz file, not {output.name}")
     module = progress.load(model)
     sequence = calling.read_calls(module, method, values, calls, stream) * repeat
@@ -61,7 +63,9 @@ def run(
         )
     results = []
     is_quiet = not (output and sys.stderr.isatty())
-    with typer.progressbar(sequence, file=sys.stderr, hidden=is_quiet) as shown:
+    with (
+        nullcontext(sequence) if is_quiet else typer.progressbar(sequence, file=sys.stderr) as shown
+    ):
         for call in shown:
             result = call.on(module)
             if output:
