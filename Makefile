@@ -1,6 +1,6 @@
 # Each target makes its own virtual environment under build/. The demo's has no torch.
 PYTHON ?= python3
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint floors bench clean
 .PRECIOUS: build/%/ready
 
 demo: build/demo/ready
@@ -14,6 +14,16 @@ lint: build/test/ready
 	build/test/bin/ruff check
 	build/test/bin/ruff format --check -q
 	PATH="$(CURDIR)/build/test/bin:$$PATH" .ci/typecheck
+
+# The lowest versions that pyproject.toml allows, and no torch.
+floors: build/floors/ready
+	build/floors/bin/pytest -q -o filterwarnings= tests/test_smoke.py
+
+build/floors/ready: pyproject.toml .ci/floors.py
+	$(PYTHON) -m venv --clear build/floors
+	$(PYTHON) .ci/floors.py > build/floors/constraints.txt
+	build/floors/bin/python -m pip install -q -c build/floors/constraints.txt -e '.[scipy]' pytest
+	@touch $@
 
 bench: build/bench/ready
 	build/bench/bin/python -m benchmarks.race $(ARGS)
