@@ -17,10 +17,10 @@ ARCHIVE = DATA / "archives" / "convbn-torch1.9.1.pt"
 X, EXPECTED = (np.load(ARCHIVE.with_suffix(".npz"))[key] for key in ("x", "expected"))
 
 
-def command(name, *words):
+def command(name, *words, status=0):
     done = subprocess.run([Path(sys.executable).with_name(name), *words], capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
-    return done.stdout.decode()
+    assert done.returncode == status, done.stderr.decode()
+    return (done.stderr if status else done.stdout).decode()
 
 
 def function_of(op, folder):
@@ -35,6 +35,11 @@ def function_of(op, folder):
 @pytest.mark.parametrize("name", [command.name for command in app.registered_commands])
 def test_help(name):
     assert f"verglas {name}" in command("verglas", name, "--help")
+
+
+def test_a_missing_argument_or_option_is_named():
+    assert "Missing argument" in command("verglas", "run", status=2)
+    assert "Missing option" in command("verglas", "export", ARCHIVE, status=2)
 
 
 @pytest.mark.parametrize("suffix", ["mlir", "safetensors"])
