@@ -107,6 +107,22 @@ def test_an_interrupt_never_keeps_the_lock():
     assert not other.is_alive()
 
 
+def test_an_interrupted_wait_leaves_the_lock_with_its_holder():
+    model, x = load(nn.Identity()), np.ones(1, np.float32)
+    model(x)
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    with ThreadPoolExecutor(1) as holder:
+        holder.submit(model._program.lock.acquire).result()
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(
+                0.2, signal.pthread_kill, (threading.get_ident(), signal.SIGUSR1)
+            ).start()
+            model(x)
+        holder.submit(model._program.lock.release).result()
+    signal.signal(signal.SIGUSR1, before)
+    assert model(x) is x
+
+
 @pytest.mark.parametrize(
     ("groups", "files", "cores"),
     [

@@ -90,7 +90,7 @@ def entry_point(
     to_python: Callable[[Any], Any],
 ) -> Callable[..., Any]:
     convert_all = _all_converter(signature.types)
-    lock = program.lock
+    acquire, release = program.lock.acquire, program.lock.release  # `with` takes 0.1 µs more
     parts = [part for result in signature.results for part in result.parts()]
     as_it_is = not any(p.kind in ("list", "dict", "object", "interface", "any") for p in parts)
 
@@ -98,12 +98,17 @@ def entry_point(
         values = None if kwargs else convert_all(args)
         if values is None:
             values = signature.bind(program, args, kwargs)
-        with lock:  # an interrupt can come between `acquire()` and a `try`, but not here
-            try:
-                return function(*values) if as_it_is else to_python(function(*values))
-            except (Error, *FAILURES, RecursionError) as error:
-                arguments = zip(signature.parameters, values, strict=True)
-                raise _explained(error, program, arguments) from None
+        try:
+            acquire()  # within the `try`, as an interrupt can arrive just as it returns
+            return function(*values) if as_it_is else to_python(function(*values))
+        except (Error, *FAILURES, RecursionError) as error:
+            arguments = zip(signature.parameters, values, strict=True)
+            raise _explained(error, program, arguments) from None
+        finally:
+            try:  # noqa: SIM105 (`suppress` is Python code, which could be interrupted)
+                release()
+            except RuntimeError:  # the wait was interrupted, so the lock is another thread's
+                pass
 
     method.__name__ = method.__qualname__ = signature.name
     method.__doc__ = str(signature)
