@@ -29,10 +29,10 @@ FUNCTIONS = {
 }
 COMMANDS = {
     "inspect": "verglas inspect model.pt",
-    "import": "verglas import model.pt -o model.mlir",
-    "freeze": "verglas freeze model.mlir -o frozen.mlir",
+    "import": "verglas import model.pt -o model.safetensors",
+    "freeze": "verglas freeze model.safetensors -o frozen.safetensors",
     "run": "verglas run model.pt one.npz {}",
-    "run native": "verglas run frozen.mlir one.npz {} --backend native",
+    "run native": "verglas run frozen.safetensors one.npz {} --backend native",
     "run 10 calls": "verglas run model.pt many.npz {} --stream --backend native",
     "check": "verglas check model.pt one.npz {} --no-torch",
     "export": "verglas export model.pt one.npz {} --warm-up -o linalg.mlir",

@@ -55,7 +55,7 @@ def compile(
 ) -> Module:
     """A frozen copy whose segments a backend compiles when they are first called.
 
-    `threads` bounds the threads of native code; by default large ops use every core.
+    `threads` bounds the threads of native code; by default large ops use every usable core.
     `fallback_ops` (`"aten::cat"`) and `fallback_modules` (a class name or an instance path) stay
     in the interpreter, as do segments of fewer than `min_block_size` ops.
     """

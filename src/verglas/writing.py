@@ -46,7 +46,7 @@ def is_stream(path: Path) -> bool:
             return True
     except FileNotFoundError:
         return False
-    while not path.parent.resolve().match("/proc/*/fd"):
+    while not any(map(path.parent.resolve().match, ("/proc/*/fd", "/dev/fd"))):
         if not path.is_symlink():
             return False
         path = path.parent / path.readlink()
