@@ -76,6 +76,30 @@ def test_a_kernel_compiled_before_the_view_was_made_does_not_write_past_it():
     assert_matches_torch(KeepsView(), calls, ("load", "numpy", "native"))
 
 
+def test_state_that_would_lose_the_link_is_refused():
+    module, model = KeepsView(), load(KeepsView())
+    model(True)
+    with pytest.raises(verglas.UnsupportedError, match="conjugate view"):
+        verglas.freeze(model)
+    module.seen = module.base.conj()
+    with pytest.raises(verglas.UnsupportedError, match="conjugate view"):
+        load(module)
+
+
+class OnlyReads(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.base = Z.clone()
+        self.seen = self.base.mH
+
+    def forward(self):
+        return self.base @ self.seen
+
+
+def test_state_may_hold_a_view_that_nothing_writes():
+    assert_matches_torch(OnlyReads(), [("forward", ())], ("load", "freeze"))
+
+
 class Conjugates(nn.Module):
     def forward(self, z):
         return z.conj()[1:]

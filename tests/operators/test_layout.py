@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 import verglas
 from tests.operators import opinfo
-from tests.support import assert_same
+from tests.support import assert_same, load
 
 LINES, IMAGES, VOLUMES = (4, 4, 6), (2, 4, 6, 6), (2, 4, 4, 6, 6)
 ALL = (LINES, IMAGES, VOLUMES)
@@ -180,6 +180,31 @@ def test_strides_of_single_element_axes_decide_the_format(name, mode):
         return [F.conv2d(step, weight, padding=1) for step in steps]
 
     assert_laid_out_alike(convolutions, randn(*shape), mode=mode, arrangements=[opinfo.contiguous])
+
+
+class WritesThroughSums(nn.Module):
+    def forward(self, x):
+        written = x.sum_to_size(x.shape).add_(1), torch.einsum("ij->ji", x)[0].mul_(2)
+        return written, x.sum_to_size(1, 4), torch.einsum("ij->j", x)
+
+
+def test_16_bit_views_are_not_of_a_widened_copy():
+    x = randn(3000, 4).half()
+    ours = x.numpy().copy()
+    assert_same(
+        (load(WritesThroughSums())(ours), ours), (torch.jit.script(WritesThroughSums())(x), x), 1e-3
+    )
+
+
+class OneChannel(nn.Module):
+    def forward(self, x):
+        return (x.permute(0, 3, 1, 2) * 2).sum(1, keepdim=True), x.permute(0, 3, 1, 2).softmax(1)
+
+
+def test_a_kernels_result_does_not_hint_at_a_format_by_chance():
+    model = verglas.compile(load(OneChannel()), backend="numpy")
+    for result in model(randn(2, 5, 6, 1).numpy()):
+        assert result.strides == np.empty((2, 1, 5, 6), np.float32).strides
 
 
 class ReliesOnOrder(nn.Module):

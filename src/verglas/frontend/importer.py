@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 from xdsl.dialects.builtin import FunctionType, ModuleOp
 from xdsl.ir import Operation
 
+from verglas.analysis.conjugate_state import require_unwritten
 from verglas.dialects import script
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import Dense
@@ -72,6 +73,7 @@ class _Importer:
         }:
             module.attributes["script.extra_files"] = LiteralAttr(files)
         self.check(module)
+        require_unwritten(module, self.state.separated())
         return module
 
     def check(self, module: ModuleOp) -> None:

@@ -60,6 +60,8 @@ class State:
         """By identity, the literal and type of each finished object, container and tensor."""
         self.views: Counter[View] = Counter()
         self.scalars: dict[str, Array] = {}
+        self.copies: dict[str, list[str]] = {}
+        """By record, the storages made for its conjugated or negated views."""
         self.holders: list[Operation] = []
         self.restorations: list[Restoration] = []
         self.conformances: set[tuple[Type, Type]] = set()
@@ -77,6 +79,14 @@ class State:
     def ops(self) -> list[Operation]:
         storages = [script.StorageOp.of(s.symbol, Dense(s.array)) for s in self.storages.values()]
         return [*storages, *self.holders]
+
+    def separated(self) -> list[str]:
+        """The storages that are one piece of memory in torch, and here are not."""
+        found = []
+        for record, copies in self.copies.items():
+            parts = [*copies, self.storages[record].symbol] if record in self.storages else copies
+            found += parts if len(parts) > 1 else []
+        return found
 
     def constant(self, name: str) -> tuple[Any, Type]:
         """The literal and type of `CONSTANTS.c0`, say."""
@@ -194,7 +204,9 @@ class State:
         if value.conjugated or value.negated:  # torch puts these off, and numpy cannot
             array = self.separate(value, path)
             array = np.conjugate(array) if value.conjugated else array
-            return self.new_storage(np.array(-array if value.negated else array, order="C"), path)
+            copy = self.new_storage(np.array(-array if value.negated else array, order="C"), path)
+            self.copies.setdefault(value.storage.record, []).append(copy.symbol)
+            return copy
         storage = self.storage(value.storage, path)
         view = _view(value, storage.symbol, storage.array, path)
         same_type = view.dtype == storage.array.dtype

@@ -8,7 +8,7 @@ Only the interpreter does that, so a kernel must not write to memory that `is_li
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -57,14 +57,25 @@ def is_linked(*arrays: Array) -> bool:
     return any(np.may_share_memory(side, array) for side in sides for array in arrays)
 
 
-def repeat_write(written: Array, done: set[int]) -> None:
-    """Bring up to date whatever is linked to memory that has changed, but for the links `done`."""
+def _across(start: Array, done: set[int]) -> Iterator[tuple[Array, Array]]:
+    """The near and the far side of each link that a write to `start` crosses, in that order."""
     for key, source, mirror in _pairs():
-        for changed, other in ((mirror, source), (source, mirror)):
-            if key not in done and np.may_share_memory(changed, written):
+        for near, far in ((mirror, source), (source, mirror)):
+            if key not in done and np.may_share_memory(near, start):
                 done.add(key)
-                np.conjugate(changed, out=other)
-                repeat_write(other, done)
+                yield near, far
+                yield from _across(far, done)
+
+
+def repeat_write(written: Array) -> None:
+    for near, far in _across(written, set()):
+        np.conjugate(near, out=far)
+
+
+def linked_among(arrays: Sequence[Array]) -> list[Array]:
+    """Those of the arrays on which a write to one of them would be repeated."""
+    reached = [far for array in arrays for _, far in _across(array, set())] if LINKS else []
+    return [array for array in arrays if any(np.may_share_memory(array, far) for far in reached)]
 
 
 def is_inverted(array: Array) -> bool:

@@ -121,6 +121,8 @@ class Operator:
     def compute(self, arguments: Sequence[Any], inputs: Sequence[Tensor]) -> Any:
         if not self.widen or not any(x.dtype in dtypes.HALVES for x in inputs):
             return self.function(*arguments)
+        if self.is_view and len(inputs) == 1:  # a view of a widened copy would lose writes
+            return self.function(*arguments)
         floats = [x for x in inputs if dtypes.is_floating(x.dtype) and x.weak is None]
         narrow = dtypes.promote((0 if x.shape else 1, x.dtype) for x in floats)
         if narrow not in dtypes.HALVES:

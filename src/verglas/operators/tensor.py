@@ -52,13 +52,13 @@ class Tensor:
         elif is_row_major(array):
             return self
         else:
-            array = array.reshape(-1).reshape(array.shape)
+            array = with_plain_strides(array)
         return Tensor(array if order is None else array.transpose(np.argsort(order)))
 
     def store(self, value: Tensor) -> None:
         np.copyto(self.layout, value.numpy())
         if conjugates.LINKS:
-            conjugates.repeat_write(self.layout, set())
+            conjugates.repeat_write(self.layout)
 
     def assign(self, value: Tensor | Scalar) -> Tensor:
         """Write in place, converting and broadcasting. The schema must declare the write."""
@@ -225,6 +225,11 @@ def is_row_major(array: Array) -> bool:
     if array.ndim < 3:
         return array.flags.c_contiguous
     return array.strides == _row_major_strides(array.shape, array.itemsize) or not array.size
+
+
+def with_plain_strides(array: Array) -> Array:
+    """A contiguous array, without any such hint."""
+    return array if is_row_major(array) else array.reshape(-1).reshape(array.shape)
 
 
 @lru_cache(maxsize=4096)

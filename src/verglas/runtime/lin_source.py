@@ -18,6 +18,7 @@ from verglas.errors import ProgramError
 from verglas.operators import conjugates, sizes, types
 from verglas.operators.dtypes import Array
 from verglas.operators.primitives import Check, Elementwise, Primitive, Slice, Spec
+from verglas.operators.tensor import with_plain_strides
 from verglas.runtime.source import Source
 from verglas.state.heap import Heap
 
@@ -137,7 +138,10 @@ class LinSource:
             is_new = isinstance(base.owner, lin.PrimitiveOp) and base not in bases
             bases.add(base)
             convert = self.source.refer(np.asarray if is_new else np.array)
-            expressions.append(f"{convert}({self.source.name(result)}, order='C'),")
+            array = f"{convert}({self.source.name(result)}, order='C')"
+            if len(shape := lin.spec_of(result).shape) > 2 and 1 in shape:
+                array = f"{self.source.refer(with_plain_strides)}({array})"
+            expressions.append(f"{array},")
         return " ".join(expressions)
 
 

@@ -13,13 +13,14 @@ from numpy.lib.stride_tricks import as_strided
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
+from verglas.analysis.conjugate_state import require_unwritten
 from verglas.dialects import script
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import Dense, Ref, View
 from verglas.dialects.regions import copy_op
 from verglas.errors import UnsupportedError
 from verglas.headroom import headroom
-from verglas.operators import types
+from verglas.operators import conjugates, types
 from verglas.operators.dtypes import Array
 from verglas.operators.types import Type
 from verglas.state.heap import Heap
@@ -45,7 +46,10 @@ def snapshot(program: ModuleOp, heap: Heap, root: Instance | None, copy: bool) -
     attributes = dict(program.attributes)
     if heap.generator.state is not None:
         attributes[script.GENERATOR] = LiteralAttr(Dense(heap.generator.state.copy()))
-    return ModuleOp([*declarations, *walker.ops(root, copy), *rest], attributes)
+    result = ModuleOp([*declarations, *walker.ops(root, copy), *rest], attributes)
+    linked = conjugates.linked_among(walker.arrays())
+    require_unwritten(result, [walker.literals[id(array)].symbol for array in linked])
+    return result
 
 
 @dataclass
@@ -94,9 +98,11 @@ class _Walker:
             return tuple(map(self.literal, value))
         return self.literals.get(id(value), value)
 
+    def arrays(self) -> list[Array]:
+        return [value for value, *_ in self.found.values() if isinstance(value, np.ndarray)]
+
     def ops(self, root: Instance | None, copy: bool) -> Iterator[Operation]:
-        arrays = [value for value, *_ in self.found.values() if isinstance(value, np.ndarray)]
-        yield from [self.storage(extent, copy) for extent in _extents(arrays)]
+        yield from [self.storage(extent, copy) for extent in _extents(self.arrays())]
         others = [entry for entry in self.found.values() if not isinstance(entry[0], np.ndarray)]
         self.literals.update({id(value): Ref(self.name(value)) for value, *_ in others})
         for value, type_, _ in others:

@@ -11,6 +11,7 @@ import numpy as np
 from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
+from verglas.operators.aten.numerics import widened
 from verglas.operators.aten.views import at_least, distinct_axes, flatten, meshgrid
 from verglas.operators.layout import (
     Order,
@@ -137,7 +138,7 @@ def tile(x: Tensor, repeats: list[int]) -> Tensor:
     return repeat(x, [1] * (x.ndim - len(repeats)) + repeats)
 
 
-@operator("sum_to_size(Tensor(a) self, int[] size) -> Tensor(a)", widen=True)
+@operator("sum_to_size(Tensor(a) self, int[] size) -> Tensor(a)")
 def sum_to_size(x: Tensor, shape: list[int]) -> Tensor:
     """The inverse of broadcasting."""
     require(p.broadcast_shapes(x.shape, tuple(shape)) == x.shape, "the size is not expandable")
@@ -146,7 +147,7 @@ def sum_to_size(x: Tensor, shape: list[int]) -> Tensor:
     if not axes and shape:
         return x
     wide = dtypes.INT64 if dtypes.is_integral(x.dtype) else x.dtype
-    return cast(x, wide).reduce("sum", axes).reshape(shape)
+    return cast(widened(cast(x, wide)).reduce("sum", axes), wide).reshape(shape)
 
 
 _OUTPUT_SIZE = "*, int? output_size=None) -> Tensor"
