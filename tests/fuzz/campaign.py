@@ -29,7 +29,6 @@ def fuzz(programs, first_seed, on_fault, counts=None):
             counts["rejected by torch"] += 1
             return
         counts["programs"] += 1
-        counts[case.route.options["backend"] if case.route.options else "passes"] += 1
         if fault:
             counts["faults"] += 1
             on_fault(case, fault)

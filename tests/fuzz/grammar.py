@@ -2,12 +2,13 @@
 
 Tensors hold small whole numbers, so arithmetic is exact in any order and branches on it are stable.
 Their kinds keep shapes compatible: a `batch` is [rows of x, 4], `rows` is [at least 1, 4], a
-`vector` is [4], a `square` is [4, 4], a `point` is 0-d, and `any` has any shape and dtype.
+`stretch` is [any number, 4], a `vector` is [4], a `square` is [4, 4], a `point` is 0-d, an `image`
+is [any number, 4, at least 1, at least 1], and `any` has any shape and dtype.
 
 Three things that torch leaves open are avoided:
 - What is written never overlaps what it is computed from, so sources are `new_*`.
 - Elements that overlap each other, as in `windows`, are written only one row at a time.
-- Dead-code removal decides whether an unused operator raises, so what may fail goes to the state.
+- Dead-code removal decides whether an unused operator raises or draws, so both go to the state.
 
 `is` never meets tensors of the state, as saved IR has one name for equal views of a storage.
 """
@@ -64,6 +65,36 @@ EXPRESSIONS = {
         torch.full([$count, 4], $float) | torch.constant_pad_nd($rows, [0, 0, $count, 0])[:9]
         $rows[torch.tensor([0, -1])] | {_computed("rows")}
     """,
+    "stretch": f"""
+        seq | seq | seq | q | q | $owner.log | $owner.log | $rows | $stretch[1:] | $stretch[::2]
+        $stretch[:n] | $stretch[-$count:] | $stretch.t().contiguous().t() | $batch[$batch[:, 0] > 0]
+        $image.permute(0, 2, 3, 1).reshape(-1, 4)[:9] | {_same_shape("stretch")}
+    """,
+    "new_stretch": f"""
+        torch.cat([$stretch, $stretch])[-12:] | torch.ones(max(n, 0), 4) | {_computed("stretch")}
+        $vector.repeat(seq.size(0), 1) | (seq + torch.arange(seq.size(0)).unsqueeze(1)).fmod(9)
+    """,
+    "image": f"""
+        image | image | image | m | m | $image.transpose(2, 3) | $image[:, :, ::2] | $image[1:]
+        $image.contiguous(memory_format=torch.channels_last) | {_same_shape("image")}
+    """,
+    "new_image": """
+        $image.clone() | $image.relu() | ($image + $vector.reshape(4, 1, 1)).fmod(9)
+        torch.conv2d($image, $square.reshape(4, 4, 1, 1), $vector).fmod(7)
+        torch.conv2d($image, $square[:, :, None, None].repeat(1, 1, 3, 3), None, $count, 1).fmod(7)
+        torch.conv2d($image, $square.reshape(4, 1, 2, 2), None, 1, 1, 1, 4)[:, :, :5, :5].fmod(7)
+        F.max_pool2d($image, 2, 2, 1) | F.avg_pool2d($image, 3, 1, 1, divisor_override=1).fmod(9)
+        F.pad($image, [1, 0, 0, 1])[:, :, :5, :5] | torch.cat([image, image.neg()], 0)
+        torch.upsample_nearest2d($image, [2, $count]) | $image.flip(-1) | torch.zeros_like($image)
+    """,
+    "drawn": """
+        torch.randint(-3, 4, [4]).float() | torch.randint_like($vector, 5)
+        torch.randperm(4).float()
+        torch.dropout($vector, 0.5, True).fmod(7) | (torch.rand([17]) * 4).floor()[-4:]
+        torch.randint(4, [4], generator=rng).float() | torch.randn($count, 4)[-1].sign()
+        (torch.randint(3, [4]) - torch.randint(3, [4])).float()
+        torch.randint(3, seq.size()).sum(0).float().fmod(9)
+    """,
     "vector": f"""
         v | v | e | $owner.v | $owner.v | $owner.u | $box.v | $pair[0] | $rows[0] | $rows[-1]
         x[$int % x.size(0)] | $square[:, $int % 4] | $square.diagonal() | $rows.unbind(0)[-1]
@@ -75,6 +106,8 @@ EXPRESSIONS = {
         torch.zeros(4) | torch.tensor([1.0, 2.0, 0.0, -1.0]) | $rows.sum(0).fmod(9)
         $rows.amax(0) | torch.tensor([$float, 1.0, $float, 2.0]) | $vector.sort()[0]
         torch.tensor([$int, 1, x.size(0), 2]).float() | {_computed("vector")}
+        $stretch.sum(0).fmod(9) | $image.sum([0, 2, 3]).fmod(9)
+        ($stretch.t() @ $stretch)[0].fmod(7)
     """,
     "square": """
         $owner.w | $owner.w | s | $square.t() | $square.t().contiguous() | $square.clone()
@@ -105,7 +138,10 @@ EXPRESSIONS = {
         torch.full_like($any, $int) | ($rows.t() + $vector.unsqueeze(1)).fmod(9)
         $any.remainder($count) | torch.cat([$batch, $batch], 1)
         ($rows.t().unsqueeze(0) + torch.ones(2, 1, 1)) | $batch.t().double()
-        ($batch @ $rows.t()).fmod(7)
+        ($batch @ $rows.t()).fmod(7) | $stretch | $stretch.t() | $image | $image | $image.flatten(1)
+        $image.flatten(2) | $image.permute(0, 2, 3, 1).flatten()
+        $rows.unfold(1, 2, 2).contiguous()
+        (x.t().expand(2, 4, x.size(0)) + 1) | ($stretch @ $stretch.t()).fmod(7)[:4]
     """,
     "count": "1 | 2 | 3 | ($int % 5 + 1) | x.size(0) | (x.size(0) // 2 + 1) | (abs(n) + 1)",
     "int": """
@@ -114,6 +150,8 @@ EXPRESSIONS = {
         ($int + $int) % 13 | ($int - $int) % 7 | ($int * $int) % 11 | ($int // 2) | (-$int)
         (x.size(0) - $small) | min($int, $int) | int($point) | int($bool) | sum($ints) % 9
         ($ints + [$int])[0] | len(str($ints)) % 9 | ($int // $count) | ($int % $count)
+        seq.size(0) | $stretch.size(0) % 7 | $image.size(2) | int($vector.argmax())
+        ($int * 6364136223846793005 * 31 + x.size(0)) % 13 | int(($stretch > 0).sum()) % 5
     """,
     "float": "g | f | 2.0 | -1.0 | $owner.f | float($int) | float($point) | ($float + $float) % 5",
     "bool": """
@@ -122,6 +160,12 @@ EXPRESSIONS = {
         ($bool and $bool) | ($bool or $bool) | ($optional is None) | ($key in $table)
         ($int in $ints) | ($ints == $ints) | ($any.size() == $any.size()) | (x is y) | (a is b)
         (a is $batch) | (d is $owner.d) | (vs is $vectors) | $batch.is_contiguous()
+        $image.is_contiguous() | $image.is_contiguous(memory_format=torch.channels_last)
+        (seq.size(0) == 0) | ($stretch.size(0) > 1) | $observed | $observed
+    """,
+    "observed": """
+        bool($point > $point) | bool(($stretch > 1).any()) | bool($vector[0] > 0)
+        torch.equal($vector, $vector) | bool($owner.v.sum() > 0) | bool(($batch != 0).all())
     """,
     "vectors": """
         vs | vs | given | $owner.vs | $owner.vs | [$vector] | [$vector, $vector] | $vectors[1:]
@@ -142,7 +186,7 @@ EXPRESSIONS = {
     """,
     "result": """
         $batch | $rows | $vector | $any | $int | $float | $bool | $vectors | $table | $optional
-        $pair | $ints | $inexact | a | v | t | r | i | vs | str($ints)
+        $pair | $ints | $inexact | a | v | t | r | i | vs | str($ints) | $stretch | $image
     """,
 }
 
@@ -151,7 +195,7 @@ STATEMENTS = {
         a = $batch | b = $batch | a, b = b, a | r = $rows | v = $vector | e = $vector | s = $square
         t = $any | w = $windows | i = $int | f = $float | vs = $vectors | ns = $ints | d = $table
         o = $optional | p = $pair | v, i = $pair | box = $box | vss = $nested | v, e = e, v
-        u = mixed($int, $vector, $vectors)
+        u = mixed($int, $vector, $vectors) | q = $stretch | m = $image
     """,
     "write": """
         $any.add_($int) | $any.neg_() | $any.fill_($int) | $any.zero_() | $any.clamp_(-1, 2)
@@ -161,6 +205,9 @@ STATEMENTS = {
         $rows.masked_fill_($new_vector > 0, 2) | $rows[torch.tensor([0])] = $new_vector
         $square.relu_() | $windows[0].add_(1) | a.add_(a).fmod_(7) | $owner.v.add_(1) | t -= 1
         torch.add($new_vector, 1, out=$vector) | $vector.index_fill_(0, torch.tensor([2]), $float)
+        $stretch.add_($new_vector.fmod(5)) | $image.reshape(-1).add_(1) | $image.flatten(2).neg_()
+        e = $vector; f = float(e.sum()); $vector.add_(1); f = (float(e.sum()) - f) % 5
+        e = either($owner.o, e); i = int(e.sum()); e.add_(1); i = (int(e.sum()) - i) % 5
     """,
     "state": """
         $owner.v = $vector | $owner.u = $vector | $owner.h = $rows | $owner.w = $square
@@ -169,6 +216,14 @@ STATEMENTS = {
         $owner.h = torch.cat([$owner.h, $rows])[-7:] | $owner.box = $box | $owner.vss = $nested
         box.v = $vector | box.k = $int | $swap | $swap | a = $child($batch, $int)
         layer: Layer = $layers[$int % 2]; a = layer.forward($batch, $int)
+        $self.log = torch.cat([$self.log, seq]) | $owner.log = $stretch | $owner.o = None
+        $self.log = torch.cat([$self.log, $vector.unsqueeze(0)]) | $owner.log = $owner.log[:0]
+        $owner.log = torch.cat([$owner.log, $stretch])[-6:]
+    """,
+    "draw": """
+        $owner.v = $drawn | $owner.u = $drawn | $owner.k = int(torch.randint(5, [1]))
+        $owner.v.random_(-2, 3) | $owner.w.bernoulli_(0.5) | torch.manual_seed($int)
+        rng.manual_seed($int); $owner.u = torch.randperm(4, generator=rng).float()
     """,
     "container": """
         $vectors.append($vector) | vs.append($vector) | $vectors.insert(0, $vector)
@@ -181,7 +236,12 @@ STATEMENTS = {
         assert $int != 3 | assert x.size(0) != 3, "three rows" | $owner.k = 12 // ($int + 1)
         $owner.v = $rows[$int % 3] | $owner.v = $vectors[$int % 2] | $owner.u = $table[$key]
         $owner.u = $vectors.pop() | $owner.h = ($rows + $rows[:2]).fmod(9)
-        $owner.h = $rows.index_select(0, $vector[:1].long().abs() % 3)
+        $owner.h = $rows.index_select(0, $vector[:1].long().abs() % 3) | $owner.v = $stretch[0]
+        $owner.log = $image.view(-1, 4)[:5]
+        $owner.log = $image.permute(0, 2, 3, 1).view(-1, 4)[:5]
+        $owner.v = $vector.to(torch.int8).fill_($int * 40).float().fmod(7)
+        $owner.u = $rows[$vector.long()][0]; $owner.k += 1; $owner.u = $vector
+        $owner.u = torch.remainder($vector.long(), $int).float() | $owner.v = $stretch.amax(0)
     """,
 }
 
@@ -189,7 +249,8 @@ BLOCKS = _rules("""
     if $bool: | if $bool: | if $bool: | for i in range($count): | for _ in range(2):
     for i in range($int % 3): | for v in $vectors[:3]: | for e in $rows[:3]: | with torch.no_grad():
     for i in range(n, 0, -2): | while countdown(fuel) and $bool: | for v in $table.values():
-    with Counted($box):
+    with Counted($box): | if $observed: | if $observed: | while countdown(fuel) and $observed:
+    for i in range(seq.size(0)): | for e in $stretch[:4]: | for i in range(n):
 """)
 
 LOCALS = {
@@ -211,12 +272,15 @@ LOCALS = {
     "p": "(x[0], n) | $owner.p",
     "box": "Box(y[0], n) | $owner.box",
     "u": "mixed(n, x[0], given)",
+    "q": "seq | $owner.log | seq + 1",
+    "m": "image | image + 1",
+    "rng": "torch.Generator()",
     "fuel": "[3]",
 }
 """Each variable keeps one kind, so any statement can be deleted."""
 
 SHOWN = {
-    **dict.fromkeys("abrvest", "@ | @.clone() | @ * 2"),
+    **dict.fromkeys("abrvestqm", "@ | @.clone() | @ * 2"),
     **dict.fromkeys(("i", "f", "ns", "d", "o", "p", "vss"), "@"),
     "w": "w.sum(0) | w[-1]",
     "vs": "vs | torch.cat(vs + [x[0]])",
@@ -229,14 +293,15 @@ ATTRIBUTES = {
     "u": "numbers(4) | base[2] | base.view(-1)[2:6] | shared",
     "w": "numbers(4, 4) | base | base.t()",
     "h": "numbers(2, 4) | base[1:] | numbers(4, 3).t()",
+    "log": "numbers(0, 4) | numbers(0, 4) | numbers(1, 4)",
     "k": "0 | 1 | 2",
     "f": "1.0 | -2.0",
     "on": "True | False",
-    "vs": "[numbers(4)] | [shared, base[0]] | [shared, shared]",
+    "vs": "[numbers(4)] | [shared, base[0]] | [shared, shared] | []",
     "vss": "[[numbers(4)], [shared]]",
     "ns": "[2, 1] | [0]",
-    "d": '{"p": numbers(4)} | {"q": shared, "p": base[3]}',
-    "o": "None | shared",
+    "d": '{"p": numbers(4)} | {"q": shared, "p": base[3]} | {}',
+    "o": "None | None | shared",
     "p": "(numbers(4), 1) | (shared, 2)",
     "box": "Box(numbers(4), 1) | Box(shared, 0)",
 }

@@ -95,22 +95,33 @@ PARAMETERS = {
     "name": "str",
     "given": "List[Tensor]",
     "maybe": "Optional[Tensor]",
+    "seq": "Tensor",
+    "image": "Tensor",
 }
 # Layers and the helper take only x and n.
 STAND_INS = {
     "given": "given = [x[-1]]",
     "maybe": "maybe = x[0] if n > 1 else None",
+    "seq": "seq = x[1:]",
+    "image": "image = x[None, None].permute(0, 3, 1, 2)",
     "y": "y = x.flip(0)",
     "z": "z = x.t()",
     "g": "g = float(n)",
     "flag": "flag = n % 2 == 0",
     "name": 'name = "p"',
 }
+SETTABLE = ("v", "k", "on", "vs", "o", "d", "log", "p")
+ANNOTATIONS = {
+    "o": "Optional[Tensor]",
+    "vs": "List[Tensor]",
+    "d": "Dict[str, Tensor]",
+    "slot": "Layer",
+}
 CHILDREN = {"left": "First", "right": "First", "other": "Second"}
 INTERFACES = {"slot": "First()", "layers": "torch.nn.ModuleList([First(), Second()])"}
 # What `peek` shows of an attribute. It copies, as state that reaches the caller is never folded.
 PEEKS = {
-    **dict.fromkeys("vuwh", "{0}.clone()"),
+    **dict.fromkeys([*"vuwh", "log"], "{0}.clone()"),
     "vs": "[item.clone() for item in {0}]",
     "vss": "[[item.clone() for item in items] for items in {0}.copy()]",
     "d": "{0}.keys(), [item.clone() for item in {0}.values()]",
@@ -158,7 +169,8 @@ class Case:
     attributes: dict
     shares_layer: bool
     steps: list
-    route: routes.Route
+    preserve: tuple
+    routes: list
 
     def source(self):
         methods = [name for name in ("forward", "second") if name in self.functions]
@@ -178,7 +190,7 @@ class Case:
         } | {"Root": root}
         code = "\n".join(line for lines in classes.values() for line in lines)
         used = {name: _attributes(lines, "self") for name, lines in classes.items()}
-        used["Root"] |= {*self.route.preserve}
+        used["Root"] |= {*self.preserve}
         for child in children:
             used[CHILDREN[child]] |= _attributes(root, f"self.{child}")
         owners = {"self": "Root"} | {f"self.{c}": CHILDREN[c] for c in children}
@@ -188,6 +200,9 @@ class Case:
             for name in sorted(used[cls])
         ]
         root += [
+            "@torch.jit.export",
+            "def reseed(self, n: int):",
+            "    torch.manual_seed(n)",
             "@torch.jit.export",
             "def peek(self):",
             f"    return ({', '.join([*shown, '0'])},)",
@@ -206,9 +221,7 @@ class Case:
 
     def _class(self, name, methods, used, children):
         children = children if name == "Root" else {}
-        annotations = ["o: Optional[Tensor]"] * ("o" in used) + ["slot: Layer"] * (
-            "slot" in children
-        )
+        annotations = [f"{key}: {t}" for key, t in ANNOTATIONS.items() if key in {*used, *children}]
         fields = [f"self.{key} = {self.attributes[name][key]}" for key in sorted(used)]
         fields += [f"self.{child} = {new}" for child, new in children.items()]
         body = [*annotations, "def __init__(self):", *_indented(["super().__init__()", *fields])]
@@ -233,9 +246,10 @@ def _indented(lines):
 
 _SCOPES = {
     "helper": {},
-    "layer": {"owner": ["self"], "helper": ["helper"]},
+    "layer": {"owner": ["self"], "self": ["self"], "helper": ["helper"]},
     "root": {
         "owner": ["self"] * 8 + ["self.left", "self.right", "self.other"],
+        "self": ["self"],
         "helper": ["helper"],
         "child": ["self.left", "self.right", "self.other", "self.slot.forward"],
         "layers": ["self.layers"],
@@ -252,7 +266,7 @@ class _Writer:
         self.random = random
         self.weights = {}
         self.rules = {}
-        self.mix = [weight * random.choice([0.2, 1, 2]) for weight in (5, 6, 3, 3, 0.5)]
+        self.mix = [weight * random.choice([0.2, 1, 2]) for weight in (5, 6, 3, 0.8, 3, 0.5)]
 
     def choose(self, rules, depth=0):
         rules = [rule for rule in rules if all(kind in self.rules for kind in _KIND.findall(rule))]
@@ -314,10 +328,10 @@ class _Writer:
 
 
 def _nests(rule):
-    return any(kind not in ("owner", "small") for kind in _KIND.findall(rule))
+    return any(kind not in ("owner", "self", "small") for kind in _KIND.findall(rule))
 
 
-_EXTRAS = {None: 16, "scribble": 3, "set": 3, "peek": 1, "copy": 0.2, "recompile": 0.1}
+_EXTRAS = {None: 16, "scribble": 3, "set": 4, "peek": 1, "copy": 0.2, "recompile": 0.1}
 
 
 def _steps(random, methods):
@@ -325,7 +339,7 @@ def _steps(random, methods):
     steps, seeds = [], {}
     names = [*PARAMETERS, "rows", "layout", "aliases"]
     restless = {name: random.choice([0, 0, 0.15, 0.9]) for name in names}
-    restless |= {name: random.choice([0, 0.7, 0.9, 1]) for name in ("rows", "n")}
+    restless |= {name: random.choice([0, 0.7, 0.9, 1]) for name in ("rows", "n", "seq", "image")}
     for _ in range(random.randint(3, 16)):
         for name in names:
             if name not in seeds or random.random() < restless[name]:
@@ -349,7 +363,12 @@ def random_case(random):
     steps = _steps(random, methods)
     is_late = steps[1][0] != "recompile" and random.random() < 0.25
     steps.insert(2 * is_late, ("transform", 0))
-    return Case(functions, attributes, random.random() < 0.5, steps, routes.random_route(random))
+    steps.insert(0, ("reseed", random.randrange(1000)))
+    preserve = tuple(random.sample(SETTABLE, random.choice([0, 0, 0, 1, 2])))
+    shares_layer = random.random() < 0.5
+    return Case(
+        functions, attributes, shares_layer, steps, preserve, routes.all_routes(random, preserve)
+    )
 
 
 CASES = st.randoms(use_true_random=True).map(random_case)

@@ -42,6 +42,7 @@ class Route(NamedTuple):
             ir = model.to_ir()
             options = {
                 "script-entry-points": {"preserve": self.preserve},
+                "script-freeze": {"preserve": self.preserve},
                 "script-partition": {"backend": "numpy"},
             }
             for name in self.passes:
@@ -61,20 +62,25 @@ class Route(NamedTuple):
         return pickle.loads(pickle.dumps(model)) if self.through_text else copy.deepcopy(model)
 
 
-def random_route(random):
-    """The passes up to some point, or else a whole compilation."""
-    (backend,) = random.choices([None, "numpy", "tensors-only", "native"], [3, 4, 2, 1])
-    through_text = random.random() < 0.1
-    preserve = tuple(random.sample(["v", "k", "on", "vs"], random.choice([0, 0, 0, 1, 2])))
-    if backend is None:
-        folding = random.sample(FOLDING, len(FOLDING)) if random.random() < 0.3 else FOLDING
-        passes = ["script-entry-points", *folding, *_FINISHING]
-        return Route(tuple(passes[: random.randint(0, len(passes))]), None, through_text, preserve)
+def all_routes(random, preserve):
+    """The interpreter, the passes up to some point, freezing, and each backend."""
+    folding = random.sample(FOLDING, len(FOLDING)) if random.random() < 0.3 else FOLDING
+    passes = ("script-entry-points", *folding, *_FINISHING)
+    ways = [
+        ((), None),
+        (passes[: random.randint(1, len(passes))], None),
+        (("script-freeze",), None),
+        *(((), _options(random, backend)) for backend in ("numpy", "tensors-only", "native")),
+    ]
+    textual = random.randrange(len(ways))
+    return [Route(*way, number == textual, preserve) for number, way in enumerate(ways)]
+
+
+def _options(random, backend):
     forced = random.sample(_FORCIBLE.split(), random.choice([0, 0, 1, 3]))
-    options = {
+    return {
         "backend": backend,
         "fallback_ops": [f"aten::{name}" for name in forced],
         "fallback_modules": random.choice([[], [], ["left"], ["other", "right"]]),
         "min_block_size": random.choice([None, 0, 1, 1, 3]),
     }
-    return Route((), options, through_text, preserve)

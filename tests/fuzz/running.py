@@ -1,4 +1,4 @@
-"""Runs a case on torch and along its route, and compares all that a caller can see."""
+"""Runs a case on torch and along each of its routes, and compares all that a caller can see."""
 
 import io
 import itertools
@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 import verglas
-from tests.fuzz.programs import PARAMETERS
+from tests.fuzz.programs import PARAMETERS, SETTABLE
 from tests.support import archive_of, difference, plain
 from verglas.dialects.literals import leaves, map_leaves
 
@@ -72,6 +72,13 @@ def _array(random, shape, layout, dtype=np.float32):
     return array.T if layout == "transposed" else array
 
 
+def _image(random):
+    shape = [random.choice([0, 1, 1, 1, 2, 2]), random.randint(1, 4), random.randint(1, 4)]
+    if random.random() < 0.3:
+        return _array(random, (shape[0], 4, *shape[1:]), "dense")
+    return _array(random, (*shape, 4), "dense").transpose(0, 3, 1, 2)
+
+
 def _arguments(seeds, held):
     """`held` are the arrays that the caller has passed or got so far."""
     random = {name: Random(seed) for name, seed in seeds.items()}
@@ -111,22 +118,37 @@ def _arguments(seeds, held):
         "name": random["name"].choice("pqs"),
         "given": [vector(random["given"]) for _ in range(random["given"].randint(0, 3))],
         "maybe": random["maybe"].choice([None, vector(random["maybe"])]),
+        "seq": _array(random["seq"], (random["seq"].choice([0, 0, 1, 1, 2, 3, 5]), 4), "dense"),
+        "image": _image(random["image"]),
     }
     return [values[name] for name in PARAMETERS]
 
 
-def observe(model, steps, route):
-    """For each step, what it returned or that it raised, and the arrays that the caller has."""
+def observe(model, steps, route, absent):
+    """For each step, what it returned or that it raised, and the arrays that the caller has.
+
+    verglas adds to `absent` each step and attribute that it has no slot for, and torch skips those.
+    """
     held = []
-    for action, details in steps:
+    for step, (action, details) in enumerate(steps):
         seen = {}
         if action in ("transform", "copy", "recompile"):
             held = []  # they would alias the original's state, and not the copy's
             if isinstance(model, verglas.Module):
                 model = getattr(route, action)(model)
         elif action == "set":
-            for name in route.preserve:
-                held += _exchange(model, name, Random(details))
+            random = Random(details)
+            for name in dict.fromkeys([*route.preserve, *random.sample(SETTABLE, 4)]):
+                value = _value(random, name)
+                try:
+                    if (step, name) not in absent:
+                        held += _exchange(model, name, value, name in route.preserve)
+                except AttributeError:
+                    if name in route.preserve or isinstance(model, Reference):
+                        raise
+                    absent.add((step, name))
+        elif action == "reseed":
+            model[action](details)
         elif action == "scribble":
             for index, array in enumerate(held[-1 - details % 16 :]):
                 array[...] = (details + index) % 7 - 2
@@ -145,17 +167,32 @@ def observe(model, steps, route):
         yield {**plain(visible), "sharing": sharing}, seen.get("error")
 
 
-def _exchange(model, name, random):
-    """Sets a preserved attribute, and gives the arrays of its old and its new value."""
-    vector = _array(random, (4,), "dense")
-    new = {"v": vector, "vs": [vector], "k": random.randrange(4), "on": random.random() < 0.5}[name]
+def _value(random, name):
+    vector, number = _array(random, (4,), "dense"), random.randrange(4)
+    return {
+        "v": vector,
+        "k": number,
+        "on": number < 2,
+        "vs": [vector] * min(number, 2),
+        "o": vector if number else None,
+        "d": {"p": vector} if number else {},
+        "log": _array(random, (number, 4), random.choice(["dense", "transposed"])),
+        "p": (vector, number),
+    }[name]
+
+
+def _exchange(model, name, new, is_preserved):
+    """Sets an attribute, and gives the arrays of its new value and, if preserved, of its old one.
+
+    What a slot that is merely kept holds may have been folded elsewhere, so nobody writes to it.
+    """
     if isinstance(model, Reference):
         old = map_leaves(model.twin, getattr(model.module, name))
         setattr(model.module, name, map_leaves(model.twin, new))
     else:
         old = model[name]
         setattr(model, name, new)
-    return [leaf for leaf in leaves([old, new]) if isinstance(leaf, np.ndarray)]
+    return [leaf for leaf in leaves([old] * is_preserved + [new]) if isinstance(leaf, np.ndarray)]
 
 
 def _is_whole(array):
@@ -178,21 +215,28 @@ def find_fault(case, counts=None):
     """The first difference from torch, or None."""
     try:
         archive = archive_from(case.source())
-        reference = Reference(archive)
+        unused = Reference(archive)
     except Exception as error:
         raise Rejected(str(error)) from error
-    wanted = list(observe(reference, case.steps, case.route))
-    # torch's interpreter can move a variable away in a nested loop and then use what is left.
-    if any("but got None" in error for _, error in wanted if error):
-        raise Rejected("torch lost a value")
-    if counts is not None:
-        counts["steps"] += len(wanted)
-        counts["steps that raise"] += sum(error is not None for _, error in wanted)
-    try:
-        observed = observe(verglas.load(io.BytesIO(archive)), case.steps, case.route)
+    references = {}
+    for route in case.routes:
+        absent = set()
+        try:
+            observed = list(observe(verglas.load(io.BytesIO(archive)), case.steps, route, absent))
+        except Exception:
+            return f"{route}\n{traceback.format_exc(-6)}"
+        if (key := frozenset(absent)) not in references:
+            reference = Reference(archive) if references else unused
+            references[key] = list(observe(reference, case.steps, route, absent))
+        wanted = references[key]
+        # torch's interpreter can move a variable away in a nested loop and then use what is left.
+        if any("but got None" in error for _, error in wanted if error):
+            raise Rejected("torch lost a value")
+        if counts is not None:
+            counts["routes"] += 1
+            counts["steps"] += len(wanted)
+            counts["steps that raise"] += sum(error is not None for _, error in wanted)
         for step, ((got, ours), (want, theirs)) in enumerate(zip(observed, wanted, strict=True)):
             if _differs(got, want) and (found := difference(got, want, where=f"step {step}")):
-                return "\n".join(filter(None, [found, ours, theirs]))
-    except Exception:
-        return traceback.format_exc(-6)
+                return "\n".join(filter(None, [str(route), found, ours, theirs]))
     return None

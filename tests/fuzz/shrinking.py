@@ -5,6 +5,7 @@ Hypothesis's own shrinker would try thousands of programs, each of which takes a
 
 import copy
 from contextlib import suppress
+from dataclasses import replace
 
 from tests.fuzz.programs import PRELUDE
 from tests.fuzz.running import Rejected, find_fault
@@ -13,6 +14,8 @@ from tests.fuzz.running import Rejected, find_fault
 def shrink(case, fault):
     """A smaller case that still fails, and its fault."""
     case = copy.deepcopy(case)
+    alone = (replace(case, routes=[route]) for route in case.routes)
+    case = next(filter(find_fault, alone), case)
 
     def attempt(items, index, replacement):
         nonlocal fault
@@ -35,7 +38,7 @@ def shrink(case, fault):
 
     for _ in range(2):
         for index in reversed(range(len(case.steps))):
-            if case.steps[index][0] != "transform":
+            if case.steps[index][0] not in ("transform", "reseed"):
                 attempt(case.steps, index, [])
         for name, function in case.functions.items():
             reduce(function.body)
@@ -46,4 +49,4 @@ def shrink(case, fault):
 
 def report(case, fault):
     source = case.source().removeprefix(PRELUDE)
-    return "\n".join([source, f"steps = {case.steps}", str(case.route), fault])
+    return "\n".join([source, f"steps = {case.steps}", fault])
