@@ -66,7 +66,7 @@ EXPRESSIONS = {
         $rows[torch.tensor([0, -1])] | {_computed("rows")}
     """,
     "stretch": f"""
-        seq | seq | seq | q | q | $owner.log | $owner.log | $rows | $stretch[1:] | $stretch[::2]
+        seq | seq | seq | q | q | $owner.log | $owner.log | $rows | $stretch[1:] | seq[::2]
         $stretch[:n] | $stretch[-$count:] | $stretch.t().contiguous().t() | $batch[$batch[:, 0] > 0]
         $image.permute(0, 2, 3, 1).reshape(-1, 4)[:9] | {_same_shape("stretch")}
     """,
@@ -92,7 +92,6 @@ EXPRESSIONS = {
         torch.randperm(4).float()
         torch.dropout($vector, 0.5, True).fmod(7) | (torch.rand([17]) * 4).floor()[-4:]
         torch.randint(4, [4], generator=rng).float() | torch.randn($count, 4)[-1].sign()
-        (torch.randint(3, [4]) - torch.randint(3, [4])).float()
         torch.randint(3, seq.size()).sum(0).float().fmod(9)
     """,
     "vector": f"""
@@ -160,7 +159,7 @@ EXPRESSIONS = {
         ($bool and $bool) | ($bool or $bool) | ($optional is None) | ($key in $table)
         ($int in $ints) | ($ints == $ints) | ($any.size() == $any.size()) | (x is y) | (a is b)
         (a is $batch) | (d is $owner.d) | (vs is $vectors) | $batch.is_contiguous()
-        $image.is_contiguous() | $image.is_contiguous(memory_format=torch.channels_last)
+        $image.is_contiguous() | is_channels_last($image)
         (seq.size(0) == 0) | ($stretch.size(0) > 1) | $observed | $observed
     """,
     "observed": """
@@ -206,8 +205,6 @@ STATEMENTS = {
         $square.relu_() | $windows[0].add_(1) | a.add_(a).fmod_(7) | $owner.v.add_(1) | t -= 1
         torch.add($new_vector, 1, out=$vector) | $vector.index_fill_(0, torch.tensor([2]), $float)
         $stretch.add_($new_vector.fmod(5)) | $image.reshape(-1).add_(1) | $image.flatten(2).neg_()
-        e = $vector; f = float(e.sum()); $vector.add_(1); f = (float(e.sum()) - f) % 5
-        e = either($owner.o, e); i = int(e.sum()); e.add_(1); i = (int(e.sum()) - i) % 5
     """,
     "state": """
         $owner.v = $vector | $owner.u = $vector | $owner.h = $rows | $owner.w = $square
@@ -224,6 +221,14 @@ STATEMENTS = {
         $owner.v = $drawn | $owner.u = $drawn | $owner.k = int(torch.randint(5, [1]))
         $owner.v.random_(-2, 3) | $owner.w.bernoulli_(0.5) | torch.manual_seed($int)
         rng.manual_seed($int); $owner.u = torch.randperm(4, generator=rng).float()
+    """,
+    # The same expression twice, where it must not be merged.
+    "repeat": """
+        e = $vector; f = float(e.sum()); $vector.add_(1); f = (float(e.sum()) - f) % 5
+        $self.k = bumped(either($self.o, torch.zeros(4))); $self.o = None
+        $self.k = bumped($self.d.get("p", torch.zeros(4))); $self.d.clear()
+        $self.k = bumped(($self.vs + [torch.zeros(4)])[0]); $self.vs.clear()
+        $owner.v = (torch.randint(3, [4]) - torch.randint(3, [4])).float()
     """,
     "container": """
         $vectors.append($vector) | vs.append($vector) | $vectors.insert(0, $vector)

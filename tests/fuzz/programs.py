@@ -26,10 +26,20 @@ def either(first: Optional[Tensor], second: Tensor) -> Tensor:
         return first
     return second
 """,
+    "bumped": """
+def bumped(x: Tensor) -> int:
+    before = x.sum()
+    x.add_(1)
+    return int(x.sum() - before)
+""",
     "countdown": """
 def countdown(fuel: List[int]) -> bool:
     fuel[0] -= 1
     return fuel[0] >= 0
+""",
+    "is_channels_last": """
+def is_channels_last(x: Tensor) -> bool:
+    return x.numel() == 0 or x.is_contiguous(memory_format=torch.channels_last)
 """,
     "normalized": """
 def normalized(x: Tensor, mean: Tensor, gain: Tensor) -> Tensor:
@@ -257,6 +267,7 @@ _SCOPES = {
     },
 }
 _KIND = re.compile(r"\$([a-z_]+)")
+_WRITES = re.compile(r"_\(|step|unite|\$child|\$helper")
 
 
 class _Writer:
@@ -266,10 +277,16 @@ class _Writer:
         self.random = random
         self.weights = {}
         self.rules = {}
-        self.mix = [weight * random.choice([0.2, 1, 2]) for weight in (5, 6, 3, 0.8, 3, 0.5)]
+        self.is_sparing = random.random() < 0.3
+        """Whether it hardly writes. One write to an argument makes passes wary of all state."""
+        self.mix = [weight * random.choice([0.2, 1, 2]) for weight in (5, 6, 3, 1, 1, 3, 0.5)]
+        if self.is_sparing:
+            self.mix = [{"assign": 1, "repeat": 2}.get(kind, 0.05) for kind in grammar.STATEMENTS]
 
     def choose(self, rules, depth=0):
         rules = [rule for rule in rules if all(kind in self.rules for kind in _KIND.findall(rule))]
+        if self.is_sparing and depth:
+            rules = [rule for rule in rules if not _WRITES.search(rule)] or rules
         for rule in rules:
             if rule not in self.weights:
                 self.weights[rule] = self.random.choice([0.05, 0.3, 1, 3])
@@ -353,7 +370,10 @@ def _steps(random, methods):
 def random_case(random):
     writer = _Writer(random)
     methods = random.choice([["forward"], ["forward"], ["forward", "forward", "second"]])
-    functions = {name: writer.function("root", 7 if name == "forward" else 2) for name in methods}
+    length = 3 if writer.is_sparing else 7
+    functions = {
+        name: writer.function("root", length if name == "forward" else 2) for name in methods
+    }
     functions |= {name: writer.function("layer", 2) for name in ("First", "Second")}
     functions["helper"] = writer.function("helper", 2)
     attributes = {

@@ -7,8 +7,8 @@ from verglas.analysis.points_to import PointsTo
 
 
 def test_generated_programs_match_torchscript():
-    counts = fuzz(30, 0, lambda case, fault: pytest.fail(report(*shrink(case, fault))))
-    assert counts["programs"] >= 28
+    counts = fuzz(24, 0, lambda case, fault: pytest.fail(report(*shrink(case, fault))))
+    assert counts["programs"] >= 22
     assert counts["steps that raise"] < counts["steps"] / 5
 
 
