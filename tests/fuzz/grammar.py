@@ -225,9 +225,9 @@ STATEMENTS = {
     # The same expression twice, where it must not be merged.
     "repeat": """
         e = $vector; f = float(e.sum()); $vector.add_(1); f = (float(e.sum()) - f) % 5
-        $self.k = bumped(either($self.o, torch.zeros(4))); $self.o = None
-        $self.k = bumped($self.d.get("p", torch.zeros(4))); $self.d.clear()
-        $self.k = bumped(($self.vs + [torch.zeros(4)])[0]); $self.vs.clear()
+        $self.k = bumped($self.o); $self.o = None
+        $self.k = bumped($self.d.get("p")); $self.d.clear()
+        $self.k = bumped($self.vs[0] if len($self.vs) > 0 else None); $self.vs.clear()
         $owner.v = (torch.randint(3, [4]) - torch.randint(3, [4])).float()
     """,
     "container": """

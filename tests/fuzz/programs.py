@@ -27,7 +27,9 @@ def either(first: Optional[Tensor], second: Tensor) -> Tensor:
     return second
 """,
     "bumped": """
-def bumped(x: Tensor) -> int:
+def bumped(x: Optional[Tensor]) -> int:
+    if x is None:
+        return 0
     before = x.sum()
     x.add_(1)
     return int(x.sum() - before)

@@ -16,6 +16,17 @@ class Caught(Exception):
     pass
 
 
+def assert_caught(monkeypatch, owner, name, broken, seed):
+    def stop(case, fault):
+        raise Caught(case)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(owner, name, broken)
+        with pytest.raises(Caught) as caught:
+            fuzz(200, seed, stop)
+    assert find_fault(*caught.value.args) is None
+
+
 def test_a_broken_alias_rule_is_caught(monkeypatch):
     """The analysis is made to believe that a view is new memory."""
     follow_schema = PointsTo._operator
@@ -27,11 +38,8 @@ def test_a_broken_alias_rule_is_caught(monkeypatch):
         else:
             follow_schema(self, op, sets)
 
-    def stop(case, fault):
-        raise Caught(case)
+    assert_caught(monkeypatch, PointsTo, "_operator", forget_views, 1)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(PointsTo, "_operator", forget_views)
-        with pytest.raises(Caught) as caught:
-            fuzz(200, 1, stop)
-    assert find_fault(*caught.value.args) is None
+
+def test_forgetting_that_python_sets_slots_is_caught(monkeypatch):
+    assert_caught(monkeypatch, PointsTo, "_admit", lambda *_: None, 5)
