@@ -107,8 +107,11 @@ class Schedule:
         return self.target.vector_bytes // 4
 
     def typical(self, size: Size) -> int:
-        value: int = sizes.substitute(size, self.examples.__getitem__)
-        return value
+        """What to plan for. Where a symbolic size is 0 there is no work, so that counts as 1."""
+        if isinstance(size, int):
+            return size
+        value: int = sizes.evaluate(size, self.examples.__getitem__)
+        return value or 1
 
     def add(self, kind: str, *effects: Field, **options: Any) -> None:
         if 0 not in effects[0].shape:

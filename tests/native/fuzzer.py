@@ -16,7 +16,7 @@ from verglas.operators.primitives.pointwise import FUNCTIONS
 REAL = [dtype for dtype in (dtypes.bfloat16(), *dtypes.CODES) if not dtypes.is_complex(dtype)]
 DTYPES = [dtypes.FLOAT32] * 8 + list(dict.fromkeys(REAL))
 EXACT = "neg abs not add add add sub mul mul max min and or xor shl shr eq ne lt le floor quot rem"
-EXTENTS = [1, 1, 2, 3, 4, 5, 7, 8, 9, 12, 16, 17, 24, 33, 40, 65]
+EXTENTS = [1, 1, 2, 3, 4, 5, 7, 8, 9, 12, 16, 17, 24, 33, 40, 65, 129]
 SYMBOL_VALUES = [0, 0, 1, 1, 2, 3, 5, 8, 9, 16, 17, 33, 35]
 KINDS = ["sum", "sum", "max", "min"]
 
@@ -28,20 +28,25 @@ def elements(rng, shape, dtype):
 class Fuzzer:
     def __init__(self, seed, symbols, length=12):
         self.random, self.rng = random.Random(seed), np.random.default_rng(seed)
-        self.graph = Graph(symbols)
         self.trials = [EXAMPLES[:symbols]]
         for _ in range(4 * bool(symbols)):
             self.trials.append(tuple(self.pick(SYMBOL_VALUES) for _ in range(symbols)))
+        self.graph = Graph(symbols, typical=self.pick(self.trials))
         self.arrays = {}
         """Each value's elements in every trial."""
+        self.symbolic_share = self.pick([0.3, 0.7])
         self.pool = [self.fresh(self.shape(), self.pick(DTYPES))]
         makers = [getattr(self, name) for name in dir(self) if name.startswith("make_")]
         makers += [self.make_elementwise] * 5 + [
             self.make_matmul,
             self.make_reshape,
-            self.make_scatter,
+            self.make_rows,
         ]
+        # Each graph dwells on one op, most often on those with the most ways to be written.
+        makers += [self.pick(makers + [self.make_layer, self.make_convolution] * 10)] * 20
         for _ in range(length * 3):
+            if self.chance(0.15):
+                self.pool.append(self.fresh(self.shape(), self.pick(DTYPES)))
             x = self.pool[-1] if self.chance(0.7) else self.pick(self.pool)
             try:
                 self.pool.append(self.pick(makers)(x, *spec_of(x)))
@@ -66,7 +71,7 @@ class Fuzzer:
         return [sizes.substitute(value, trial.__getitem__) for trial in self.trials]
 
     def extent(self):
-        if self.graph.symbols and self.chance(0.3):
+        if self.graph.symbols and self.chance(self.symbolic_share):
             return self.pick(self.graph.symbols) + self.pick([0, 0, 1])
         return 0 if self.chance(0.01) else self.pick(EXTENTS)
 
@@ -229,6 +234,15 @@ class Fuzzer:
         indices = self.indices(shape)
         updates = self.update(spec_of(self.apply(p.Gather(), x, *indices)).shape, dtype)
         return self.apply(p.Scatter(self.pick(["set", *KINDS])), x, updates, *indices)
+
+    def make_rows(self, x, shape, dtype):
+        """Rows of one element more than some vectors, written from another dtype."""
+        width, count = 2 ** self.random.randint(1, 8) + 1, self.extent()
+        dtype = self.pick(REAL)
+        table = self.fresh((count, width), dtype)
+        rows = self.fresh((2,), "int64", count)
+        updates = self.cast(self.fresh((2, width), self.pick(REAL)), dtype)
+        return self.apply(p.Scatter("set"), table, updates, rows)
 
     def kind(self, dtype):
         return self.pick(KINDS + ["prod"] * (not dtypes.is_floating(dtype)))

@@ -56,8 +56,8 @@ for name in ("lt", "le", "gt", "ge"):
 
 
 class Graph:
-    def __init__(self, symbols=0):
-        self.block = Block(arg_types=[SizeType((i, EXAMPLES[i])) for i in range(symbols)])
+    def __init__(self, symbols=0, typical=EXAMPLES):
+        self.block = Block(arg_types=[SizeType((i, typical[i])) for i in range(symbols)])
         self.symbols = [sizes.symbol(i) for i in range(symbols)]
 
     def argument(self, shape, dtype="float32"):

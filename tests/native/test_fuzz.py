@@ -1,5 +1,6 @@
 """Set `VERGLAS_FUZZ_SEEDS=first:stop` for a longer campaign."""
 
+import itertools
 import os
 import random
 import shutil
@@ -87,6 +88,31 @@ def test_a_sum_after_a_product_reads_only_its_columns(target):
     kernel = graph.kernel(graph.map("add", graph.apply(p.Matmul(), a, b), c))
     calls = [(n, normal(31, 17), normal(17, n), normal(n)) for n in (0, 1, 33, 40, 64)]
     check_fenced(kernel, *calls, target=target, tolerance=1e-5)
+
+
+@pytest.mark.parametrize("typical", [0, 1])
+def test_products_take_any_mix_of_empty_and_single_axes(target, typical):
+    def shapes(n, m):
+        return [(n, m), (m, n), (m, 9), (n, m, 4), (5, m, 3), (8, n, m)]
+
+    graph = Graph(symbols=2, typical=(typical, typical))
+    a, b, c, x, weight, y = map(graph.argument, shapes(*graph.symbols))
+    products = [graph.apply(p.Matmul(), *pair) for pair in [(a, b), (b, a), (a, c), (y, b)]]
+    kernel = graph.kernel(*products, graph.apply(convolution(1), x, weight))
+    calls = [
+        (*pair, *(normal(*shape).round() for shape in shapes(*pair)))
+        for pair in itertools.product([0, 1, 17], repeat=2)
+    ]
+    check_fenced(kernel, *calls, target=target, threads=2)
+
+
+def test_skipping_zeros_stays_within_its_buffers(target):
+    graph, x = Graph(), normal(1, 33).round()
+    rectified = graph.map("max", graph.argument(x.shape), graph.constant(np.float32(0)))
+    weight = graph.constant(normal(33, 65).round())
+    kernel = graph.kernel(graph.apply(p.Matmul(), rectified, weight))
+    assert Program(kernel, target).schedule.steps[-1].tile.skips_zeros
+    check_fenced(kernel, (x,), (-abs(x),), (abs(x) + 1,), target=target)
 
 
 @pytest.mark.parametrize("primitive", [p.Gather(), p.Scatter("sum")], ids=str)
