@@ -141,21 +141,6 @@ def op_class(name: str) -> type[AtenOp]:
     return type("AtenOp", (AtenOp,), {"name": f"aten.{spelled}", "operator_name": name})
 
 
-def element_reader(op: Operation) -> AtenOp | None:
-    """If this op is `x[i]` and the next one makes a Python number of it, that next op."""
-    reader = op.next_op
-    if not isinstance(op, AtenOp) or op.operator_name != "aten::select" or op.keywords:
-        return None
-    if isinstance(reader, AtenOp) and reader.operator_name in (
-        "aten::Bool",
-        "aten::Int",
-        "aten::Float",
-    ):
-        is_only_user = op.results[0].get_user_of_unique_use() is reader
-        return reader if is_only_user and op.literal("dim") == 0 else None
-    return None
-
-
 def display_name(op: Operation) -> str:
     """As TorchScript users know it."""
     if isinstance(op, UnsupportedOp):

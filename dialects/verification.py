@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from xdsl.dialects import scf
+from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, UnknownLoc
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import IsTerminator, NoTerminator
 from xdsl.utils.exceptions import VerifyException
 
-from verglas.dialects import script
+from verglas.dialects import lin, script
 from verglas.dialects.locations import place
 from verglas.dialects.regions import blocks_of, terminator
 from verglas.dialects.syntax import check
@@ -30,6 +30,8 @@ def verify_program(program: ModuleOp) -> None:
         try:
             _verify_op(op)
             _verify_yields(op)
+            if isinstance(op, func.FuncOp) and lin.is_lowered(op):
+                lin.verify_function(op)
             _verify_names(op, declared)
         except Exception as error:  # `scf` raises plain exceptions
             raise VerifyException(f"{_describe(op)}: {error}") from None

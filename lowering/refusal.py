@@ -17,3 +17,7 @@ class Refusal(UnsupportedError):
 
 class WouldRaise(Refusal):
     """The function raises on these inputs, and the interpreter knows exactly how."""
+
+
+class Overlap(Refusal):
+    """The function writes to an input that shares its memory with another, in this call."""

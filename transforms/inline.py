@@ -43,7 +43,7 @@ class InlineCall(Pattern[Operation]):
         callee = direct_callee(op)
         if callee is None or callee in self.recursive or not callee.body.blocks:
             return
-        if lin.is_kernel(callee):
+        if lin.is_lowered(callee):
             return
         block = callee.body.block
         pairs = zip(block.args, op.operands, strict=True)
@@ -110,7 +110,7 @@ def inline(program: ModuleOp, optimize_callees: bool = True) -> int:
         for callee in (c for c in callees[function] if c not in pattern.recursive):
             copies[callee] += copies[function]
     for component in order:
-        for function in (f for f in component if f.body.blocks and not lin.is_kernel(f)):
+        for function in (f for f in component if f.body.blocks and not lin.is_lowered(f)):
             if optimize_callees and callees[function] and function not in entries:
                 sweep(function.body, *PEEPHOLES, FoldOperator())  # calls in dead branches go first
             if callees[function]:

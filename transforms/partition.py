@@ -111,7 +111,7 @@ def partition(
     rules = Rules(find_backend(backend), Dependencies(aliasing), least, functions is not None)
     if functions is None:
         functions = (f for f in aliasing.functions if script.BACKEND not in f.attributes)
-    chosen = {f for f in functions if not any(isinstance(op, lin.LinOp) for op in ops_in(f))}
+    chosen = {f for f in functions if not lin.is_lowered(f)}
     sweep(program.body, FormSegments(chosen, backend, rules))
 
 

@@ -15,7 +15,7 @@ from verglas.analysis.dependencies import Dependencies
 from verglas.analysis.graphs import reachable
 from verglas.backends import Backend
 from verglas.dialects import script
-from verglas.dialects.aten import AtenOp, element_reader
+from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import blocks_of, body_of, captured, enclosing, ops_in, terminator
 from verglas.dialects.types import is_mutable, type_of
 from verglas.transforms.rewriting import FALLBACK
@@ -46,9 +46,6 @@ class Rules:
             return marked.data
         if not self.backend.takes(op):
             return UNSUPPORTED
-        reader = element_reader(op)
-        if reader and self.min_block_size is None and self.objection(reader):
-            return TOO_SMALL  # the interpreter does the two at once
         inside = (inner for block in blocks_of(op) for inner in body_of(block))
         if any(self.objection(inner) for inner in inside if not isinstance(inner, COPIED)):
             return INSIDE

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from verglas.operators.primitives.pointwise import COMPARISONS
 from verglas.operators.sizes import Size
 
 Sizes = tuple[Size, ...]
+_CLOCK = count()
 
 
 @dataclass(eq=False)
@@ -30,6 +32,25 @@ class Buffer:
     """A constant's elements."""
     rectified: bool = False
     """Whether it comes from a ReLU, and so is likely to hold many zeros."""
+    is_overwritten: bool = False
+    """Whether it holds different values at different times."""
+    is_resized: bool = False
+    """Whether a loop carries it at changing sizes. `size` is then only its first."""
+    order: Sequence[int] | None = None
+    """Of the axes of the tensor that a loop carries in it."""
+    is_shared: bool = False
+    """Whether it is the result of a branch, and so the `home` of a buffer of each arm."""
+    home: Buffer | None = None
+    born: int = field(default_factory=lambda: Buffer.now())
+
+    @staticmethod
+    def now() -> int:
+        """Later buffers are born after this."""
+        return next(_CLOCK)
+
+    @property
+    def memory(self) -> Buffer:
+        return self.home.memory if self.home else self
 
 
 @dataclass(frozen=True, eq=False)

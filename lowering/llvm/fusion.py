@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from verglas.dialects.lin import PrimitiveOp, spec_of
+from verglas.dialects.lin import MatchOp, PrimitiveOp, spec_of
+from verglas.dialects.regions import captured
 from verglas.lowering.llvm.elements import is_cheap
 from verglas.lowering.llvm.fields import (
     Access,
@@ -21,6 +22,7 @@ from verglas.lowering.llvm.fields import (
     product,
     size_field,
 )
+from verglas.lowering.llvm.instructions import Instruction, Remember, walk
 from verglas.lowering.llvm.schedule import Schedule, Step
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import HALVES
@@ -51,8 +53,12 @@ def reused_values(block: Block) -> set[SSAValue]:
                 reused.add(result)
             elif readers[result] and result not in reused:
                 (own,) = readers[result]
+        if op.regions:
+            reused.update(captured(op))
         for position, operand in enumerate(op.operands):
-            if primitive and _repeats(op, primitive, position):
+            if isinstance(op, MatchOp):
+                readers[operand].add(own)
+            elif primitive and _repeats(op, primitive, position):
                 reused.add(operand)
             elif primitive and primitive.is_view:
                 readers[operand].add(number(own, primitive))
@@ -78,28 +84,64 @@ def _repeats(op: Operation, primitive: p.Primitive, position: int) -> bool:
     return isinstance(primitive, p.Reindex)
 
 
+Users = dict[Buffer, list[Instruction | None]]
+
+
+def _users(schedule: Schedule) -> Users:
+    """None stands for a reader beyond the steps: the caller, or what follows a branch."""
+    users: Users = defaultdict(list)
+    for instruction in walk(schedule.steps):
+        for buffer in instruction.buffers:
+            users[buffer].append(instruction)
+    given_back = {x.buffer for x in schedule.results if isinstance(x, Field)}
+    for buffer, found in users.items():
+        if (
+            buffer.role != "temporary"
+            or buffer.home
+            or buffer.is_overwritten
+            or buffer in given_back
+        ):
+            found.append(None)
+    return users
+
+
 def fuse_epilogues(schedule: Schedule) -> None:
     """Merge each reduction or product into the map that is the only reader of its result."""
-    users: dict[Buffer, list[Step]] = defaultdict(list)
-    for step in schedule.steps:
-        for buffer in step.buffers:
-            users[buffer].append(step)
-    position = {id(step): index for index, step in enumerate(schedule.steps)}
-    steps: list[Step | None] = list(schedule.steps)
-    for index, step in enumerate(schedule.steps):
-        if step.kind != "map" or not _is_short(step):
-            continue
-        sources = [
-            users[buffer][0]
-            for buffer in step.buffers
-            if buffer.role == "temporary" and len(users[buffer]) == 2
-            if users[buffer][0].kind in ("reduce", "contract")
-        ]
-        for source in sorted(sources, key=lambda source: -position[id(source)]):
-            if fused := _with_epilogue(schedule, source, step, users):
-                steps[position[id(source)]], steps[index] = None, fused
-                break
-    schedule.steps = [step for step in steps if step]
+    users = _users(schedule)
+    holders = [x for x in walk(schedule.steps) if not isinstance(x, Remember)]
+    for block in [schedule.steps, *(block for holder in holders for block in holder.blocks)]:
+        position: dict[Instruction | None, int] = {x: index for index, x in enumerate(block)}
+        steps: list[Instruction | None] = list(block)
+        for index, step in enumerate(block):
+            if not isinstance(step, Step) or step.kind != "map" or not _is_short(step):
+                continue
+            writers = [users[buffer][0] for buffer in step.buffers if len(users[buffer]) == 2]
+            sources = [
+                x for x in writers if isinstance(x, Step) and x.kind in ("reduce", "contract")
+            ]
+            for source in sorted(sources, key=lambda source: -position.get(source, 0)):
+                if source in position and _can_wait(
+                    source, block[position[source] + 1 : index + 1]
+                ):
+                    if fused := _with_epilogue(schedule, source, step, users):
+                        steps[position[source]], steps[index] = None, fused
+                        break
+        block[:] = filter(None, steps)
+
+
+def _can_wait(source: Step, until: list[Instruction]) -> bool:
+    """Whether nothing meanwhile changes what a step reads."""
+    changing = {buffer for buffer in source.buffers if buffer.is_overwritten}
+    for instruction in walk(until) if changing else ():
+        touched = instruction.buffers
+        if isinstance(instruction, Step):
+            places = (effect.operands[0] for effect in instruction.effects)
+            touched = [
+                place.buffer for place in places if isinstance(place, Access) and place.buffer
+            ]
+        if not changing.isdisjoint(touched):
+            return False
+    return True
 
 
 def _is_short(step: Step) -> bool:
@@ -113,9 +155,7 @@ def _is_short(step: Step) -> bool:
     )
 
 
-def _with_epilogue(
-    schedule: Schedule, source: Step, reader: Step, users: dict[Buffer, list[Step]]
-) -> Step | None:
+def _with_epilogue(schedule: Schedule, source: Step, reader: Step, users: Users) -> Step | None:
     place, value = source.effects[0].operands
     assert isinstance(place, Access) and place.buffer
     buffer, body = place.buffer, reader.body
@@ -145,17 +185,19 @@ def _with_epilogue(
 
 def shorten_sorts(schedule: Schedule) -> None:
     """Where only the start or the end of each sorted row is read, as by top-k, ask for no more."""
-    for sort in (step for step in schedule.steps if step.kind == "sort"):
+    users = _users(schedule)
+    for sort in [x for x in walk(schedule.steps) if isinstance(x, Step) and x.kind == "sort"]:
         keys, result, *spares, _ = sort.effects[0].operands
         assert isinstance(result, Access) and result.buffer
         length = sort.body.shape[-1]
+        readers = [x for x in users[result.buffer] if isinstance(x, Step)]
         spans = {
             _span(step.body.shape, access, length)
-            for step in schedule.steps
+            for step in readers
             for access in step.body.accesses
             if access.buffer is result.buffer and step is not sort
         }
-        if result.buffer.role == "temporary" and len(spans) == 1 and (span := spans.pop()):
+        if len(readers) == len(users[result.buffer]) and len(spans) == 1 and (span := spans.pop()):
             sort.combine, count = span
             operands = keys, result, *spares, size_field(sort.body.shape, count).expr
             sort.body = apply("all", Field(sort.body.shape, Apply("sort", keys.dtype, operands)))

@@ -1,4 +1,4 @@
-"""`verglas-opt -t lin-to-llvm`: prints the LLVM IR of each kernel."""
+"""`verglas-opt -t lin-to-llvm`: prints the LLVM IR of each lowered function."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.target import Target
 
-from verglas.dialects.lin import is_kernel
+from verglas.dialects.lin import is_lowered
 from verglas.lowering.llvm.program import Program
 from verglas.lowering.llvm.target import named_target
 
@@ -24,6 +24,6 @@ class LinToLLVM(Target):
 
     def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
         for op in module.ops:
-            if isinstance(op, func.FuncOp) and is_kernel(op):
+            if isinstance(op, func.FuncOp) and is_lowered(op):
                 program = Program(op, named_target(self.cpu), self.threads)
                 output.write(f"; kernel {op.sym_name.data!a}\n{program.text()}\n")

@@ -1,27 +1,24 @@
-"""A schedule as an LLVM module: a function for each distinct step, and one that calls them all."""
+"""A schedule as an LLVM module: a function for each distinct step, and one that runs them all."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from functools import cache
+from collections.abc import Callable, Hashable, Sequence
 
 from xdsl.dialects import func
 
 from verglas.lowering.llvm.arena import Arena
-from verglas.lowering.llvm.builder import Builder, Index, Value
-from verglas.lowering.llvm.elements import stored_type
-from verglas.lowering.llvm.fields import Buffer
 from verglas.lowering.llvm.frame import Frame
+from verglas.lowering.llvm.functions import schedule_function
+from verglas.lowering.llvm.instructions import Failure
 from verglas.lowering.llvm.loops import operation_count
 from verglas.lowering.llvm.maps import emit_map, emit_scatter
 from verglas.lowering.llvm.reductions import emit_reduction
 from verglas.lowering.llvm.schedule import Schedule, Step
-from verglas.lowering.llvm.scheduling import schedule_kernel
+from verglas.lowering.llvm.sequence import PARALLEL_CYCLES, Callee, Sequencer, Table
 from verglas.lowering.llvm.sorting import emit_sort
 from verglas.lowering.llvm.target import Target
 from verglas.lowering.llvm.tiles import emit_contraction
 from verglas.lowering.llvm.winograd_repair import emit_repair
-from verglas.operators import sizes
 from verglas.operators.dtypes import Array
 from verglas.operators.sizes import Size
 
@@ -34,92 +31,42 @@ _EMITTERS: dict[str, Callable[[Frame, Step], None]] = {
     "sort": emit_sort,
     "repair": emit_repair,
 }
-_PARALLEL_CYCLES = 50_000
-"""The least work that is worth waking another thread for."""
-ARENA, SHARE, FIRST_ARGUMENT = range(3)
-"""Slots of the table. `SHARE` holds a function `(step, operands, tasks, helpers)`."""
 
 
 class Program:
-    """Defines `i64 @kernel(ptr table)`, which gives 1 if a `require` failed, and else 0.
+    """Defines `i64 @kernel(ptr table, ptr arena, ptr constants)`, which gives a status.
 
-    The table has 64-bit slots: the arena, the thread pool, the arguments, results and constants.
+    That is 0, `NO_ROOM` with the bytes that the arena should have in its `NEEDED`, or from
+    `FIRST_FAILURE` on the position of one of `failures`. Unless it is 0, no argument has changed.
     The text holds no address and no weights, so it can be the key of a cache.
     """
 
-    def __init__(self, kernel: func.FuncOp, target: Target, threads: int = 1) -> None:
-        self.schedule: Schedule = schedule_kernel(kernel, target, threads)
-        self.arena = Arena(self.schedule)
+    def __init__(self, function: func.FuncOp, target: Target, threads: int = 1) -> None:
+        self.schedule: Schedule = schedule_function(function, target, threads)
+        self.arena, self.table = self.place_buffers(), Table.of(self.schedule)
         self.declarations: set[str] = set()
-        self.uses_threads = False
-        used = dict.fromkeys(x for step in self.schedule.steps for x in step.buffers)
-        results = [buffer for buffer, _ in self.schedule.results]
-        held = [*self.schedule.arguments, *results, *(x for x in used if x.role == "constant")]
-        self.slots = {key: slot for slot, key in enumerate(held, FIRST_ARGUMENT)}
         self._functions: dict[str, str] = {}
-        self._kernel = self._define_kernel()
+        self._callees: dict[Hashable, Callee] = {}
+        sequencer = Sequencer(
+            self.schedule, self.arena, self.table, self.declarations, self._callee
+        )
+        self._definitions = sequencer.definitions()
+        self.failures: Sequence[Failure] = list(sequencer.failures)
+        self.constants: Sequence[Array] = [
+            x.array for x in sequencer.constants if x.array is not None
+        ]
+        """What the third argument of the kernel lists the addresses of."""
+        self.uses_threads = any(callee.frame.parallel for callee in self._callees.values())
 
-    @property
-    def constants(self) -> dict[int, Array]:
-        """By slot."""
-        buffers = ((slot, key) for key, slot in self.slots.items() if isinstance(key, Buffer))
-        return {slot: buffer.array for slot, buffer in buffers if buffer.array is not None}
+    def place_buffers(self) -> Arena:
+        return Arena(self.schedule)
 
     def text(self, *definitions: str) -> str:
         steps = [text.replace("@step", f"@{name}", 1) for text, name in self._functions.items()]
         triple = f'target triple = "{self.schedule.target.triple}"\n'
         return "\n".join(
-            [triple, *steps, self._kernel, *definitions, *sorted(self.declarations), ""]
+            [triple, *steps, *self._definitions, *definitions, *sorted(self.declarations), ""]
         )
-
-    def evaluator(self, table: Value) -> Callable[[Size], Index]:
-        """A function that gives the value of a size, once the table has the arguments."""
-
-        def symbol(number: int) -> Value:
-            return table.entry(self.slots[number])
-
-        return cache(lambda size: sizes.substitute(size, symbol))
-
-    def _define_kernel(self) -> str:
-        code = Builder(self.declarations, "ptr")
-        (table,) = code.parameters
-        evaluate = self.evaluator(table)
-        offsets, status = self.arena.offsets(evaluate), code.variable(0)
-        defined: dict[Hashable, tuple[str, Frame]] = {}
-        calls = []
-        for step in self.schedule.steps:
-            if (signature := step.signature()) not in defined:
-                defined[signature] = self._define_step(step)
-            calls.append((step, *defined[signature]))
-        operands = code.stack(max([len(frame.operands) for *_, frame in calls], default=1))
-
-        def pointer(buffer: Buffer, origin: Size) -> Value:
-            if buffer.role == "temporary":
-                start = table.at(ARENA).load("ptr").at(offsets[self.arena.slot_of[buffer]], "i8")
-            else:
-                start = table.at(self.slots[buffer]).load("ptr")
-            return start.at(evaluate(origin), stored_type(buffer.dtype))
-
-        for step, name, frame in calls:
-            code.write(f"; {step}")
-            for slot, (buffer, origin) in enumerate(step.buffers.items()):
-                operands.at(slot).store(pointer(buffer, origin))
-            for key, slot in frame.operands.items():
-                if not isinstance(key, Buffer):
-                    operands.at(slot).store(
-                        status.slot if key is None else evaluate(sizes.symbol(key))
-                    )
-            if not frame.parallel:
-                code.call(code.symbol(name), "void", [operands, 0, 1])
-                continue
-            self.uses_threads = True
-            is_large = code.index(evaluate(self._cycles(step))) >= _PARALLEL_CYCLES
-            helpers = is_large.select(self.schedule.threads - 1, 0)
-            arguments = [code.symbol(name), operands, evaluate(frame.task_count), helpers]
-            code.call(table.at(SHARE).load("ptr"), "void", arguments)
-        code.leave(status.get())
-        # Straight calls gain nothing from optimization, which is slow on so long a block.
-        return code.definition("i64 @kernel", "nounwind noinline optnone")
 
     def _cycles(self, step: Step) -> Size:
         if step.tile:
@@ -127,13 +74,16 @@ class Program:
         weight = 400 if step.kind == "sort" else operation_count(step.body)
         return step.body.size * weight // (2 * self.schedule.lanes)
 
-    def _define_step(self, step: Step) -> tuple[str, Frame]:
-        cycles = self._cycles(step)
-        may_be_large = not isinstance(cycles, int) or cycles >= _PARALLEL_CYCLES
-        parallel = self.schedule.threads > 1 and step.kind != "scatter" and may_be_large
-        frame = Frame(self.schedule, step, self.declarations, parallel)
-        _EMITTERS[step.kind](frame, step)
-        frame.code.leave()
-        width = f'"min-legal-vector-width"="{self.schedule.target.vector_bytes * 8}"'
-        text = frame.code.definition("internal void @step", f"nounwind noinline {width}")
-        return self._functions.setdefault(text, f"{step.kind}{len(self._functions)}"), frame
+    def _callee(self, step: Step) -> Callee:
+        if (signature := step.signature()) not in self._callees:
+            cycles = self._cycles(step)
+            may_be_large = not isinstance(cycles, int) or cycles >= PARALLEL_CYCLES
+            parallel = self.schedule.threads > 1 and step.kind != "scatter" and may_be_large
+            frame = Frame(self.schedule, step, self.declarations, parallel)
+            _EMITTERS[step.kind](frame, step)
+            frame.code.leave()
+            width = f'"min-legal-vector-width"="{self.schedule.target.vector_bytes * 8}"'
+            text = frame.code.definition("internal void @step", f"nounwind noinline {width}")
+            name = self._functions.setdefault(text, f"{step.kind}{len(self._functions)}")
+            self._callees[signature] = Callee(name, frame, cycles)
+        return self._callees[signature]

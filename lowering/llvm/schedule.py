@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,7 @@ from verglas.lowering.llvm.fields import (
     product,
     put,
 )
+from verglas.lowering.llvm.instructions import Failure, Instruction
 from verglas.lowering.llvm.packing import Tile, derive
 from verglas.lowering.llvm.target import Target
 from verglas.operators import sizes
@@ -34,8 +36,8 @@ _FLOAT32_TERMS = 1024
 """The most that are summed in float32, if they may go through one accumulator."""
 
 
-@dataclass
-class Step:
+@dataclass(eq=False)
+class Step(Instruction):
     kind: str
     """`map`, `scatter`, `reduce`, `scan`, `contract`, `sort` or `repair`."""
     body: Field
@@ -47,6 +49,8 @@ class Step:
     """How many trailing axes the total runs over."""
     combine: str = ""
     tile: Tile | None = None
+    failure: Failure | None = None
+    """What it means if a `require` of the step fails."""
 
     def __str__(self) -> str:
         names = [
@@ -96,22 +100,31 @@ class Schedule:
     target: Target
     threads: int
     examples: dict[int, int] = field(default_factory=dict)
-    """A typical value of each symbol, in the order of the kernel's arguments."""
+    """A typical value of each symbol."""
     arguments: list[Buffer | int] = field(default_factory=list)
-    """A tensor's buffer, or a symbol's number."""
-    results: list[tuple[Buffer, Sizes]] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
+    """A tensor's buffer, or the symbol that stands for a number."""
+    symbols: list[int] = field(default_factory=list)
+    """Those that the sizes of the arguments bind."""
+    results: list[Field | Size] = field(default_factory=list)
+    """A tensor is row-major. The caller provides its memory if its buffer has the role `result`."""
+    steps: list[Instruction] = field(default_factory=list)
+    _typical: dict[Size, int] = field(default_factory=dict)
 
     @property
     def lanes(self) -> int:
         return self.target.vector_bytes // 4
 
     def typical(self, size: Size) -> int:
-        """What to plan for. Where a symbolic size is 0 there is no work, so that counts as 1."""
+        """Of a size that varies, it is at least 1, whatever the examples would make of it."""
         if isinstance(size, int):
             return size
-        value: int = sizes.evaluate(size, self.examples.__getitem__)
-        return value or 1
+        if size not in self._typical:
+            with suppress(ZeroDivisionError):
+                self._typical[size] = abs(sizes.evaluate(size, lambda n: self.examples.get(n, 16)))
+        return self._typical.get(size) or 1
+
+    def is_known_at_entry(self, size: Size | Sizes) -> bool:
+        return all(n in self.symbols or n in self.arguments for n in sizes.symbols_in(size))
 
     def add(self, kind: str, *effects: Field, **options: Any) -> None:
         if 0 not in effects[0].shape:
@@ -123,8 +136,8 @@ class Schedule:
             literals = [x.value for x in value.expr.operands if isinstance(x, Literal)]
             place.buffer.rectified = literals == [0]
 
-    def require(self, condition: Field) -> None:
-        self.add("map", apply("require", condition))
+    def require(self, condition: Field, message: str) -> None:
+        self.add("map", apply("require", condition), failure=Failure(message))
 
     def allocate(self, shape: Sizes, dtype: DType, order: Sequence[int] | None = None) -> Field:
         return Field.dense(Buffer(dtype, product(shape)), shape, order)
@@ -235,5 +248,5 @@ class Schedule:
             start += part.shape[axis]
         return result
 
-    def fail(self) -> None:
-        self.require(Field.full((), False, BOOL))
+    def fail(self, message: str) -> None:
+        self.require(Field.full((), False, BOOL), message)

@@ -1,19 +1,15 @@
-"""Turns a kernel's ops into a schedule."""
+"""Turns primitives into expressions, or into steps of a schedule."""
 
 from __future__ import annotations
 
 from functools import reduce
 
 import numpy as np
-from xdsl.dialects import func
-from xdsl.ir import SSAValue
 
-from verglas.dialects.lin import ConstantOp, PrimitiveOp, SizeType, spec_of
 from verglas.errors import UnsupportedError
 from verglas.lowering.llvm import products, windows
 from verglas.lowering.llvm.fields import (
     Access,
-    Buffer,
     Field,
     Literal,
     Sizes,
@@ -23,83 +19,17 @@ from verglas.lowering.llvm.fields import (
     product,
     size_field,
 )
-from verglas.lowering.llvm.fusion import fuse_epilogues, reused_values, shorten_sorts
 from verglas.lowering.llvm.packing import derive
 from verglas.lowering.llvm.schedule import Schedule
-from verglas.lowering.llvm.target import Target
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import FLOAT32, FLOAT64, HALVES, INT32, INT64
 
-_LARGEST_EXPRESSION = 256
+_OUT_OF_BOUNDS = "an index is out of bounds"
 
 
-def schedule_kernel(kernel: func.FuncOp, target: Target, threads: int) -> Schedule:
-    schedule, block = Schedule(target, threads), kernel.body.block
-    values: dict[SSAValue, Field] = {}
-    for argument in block.args:
-        if isinstance(argument.type, SizeType):
-            schedule.examples[argument.type.symbol] = argument.type.example
-            schedule.arguments.append(argument.type.symbol)
-        else:
-            shape, dtype = _real_spec(argument)
-            buffer = Buffer(dtype, product(shape), "argument")
-            schedule.arguments.append(buffer)
-            values[argument] = Field.dense(buffer, shape)
-    reused, written = reused_values(block), set[SSAValue]()
-    for op in block.ops:
-        operands = [values[operand] for operand in op.operands]
-        if not isinstance(op, ConstantOp | PrimitiveOp):
-            for value in operands:
-                _give_back(schedule, value)
-            continue
-        (result,) = op.results
-        spec = _real_spec(result)
-        if isinstance(op, ConstantOp):
-            value = Field.constant(op.array)
-        else:
-            primitive = op.primitive
-            if isinstance(primitive, p.UpdateSlice | p.Scatter):
-                base = op.operands[0]
-                if base not in written or not base.has_one_use() or 0 in spec.shape:
-                    operands[0] = schedule.copy(operands[0])
-            value = _lower(schedule, primitive, operands, spec.shape)
-            if isinstance(primitive, p.UpdateSlice | p.Scatter | p.Concat | p.Pad):
-                written.add(result)  # it has a buffer to itself, which its one user may change
-        if 0 in spec.shape:
-            value = Field.full(spec.shape, 0, spec.dtype)
-        if not value.is_leaf and (result in reused or len(value.nodes) > _LARGEST_EXPRESSION):
-            value = schedule.copy(value)
-        values[result] = value
-    fuse_epilogues(schedule)
-    shorten_sorts(schedule)
-    return schedule
-
-
-def _real_spec(value: SSAValue) -> p.Spec:
-    spec = spec_of(value)
-    if spec.dtype not in dtypes.CODES or dtypes.is_complex(spec.dtype):
-        raise UnsupportedError(f"native code does not compute with {spec.dtype}")
-    return spec
-
-
-def _give_back(schedule: Schedule, value: Field) -> None:
-    buffer = value.buffer
-    if not (
-        buffer
-        and (buffer.role, buffer.size) == ("temporary", value.size)
-        and (value.access.offset, value.access.strides) == (0, dense_strides(value.shape))
-    ):
-        buffer = schedule.copy(value, range(value.rank)).buffer
-        assert buffer
-    buffer.role = "result"
-    schedule.results.append((buffer, value.shape))
-
-
-def _lower(
-    schedule: Schedule, primitive: p.Primitive, operands: list[Field], shape: Sizes
-) -> Field:
-    """The op's result. `UpdateSlice` and `Scatter` write to their first operand."""
+def lower(schedule: Schedule, primitive: p.Primitive, operands: list[Field], shape: Sizes) -> Field:
+    """The result of an op that writes nothing in place."""
     if isinstance(primitive, p.Iota):
         return Field(shape, Access(None, primitive.start, dense_strides(shape)))
     x, *others = operands
@@ -112,17 +42,11 @@ def _lower(
             return apply("select", *(operand.broadcast(shape) for operand in operands))
         case p.Cast(dtype):
             return x.cast(dtype)
-        case p.Check():
-            schedule.require(others[0])
+        case p.Check(message):
+            schedule.require(others[0], message)
             return x
         case p.Gather():
-            return _index(schedule, schedule.in_memory(x), others, shape)
-        case p.Scatter(combine):
-            updates, *indices = others
-            place = _index(schedule, x, indices, updates.shape)
-            if isinstance(place.expr, Access):
-                schedule.add("scatter", apply("store", place, updates), combine=combine)
-            return x
+            return indexed(schedule, schedule.in_memory(x), others, shape)
         case _ if 0 in shape:
             return x
         case p.Reshape():
@@ -135,9 +59,6 @@ def _lower(
             return x.slice(starts, shape, steps)
         case p.Reindex(_, rows):
             return x.restride(shape, lambda old: [dot(row, old) for row in rows])
-        case p.UpdateSlice(starts, steps):
-            schedule.store(x.slice(starts, others[0].shape, steps), others[0])
-            return x
         case p.Pad(low, high):
             return schedule.pad(x, low, high, others[0])
         case p.Concat(axis):
@@ -154,7 +75,7 @@ def _lower(
             return Field.full(shape, 0, x.dtype)
         case p.Matmul() | p.Convolution() if x.dtype in HALVES:
             widened = list(map(_widened, operands))
-            return _lower(schedule, primitive, widened, shape).cast(x.dtype)
+            return lower(schedule, primitive, widened, shape).cast(x.dtype)
         case p.Matmul():
             return products.matmul(schedule, x, others[0], shape)
         case p.Convolution():
@@ -170,16 +91,16 @@ def _widened(x: Field) -> Field:
 
 def _require_nonzero(schedule: Schedule, x: Field) -> None:
     if not (isinstance(x.expr, Literal) and x.expr.value):
-        schedule.require(apply("ne", x, Field.full(x.shape, 0, x.dtype)))
+        schedule.require(apply("ne", x, Field.full(x.shape, 0, x.dtype)), "ZeroDivisionError")
 
 
-def _index(schedule: Schedule, x: Field, indices: list[Field], shape: Sizes) -> Field:
+def indexed(schedule: Schedule, x: Field, indices: list[Field], shape: Sizes) -> Field:
     """`x[indices]`. A step checks all indices first; clamping keeps bad ones from doing harm."""
     count, nothing = len(indices), Field.full(shape, 0, x.dtype)
     if any(0 in index.shape for index in indices):
         return nothing
     if 0 in x.shape[:count]:
-        schedule.fail()
+        schedule.fail(_OUT_OF_BOUNDS)
         return nothing
     leading = shape[: len(shape) - x.rank + count]
     offsets = []
@@ -191,7 +112,7 @@ def _index(schedule: Schedule, x: Field, indices: list[Field], shape: Sizes) -> 
             # Beside an index that turns out empty, it is never used.
             is_unused = apply("eq", *(size_field(index.shape, n) for n in (product(leading), 0)))
             fits = apply("or", fits, is_unused)
-        schedule.require(fits)
+        schedule.require(fits, _OUT_OF_BOUNDS)
         offsets.append(apply("mul", clamped, size_field(index.shape, stride)).broadcast(leading))
     offset = reduce(lambda a, b: apply("add", a, b), offsets).insert(len(leading), x.shape[count:])
     strides = (0,) * len(leading) + x.access.strides[count:]

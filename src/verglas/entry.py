@@ -11,7 +11,7 @@ from xdsl.dialects import builtin
 from xdsl.ir import Attribute
 
 from verglas.arguments import Mismatch, converter
-from verglas.dialects import script
+from verglas.dialects import lin, script
 from verglas.dialects.locations import place
 from verglas.dialects.types import script_type
 from verglas.errors import Error, ProgramError, UnsupportedError
@@ -68,7 +68,7 @@ class Signature:
 def _python_type(type_: Attribute) -> Type:
     """Upstream tensors and numbers pass as TorchScript's do."""
     match type_:
-        case builtin.TensorType():
+        case builtin.TensorType() | lin.TensorType():
             return types.TENSOR
         case builtin.IntegerType() | builtin.IndexType() if type_ != builtin.i1:
             return types.INT

@@ -29,8 +29,12 @@ class FoldedAttributeError(Error, AttributeError):
 
 
 def require(condition: object, message: str) -> None:
-    """Raise `ProgramError` unless the condition holds."""
-    if not condition:
+    """Raise `ProgramError` unless the condition holds. A stand-in for a bool checks at run time."""
+    if condition is True:
+        return
+    if (check_later := getattr(condition, "require", None)) is not None:
+        check_later(message)
+    elif not condition:
         raise ProgramError(message)
 
 

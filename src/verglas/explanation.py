@@ -27,6 +27,9 @@ class Segment:
     backend: str
     ops: list[str]
     compilations: int
+    interpreted: int = 0
+    """How many calls fitted no compiled version, and ran in the interpreter without raising."""
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,8 @@ def _describe(step: Segment | Fallback) -> str:
     if isinstance(step, Fallback):
         return f"fallback {step.op} ({step.reason}) at {step.place}"
     compiled = f"compiled {step.compilations} times"
+    if step.interpreted:
+        compiled += f", interpreted {step.interpreted} times ({step.reason or 'no version fitted'})"
     return f"{step.backend} {step.name}: {len(step.ops)} ops, {compiled}"
 
 
@@ -121,8 +126,16 @@ def _steps(
         if callee and isinstance(backend := callee.attributes.get(script.BACKEND), StringAttr):
             inside = (x for x in callee.body.walk() if not x.has_trait(IsTerminator))
             names = [display_name(x) for x in inside if not isinstance(x, COPIED)]
-            count = program.compilations[callee]
-            yield op, Segment(callee.sym_name.data, method, backend.data, names, count)
+            made = program.code.segments.get(callee)
+            count = len(made.compiled) if made else 0
+            if count or not (made and made.partitioned):
+                interpreted = (made.interpreted, made.reason) if made else (0, "")
+                yield (
+                    op,
+                    Segment(callee.sym_name.data, method, backend.data, names, count, *interpreted),
+                )
+            if made and made.partitioned:
+                yield from _steps(made.partitioned, method, program, seen)
             continue
         if isinstance(reason := op.attributes.get(FALLBACK), StringAttr):
             yield op, Fallback(display_name(op), method, reason.data, place(op))

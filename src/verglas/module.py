@@ -18,8 +18,10 @@ from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import map_leaves
 from verglas.entry import Signature, convert, entry_point
 from verglas.errors import FoldedAttributeError, UsageError
+from verglas.operators import conjugates
 from verglas.operators.dtypes import Array
 from verglas.runtime.program import Program
+from verglas.state.copying import copied
 from verglas.state.heap import elements
 from verglas.state.objects import MISSING, Instance
 from verglas.state.snapshot import snapshot
@@ -96,8 +98,13 @@ class Module:
         return f"<verglas.Module {name}: {', '.join(self._methods)}>"
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Module:
-        """An independent stream. It shares what freezing folded."""
-        return module_of(Module.to_ir(self), self._program.threads)
+        """An independent stream. It shares the code, and what freezing folded."""
+        program = self._program
+        if self._instance is not program.root or conjugates.LINKS:  # a snapshot sorts those out
+            return module_of(Module.to_ir(self), program.threads)
+        with program.lock:
+            twin = Program(program.code, copied(program.heap))
+        return Module(twin, twin.root)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (*saved.to_text(Module.to_ir(self)), self._program.threads)
@@ -163,8 +170,9 @@ class Module:
             return Explanation.of(self._program)
 
     def kernels(self) -> list[func.FuncOp]:
-        """The lin-dialect kernels that calls so far have been specialized to."""
-        return list(self._program.kernels)
+        """The functions of the lin dialect that calls so far have been lowered to."""
+        segments = list(self._program.code.segments.values())
+        return [one.function for segment in segments for one in segment.compiled]
 
     def _method(self, name: str) -> Callable[..., Any]:
         if name not in self._bound:
@@ -173,7 +181,7 @@ class Module:
 
     def _bind(self, callee: script.Callee) -> Callable[..., Any]:
         program = self._program
-        function = program.function(callee.function.sym_name.data)
+        function = program.function(callee.function)
         if callee.is_method:
             function = partial(function, self._instance)
         return entry_point(program, function, Signature.of(callee), self._to_python)
@@ -233,7 +241,7 @@ _API = frozenset(name for name in vars(Module) if not name.startswith("_"))
 
 
 def module_of(ir: ModuleOp, threads: int | None = None) -> Module:
-    program = Program(ir, threads)
+    program = Program.of(ir, threads)
     return Module(program, program.root)
 
 

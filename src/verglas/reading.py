@@ -69,7 +69,7 @@ def _initialized(ir: ModuleOp) -> ModuleOp:
     initializer = script.find_symbol(ir, "__load__")
     if not isinstance(initializer, func.FuncOp):
         return ir
-    program = Program(ir)
+    program = Program.of(ir)
     signature = Signature.of(script.Callee.of(initializer))
     entry_point(program, program.function("__load__"), signature, id)()
     ir.body.block.erase_op(initializer)

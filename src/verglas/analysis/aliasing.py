@@ -20,7 +20,7 @@ from verglas.analysis.points_to import (
     PointsTo,
     is_object,
 )
-from verglas.dialects import lin, script
+from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import symbols_in
 from verglas.dialects.locations import place as source_place
@@ -188,4 +188,4 @@ def written_by(op: Operation) -> list[SSAValue]:
     if isinstance(op, script.SameOp):
         # Like a write, `is` tells a tensor or container from an equal one.
         return [value for value in op.operands if not is_object(type_of(value))]
-    return [op.operands[0]] if isinstance(op, script.SetAttrOp | lin.StoreOp) else []
+    return [op.operands[0]] if isinstance(op, script.SetAttrOp) else []

@@ -21,7 +21,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from verglas.analysis.call_graph import direct_callee
 from verglas.analysis.flow import Flow, FlowSet
-from verglas.dialects import lin, script
+from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import Ref, View, symbols_in
 from verglas.dialects.regions import blocks_of, terminator
@@ -212,7 +212,7 @@ class PointsTo:
                     self._load(sets[op.receiver], op.key, target)
                 case script.ConstantOp():
                     self.flow.watch(self._literal(op.value.data) or self._empty, target)
-                case script.CastOp() | lin.PrimitiveOp():
+                case script.CastOp():
                     self.flow.watch(sets[op.operands[0]], target)
                 case script.UnpackOp() if type_of(op.container).kind == "tuple":
                     self._load(sets[op.container], result.index, target)

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 ENTRY_POINT_GROUP = "verglas.backends"
 _BUILT_IN = {
-    "native": "verglas.backends.kernels:NativeBackend",
-    "numpy": "verglas.backends.kernels:NumpyBackend",
+    "native": "verglas.backends.built_in:NativeBackend",
+    "numpy": "verglas.backends.built_in:NumpyBackend",
 }
 
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 
@@ -33,13 +33,17 @@ class Quotient:
         return f"floordiv({self.dividend}, {self.divisor})"
 
 
-Monomial = tuple[Symbol | Quotient, ...]
+Atom = Symbol | Quotient
+Monomial = tuple[Atom, ...]
 Terms = Iterable[tuple[Monomial, int]]
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Polynomial:
     terms: tuple[tuple[Monomial, int], ...]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Polynomial) and self._text == other._text
 
     def __hash__(self) -> int:
         return hash(self._text)
@@ -57,11 +61,16 @@ class Polynomial:
 
         return " + ".join(product(*term) for term in self.terms).replace("+ -", "- ")
 
+    @cached_property
+    def symbols(self) -> frozenset[int]:
+        atoms = {atom for factors, _ in self.terms for atom in factors}
+        return frozenset().union(*map(symbols_of_atom, atoms))
+
     def __add__(self, other: Size) -> Size:
-        return _sum([*self.terms, *terms_of(other)])
+        return _added(self, other)
 
     def __mul__(self, other: Size) -> Size:
-        return _sum((a + b, m * n) for a, m in self.terms for b, n in terms_of(other))
+        return _multiplied(self, other)
 
     def __neg__(self) -> Size:
         return self * -1
@@ -91,28 +100,49 @@ class Polynomial:
 Size = int | Polynomial
 
 
+@lru_cache(maxsize=4096)
 def symbol(number: int) -> Polynomial:
-    return Polynomial((((Symbol(number),), 1),))
+    return of_atom(Symbol(number))
+
+
+def of_atom(atom: Atom) -> Polynomial:
+    return Polynomial((((atom,), 1),))
+
+
+def as_symbol(size: Size | None) -> int | None:
+    """Its number, if the size is nothing but a symbol."""
+    match size:
+        case Polynomial(terms=[([Symbol(number)], 1)]):
+            return number
+    return None
 
 
 def terms_of(size: Size) -> Terms:
     return size.terms if isinstance(size, Polynomial) else [((), size)]
 
 
-def symbols_in(size: Size) -> Iterator[int]:
-    for factors, _ in terms_of(size):
-        for factor in factors:
-            if isinstance(factor, Symbol):
-                yield factor.number
-            else:
-                yield from symbols_in(factor.dividend)
-                yield from symbols_in(factor.divisor)
+def constant_term(size: Size) -> int:
+    *_, (factors, scale) = terms_of(size)
+    return 0 if factors else scale
+
+
+def symbols_of_atom(atom: Atom) -> frozenset[int]:
+    if isinstance(atom, Symbol):
+        return frozenset([atom.number])
+    return symbols_in((atom.dividend, atom.divisor))
+
+
+def symbols_in(value: object) -> frozenset[int]:
+    """Of a size, or of all the sizes in nested tuples."""
+    if isinstance(value, tuple):
+        return frozenset().union(*[symbols_in(item) for item in value if type(item) is not int])
+    return value.symbols if isinstance(value, Polynomial) else frozenset()
 
 
 def evaluate(size: Size, value_of: Callable[[int], Any]) -> Any:
     """The size with each symbol replaced by a value that has `+`, `*` and `//`."""
 
-    def factor_value(factor: Symbol | Quotient) -> Any:
+    def factor_value(factor: Atom) -> Any:
         if isinstance(factor, Symbol):
             return value_of(factor.number)
         return evaluate(factor.dividend, value_of) // evaluate(factor.divisor, value_of)
@@ -133,27 +163,57 @@ def is_static(value: Any) -> bool:
     return not isinstance(value, Polynomial)
 
 
-def _sum(terms: Terms) -> Size:
-    totals: Counter[Monomial] = Counter()
+def total(terms: Terms) -> Size:
+    totals: dict[Monomial, int] = {}
     for factors, scale in terms:
-        totals[tuple(sorted(factors, key=str))] += scale
+        factors = tuple(sorted(factors, key=str)) if len(factors) > 1 else factors
+        totals[factors] = totals.get(factors, 0) + int(scale)
     kept = [term for term in totals.items() if term[1]]
     if not any(factors for factors, _ in kept):
-        return totals[()]
+        return totals.get((), 0)
     return Polynomial(tuple(sorted(kept, key=lambda t: (-len(t[0]), [*map(str, t[0])]))))
 
 
+_remembered = lru_cache(maxsize=1 << 14)
+
+
+@_remembered
+def _added(left: Polynomial, right: Size) -> Size:
+    return total([*left.terms, *terms_of(right)])
+
+
+@_remembered
+def _multiplied(left: Polynomial, right: Size) -> Size:
+    return total((a + b, m * n) for a, m in left.terms for b, n in terms_of(right))
+
+
+@_remembered
 def _divide(dividend: Size, divisor: Size) -> Size:
     """Long division by the divisor's leading term. What does not divide stays a `Quotient`."""
+    if isinstance(divisor, int) and divisor > 0:
+        return _divide_by_constant(dividend, divisor)
     leading, leading_scale = next(iter(terms_of(divisor)))
-    whole = _sum(
+    whole = total(
         (tuple((Counter(factors) - Counter(leading)).elements()), scale // leading_scale)
         for factors, scale in terms_of(dividend)
         if Counter(leading) <= Counter(factors) and scale % leading_scale == 0
     )
     rest = dividend - whole * divisor
-    if isinstance(rest, int) and isinstance(divisor, int):
-        return whole + rest // divisor
-    if rest == 0:
+    return whole if rest == 0 else whole + of_atom(Quotient(rest, divisor))
+
+
+def _divide_by_constant(dividend: Size, divisor: int) -> Size:
+    """Every scale that stays in the quotient lies below the divisor, so equal sizes look equal."""
+    whole = total((factors, scale // divisor) for factors, scale in terms_of(dividend))
+    rest = dividend - whole * divisor
+    if isinstance(rest, int):
         return whole
-    return whole + Polynomial((((Quotient(rest, divisor),), 1),))
+    common = math.gcd(divisor, *(scale for factors, scale in rest.terms if factors))
+    if common > 1:
+        reduced = total((factors, scale // common) for factors, scale in rest.terms)
+        return whole + reduced // (divisor // common)
+    match rest.terms:
+        case [([Quotient(inner, int(by))], 1)] | [([Quotient(inner, int(by))], 1), ((), _)]:
+            if by > 0:
+                return whole + (inner + constant_term(rest) * by) // (by * divisor)
+    return whole + of_atom(Quotient(rest, divisor))

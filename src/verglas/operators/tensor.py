@@ -7,6 +7,7 @@ definition of an operator is its interpreter, its constant folder, its type rule
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import lru_cache
@@ -19,6 +20,7 @@ from verglas.operators import conjugates, dtypes
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import Array, DType, Scalar
 from verglas.operators.primitives import Primitive, Shape
+from verglas.operators.symbolic import Flag, every, known
 
 
 class Tensor:
@@ -39,6 +41,13 @@ class Tensor:
     def memory(self) -> Array:
         """The elements in their place, for making a view that no primitive makes."""
         return self.layout
+
+    def item(self) -> Any:
+        """The one element. While lowering, it is a stand-in, and for a float a weak 0-d tensor."""
+        return self.layout.item()
+
+    def tolist(self) -> Any:
+        return self.layout.tolist()
 
     def shares_memory(self, other: Tensor) -> bool:
         return np.may_share_memory(self.layout, other.layout)
@@ -62,13 +71,15 @@ class Tensor:
 
     def assign(self, value: Tensor | Scalar) -> Tensor:
         """Write in place, converting and broadcasting. The schema must declare the write."""
-        layout = self.layout
-        repeats = any(
-            n > 1 for n, step in zip(layout.shape, layout.strides, strict=True) if not step
-        )
-        require(not (repeats and layout.size), "cannot write to a tensor whose elements overlap")
+        require(self.has_distinct_elements(), "cannot write to a tensor whose elements overlap")
         self.store(cast(value, self.dtype).expand(self.shape))
         return self
+
+    def has_distinct_elements(self) -> Any:
+        if 0 not in (strides := self.layout.strides):
+            return True
+        repeated = (n for n, step in zip(self.shape, strides, strict=True) if not step)
+        return every(n < 2 for n in repeated) | (self.size == 0)
 
     @property
     def ndim(self) -> int:
@@ -118,7 +129,8 @@ class Tensor:
         return self.permute(axes)
 
     def expand(self, shape: Sequence[int]) -> Tensor:
-        return self if tuple(shape) == self.shape else apply(p.Broadcast(tuple(shape)), self)
+        is_same = len(shape) == self.ndim and all(map(known, map(operator.eq, shape, self.shape)))
+        return self if is_same else apply(p.Broadcast(tuple(shape)), self)
 
     def unsqueeze(self, dim: int) -> Tensor:
         axis = wrap_axis(dim, self.ndim + 1)
@@ -146,8 +158,12 @@ class Tensor:
         return result
 
     def __bool__(self) -> bool:
+        return bool(self.truth())
+
+    def truth(self) -> Any:
+        """`bool`, which may be a stand-in."""
         require(self.size == 1, f"Boolean value of a Tensor with {self.size} values is ambiguous")
-        return bool(self.numpy())
+        return cast(self, dtypes.BOOL).item()
 
     def __neg__(self) -> Tensor:
         return elementwise("neg", self)
@@ -216,6 +232,8 @@ Operand = Tensor | Scalar
 class Recorder(Protocol):
     def apply(self, primitive: Primitive, operands: Sequence[Tensor]) -> Tensor: ...
 
+    def repeat(self, count: int, turn: Callable[[int], None]) -> None: ...
+
 
 RECORDER: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
 
@@ -253,6 +271,16 @@ def apply(primitive: Primitive, *operands: Tensor) -> Tensor:
     return evaluate(primitive, operands)
 
 
+def repeat(count: int, turn: Callable[[int], None]) -> None:
+    """Calls `turn` with each number below the count. Lowering keeps that a loop, so one turn must
+    reach the next only by writing to tensors that exist before the loop."""
+    if (recorder := RECORDER.get()) is not None:
+        return recorder.repeat(count, turn)
+    for index in range(count):
+        turn(index)
+    return None
+
+
 def evaluate(primitive: Primitive, operands: Sequence[Tensor]) -> Tensor:
     evaluator = _checked_evaluator(primitive, *[(x.shape, x.dtype) for x in operands])
     return Tensor(np.asarray(evaluator(*[x.layout for x in operands])))
@@ -283,7 +311,8 @@ def _promoted(*ranked: tuple[int, DType]) -> DType:
 
 def _ranked(operand: Operand) -> tuple[int, DType]:
     if not isinstance(operand, Tensor):
-        return 2, dtypes.OF_SCALAR.get(type(operand), dtypes.INT64)  # or a symbolic size
+        symbolic = dtypes.BOOL if isinstance(operand, Flag) else dtypes.INT64
+        return 2, dtypes.OF_SCALAR.get(type(operand), symbolic)
     if operand.weak is not None:
         return 2, operand.weak
     return (0 if operand.shape else 1), operand.dtype
@@ -292,8 +321,8 @@ def _ranked(operand: Operand) -> tuple[int, DType]:
 def cast(x: Operand, dtype: DType) -> Tensor:
     if isinstance(x, Scalar):
         x = Tensor(np.array(x))
-    elif not isinstance(x, Tensor):  # a symbolic size
-        x = apply(p.Iota(x, 1)).reshape(())
+    elif not isinstance(x, Tensor):  # a stand-in for an int or a bool
+        x = apply(p.Iota(x + 0, 1)).reshape(())
     return x if x.dtype == dtype and x.weak is None else apply(p.Cast(dtype), x)
 
 

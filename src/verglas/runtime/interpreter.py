@@ -10,16 +10,16 @@ from xdsl.dialects import func, scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from verglas.dialects import lin, script
-from verglas.dialects.aten import AtenOp, element_reader
+from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import blocks_of, body_of, captured, terminator
 from verglas.dialects.types import type_of
 from verglas.errors import ProgramError, UnsupportedError
 from verglas.operators.types import BOOL, INT
 from verglas.runtime import upstream
-from verglas.runtime.lin_source import MISS, LinSource
+from verglas.runtime.lin_source import LinSource
 from verglas.runtime.source import Source
 from verglas.state.heap import Heap
-from verglas.state.objects import PYTHON_TYPES, Instance, type_test
+from verglas.state.objects import Instance, type_test
 
 # CPython allows 20 nested loops and 100 indents; deeper regions get a function of their own.
 _DEEPEST = 16
@@ -28,59 +28,72 @@ _DEEPEST = 16
 class Linker(Protocol):
     heap: Heap
 
-    def function(self, name: str) -> Callable[..., Any]: ...
+    def function(self, function: func.FuncOp) -> Callable[..., Any]: ...
 
     def method(self, receiver: Instance, name: str) -> Callable[..., Any]: ...
 
 
-def translate(function: func.FuncOp, linker: Linker, tentative: bool = False) -> Callable[..., Any]:
-    """Several results come back as a tuple, and so do a kernel's.
-
-    A tentative function gives `MISS` if a guard fails, or if anything before its effects raises.
-    """
+def translate(function: func.FuncOp, linker: Linker) -> Callable[..., Any]:
+    """Several results come back as a tuple."""
     if not function.body.blocks:
         raise UnsupportedError(f"@{function.sym_name.data} has no body")
-    run = _Translator(linker, tentative).function(function)
+    if forwarded := _forwarded(function):
+        return linker.function(forwarded)
+    run = _Translator(linker).function(function, is_hosted=False)
     return upstream.at_boundary(function, run) if upstream.has_tensor_signature(function) else run
 
 
+def translate_lowered(function: func.FuncOp) -> Callable[..., Any]:
+    """For a host, which checks the arguments itself and always gets a tuple."""
+    return _Translator(None).function(function, is_hosted=True)
+
+
+def _forwarded(function: func.FuncOp) -> func.FuncOp | None:
+    """The segment that a function does nothing but call, as a fully compiled method does."""
+    call, end = function.body.block.first_op, terminator(function.body.block)
+    if not isinstance(call, func.CallOp) or call.next_op is not end:
+        return None
+    if (*call.operands, *call.results) != (*function.args, *end.operands):
+        return None
+    callee = script.symbol(function, call.callee.root_reference.data, func.FuncOp)
+    return callee if script.BACKEND in callee.attributes and callee is not function else None
+
+
 class _Translator:
-    def __init__(self, linker: Linker, tentative: bool) -> None:
-        self.linker = linker
-        self.tentative = tentative
+    def __init__(self, linker: Linker | None) -> None:
+        self._linker = linker
         self.source = Source()
-        self.lin = LinSource(self.source, tentative)
+        self.lin = LinSource(self.source)
         self.outlined: list[Operation] = []
         self.computes = False
 
-    def function(self, function: func.FuncOp) -> Callable[..., Any]:
+    @property
+    def linker(self) -> Linker:
+        assert self._linker, "a lowered function refers to nothing outside it"
+        return self._linker
+
+    def function(self, function: func.FuncOp, is_hosted: bool) -> Callable[..., Any]:
         source, block = self.source, function.body.block
-        ops, results = body_of(block), terminator(block).operands
         with source.suite(f"def main({source.names(block.args)})"):
-            self.lin.define_sizes(block.args)
-            dying = _last_uses(block)
-            if self.tentative:
-                checks = [i for i, op in enumerate(ops) if _may_miss(op)]
-                count = checks[-1] + 1 if checks else 0
-                with source.suite("try"):
-                    self.ops(ops[:count], dying)
-                    source.line("pass")
-                with source.suite(f"except {source.refer(Exception)}"):
-                    source.line(f"return {source.refer(MISS)}")
-                ops = ops[count:]
-            self.ops(ops, dying)
-            is_kernel = lin.is_kernel(function)
-            source.line(f"return {self.lin.owned(results) if is_kernel else source.names(results)}")
+            self.lin.begin(function, checks_arguments=not is_hosted)
+            self.ops(body_of(block), _last_uses(block))
+            results = self.lin.end(function)
+            source.line(
+                f"return ({', '.join(results)}{',' * (is_hosted and len(results) == 1)})"
+                if results or is_hosted
+                else "return"
+            )
         for number, op in enumerate(self.outlined):
-            with source.suite(f"def region{number}({source.names(self.inputs(op))})"):
+            with source.suite(f"def region{number}({self.inputs(op)})"):
                 self.op(op)
                 source.line(f"return {source.names(op.results)}")
         main = source.build("main")
         # Overflow, and division by zero, are ordinary in torch.
         return np.errstate(all="ignore")(main) if self.computes else main
 
-    def inputs(self, op: Operation) -> list[SSAValue]:
-        return [v for v in dict.fromkeys(captured(op)) if not _is_constant(v)]
+    def inputs(self, op: Operation) -> str:
+        values = [self.source.name(v) for v in captured(op) if not self.source.is_bound(v)]
+        return ", ".join([*dict.fromkeys(values), *(f"n{n}" for n in lin.free_symbols(op))])
 
     def ops(self, ops: Sequence[Operation], dying: dict[Operation, list[SSAValue]]) -> None:
         source = self.source
@@ -88,7 +101,7 @@ class _Translator:
             source.location = op.location
             if op.regions and source.depth > _DEEPEST:
                 source.location = None
-                call = f"region{len(self.outlined)}({source.names(self.inputs(op))})"
+                call = f"region{len(self.outlined)}({self.inputs(op)})"
                 source.assign(op.results, call)
                 self.outlined.append(op)
             else:
@@ -106,13 +119,9 @@ class _Translator:
         source = self.source
         if isinstance(op, script.ConstantOp):
             source.bind(op.result, self.linker.heap.value(op.value.data))
-        elif reader := element_reader(op):
-            self.read_element(op, reader)
-        elif isinstance(op, AtenOp) and op.prev_op and element_reader(op.prev_op):
-            pass  # read with the op before
-        elif isinstance(op, lin.LinOp):
-            self.computes |= isinstance(op, lin.PrimitiveOp) and not op.kind.is_view
-            self.lin.op(op, self.linker.heap)
+        elif self.lin.takes(op):
+            self.computes |= isinstance(op, lin.PrimitiveOp)
+            self.lin.op(op)
         elif upstream.is_upstream(op):
             call = f"{source.refer(upstream.runner(op))}({source.names(captured(op))})"
             source.assign(op.results, call)
@@ -124,20 +133,7 @@ class _Translator:
             source.line(f"[{source.names(op.items)}] = {source.name(op.container)}")
         else:
             expression = self.expression(op, [source.name(value) for value in op.operands])
-            is_tuple_of_one = isinstance(op, func.CallOp) and _gives_one_lin_value(op)
-            source.assign(op.results, expression + "[0]" * is_tuple_of_one)
-
-    def read_element(self, select: Any, reader: AtenOp) -> None:
-        """`bool(mask[i])` and its kin drive loops, so they skip making a tensor where they can."""
-        source = self.source
-        operands = [source.name(value) for value in select.operands]
-        tensor, _, index = operands
-        general = self.expression(reader, [self.expression(select, operands)])
-        wanted = source.refer(PYTHON_TYPES[type_of(reader.results[0]).kind])
-        source.assign(reader.results, f"{tensor}.item({index}) if {tensor}.ndim == 1 else None")
-        with source.suite(f"if type({source.name(reader.results[0])}) is not {wanted}"):
-            source.assign(reader.results, general)
-        source.assign(select.results, "None")
+            source.assign(op.results, expression)
 
     def expression(self, op: Operation, operands: list[str]) -> str:
         refer, listed = self.source.refer, ", ".join(operands)
@@ -187,10 +183,10 @@ class _Translator:
             case script.UnsupportedOp():
                 return f"{refer(_refuse)}({refer(op.label.data)})"
             case func.CallOp():
-                return f"{self.callee(op.callee.root_reference.data)}({listed})"
+                return f"{self.callee(op, op.callee.root_reference.data)}({listed})"
             case script.CallMethodOp():
                 method = self.linker.heap.classes[type_of(op.receiver).name].methods[op.key]
-                return f"{self.callee(method.function_name)}({listed})"
+                return f"{self.callee(op, method.function_name)}({listed})"
             case script.CallInterfaceOp():
                 return f"{refer(self.linker.method)}({operands[0]}, {refer(op.key)})({listed})"
         raise UnsupportedError(f"cannot run {op.name}")
@@ -199,12 +195,12 @@ class _Translator:
         index = self.linker.heap.classes[type_of(op.receiver).name].indices[op.key]
         return f"{self.source.name(op.receiver)}.slots[{index}]"
 
-    def callee(self, symbol: str) -> str:
+    def callee(self, caller: Operation, symbol: str) -> str:
         """A global that links the function on its first call."""
         namespace, linker = self.source.namespace, self.linker
 
         def link(*arguments: Any) -> Any:
-            namespace[name] = linker.function(symbol)
+            namespace[name] = linker.function(script.symbol(caller, symbol, func.FuncOp))
             return namespace[name](*arguments)
 
         name = self.source.refer(link)
@@ -262,19 +258,8 @@ _SHORTCUTS: dict[tuple[object, ...], str] = {
 _HOLDS_MEMORY = ("script.tensor", "lin.tensor", "tensor")
 
 
-def _may_miss(op: Operation) -> bool:
-    """Arithmetic on scalars may raise too, and the original makes its earlier writes first."""
-    return (
-        not op.written if isinstance(op, AtenOp) else isinstance(op, lin.GuardingOp | func.CallOp)
-    )
-
-
 def _is_constant(value: SSAValue) -> bool:
     return isinstance(value.owner, script.ConstantOp | lin.ConstantOp)
-
-
-def _gives_one_lin_value(call: func.CallOp) -> bool:
-    return len(call.results) == 1 and isinstance(call.results[0].type, lin.TensorType)
 
 
 def _last_uses(block: Block) -> dict[Operation, list[SSAValue]]:

@@ -1,91 +1,124 @@
-"""Python source for the ops of the lin dialect."""
+"""Python source for the ops of a lowered function."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from itertools import pairwise
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
-from xdsl.ir import SSAValue
+from xdsl.dialects import arith, cf, func
+from xdsl.dialects.builtin import IntegerAttr, i1, i64
+from xdsl.ir import Operation, SSAValue
 
 from verglas.dialects import lin
-from verglas.dialects.literals import leaves, literal_key, spacing
-from verglas.dialects.types import type_of
+from verglas.dialects.regions import terminator
 from verglas.errors import ProgramError
-from verglas.operators import conjugates, sizes, types
+from verglas.operators import sizes
 from verglas.operators.dtypes import Array
 from verglas.operators.primitives import Check, Elementwise, Primitive, Slice, Spec
 from verglas.operators.tensor import with_plain_strides
 from verglas.runtime.source import Source
-from verglas.state.heap import Heap
+from verglas.state.heap import elements
 
-MISS: Any = object()
-"""What a tentative function gives for inputs that it was not specialized for."""
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+_ON_NUMBERS = {
+    "arith.andi": "{} & {}",
+    "arith.ori": "{} | {}",
+    "arith.minsi": "min({}, {})",
+    "arith.maxsi": "max({}, {})",
+    "arith.select": "{1} if {0} else {2}",
+}
+
+
+class WrongGuess(ProgramError):
+    """The function was lowered on an assumption that does not hold for this call."""
 
 
 class LinSource:
-    def __init__(self, source: Source, tentative: bool) -> None:
+    """A size prints as a Python expression in the locals n0, n1 and so on."""
+
+    def __init__(self, source: Source) -> None:
         self.source = source
-        self.on_miss = f"return {source.refer(MISS)}" if tentative else f"{source.refer(_miss)}()"
-        # A size prints as a Python expression in the locals n0, n1 and so on.
         source.namespace["floordiv"] = int.__floordiv__
 
-    def define_sizes(self, values: Iterable[SSAValue]) -> None:
-        for value in values:
-            if isinstance(value.type, lin.SizeType):
-                self.source.line(f"n{value.type.symbol} = {self.source.name(value)}")
-
-    def guard(self, condition: str) -> None:
-        self.source.line(f"if not ({condition}): {self.on_miss}")
-
-    def op(self, op: lin.LinOp, heap: Heap) -> None:
+    def begin(self, function: func.FuncOp, checks_arguments: bool) -> None:
         source, refer = self.source, self.source.refer
-        listed = source.names(op.operands)
+        tensors = [
+            x for x in function.args if isinstance(x.type, lin.TensorType) and checks_arguments
+        ]
+        problems = {x: f"argument {x.index} is not a {x.type}" for x in tensors}
+        for tensor in tensors:
+            name, (shape, dtype) = source.name(tensor), lin.spec_of(tensor)
+            self.require(
+                f"({name}.dtype, {name}.ndim) == {refer((dtype, len(shape)))}", problems[tensor]
+            )
+        for symbol, (argument, axis) in lin.argument_symbols(function).items():
+            source.line(f"n{symbol} = {source.name(argument)}.shape[{axis}]")
+        for tensor in tensors:
+            for axis, size in enumerate(lin.spec_of(tensor).shape):
+                if size is not None:
+                    self.require(f"{source.name(tensor)}.shape[{axis}] == {size}", problems[tensor])
+
+    def takes(self, op: Operation) -> bool:
+        if isinstance(op, lin.LinOp | cf.AssertOp):
+            return True
+        if not all(value.type in (i1, i64) for value in (*op.operands, *op.results)):
+            return False
+        if isinstance(op, arith.CmpiOp):
+            return op.predicate.value.data < len(_COMPARISONS) and op.lhs.type == i64
+        return op.name in _ON_NUMBERS or isinstance(op, arith.ConstantOp)
+
+    def op(self, op: Operation) -> None:
+        source, refer = self.source, self.source.refer
+        operands = [*map(source.name, op.operands)]
         match op:
             case lin.PrimitiveOp():
-                source.assign(op.results, self.application(op, listed))
+                expression = self.application(op, ", ".join(operands))
             case lin.ConstantOp():
-                source.bind(op.results[0], heap.value(op.field("value")))
-            case lin.GuardOp():
-                wanted, type_ = op.field("equals"), type_of(op.operands[0])
-                if type_ in (types.BOOL, types.INT, types.STR, types.DEVICE):
-                    self.guard(f"{listed} == {refer(wanted)}")
-                else:
-                    self.guard(f"{refer(literal_key)}({listed}) == {refer(literal_key(wanted))}")
-            case lin.ImportOp() if type_of(op.operands[0]) != types.TENSOR:
-                dtype = lin.spec_of(op.results[0]).dtype
-                source.assign(op.results, f"{refer(np.array)}({listed}, {refer(dtype)})")
+                array = elements(op.value.data).view()
+                array.flags.writeable = False
+                return source.bind(op.result, array)
+            case arith.ConstantOp(value=IntegerAttr() as number):
+                return source.bind(
+                    op.result, (bool if number.type == i1 else int)(number.value.data)
+                )
+            case lin.UndefinedOp():
+                shape, dtype = lin.spec_of(op.result)
+                expression = f"{refer(np.zeros)}({shape}, {refer(dtype)})"
+            case lin.MatchOp():
+                old, new = (lin.spec_of(value).shape for value in (op.input, op.result))
+                for axis, size in enumerate(new):
+                    if size is not None and size != old[axis]:
+                        self.require(
+                            f"{operands[0]}.shape[{axis}] == {size}",
+                            "a tensor's size is not as declared",
+                        )
+                expression = operands[0]
             case lin.DimOp():
-                source.assign(op.results, f"{listed}.shape[{op.field('axis')}]")
-            case lin.RequireOp():
-                self.guard(f"{op.field('non_negative')} >= 0")
-            case lin.ImportOp():
-                self.guard(" and ".join(self.conditions(op, listed)))
-                source.assign(op.results, listed)
-            case lin.DisjointOp():
-                self.guard(self.disjoint([*map(source.name, op.operands)], op.field("written")))
+                expression = f"{operands[0]}.shape[{op.plain('axis')}]"
+            case lin.ItemOp():
+                expression = f"int({operands[0]})"
             case lin.BindSizeOp():
-                self.guard(f"{op.field('least')} <= {listed} < {2**31}")
-                source.assign(op.results, listed)
-                self.define_sizes(op.results)
+                return source.line(f"{op.symbol.data} = {operands[0]}")
             case lin.SizeOp():
-                source.assign(op.results, str(op.field("value")))
-            case lin.ExportOp():
-                source.assign(op.results, listed)
-            case lin.StoreOp():
-                target, value, *indices = map(source.name, op.operands)
-                source.line(f"{target}[{', '.join(indices) or '...'}] = {value}")
+                expression = f"({op.value.data} + {2**63}) % {2**64} - {2**63}"
+            case cf.AssertOp():
+                return self.require(operands[0], op.msg.data, lin.GUESS in op.attributes)
+            case arith.CmpiOp():
+                expression = f" {_COMPARISONS[op.predicate.value.data]} ".join(operands)
+            case _:
+                expression = _ON_NUMBERS[op.name].format(*operands)
+        return source.assign(op.results, expression)
+
+    def require(self, condition: str, message: str, is_guess: bool = False) -> None:
+        fail = partial(_fail, WrongGuess if is_guess else ProgramError, message)
+        self.source.line(f"if not ({condition}): {self.source.refer(fail)}()")
 
     def application(self, op: lin.PrimitiveOp, operands: str) -> str:
         refer, primitive = self.source.refer, op.primitive
-        takes_values = isinstance(op.results[0].type, lin.TensorType)
-        specs = [lin.spec_of(value) for value in op.operands] if takes_values else []
-        varying = leaves((*vars(primitive).values(), *(spec.shape for spec in specs)))
-        polynomials = (size for size in varying if isinstance(size, sizes.Polynomial))
-        symbols = sorted({n for size in polynomials for n in sizes.symbols_in(size)})
+        specs = [lin.spec_of(value) for value in op.operands]
+        symbols = sorted(lin.symbols_used(op).union(*map(lin.symbols_of_type, op.operands)))
         if symbols and isinstance(primitive, Slice) and set(primitive.steps) == {1}:
             # Its start may be new on every call, as in a cache that fills up.
             spans = zip(primitive.starts, primitive.sizes, strict=True)
@@ -98,67 +131,57 @@ class LinSource:
             if isinstance(evaluator, np.ufunc) and (spare := _spare_operand(op)):
                 operands += f", out={self.source.name(spare)}"
             call = f"{refer(evaluator)}({operands})"
-        is_0d = takes_values and not lin.spec_of(op.results[0]).shape
-        return f"{refer(np.asarray)}({call})" if is_0d else call
+        return call if lin.spec_of(op.result).shape else f"{refer(np.asarray)}({call})"
 
-    def conditions(self, op: lin.ImportOp, array: str) -> Iterable[str]:
-        shape, dtype = lin.spec_of(op.results[0])
-        yield f"{array}.shape == {shape}"
-        yield f"{array}.dtype == {self.source.refer(dtype)}"
-        if "strides" in op.properties:
-            yield f"{array}.strides == {tuple(n * dtype.itemsize for n in op.field('strides'))}"
-        elif "spacing" in op.properties:
-            yield f"{self.source.refer(spacing)}({array}) == {op.field('spacing')}"
-        elif "order" in op.properties:
-            yield f"{array}.transpose({op.field('order')}).flags.c_contiguous"
-        elif shape:
-            yield f"{array}.flags.c_contiguous"
-
-    def disjoint(self, arrays: list[str], written: int) -> str:
-        writable = [f"{array}.flags.writeable" for array in arrays[:written]]
-        links, is_linked = map(self.source.refer, (conjugates.LINKS, conjugates.is_linked))
-        writable.append(f"not ({links} and {is_linked}({', '.join(arrays[:written])}))")
-        if written * len(arrays) > 16:
-            apart = [f"{self.source.refer(_disjoint)}({written}, {', '.join(arrays)})"]
-        else:
-            overlap = self.source.refer(np.may_share_memory)
-            pairs = ((arrays[i], other) for i in range(written) for other in arrays[i + 1 :])
-            # Two arrays that own their memory are apart, which is much quicker to see.
-            own = "{0}.flags.owndata and {1}.flags.owndata and {0} is not {1}"
-            apart = [f"({own.format(a, b)} or not {overlap}({a}, {b}))" for a, b in pairs]
-        return " and ".join([*writable, *apart]) or "True"
-
-    def owned(self, results: Sequence[SSAValue]) -> str:
-        """A kernel's results as a tuple of distinct, writable, row-major arrays."""
-        bases, expressions = set(), []
-        for result in results:
+    def end(self, function: func.FuncOp) -> list[str]:
+        """Overwrites the arguments that the function says. Gives its results, with each tensor as a
+        distinct, writable, row-major array."""
+        source, results = self.source, terminator(function.body.block).operands
+        targets, bases, given = lin.overwritten(function), set[SSAValue](), []
+        for position, result in enumerate(results):
+            if not isinstance(result.type, lin.TensorType):
+                given.append(source.name(result))
+                continue
             base = result
-            while isinstance(op := base.owner, lin.PrimitiveOp) and not _is_new(base):
+            while isinstance(op := base.owner, lin.PrimitiveOp | lin.MatchOp) and not _is_new(base):
                 base = op.operands[0]
-            is_new = isinstance(base.owner, lin.PrimitiveOp) and base not in bases
+            convert = source.refer(np.asarray if _is_new(base) and base not in bases else np.array)
+            array = f"{convert}({source.name(result)}, order='C')"
+            if len(lin.spec_of(result).shape) > 2:
+                array = f"{source.refer(with_plain_strides)}({array})"
+            source.line(f"r{position} = {array}")
             bases.add(base)
-            convert = self.source.refer(np.asarray if is_new else np.array)
-            array = f"{convert}({self.source.name(result)}, order='C')"
-            if len(shape := lin.spec_of(result).shape) > 2 and 1 in shape:
-                array = f"{self.source.refer(with_plain_strides)}({array})"
-            expressions.append(f"{array},")
-        return " ".join(expressions)
+            given.append(f"r{position}")
+        if targets:
+            places = ", ".join(f"{source.name(function.args[target])}[...]" for target in targets)
+            source.line(f"{places} = {', '.join(given[-len(targets) :])}")
+        return given
+
+
+def _fail(kind: type[ProgramError], message: str) -> NoReturn:
+    raise kind(message)
 
 
 def _spare_operand(op: lin.PrimitiveOp) -> SSAValue | None:
     """A temporary that only this elementwise op reads, and that can therefore take its result."""
-    for value in op.operands if op.kind is Elementwise and lin.spec_of(op.results[0]).shape else ():
-        if value.type == op.results[0].type and value.has_one_use() and _is_new(value):
-            return value
+    is_array = isinstance(op.primitive, Elementwise) and lin.spec_of(op.result).shape
+    for value in op.operands if is_array else ():
+        if value.type == op.result.type and value.has_one_use() and _is_new(value):
+            if value.owner.parent is op.parent:
+                return value
     return None
 
 
 def _is_new(value: SSAValue) -> bool:
     op = value.owner
-    return isinstance(op, lin.PrimitiveOp) and not op.kind.is_view and op.kind is not Check
+    return (
+        isinstance(op, lin.PrimitiveOp) and not op.primitive.is_view and op.PRIMITIVE is not Check
+    )
 
 
-def _evaluators(primitive: Primitive, specs: list[Spec], symbols: list[int]) -> Callable[..., Any]:
+def _evaluators(
+    primitive: Primitive, specs: Sequence[Spec], symbols: list[int]
+) -> Callable[..., Any]:
     """From the symbols' values to the primitive's evaluator at those sizes."""
 
     @lru_cache(maxsize=2048)
@@ -167,22 +190,3 @@ def _evaluators(primitive: Primitive, specs: list[Spec], symbols: list[int]) -> 
         return primitive.map_fields(fixed).evaluator(*(Spec(*fixed(spec)) for spec in specs))
 
     return evaluator
-
-
-def _disjoint(written: int, *arrays: Array) -> bool:
-    views = [i for i, array in enumerate(arrays) if not array.flags.owndata]
-    if len(views) <= 4 and len(set(map(id, arrays))) == len(arrays):
-        # Finding bounds is slow, and of distinct arrays only a view can overlap another.
-        pairs = ((i, j) for i in views for j in range(len(arrays) if i < written else written))
-        return not any(i != j and np.may_share_memory(arrays[i], arrays[j]) for i, j in pairs)
-    runs: list[tuple[int, int, bool]] = []
-    for start, end, writes in sorted((*byte_bounds(a), i < written) for i, a in enumerate(arrays)):
-        if runs and start < runs[-1][1] and not (writes or runs[-1][2]):
-            runs[-1] = (runs[-1][0], max(end, runs[-1][1]), False)
-        else:
-            runs.append((start, end, writes))
-    return all(first[1] <= second[0] for first, second in pairwise(runs))
-
-
-def _miss() -> NoReturn:
-    raise ProgramError("the function was lowered for other inputs or another state")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter, deque
 from collections.abc import Callable
 from typing import Any
 
@@ -12,42 +11,51 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from verglas import forks
 from verglas.backends import find_backend
 from verglas.dialects import script
+from verglas.runtime.hosting import Workspace
 from verglas.runtime.interpreter import translate
 from verglas.state.heap import Heap
 from verglas.state.objects import Instance
 
 
-class Program:
-    def __init__(self, ir: ModuleOp, threads: int | None = None) -> None:
+class Code:
+    """What the copies of a module share. Nothing changes the IR, whose state is only the first."""
+
+    def __init__(self, ir: ModuleOp, threads: int | None) -> None:
         self.ir, self.threads = ir, threads
-        self.compilations: Counter[func.FuncOp] = Counter()
-        self.kernels: deque[func.FuncOp] = deque(maxlen=64)
-        """The latest, for inspection."""
-        self.heap = Heap(ir)
-        root = script.find_root(ir)
-        self.root: Instance | None = self.heap.symbols[root.symbol] if root else None
+        self.root = root.symbol if (root := script.find_root(ir)) else None
         self.public = {c.name: c for c in map(script.Callee.of, script.public_functions(ir))}
+        self.segments: dict[func.FuncOp, Any] = {}
+        """What the backends have made of each."""
+        self.lock = forks.new_lock()
+        """Held while a segment is compiled."""
+
+
+class Program:
+    def __init__(self, code: Code, heap: Heap) -> None:
+        self.code, self.heap, self.workspace = code, heap, Workspace()
+        self.ir, self.threads, self.public = code.ir, code.threads, code.public
+        self.root: Instance | None = None if code.root is None else heap.symbols[code.root]
         self.lock = forks.new_lock()
         """Held during a call, so that other threads and forked children see whole states."""
-        self._functions: dict[str, Callable[..., Any]] = {}
+        self._functions: dict[func.FuncOp, Callable[..., Any]] = {}
 
-    def function(self, name: str) -> Callable[..., Any]:
-        if name not in self._functions:
-            self._functions[name] = self.link(script.symbol(self.ir, name, func.FuncOp))
-        return self._functions[name]
+    @staticmethod
+    def of(ir: ModuleOp, threads: int | None = None) -> Program:
+        return Program(Code(ir, threads), Heap(ir))
+
+    def function(self, function: func.FuncOp) -> Callable[..., Any]:
+        if function not in self._functions:
+            backend = function.attributes.get(script.BACKEND)
+            self._functions[function] = (
+                find_backend(backend.data).compile(function, self)
+                if isinstance(backend, StringAttr)
+                else translate(function, self)
+            )
+        return self._functions[function]
 
     def method(self, receiver: Instance, name: str) -> Callable[..., Any]:
-        return self.function(receiver.cls.methods[name].function_name)
-
-    def link(self, function: func.FuncOp) -> Callable[..., Any]:
-        if isinstance(backend := function.attributes.get(script.BACKEND), StringAttr):
-            return find_backend(backend.data).compile(function, self)
-        return translate(function, self)
-
-    def note_compilation(self, segment: func.FuncOp, kernel: func.FuncOp | None) -> None:
-        if kernel is not None:
-            self.compilations[segment] += 1
-            self.kernels.append(kernel)
+        symbol = receiver.cls.methods[name].function_name
+        return self.function(script.symbol(self.ir, symbol, func.FuncOp))
 
     def is_folded(self, instance: Instance, name: str) -> bool:
         owner = script.find_symbol(self.ir, self.heap.names.get(id(instance), ""))

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from types import TracebackType
+from functools import lru_cache
+from types import CodeType, TracebackType
 from typing import Any
 
 from xdsl.ir import Attribute, SSAValue
@@ -37,6 +38,9 @@ class Source:
     def bind(self, value: SSAValue, constant: Any) -> None:
         self._names[value] = self.refer(constant)
 
+    def is_bound(self, value: SSAValue) -> bool:
+        return self.name(value) in self.namespace
+
     def refer(self, value: Any) -> str:
         name = self._globals.setdefault(id(value), f"g{len(self._globals)}")
         self.namespace[name] = value
@@ -63,9 +67,15 @@ class Source:
     def build(self, name: str) -> Callable[..., Any]:
         self.namespace[_LOCATIONS] = [location for _, location in self.lines]
         text = "\n".join(line for line, _ in self.lines)
-        exec(compile(text, "<model>", "exec"), self.namespace)
+        exec(_compiled(text), self.namespace)
         function: Callable[..., Any] = self.namespace[name]
         return function
+
+
+@lru_cache(maxsize=256)
+def _compiled(text: str) -> CodeType:
+    """Each copy of a module writes the same text."""
+    return compile(text, "<model>", "exec")
 
 
 def model_frames(traceback: TracebackType | None) -> Iterator[str]:

@@ -22,7 +22,7 @@ class Heap:
         self.classes = {op.symbol: Class(op) for op in ops if isinstance(op, script.ClassOp)}
         self.symbols: dict[str, Any] = {}
         self.generator = _generator_of(program)
-        self._views: dict[View, Any] = {}
+        self.views: dict[View, Any] = {}
         # Everything exists before anything is filled, as references may form cycles.
         for op in ops:
             if isinstance(op, script.StorageOp):
@@ -50,9 +50,9 @@ class Heap:
             case Ref(symbol):
                 return self.symbols[symbol]
             case View():
-                if literal not in self._views:
-                    self._views[literal] = literal.within(self.symbols[literal.symbol])
-                return self._views[literal]
+                if literal not in self.views:
+                    self.views[literal] = literal.within(self.symbols[literal.symbol])
+                return self.views[literal]
             case Dense() | External():
                 constant = elements(literal).view()
                 constant.flags.writeable = False

@@ -53,7 +53,7 @@ def snapshot(program: ModuleOp, heap: Heap, root: Instance | None, copy: bool) -
 
 
 @dataclass
-class _Extent:
+class Extent:
     """A run of memory that overlapping tensors cover."""
 
     start: int
@@ -102,7 +102,7 @@ class _Walker:
         return [value for value, *_ in self.found.values() if isinstance(value, np.ndarray)]
 
     def ops(self, root: Instance | None, copy: bool) -> Iterator[Operation]:
-        yield from [self.storage(extent, copy) for extent in _extents(self.arrays())]
+        yield from [self.storage(extent, copy) for extent in extents_of(self.arrays())]
         others = [entry for entry in self.found.values() if not isinstance(entry[0], np.ndarray)]
         self.literals.update({id(value): Ref(self.name(value)) for value, *_ in others})
         for value, type_, _ in others:
@@ -122,13 +122,13 @@ class _Walker:
         for declared, value in instance.items():
             yield script.SlotOp.of(declared.key, self.literal(value), *notes.get(declared.key, ()))
 
-    def storage(self, extent: _Extent, copy: bool) -> Operation:
+    def storage(self, extent: Extent, copy: bool) -> Operation:
         size = extent.end - extent.start
         whole = [a for a in extent.arrays if a.nbytes == size and a.flags.c_contiguous]
         # Code names its constants, so such a storage keeps its name and shape.
         whole.sort(key=lambda array: self.known.get(id(array)) not in self.pinned)
         first = (whole or extent.arrays)[0]
-        base, name = first if whole else _memory(extent), self.name(first)
+        base, name = first if whole else memory_of(extent), self.name(first)
         views: Counter[View] = Counter()
         for array in extent.arrays:
             view = None if array is base else _view(name, array, extent.start).distinct(views)
@@ -136,14 +136,14 @@ class _Walker:
         return script.StorageOp.of(name, Dense(base.copy() if copy else base))
 
 
-def _extents(arrays: list[Array]) -> list[_Extent]:
+def extents_of(arrays: list[Array]) -> list[Extent]:
     """In the order of the arrays given, so that text does not depend on addresses."""
     order = {id(array): i for i, array in enumerate(arrays)}
-    extents = [_Extent(0, 0, [array]) for array in arrays if not array.size]
+    extents = [Extent(0, 0, [array]) for array in arrays if not array.size]
     bounded = [(*byte_bounds(array), order[id(array)]) for array in arrays if array.size]
     for start, end, i in sorted(bounded):
         if not extents or start >= extents[-1].end:
-            extents.append(_Extent(start, end))
+            extents.append(Extent(start, end))
         extents[-1].end = max(extents[-1].end, end)
         extents[-1].arrays.append(arrays[i])
     for extent in extents:
@@ -151,7 +151,7 @@ def _extents(arrays: list[Array]) -> list[_Extent]:
     return sorted(extents, key=lambda extent: order[id(extent.arrays[0])])
 
 
-def _memory(extent: _Extent) -> Array:
+def memory_of(extent: Extent) -> Array:
     lowest = next(array for array in extent.arrays if byte_bounds(array)[0] == extent.start)
     corner = tuple(slice(-1, None) if step < 0 else slice(1) for step in lowest.strides)
     first_byte = lowest[(*corner, ...)].reshape(1).view(np.uint8)

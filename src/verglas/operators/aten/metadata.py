@@ -8,11 +8,12 @@ import numpy as np
 
 from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
-from verglas.operators.aten.language import modes, numbers
+from verglas.operators.aten.language import modes
 from verglas.operators.aten.options import CONTIGUOUS, has_format
 from verglas.operators.table import operator
-from verglas.operators.tensor import Operand, Tensor, cast, result_type
+from verglas.operators.tensor import Operand, Tensor, cast, result_type, where
 
+_OVERFLOW = "value cannot be converted to type {} without overflow"
 _ELSEWHERE = "cuda ipu maia meta mkldnn mps mtia nested quantized sparse sparse_csr vulkan xla xpu"
 
 operator("prim::device(Tensor a) -> Device")(lambda _: modes.CPU)
@@ -115,45 +116,50 @@ def can_cast(source: int, target: int) -> bool:
     return dtypes.category(dtypes.from_code(source)) <= dtypes.category(dtypes.from_code(target))
 
 
-@operator("item(Tensor self) -> Scalar", "_local_scalar_dense(Tensor self) -> Scalar", native=False)
+@operator("item(Tensor self) -> Scalar", "_local_scalar_dense(Tensor self) -> Scalar")
 def item(x: Tensor) -> Any:
     require(x.size == 1, f"a Tensor with {x.size} elements cannot be converted to Scalar")
-    return x.numpy().item()
+    return x.item()
 
 
-operator("Bool(Tensor a) -> bool", "is_nonzero(Tensor self) -> bool", native=False)(bool)
+operator("Bool(Tensor a) -> bool", "is_nonzero(Tensor self) -> bool")(Tensor.truth)
 
 
-@operator("Float(Tensor a) -> float", native=False)
-def to_float(x: Tensor) -> float:
-    value = item(x)
-    require(not value.imag, "value cannot be converted to type double without overflow")
-    return float(value.real)
+def _real(x: Tensor, wanted: str) -> Tensor:
+    if dtypes.is_complex(x.dtype):
+        require(not item(x).imag, _OVERFLOW.format(wanted))
+    return cast(x, dtypes.FLOAT64)
 
 
-@operator("Int(Tensor a) -> int", native=False)
+@operator("Float(Tensor a) -> float")
+def to_float(x: Tensor) -> Any:
+    return item(_real(x, "double"))
+
+
+@operator("Int(Tensor a) -> int")
 def to_int(x: Tensor) -> Any:
-    value = item(x)
-    fits = not value.imag and -(2**63) <= value.real <= 2**63
-    require(fits, "value cannot be converted to type int64_t without overflow")
-    return numbers.to_int(value.real)
+    if dtypes.is_integral(x.dtype):
+        return item(x) + 0
+    x = _real(x, "int64_t")
+    require(item((x >= -(2.0**63)) & (x <= 2.0**63)), _OVERFLOW.format("int64_t"))
+    return item(where(x < 2.0**63, cast(x, dtypes.INT64), -(2**63)))  # as x86 converts
 
 
-@operator("ScalarImplicit(Tensor a) -> Scalar", native=False)
+@operator("ScalarImplicit(Tensor a) -> Scalar")
 def implicit_scalar(x: Tensor) -> Any:
     require(not x.shape, "Cannot input a tensor of dimension other than 0 as a scalar argument")
     return item(x)
 
 
-@operator("IntImplicit(Tensor a) -> int", native=False)
-def implicit_int(x: Tensor) -> int:
+@operator("IntImplicit(Tensor a) -> int")
+def implicit_int(x: Tensor) -> Any:
     integer = dtypes.category(x.dtype) == 1
     require(integer, f"Cannot input a tensor of type {x.dtype} as an integral argument")
-    return int(implicit_scalar(x))
+    return implicit_scalar(x)
 
 
-@operator("FloatImplicit(Tensor a) -> float", native=False)
-def implicit_float(x: Tensor) -> float:
+@operator("FloatImplicit(Tensor a) -> float")
+def implicit_float(x: Tensor) -> Any:
     implicit_scalar(x)
     return to_float(x)
 
@@ -173,7 +179,7 @@ def to_complex(*parts: Any) -> complex:
     return complex(*(to_float(part) if isinstance(part, Tensor) else part for part in parts))
 
 
-@operator("prim::tolist(Tensor self, int dim, int element) -> Any", native=False)
+@operator("prim::tolist(Tensor self, int dim, int element) -> Any")
 def to_list(x: Tensor, depth: int, element: int) -> Any:
     """`element` is the type that the model expects: 0 int, 1 float, 2 bool or 3 complex."""
     wanted = (dtypes.INT64, dtypes.FLOAT64, dtypes.BOOL, dtypes.COMPLEX128)[element]
@@ -185,7 +191,7 @@ def to_list(x: Tensor, depth: int, element: int) -> Any:
         x.ndim == depth,
         "Output annotation list dimension and runtime tensor dimension must match for tolist()",
     )
-    return cast(x, wanted).numpy().tolist()
+    return cast(x, wanted).tolist()
 
 
 @operator("_tensor_to_list(Tensor self) -> int[]", native=False)

@@ -124,7 +124,9 @@ def _define_layers(name: str, cell: recurrent.Cell, hidden: str, more: str, resu
     )
     def packed(rows: Tensor, batch_sizes: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
         weights, options = read_stack(*arguments)
-        return recurrent.run_packed(cell, weights, rows, batch_sizes.numpy().tolist(), *options)
+        return recurrent.run_packed(
+            cell, weights, rows, recurrent.Steps.packed(batch_sizes), *options
+        )
 
 
 _define_cell("lstm", recurrent.lstm_step, "Tensor[]", "bias", "Tensor, Tensor")

@@ -6,13 +6,14 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from verglas.errors import ProgramError, UnsupportedError, require
+from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.aten.complex_numbers import conj_view, view_as_complex, view_as_real
 from verglas.operators.aten.metadata import item, storage_offset, to_int_list
 from verglas.operators.aten.options import axis_order
 from verglas.operators.layout import Strided, with_strides
+from verglas.operators.symbolic import choose, every, greatest, known, least
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, is_row_major
 
@@ -42,12 +43,12 @@ def ranked_axis(x: Tensor, dim: int) -> int:
 
 def _completed(shape: Sequence[int], size: int) -> list[int]:
     """The shape with its -1 replaced by whatever gives `size` elements."""
-    known = [n for n in shape if n != -1]
-    if len(known) == len(shape):
-        return known
-    rest = math.prod(known)
-    if len(known) + 1 < len(shape) or rest == 0 or size % rest != 0:
-        raise ProgramError(f"shape '{list(shape)}' is invalid for input of size {size}")
+    given = [n for n in shape if n != -1]
+    if len(given) == len(shape):
+        return given
+    rest, problem = math.prod(given), f"shape '{list(shape)}' is invalid for input of size {size}"
+    require(every(n > 0 for n in given) & (len(given) + 1 == len(shape)), problem)
+    require(size % rest == 0, problem)
     return [size // rest if n == -1 else n for n in shape]
 
 
@@ -251,9 +252,9 @@ def meshgrid(tensors: list[Tensor], indexing: str = "ij") -> list[Tensor]:
 
 def position(index: int, size: int) -> int:
     """An index counted from the front."""
-    if not -size <= index < size:
-        raise ProgramError(f"index {index} is out of range for a dimension of size {size}")
-    return index + size if index < 0 else index
+    problem = f"index {index} is out of range for a dimension of size {size}"
+    require((index >= -size) & (index < size), problem)
+    return choose(index < 0, index + size, index)  # type: ignore[no-any-return]
 
 
 @view_and_copy("select(Tensor(a) self, int dim, int index) -> Tensor(a)")
@@ -267,12 +268,14 @@ def slice_range(size: int, start: int | None, end: int | None, step: int) -> tup
     """The first position and the number of elements of a slice."""
     require(step > 0, "slice step must be positive")
 
-    def clamped(bound: int) -> int:
-        return max(bound + size, 0) if bound < 0 else min(size, bound)
+    def clamped(bound: int) -> Any:
+        if known(bound >= 0):
+            return least(size, bound)
+        return choose(bound < 0, greatest(bound + size, 0), least(size, bound))
 
     start = 0 if start is None else clamped(start)
     end = size if end is None else clamped(end)
-    return start, (max(end - start, 0) + step - 1) // step
+    return start, (greatest(end - start, 0) + step - 1) // step
 
 
 @view_and_copy(
@@ -287,8 +290,9 @@ def sliced(x: Tensor, dim: int, start: int | None, end: int | None, step: int = 
 def narrow(x: Tensor, dim: int, start: int, length: int) -> Tensor:
     axis = ranked_axis(x, dim)
     size = x.shape[axis]
-    start = start + size if start < 0 else start
-    require(start >= 0 and 0 <= length <= size - start, "narrow: the range exceeds the dimension")
+    start = choose(start < 0, start + size, start)
+    fits = (start >= 0) & (length >= 0) & (length <= size - start)
+    require(fits, "narrow: the range exceeds the dimension")
     return x.narrow(axis, start, length)
 
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from verglas.errors import ProgramError, require
 from verglas.operators.dtypes import Array, DType
+from verglas.operators.symbolic import broadcast_size, every
 
 Shape = tuple[int, ...]
 """While lowering, a size may be a stand-in for an int; in IR, it may be a `Polynomial`."""
@@ -51,19 +52,15 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
     result = [1] * max(map(len, shapes), default=0)
     for shape in shapes:
         for axis, size in enumerate(shape, len(result) - len(shape)):
-            if size == 1:
-                continue
-            if result[axis] == 1:
-                result[axis] = size
-            elif result[axis] != size:
+            result[axis] = broadcast_size(result[axis], size)
+            if result[axis] is None:
                 listed = " and ".join(str(list(shape)) for shape in shapes)
                 raise ProgramError(f"the shapes {listed} do not broadcast")
     return tuple(result)
 
 
-def non_negative(sizes: Shape) -> bool:
-    # Not `min`, which would also order symbolic sizes among themselves.
-    return all(size >= 0 for size in sizes)
+def non_negative(sizes: Shape) -> Any:
+    return every(size >= 0 for size in sizes)
 
 
 def common_dtype(*operands: Typed) -> DType:

@@ -25,6 +25,7 @@ from verglas.operators.primitives.base import (
 )
 from verglas.operators.primitives.movement import Pad
 from verglas.operators.primitives.reduction import COMBINERS, identity, require_kind
+from verglas.operators.symbolic import every
 
 _CACHED_ELEMENTS = 1 << 16
 
@@ -65,7 +66,7 @@ class Sliding(Primitive):
         rank = len(window)
         require(0 < rank <= len(x.shape), "the window has more axes than the input")
         require_rank(rank, self.stride, self.dilation, self.low, self.high)
-        positive = all(n > 0 for n in window + self.stride + self.dilation)
+        positive = every(n > 0 for n in window + self.stride + self.dilation)
         require(positive, "kernel size, stride and dilation must be positive")
         require(non_negative(self.low + self.high), "negative padding is not supported")
         padded = map(sum, zip(x.shape[-rank:], self.low, self.high, strict=True))
@@ -75,7 +76,7 @@ class Sliding(Primitive):
                 padded, window, self.dilation, self.stride, strict=True
             )
         )
-        require(all(n > 0 for n in counts), "the kernel is larger than the padded input")
+        require(every(n > 0 for n in counts), "the kernel is larger than the padded input")
         return counts
 
     def windows(self, x: Typed, window: Shape, fill: Scalar) -> Callable[[Array], Array]:

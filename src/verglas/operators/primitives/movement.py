@@ -26,6 +26,7 @@ from verglas.operators.primitives.base import (
     require_rank,
 )
 from verglas.operators.primitives.reduction import COMBINERS
+from verglas.operators.symbolic import every, known
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Iota(Primitive):
     size: int
 
     def infer(self, *operands: Typed) -> Spec:
-        require(not operands and self.size >= 0, "expected no operands and a size of at least 0")
+        require((not operands) & (self.size >= 0), "expected no operands and no negative size")
         return Spec((self.size,), dtypes.INT64)
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:
@@ -55,8 +56,8 @@ class Reshape(Primitive):
     def infer(self, *operands: Typed) -> Spec:
         (x,) = operands
         size = math.prod(x.shape)
-        if math.prod(self.shape) != size or not non_negative(self.shape):
-            raise ProgramError(f"shape '{list(self.shape)}' is invalid for input of size {size}")
+        fits = non_negative(self.shape) & (math.prod(self.shape) == size)
+        require(fits, f"shape '{list(self.shape)}' is invalid for input of size {size}")
         return Spec(self.shape, x.dtype)
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:
@@ -94,8 +95,10 @@ class Broadcast(Primitive):
 
     def infer(self, *operands: Typed) -> Spec:
         (x,) = operands
-        if not non_negative(self.shape) or broadcast_shapes(x.shape, self.shape) != self.shape:
-            raise ProgramError(f"cannot expand {list(x.shape)} to {list(self.shape)}")
+        problem = f"cannot expand {list(x.shape)} to {list(self.shape)}"
+        require(non_negative(self.shape) & (len(x.shape) <= len(self.shape)), problem)
+        sizes = zip(broadcast_shapes(x.shape, self.shape), self.shape, strict=True)
+        require(every(found == wanted for found, wanted in sizes), problem)
         return Spec(self.shape, x.dtype)
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:
@@ -122,8 +125,13 @@ class Slice(Primitive):
         for extent, start, size, step in zip(
             x.shape, self.starts, self.sizes, self.steps, strict=True
         ):
-            inside = size > 0 and 0 <= start < extent and 0 <= start + (size - 1) * step < extent
-            require(step and (size == 0 or inside), "the slice reaches outside the tensor")
+            if known(step == 1):
+                inside = (start >= 0) & (start + size <= extent)
+            else:
+                ends = (start, start + (size - 1) * step)
+                inside = every((end >= 0) & (end < extent) for end in ends)
+            fits = (step != 0) & (size >= 0) & ((size == 0) | inside)
+            require(fits, "the slice reaches outside the tensor")
         return Spec(self.sizes, x.dtype)
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:
@@ -153,7 +161,8 @@ class Reindex(Primitive):
         require(non_negative(sum(self.steps, self.shape)), "negative size or step")
         for axis, extent in enumerate(x.shape):
             last = sum((n - 1) * row[axis] for n, row in zip(self.shape, self.steps, strict=True))
-            require(0 in self.shape or last < extent, "the view reaches outside the tensor")
+            inside = (math.prod(self.shape) == 0) | (last < extent)
+            require(inside, "the view reaches outside the tensor")
         return Spec(self.shape, x.dtype)
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:
@@ -200,7 +209,7 @@ class Pad(Primitive):
     def infer(self, *operands: Typed) -> Spec:
         x, fill = operands
         require_rank(len(x.shape), self.low, self.high)
-        require(not fill.shape and non_negative(self.low + self.high), "invalid padding")
+        require((not fill.shape) & non_negative(self.low + self.high), "invalid padding")
         shape = tuple(map(sum, zip(x.shape, self.low, self.high, strict=True)))
         return Spec(shape, common_dtype(x, fill))
 

@@ -1,5 +1,5 @@
-"""Runs kernels of the lin dialect as machine code."""
+"""The native engine: lowered functions as machine code."""
 
-from verglas.runtime.native.kernel import compile_kernel
+from verglas.runtime.native.version import NativeVersion
 
-__all__ = ["compile_kernel"]
+__all__ = ["NativeVersion"]

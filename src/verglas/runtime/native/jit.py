@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import re
 from functools import cache
 from typing import Any
@@ -11,6 +10,7 @@ import llvmlite.binding as llvm
 
 from verglas.lowering.llvm.target import Target
 from verglas.runtime.native.cache import cached
+from verglas.runtime.native.cpython import address_of
 
 _OPTIONS = {"opt": 2, "reloc": "pic", "codemodel": "jitdefault"}
 """The small code model needs code, data and the C library within 2 GiB, which nothing ensures."""
@@ -50,7 +50,7 @@ class Library:
         key = f"{target} {_OPTIONS} {llvm.llvm_version_info}\n{text}"
         content = cached(key, lambda: machine.emit_object(prepared_module(text, machine)))
         for name in re.findall(r"^declare .* @(Py\w+)\(", text, re.MULTILINE):
-            llvm.add_symbol(name, ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value)
+            llvm.add_symbol(name, address_of(name))
         # In the global context: the cycle collector could free a private one before the engine.
         empty = llvm.parse_assembly("")
         # llvmlite's memory manager keeps sections close, as AArch64's relative addresses need.

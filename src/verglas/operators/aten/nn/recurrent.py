@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 from verglas.errors import require
+from verglas.operators import primitives as p
 from verglas.operators.aten.activations import relu, sigmoid
 from verglas.operators.aten.matmul import linear
 from verglas.operators.aten.nn.dropout import dropout
-from verglas.operators.aten.nn.replay import replayed
 from verglas.operators.aten.numerics import tanh
 from verglas.operators.layout import Order, row_major
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, concat
+from verglas.operators.tensor import Tensor, apply, concat, full, repeat
 
 State = Sequence[Tensor]
 """The hidden state, and for an LSTM the cell state. Each is `[batch, features]`."""
@@ -67,44 +66,62 @@ def run_cell(cell: Cell, weights: Weights, x: Tensor, state: State) -> State:
     return cell(weights.input(x), weights.hidden(state[0]), state)
 
 
+class Steps(NamedTuple):
+    """How the rows of a sequence divide into time steps."""
+
+    length: int
+    rows_at: Callable[[int], tuple[int, int]]
+    """The first row of a step, and how many it has."""
+
+    @staticmethod
+    def packed(batch_sizes: Tensor) -> Steps:
+        require(batch_sizes.ndim == 1, "batch_sizes must be a vector")
+        starts = apply(p.Scan("sum", 0), batch_sizes) - batch_sizes
+        return Steps(
+            batch_sizes.shape[0],
+            lambda step: (starts.select(0, step).item(), batch_sizes.select(0, step).item()),
+        )
+
+
 def _run_direction(
-    cell: Cell, weights: Weights, rows: Tensor, batches: Sequence[int], state: State, backward: bool
+    cell: Cell, weights: Weights, rows: Tensor, steps: Steps, initial: State, backward: bool
 ) -> tuple[Tensor, State]:
-    projected, batch = weights.input(rows), state[0].shape[0]
-    steps = list(zip(accumulate(batches, initial=0), batches, strict=False))
-    order = -1 if backward else 1
-    advance = replayed(lambda given, recurrent, *live: cell(given, recurrent, live))
-    outputs = []
-    for start, active in steps[::order]:
+    projected, state = weights.input(rows), [part.copy() for part in initial]
+    outputs = full((rows.shape[0], state[0].shape[1]), 0, state[0].dtype).copy()
+
+    def advance(turn: int) -> None:
+        start, active = steps.rows_at(steps.length - 1 - turn if backward else turn)
         # Sequences that have ended, or have yet to start, keep their state.
-        live = state if active == batch else [part.narrow(0, 0, active) for part in state]
-        live = advance(projected.narrow(0, start, active), weights.hidden(live[0]), *live)
+        live = [part.narrow(0, 0, active) for part in state]
+        new = cell(projected.narrow(0, start, active), weights.hidden(live[0]), live)
         if weights.output is not None:
-            live = [weights.output(live[0]), *live[1:]]
-        outputs.append(live[0])
-        if active != batch:
-            idle = [part.narrow(0, active, batch - active) for part in state]
-            live = [concat(parts, 0) for parts in zip(live, idle, strict=True)]
-        state = live
-    return concat(outputs[::order], 0), state
+            new = [weights.output(new[0]), *new[1:]]
+        for part, value in zip(
+            [outputs.narrow(0, start, active), *live], [new[0], *new], strict=True
+        ):
+            require(value.shape[1] == part.shape[1], "the hidden state does not fit the weights")
+            part.store(value)
+
+    repeat(steps.length, advance)
+    return outputs, state
 
 
 def run_packed(
     cell: Cell,
     weights: Sequence[Weights],
     rows: Tensor,
-    batches: Sequence[int],
+    steps: Steps,
     initial: State,
     bidirectional: bool,
     dropout_rate: float = 0.0,
 ) -> tuple[Tensor, ...]:
     """The output rows and final states of a stack of layers.
 
-    `rows` holds the time steps one after another, each with as many rows as `batches` says.
+    `rows` holds the time steps one after another, each with as many rows as `steps` says.
     `weights`, and the first axis of each initial state, go by layer and then by direction.
     """
-    require(batches, "Expected sequence length to be larger than 0 in RNN")
-    expected = (len(weights), batches[0])
+    require(steps.length > 0, "Expected sequence length to be larger than 0 in RNN")
+    expected = (len(weights), steps.rows_at(0)[1])
     fits = all(part.ndim == 3 and part.shape[:2] == expected for part in initial)
     require(fits, "the hidden state does not fit the number of layers and the batch size")
     directions, finals = 1 + bidirectional, []
@@ -113,7 +130,7 @@ def run_packed(
         outputs = []
         for at in range(first, first + directions):
             state: State = [part.select(0, at) for part in initial]
-            output, state = _run_direction(cell, weights[at], rows, batches, state, at > first)
+            output, state = _run_direction(cell, weights[at], rows, steps, state, at > first)
             outputs.append(output)
             finals.append([part.unsqueeze(0) for part in state])
         rows = concat(outputs, 1) if bidirectional else outputs[0]
@@ -134,8 +151,8 @@ def run_padded(
     x = x.transpose(0, 1) if batch_first else x
     length, batch, features = x.shape
     rows = x.reshape((length * batch, features))
-    batches = [batch for _ in range(length)]
-    rows, *finals = run_packed(cell, weights, rows, batches, initial, bidirectional, dropout_rate)
+    steps = Steps(length, lambda step: (step * batch, batch))
+    rows, *finals = run_packed(cell, weights, rows, steps, initial, bidirectional, dropout_rate)
     output = rows.reshape((length, batch, rows.shape[1]))
     return output.transpose(0, 1) if batch_first else output, *finals
 
@@ -149,8 +166,7 @@ PADDED_ORDERS = (_output_order, row_major, row_major)
 
 
 def _dense(weight: Tensor, bias: Tensor | None = None) -> Linear:
-    project = replayed(lambda x: [linear(x, weight, bias)])
-    return lambda x: project(x)[0]
+    return lambda x: linear(x, weight, bias)
 
 
 def _group_weights(flat: Sequence[Tensor], has_biases: bool, count: int) -> list[Weights]:
@@ -202,11 +218,10 @@ def _define(name: str, cell: Cell, states: int = 1) -> None:
 
     @layer_operator(
         f"{name}.data(Tensor data, Tensor batch_sizes, {stack}) -> (Tensor, {results})",
-        native=False,
     )
     def packed(rows: Tensor, batch_sizes: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
         weights, options = read_stack(*arguments)
-        return run_packed(cell, weights, rows, batch_sizes.numpy().tolist(), *options)
+        return run_packed(cell, weights, rows, Steps.packed(batch_sizes), *options)
 
 
 _define("lstm", lstm_step, states=2)

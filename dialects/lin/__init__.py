@@ -1,0 +1,79 @@
+"""The lin dialect: pure functions of tensor values, whose sizes may be symbolic.
+
+A lowered function mixes these ops with `scf`, `cf.assert`, and `arith` on i64 and i1.
+"""
+
+from xdsl.ir import Dialect
+
+from verglas.dialects.lin.base import LinOp, PrimitiveOp
+from verglas.dialects.lin.functions import (
+    GUESS,
+    OVERWRITES,
+    TYPICAL,
+    argument_symbols,
+    free_symbols,
+    is_lowered,
+    may_raise,
+    overwritten,
+    symbols_of_type,
+    symbols_used,
+    typical_sizes,
+    verify_function,
+)
+from verglas.dialects.lin.primitives import PRIMITIVE_OPS, applying
+from verglas.dialects.lin.types import (
+    DTypeAttr,
+    IntsAttr,
+    SizeAttr,
+    SizeRowsAttr,
+    SizesAttr,
+    TensorType,
+    spec_of,
+    tensor_type,
+)
+from verglas.dialects.lin.values import (
+    BindSizeOp,
+    ConstantOp,
+    DimOp,
+    ItemOp,
+    MatchOp,
+    SizeOp,
+    UndefinedOp,
+)
+
+__all__ = [
+    "GUESS",
+    "OVERWRITES",
+    "PRIMITIVE_OPS",
+    "TYPICAL",
+    "BindSizeOp",
+    "ConstantOp",
+    "DimOp",
+    "IntsAttr",
+    "ItemOp",
+    "Lin",
+    "LinOp",
+    "MatchOp",
+    "PrimitiveOp",
+    "SizeOp",
+    "TensorType",
+    "UndefinedOp",
+    "applying",
+    "argument_symbols",
+    "free_symbols",
+    "is_lowered",
+    "may_raise",
+    "overwritten",
+    "spec_of",
+    "symbols_of_type",
+    "symbols_used",
+    "tensor_type",
+    "typical_sizes",
+    "verify_function",
+]
+
+Lin = Dialect(
+    "lin",
+    [ConstantOp, UndefinedOp, *PRIMITIVE_OPS.values(), MatchOp, DimOp, ItemOp, BindSizeOp, SizeOp],
+    [TensorType, SizeAttr, SizesAttr, SizeRowsAttr, IntsAttr, DTypeAttr],
+)

@@ -1,0 +1,117 @@
+"""Functions of lin values: their attributes, and the scope of their symbols."""
+
+from __future__ import annotations
+
+from xdsl.dialects import func
+from xdsl.ir import Block, Operation, SSAValue
+
+from verglas.dialects.lin.base import LinOp, PrimitiveOp
+from verglas.dialects.lin.types import IntsAttr, TensorType
+from verglas.dialects.lin.values import BindSizeOp, SizeOp
+from verglas.dialects.regions import blocks_of, ops_in, terminator
+from verglas.dialects.syntax import check
+from verglas.operators import primitives as p
+from verglas.operators import sizes
+
+TYPICAL = "lin.typical"
+"""On a function: a usual value for each symbol in turn. It guides tuning, and never meaning."""
+OVERWRITES = "lin.overwrites"
+"""On a function: the arguments whose memory takes the last results, if the call succeeds."""
+GUESS = "lin.guess"
+"""On a `cf.assert`: lowering assumed this, and the model itself does not require it."""
+
+
+def _ints(function: func.FuncOp, name: str) -> tuple[int, ...]:
+    listed = function.attributes.get(name)
+    return listed.data if isinstance(listed, IntsAttr) else ()
+
+
+def typical_sizes(function: func.FuncOp) -> dict[int, int]:
+    return dict(enumerate(_ints(function, TYPICAL)))
+
+
+def overwritten(function: func.FuncOp) -> tuple[int, ...]:
+    return _ints(function, OVERWRITES)
+
+
+def is_lowered(function: Operation) -> bool:
+    """Whether this is a function that takes, gives or computes lin values."""
+    if not isinstance(function, func.FuncOp) or not function.body.blocks:
+        return False
+    types = (*function.function_type.inputs, *function.function_type.outputs)
+    return any(isinstance(type_, TensorType) for type_ in types) or any(
+        isinstance(op, LinOp) for op in ops_in(function)
+    )
+
+
+def argument_symbols(function: func.FuncOp) -> dict[int, tuple[SSAValue, int]]:
+    """The symbols that arguments bind, each by the first axis whose size is just that symbol."""
+    found: dict[int, tuple[SSAValue, int]] = {}
+    for argument in function.args:
+        if isinstance(argument.type, TensorType):
+            for axis, size in enumerate(argument.type.data.shape):
+                if (number := sizes.as_symbol(size)) is not None:
+                    found.setdefault(number, (argument, axis))
+    return found
+
+
+def symbols_of_type(value: SSAValue) -> frozenset[int]:
+    is_tensor = isinstance(value.type, TensorType)
+    return sizes.symbols_in(value.type.data.shape) if is_tensor else frozenset()  # type: ignore[attr-defined]
+
+
+def symbols_used(op: Operation) -> frozenset[int]:
+    """By an op's own properties and the types of its results."""
+    found = frozenset().union(*map(symbols_of_type, op.results))
+    if isinstance(op, PrimitiveOp):
+        return found | sizes.symbols_in(tuple(vars(op.primitive).values()))
+    return sizes.symbols_in(op.value.data) if isinstance(op, SizeOp) else found
+
+
+def free_symbols(op: Operation) -> list[int]:
+    """Those that the ops within an op use, and that are bound outside it."""
+    ops = ops_in(op)
+    types = (symbols_of_type(operand) for inner in ops for operand in inner.operands)
+    used = frozenset().union(*map(symbols_used, ops), *types)
+    return sorted(used - {inner.number for inner in ops if isinstance(inner, BindSizeOp)})
+
+
+def may_raise(op: Operation) -> bool:
+    """Whether a primitive fails for some elements, and so matters even if nothing uses it."""
+    if not isinstance(op, PrimitiveOp):
+        return False
+    if isinstance(primitive := op.primitive, p.Elementwise):
+        return primitive.function in ("quot", "rem")
+    return isinstance(primitive, p.Gather | p.Scatter | p.Check)
+
+
+def verify_function(function: func.FuncOp) -> None:
+    """Each symbol is bound once, before its uses, and what is overwritten fits its result."""
+    ever_bound = set(argument_symbols(function))
+
+    def require_bound(used: frozenset[int], bound: set[int], user: str) -> None:
+        for number in sorted(used - bound):
+            check(False, f"{user} uses n{number}, which nothing before it binds")
+
+    def visit(block: Block, bound: set[int]) -> None:
+        for argument in block.args:
+            require_bound(symbols_of_type(argument), bound, "an argument")
+        for op in block.ops:
+            require_bound(symbols_used(op), bound, op.name)
+            if isinstance(op, BindSizeOp):
+                check(op.number not in ever_bound, f"n{op.number} is bound twice")
+                ever_bound.add(op.number)
+                bound.add(op.number)
+            for inner in blocks_of(op):
+                visit(inner, set(bound))
+
+    visit(function.body.block, set(ever_bound))
+    targets, results = overwritten(function), terminator(function.body.block).operand_types
+    arguments = function.function_type.inputs.data
+    valid = len(set(targets)) == len(targets) <= len(results) and all(
+        0 <= target < len(arguments)
+        and isinstance(result, TensorType)
+        and arguments[target] == result
+        for target, result in zip(targets[::-1], results[::-1], strict=False)
+    )
+    check(valid, f"`{OVERWRITES}` must name distinct tensor arguments like the last results")

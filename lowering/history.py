@@ -1,0 +1,31 @@
+"""Which sizes and numbers are taken to vary between calls."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from verglas.lowering.boundary import Place
+
+Axis = int | None
+"""Of a tensor, or None for a number."""
+
+
+@dataclass
+class History:
+    """What the inputs were whenever a function was lowered. What has changed stays general."""
+
+    declared: set[tuple[Place, Axis]] = field(default_factory=set)
+    """What the user says will vary."""
+    patience: float = 4
+    """How many values of something that cannot stay general get code of their own."""
+    versions: int = 0
+    guesses: bool = True
+    """Whether sizes that meet in a broadcast, and that no example has, are taken for equal."""
+    seen: dict[Hashable, set[Hashable]] = field(default_factory=lambda: defaultdict(set))
+
+    def count(self, key: Hashable, value: Hashable) -> int:
+        """Notes a value, and gives how many different ones the key has had."""
+        self.seen[key].add(value)
+        return len(self.seen[key])

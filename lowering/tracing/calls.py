@@ -1,0 +1,379 @@
+"""Calls operators on stand-ins."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from verglas.dialects.aten import AtenOp
+from verglas.dialects.literals import Dense, Ref, View, leaves, map_leaves
+from verglas.dialects.types import type_of
+from verglas.errors import ProgramError, UnsupportedError, require
+from verglas.lowering.refusal import Refusal, WouldRaise
+from verglas.lowering.tracing.boxes import BEFORE_THE_CALL, Plan, Site, Unjoinable
+from verglas.lowering.tracing.containers import Computed, Container, Stack, Stacks, position
+from verglas.lowering.tracing.control import Control
+from verglas.lowering.tracing.inputs import Inputs
+from verglas.lowering.tracing.joins import UNDEFINED
+from verglas.lowering.tracing.numbers import Numbers, StandIn
+from verglas.lowering.tracing.tensors import Real, Traced
+from verglas.operators import dtypes, types
+from verglas.operators.overload import FAILURES, tensors_in
+from verglas.operators.symbolic import Flag, Symbolic, least
+from verglas.operators.tensor import Tensor, cast
+
+_MOST_NUMBERS = 64
+"""In a list that becomes a tensor."""
+_MOST_LISTED = 16
+"""Of the views that `unbind` and `split` make at once."""
+_MOST_CASES = 64
+"""Of the items of a list that a run-time index chooses from."""
+_COMPARING = {
+    f"aten::{name}" for name in ("eq", "ne", "count", "index", "remove", "sort", "sorted")
+} | {"aten::__contains__"}
+_MAKING_TEXT = ("aten::format", "aten::str", "aten::add", "aten::join", "aten::percentFormat")
+
+
+@dataclass(frozen=True, eq=False)
+class Message:
+    """A string made from run-time values, which can serve only to raise."""
+
+    text: str
+    op: AtenOp
+
+
+class Calls:
+    def __init__(self, inputs: Inputs, plan: Plan) -> None:
+        self.inputs, self.plan, self.recorder = inputs, plan, inputs.recorder
+        self.graph, self.control = inputs.graph, Control(self.recorder, self.open)
+        self.numbers, self.stacks = Numbers(self.recorder), Stacks(self.recorder)
+        self._lifted: dict[int, tuple[Any, Any]] = {}
+        self._on_lists: dict[str, Callable[..., Any]] = {
+            "aten::len": self._length,
+            "aten::__getitem__": self._item,
+            "aten::append": self._append,
+            "aten::_set_item": self._set_item,
+            "aten::stack": lambda box, dim=0: self._joined(box, dim, is_new_axis=True),
+            "aten::cat": lambda box, dim=0: self._joined(box, dim, is_new_axis=False),
+            "aten::tensor": self._as_tensor,
+            "aten::as_tensor": self._as_tensor,
+        }
+        self._making_lists: dict[str, Callable[..., Any]] = {
+            "aten::unbind": self._unbind,
+            "aten::split": self._split,
+            "prim::tolist": self._to_list,
+        }
+
+    def open(self, value: Any) -> Any:
+        """A value as operators take it. Literals and inputs are left alone until then."""
+        if isinstance(value, Dense | list | dict):
+            if id(value) not in self._lifted:
+                self._lifted[id(value)] = self._literal(value), value
+            return self._lifted[id(value)][0]
+        if isinstance(value, Ref | View):
+            value = self.inputs.named(value)
+        elif isinstance(value, Symbolic):
+            return self.graph.size(value.size)
+        elif isinstance(value, Flag):
+            return self.graph.truth(value.condition)
+        return self.inputs.open(value)
+
+    def _literal(self, value: Any) -> Any:
+        if isinstance(value, Dense):
+            return self.recorder.constant(value.array)
+        container = Container(value, BEFORE_THE_CALL)
+        container.is_literal = True
+        return container
+
+    def contents(self, container: Container) -> Any:
+        """As a Python list or dict."""
+        held = container.checked()
+        if isinstance(held, Computed):
+            held = [held.item(index) for index in range(held.length)]
+            self.graph.set(container, held)
+        elif isinstance(held, Stack):
+            held = [self.stacks.item(held, index) for index in range(self.stacks.length(held))]
+        return held
+
+    def unpacked(self, value: Any, count: int) -> Sequence[Any]:
+        if isinstance(value, Container):
+            require(self._length(value) == count, f"expected {count} values to unpack")
+            return self.contents(value)  # type: ignore[no-any-return]
+        return [UNDEFINED] * count if value is UNDEFINED else value  # type: ignore[no-any-return]
+
+    def deep(self, value: Any, leaf: Callable[[Any], Any] = lambda x: x) -> Any:
+        """With Python containers all the way down."""
+        value = self.open(value)
+        held = self.contents(value) if isinstance(value, Container) else value
+        if isinstance(held, dict):
+            return {key: self.deep(item, leaf) for key, item in held.items()}
+        if isinstance(held, list | tuple):
+            return type(held)(self.deep(item, leaf) for item in held)
+        return leaf(value)
+
+    def exact(self, value: Any) -> Any:
+        if isinstance(value, Message):
+            raise Refusal("it takes a string that is made at run time")
+        return self.numbers.exact(value)
+
+    def call(self, op: AtenOp, operands: Sequence[Any]) -> Sequence[Any]:
+        try:
+            return self._call(op, operands)
+        except (ProgramError, *FAILURES) as error:
+            is_ours = isinstance(error, ProgramError)
+            raise WouldRaise(
+                str(error) if is_ours else f"{type(error).__name__}: {error}", op
+            ) from None
+        except Refusal:
+            raise
+        except UnsupportedError as error:
+            raise Refusal(str(error), op) from None
+
+    def _call(self, op: AtenOp, operands: Sequence[Any]) -> Sequence[Any]:
+        name, call = op.operator_name, op.call
+        parameters = call.operator.schema.parameters
+        arguments = call.arguments(operands)
+        for index, value in enumerate(arguments):
+            is_moved = index < len(parameters) and parameters[index].type.kind == "variable"
+            if not is_moved or name in _COMPARING or name.startswith("aten::__is"):
+                arguments[index] = self.open(value)
+        if any(value is UNDEFINED for value in arguments[:1]):
+            raise ProgramError("a value is used before it is set")
+        special = (
+            self._on_lists
+            if isinstance(next(iter(arguments), None), Container)
+            else self._making_lists
+        )
+        if name in special and parameters[-1].name != "out":
+            if (result := special[name](*arguments)) is not NotImplemented:
+                return [result][: len(op.results)]
+        if name in _MAKING_TEXT and call.result_types == (types.STR,):
+            return [self._text(op, arguments)]
+        if not call.operator.gives_tensors and any(isinstance(x, StandIn) for x in arguments):
+            if (result := self.numbers.compute(op, arguments)) is not None:
+                return [result]
+        return self._with_layouts(op, arguments)
+
+    def _text(self, op: AtenOp, arguments: Sequence[Any]) -> Any:
+        def shown(leaf: Any) -> Any:
+            if isinstance(leaf, StandIn | Traced | Message):
+                vague.append(leaf)
+                return leaf.text if isinstance(leaf, Message) else "?"
+            return leaf
+
+        vague: list[Any] = []
+        plain = [self.deep(value, shown) for value in arguments]
+        if op.operator_name == "aten::percentFormat" and vague:
+            return Message(plain[0], op)
+        text = op.call.operator.run(*plain)
+        return Message(text, op) if vague else text
+
+    def _with_layouts(self, op: AtenOp, arguments: Sequence[Any]) -> Sequence[Any]:
+        """Whether a result is a view can depend on sizes of 0 and 1. Mostly that does not matter."""
+        graph, same, overload = self.graph, self.recorder.same, op.call.operator
+        same.exact = op in self.plan.exact_layouts or not overload.gives_tensors
+        same.guessed, mark, start = False, graph.mark(), graph.tick()
+        try:
+            given, results = self._apply(op, arguments)
+        except (ProgramError, UnsupportedError) as error:
+            if not same.guessed or isinstance(error, Refusal):
+                raise
+            graph.roll_back(mark)
+            self.plan.exact_layouts.add(op)
+            return self._with_layouts(op, arguments)
+        finally:
+            same.exact = False
+        if same.guessed and overload.is_view:
+            sources = frozenset().union(*(x.cell.roots for x in tensors_in(given)))  # type: ignore[attr-defined]
+            for result in tensors_in(results):
+                if isinstance(result, Traced) and result.cell.born > start:
+                    result.cell.may_be(sources, Site("layout", op))
+                    result.cell.vague = sources
+        return [self._result(result) for result in results]
+
+    def _apply(self, op: AtenOp, arguments: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+        call = op.call
+        parameters = call.operator.schema.parameters
+        given = [self._argument(op, index, value) for index, value in enumerate(arguments)]
+        results = list(call.results(call.operator.apply(*given)))
+        for parameter, box, held in zip(parameters, arguments, given, strict=False):
+            if (
+                isinstance(box, Container)
+                and parameter.written
+                and not types.holds_tensors(parameter.type)
+            ):
+                self.write(box, held)
+            if isinstance(box, Container) and parameter.aliases:
+                results = [box if result is held else result for result in results]
+        return given, results
+
+    def write(self, container: Container, contents: Any) -> None:
+        require(not container.is_literal, "the container is a constant")
+        container.note_write()
+        self.graph.set(container, contents)
+
+    def _argument(self, op: AtenOp, index: int, value: Any) -> Any:
+        overload = op.call.operator
+        parameters = overload.schema.parameters
+        if index >= len(parameters):
+            return self.deep(value, self.exact)
+        parameter, first = parameters[index], parameters[0].type
+        wanted = types.without_none(parameter.type)
+        kinds = {part.kind for part in wanted.parts()}
+        if op.operator_name in _COMPARING and "variable" in kinds and first.kind == "list":
+            return self._compared(op, index, value)
+        if wanted.kind == "variable":
+            return value
+        if isinstance(value, Container) and ("variable" in kinds or parameter.written):
+            if not types.holds_tensors(wanted):
+                held = self.contents(value)
+                held = (
+                    self.deep(value)
+                    if "tuple" in kinds and op.operator_name == "aten::dict"
+                    else held
+                )
+                return held.copy() if parameter.written else held
+        if not isinstance(value, StandIn | Container | Message | tuple):
+            return value
+        if index in overload.takes_tensors_for:
+            numbers = self.deep(value)
+            if len([*leaves(numbers)]) <= _MOST_NUMBERS:
+                return map_leaves(self.numbers.as_operand, numbers)
+        takes_sizes = overload.tensor_parameters or overload.gives_tensors or "list" in kinds
+        if (
+            takes_sizes
+            and kinds & {"int", "number"}
+            and "str" not in {r.type.kind for r in overload.schema.results}
+        ):
+            return self.deep(value, self._size_or_exact)
+        return self.deep(value, self.exact)
+
+    def _compared(self, op: AtenOp, index: int, value: Any) -> Any:
+        source = op.call.sources[index]
+        is_plain = source is not None and not types.holds_tensors(type_of(op.operands[source]))
+        if isinstance(value, Container) and value.is_literal and is_plain:
+            return value.value
+        held = self.deep(value, lambda x: self.exact(x) if isinstance(x, Real | Message) else x)
+        if op.written and index == 0 and any(isinstance(item, list | dict) for item in held):
+            raise Refusal("it reorders a list of containers")
+        return held
+
+    def _size_or_exact(self, value: Any) -> Any:
+        return self.numbers.as_size(value) if isinstance(value, Symbolic) else self.exact(value)
+
+    def _result(self, value: Any) -> Any:
+        """A list or dict that an operator made is the program's to write."""
+        if isinstance(value, Tensor):
+            return self.recorder.lift(value)
+        if isinstance(value, list | dict):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            made = {key: self._result(item) for key, item in items}
+            return Container(
+                made if isinstance(value, dict) else [*made.values()], self.graph.tick()
+            )
+        if isinstance(value, tuple):
+            return tuple(map(self._result, value))
+        return value.item() if isinstance(value, np.generic) else value
+
+    # Lists whose length, or an index into which, is known only at run time.
+
+    def _length(self, box: Container) -> Any:
+        held = box.checked()
+        if isinstance(held, Stack):
+            return self.stacks.length(held)
+        return held.length if isinstance(held, Computed) else len(held)
+
+    def _item(self, box: Container, index: Any) -> Any:
+        held = box.checked()
+        if isinstance(held, dict):
+            return held[self.exact(index)]
+        if isinstance(held, Stack):
+            return self.stacks.item(held, index)
+        index = position(index, self._length(box))
+        if isinstance(held, Computed):
+            return held.item(index)
+        if not isinstance(index, Symbolic):
+            return held[index]
+        kinds = set(map(type, held))
+        if len(kinds) == 1 and kinds <= {bool, int, float}:
+            return self.stacks.item(self.stacks.of_numbers(Tensor(np.array(held))), index)
+        turns = self.control.turns
+        if len(held) > _MOST_CASES or (turns and isinstance(turns[-1].count, int)):
+            raise Unjoinable(
+                "it takes an item of a list by an index that is known only at run time"
+            )
+        return next((item for i, item in enumerate(held[:-1]) if index == i), held[-1])
+
+    def _site(self, box: Container) -> tuple[Site, int]:
+        """Of the loop that a list is stacked for, and when its turn began."""
+        if self.control.turns:
+            return self.control.turns[-1].site, self.control.turns[-1].start
+        assert self.graph.op
+        return box.value.memory.site or Site("layout", self.graph.op), 0
+
+    def _append(self, box: Container, item: Any) -> Any:
+        if not isinstance(held := box.checked(), Stack):
+            return NotImplemented
+        self.write(box, self.stacks.appended(held, self.open(item), *self._site(box)))
+        return box
+
+    def _set_item(self, box: Container, index: Any, item: Any) -> Any:
+        held = box.checked()
+        if isinstance(held, Stack):
+            if not (
+                stack := self.stacks.replaced(held, index, self.open(item), self._site(box)[0])
+            ):
+                raise Unjoinable("a list whose length depends on data holds tensors of many shapes")
+            self.write(box, stack)
+        elif isinstance(held, list) and isinstance(index, Symbolic) and len(held) <= _MOST_CASES:
+            index = position(index, len(held))
+            at = next((i for i in range(len(held) - 1) if index == i), len(held) - 1)
+            self.write(box, [*held[:at], item, *held[at + 1 :]])
+        else:
+            return NotImplemented
+        return box
+
+    def _joined(self, box: Container, dim: Any, is_new_axis: bool) -> Any:
+        if isinstance(held := box.checked(), Stack):
+            if (joined := self.stacks.joined(held, self.exact(dim), is_new_axis)) is not None:
+                return joined
+        return NotImplemented
+
+    def _as_tensor(self, box: Container, code: Any = None, *_: Any) -> Any:
+        if not isinstance(held := box.checked(), Stack):
+            return NotImplemented
+        default = dtypes.OF_SCALAR[held.kind]
+        dtype = default if code is None else dtypes.from_code(self.exact(code))
+        return cast(self.stacks.tensor(held.data), dtype).owned()
+
+    def _computed(self, count: Any, item: Callable[[Any], Any]) -> Any:
+        if isinstance(count, int) and count <= _MOST_LISTED:
+            return NotImplemented
+        return Container(Computed(count, item), self.graph.tick())
+
+    def _unbind(self, x: Any, dim: Any) -> Any:
+        if not x.ndim:
+            return NotImplemented
+        axis = x.axis(self.exact(dim))
+        return self._computed(x.shape[axis], lambda index: x.select(axis, index))
+
+    def _split(self, x: Any, size: Any, dim: Any) -> Any:
+        if not isinstance(x, Traced) or not x.ndim or type(size) is not int or size < 1:
+            return NotImplemented
+        axis = x.axis(self.exact(dim))
+        total = x.shape[axis]
+        return self._computed(
+            (total - 1) // size + 1 + (total == 0),
+            lambda index: x.narrow(axis, index * size, least(size, total - index * size)),
+        )
+
+    def _to_list(self, x: Any, depth: int, element: int) -> Any:
+        wanted = {0: [dtypes.INT64], 1: [dtypes.FLOAT32, dtypes.FLOAT64], 2: [dtypes.BOOL]}
+        if (x.ndim, depth) != (1, 1) or x.dtype not in wanted.get(element, ()):
+            return NotImplemented
+        if isinstance(count := x.shape[0], int) and count <= _MOST_LISTED:
+            return NotImplemented
+        return Container(self.stacks.of_numbers(x), self.graph.tick())

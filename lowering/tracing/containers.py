@@ -1,0 +1,223 @@
+"""Lists and dicts during tracing, and lists whose length is known only at run time."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from xdsl.ir import SSAValue
+
+from verglas.dialects.lin import spec_of
+from verglas.errors import require
+from verglas.lowering.boundary import Place
+from verglas.lowering.tracing.boxes import Box, Site, Unjoinable
+from verglas.lowering.tracing.strides import order_of
+from verglas.lowering.tracing.tensors import Real, TensorRecorder, Traced
+from verglas.operators import dtypes
+from verglas.operators import primitives as p
+from verglas.operators.dtypes import INT64
+from verglas.operators.primitives import Shape
+from verglas.operators.symbolic import Flag, Symbolic, choose, known
+from verglas.operators.tensor import Tensor, apply, cast, concat, iota
+
+KINDS = {Flag: bool, Symbolic: int, Real: float, Traced: Tensor}
+"""What each stand-in stands for."""
+_DTYPES = {bool: dtypes.BOOL, int: INT64, float: dtypes.FLOAT64}
+
+
+def kind_of(value: Any) -> type:
+    return KINDS.get(type(value), type(value))
+
+
+class Container(Box):
+    """Holds a list, a dict, a `Computed` or a `Stack`. A write replaces what it holds."""
+
+    def __init__(self, value: Any, born: int, place: Place | None = None) -> None:
+        super().__init__(value, born)
+        self.initial, self.place, self.is_literal = value, place, False
+
+
+@dataclass(frozen=True, eq=False)
+class Computed:
+    """A list whose items are made when they are asked for, as those of `unbind` are."""
+
+    length: Any
+    item: Callable[[Any], Any]
+
+
+def position(index: Any, length: Any) -> Any:
+    require((index >= -length) & (index < length), "list index out of range")
+    return choose(index < 0, index + length, index)
+
+
+def merged_order(tensors: Sequence[tuple[Shape, Shape]]) -> Shape:
+    """One order of axes for tensors that each give an order and the axes that count in it."""
+    order, _ = max(tensors, key=lambda pair: len(pair[1]))
+    if any(tuple(axis for axis in order if axis in long) != long for _, long in tensors):
+        raise Unjoinable("a tensor's order in memory depends on the way that the call takes")
+    return order
+
+
+def has_gaps(x: Traced) -> bool:
+    return (
+        bool(x.cell.may_have_gaps)
+        or not x.layout.transpose(order_of(x.layout)[0]).flags.c_contiguous
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """A list of numbers, or of tensors of one rank and dtype, as one tensor.
+
+    Items of one shape lie along a new first axis. Items that differ along the axis `ragged` are
+    concatenated along it, and `ends` says where each ends.
+    """
+
+    kind: type
+    data: SSAValue
+    memory: Box
+    """Stands for the memory of the items, which the program can still reach and write."""
+    order: tuple[Shape, Shape] = ((), ())
+    has_gaps: bool = False
+    are_distinct: bool = True
+    ragged: int | None = None
+    ends: SSAValue | None = None
+
+
+class Stacks:
+    """What a program can do with a `Stack`."""
+
+    def __init__(self, recorder: TensorRecorder) -> None:
+        self.recorder, self.graph = recorder, recorder.graph
+
+    def tensor(self, value: SSAValue | None) -> Traced:
+        assert value is not None
+        return self.recorder.fresh(self.graph.current(value))
+
+    def length(self, stack: Stack) -> Any:
+        return self.graph.size(spec_of(stack.ends or stack.data).shape[0])
+
+    def of_numbers(self, numbers: Tensor) -> Stack:
+        kind = (bool, int, float)[dtypes.category(numbers.dtype)]
+        data = self.recorder.read(cast(numbers, _DTYPES[kind]))
+        return Stack(kind, data, Box(None, self.graph.tick()))
+
+    def of(self, items: Sequence[Any], site: Site) -> Stack:
+        """From one item or more."""
+        first, kind = items[0], kind_of(items[0])
+        if kind not in (Tensor, *_DTYPES):
+            raise Unjoinable("the length of a list of containers or strings depends on data")
+        row = first.unsqueeze(0) if kind is Tensor else cast(first, _DTYPES[kind]).reshape((1,))
+        stack = Stack(kind, self.recorder.read(row), Box(None, self.graph.tick()))
+        if kind is Tensor:
+            stack = self._holding(replace(stack, order=order_of(first.layout)), first, site, 0)
+        for item in items[1:]:
+            stack = self.appended(stack, item, site, 0)
+        return stack
+
+    def _holding(self, stack: Stack, item: Traced, site: Site, since: int) -> Stack:
+        """An item is new for sure only if it was made since the loop's turn began."""
+        cell, memory = item.cell, Box(None, self.graph.tick())
+        memory.may_be(stack.memory.roots | cell.roots, site)
+        memory.stale = stack.memory.stale
+        is_new = cell.born > since and cell.roots == {cell} and cell not in stack.memory.roots
+        orders = [stack.order, order_of(item.layout)]
+        return replace(
+            stack,
+            memory=memory,
+            order=(merged_order(orders), max((long for _, long in orders), key=len)),
+            has_gaps=stack.has_gaps or has_gaps(item),
+            are_distinct=stack.are_distinct and is_new,
+        )
+
+    def _checked(self, stack: Stack, item: Any) -> None:
+        rank = len(spec_of(stack.data).shape) - (stack.ragged is None)
+        if kind_of(item) is not stack.kind or (
+            stack.kind is Tensor and (item.ndim, item.dtype) != (rank, spec_of(stack.data).dtype)
+        ):
+            raise Unjoinable("a list whose length depends on data holds items of several types")
+
+    def appended(self, stack: Stack, item: Any, site: Site, since: int) -> Stack:
+        self._checked(stack, item)
+        read = self.recorder.read
+        if stack.kind is not Tensor:
+            row = cast(item, _DTYPES[stack.kind]).reshape((1,))
+            return replace(stack, data=read(concat([self.tensor(stack.data), row], 0)))
+        stack = self._holding(stack, item, site, since)
+        shape = self.tensor(stack.data).shape[stack.ragged is None :]
+        for axis, (old, new) in enumerate(zip(shape, item.shape, strict=True)):
+            if not known(old == new):
+                stack = self.made_ragged(stack, axis)
+        if stack.ragged is None:
+            return replace(
+                stack, data=read(concat([self.tensor(stack.data), item.unsqueeze(0)], 0))
+            )
+        data = concat([self.tensor(stack.data), item], stack.ragged)
+        end = cast(data.shape[stack.ragged], INT64).reshape((1,))
+        return replace(stack, data=read(data), ends=read(concat([self.tensor(stack.ends), end], 0)))
+
+    def made_ragged(self, stack: Stack, axis: int) -> Stack:
+        if stack.ragged == axis:
+            return stack
+        if stack.ragged is not None:
+            raise Unjoinable("a list whose length depends on data holds tensors of many shapes")
+        count, size = self.length(stack), self.tensor(stack.data).shape[axis + 1]
+        data, ends = map(self.recorder.read, (self._merged(stack, axis), (iota(count) + 1) * size))
+        return replace(stack, data=data, ragged=axis, ends=ends)
+
+    def _merged(self, stack: Stack, axis: int) -> Tensor:
+        data = self.tensor(stack.data).move_axis(0, axis)
+        before, (count, size, *after) = data.shape[:axis], data.shape[axis:]
+        return data.reshape((*before, count * size, *after))
+
+    def item(self, stack: Stack, index: Any) -> Any:
+        index, data = position(index, self.length(stack)), self.tensor(stack.data)
+        if stack.kind is not Tensor:
+            return data.select(0, index).item()
+        stack.memory.checked()
+        if stack.ragged is None:
+            part = data.select(0, index)
+        else:
+            bounds = concat([iota(1), self.tensor(stack.ends)], 0)
+            start, end = (bounds.select(0, index + offset).item() for offset in (0, 1))
+            part = data.narrow(stack.ragged, start, end - start)
+        item = self.recorder.fresh(self.recorder.read(part), stack.order[0])
+        assert stack.memory.site
+        item.cell.may_be(stack.memory.roots, stack.memory.site)
+        item.cell.vague = stack.memory.roots
+        item.cell.may_have_gaps = stack.memory.site if stack.has_gaps else None
+        return item
+
+    def replaced(self, stack: Stack, index: Any, item: Any, site: Site) -> Stack | None:
+        self._checked(stack, item)
+        index, data = position(index, self.length(stack)), self.tensor(stack.data)
+        if stack.kind is not Tensor:
+            item = cast(item, _DTYPES[stack.kind])
+        elif stack.ragged is None and all(map(known, map(operator.eq, item.shape, data.shape[1:]))):
+            stack = replace(self._holding(stack, item, site, 0), are_distinct=False)
+        else:
+            return None
+        write = p.UpdateSlice((index, *[0] * item.ndim), (1,) * data.ndim)
+        return replace(stack, data=self.recorder.read(apply(write, data, item.unsqueeze(0))))
+
+    def joined(self, stack: Stack, dim: int, is_new_axis: bool) -> Tensor | None:
+        """`torch.stack` or `torch.cat`, or None if the items do not allow it here."""
+        stack.memory.checked()
+        rank, data = len(stack.order[0]), self.tensor(stack.data)
+        is_plain = list(stack.order[0]) == sorted(stack.order[0]) or rank + is_new_axis < 4
+        if not is_plain or not -rank - is_new_axis <= dim < rank + is_new_axis:
+            return None
+        require(self.length(stack) > 0, "expected a non-empty list of Tensors")
+        axis = dim % (rank + is_new_axis)
+        if stack.ragged is None:
+            return (data.move_axis(0, axis) if is_new_axis else self._merged(stack, axis)).owned()
+        if not is_new_axis:
+            return data.owned() if axis == stack.ragged else None
+        count, ragged = self.length(stack), stack.ragged
+        size = data.shape[ragged] // count
+        even = self.tensor(stack.ends) == (iota(count) + 1) * size
+        data = apply(p.Check("stack expects each tensor to be equal size"), data, even)  # type: ignore[assignment]
+        rows = data.reshape((*data.shape[:ragged], count, size, *data.shape[ragged + 1 :]))
+        return rows.move_axis(ragged, axis).owned()

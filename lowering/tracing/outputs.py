@@ -1,0 +1,226 @@
+"""What a call leaves behind: its results, and what it has changed in the state and arguments."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.ir import SSAValue
+
+from verglas.dialects.lin import spec_of
+from verglas.dialects.literals import Dense, Ref, View
+from verglas.lowering import boundary as b
+from verglas.lowering.boundary import Exit, Output, Result
+from verglas.lowering.refusal import Refusal
+from verglas.lowering.tracing.boxes import Box, Conflict, Unjoinable
+from verglas.lowering.tracing.calls import Calls, Message
+from verglas.lowering.tracing.containers import Container, Stack
+from verglas.lowering.tracing.inputs import Input
+from verglas.lowering.tracing.joins import UNDEFINED, Join, Make, SelfJoining
+from verglas.lowering.tracing.tensors import Cell, Real, Traced
+from verglas.operators import primitives as p
+from verglas.operators.primitives import Spec
+from verglas.operators.sizes import Size
+from verglas.operators.symbolic import Flag, Symbolic, unwrap
+from verglas.operators.tensor import Tensor
+
+MOST_EXITS = 16
+
+
+@dataclass
+class Exits(SelfJoining):
+    exits: list[Exit]
+    taken: Size
+    """The position of the one that the call takes."""
+    results: dict[Result, SSAValue | Size]
+
+    def joined(self, other: Exits, join: Join) -> Make:
+        if len(self.exits) + len(other.exits) > MOST_EXITS:
+            raise Unjoinable("it can end in too many ways that differ in more than sizes")
+        taken, makers = join.size([self.taken, other.taken + len(self.exits)]), {}
+        for result in {**self.results, **other.results}:
+            pair = [exits.results.get(result, UNDEFINED) for exits in (self, other)]
+            makers[result] = join.size(pair) if result.dtype is None else join.tensor_value(pair)
+
+        def make(filling: Any) -> Exits:
+            results = {
+                result: join.filled_size(x, filling) if result.dtype is None else x(filling)
+                for result, x in makers.items()
+            }
+            return Exits(self.exits + other.exits, join.filled_size(taken, filling), results)
+
+        return make
+
+
+class Outputs:
+    """Describes one exit. With `by_value`, every tensor's elements are a result as well."""
+
+    def __init__(self, calls: Calls, by_value: bool) -> None:
+        self.calls, self.inputs, self.graph = calls, calls.inputs, calls.graph
+        self.by_value = by_value
+        self.results: dict[Result, SSAValue | Size] = {}
+        self.values: dict[Output, Result] = {}
+        self._counts: Counter[Any] = Counter()
+        self._made: dict[int, tuple[Output, Any]] = {}
+        self._visible: dict[Box, None] = {}
+
+    def assigned(self) -> dict[b.Slot, Any]:
+        slots = self.inputs.slots.items()
+        return {place: box.value for place, box in slots if not self._is_given(box.value, place)}
+
+    def _is_given(self, value: Any, place: b.Place) -> bool:
+        found = self.inputs.found[place]
+        return value is found or (value is found.opened and isinstance(value, Tensor | Container))
+
+    def refilled(self) -> list[Container]:
+        return [box for box in self.inputs.containers if box.value is not box.initial]
+
+    def exits(self, returned: Sequence[Any]) -> Exits:
+        assigned, refilled = self.assigned(), self.refilled()
+        for box in (*self.inputs.cells, *self.inputs.containers):
+            box.checked()
+            self._visible[box] = None
+        held = [box.value for box in refilled]
+        self._visible |= dict.fromkeys(
+            self._boxes_in([*returned, *assigned.values(), *held], set())
+        )
+        way_out = Exit(
+            [*map(self.output, returned)],
+            {place: self.output(value) for place, value in assigned.items()},
+            {box.place: self._contents(box) for box in refilled if box.place},
+            self.values,
+        )
+        return Exits([way_out], 0, self.results)
+
+    def _boxes_in(self, value: Any, seen: set[Box]) -> Iterator[Box]:
+        if isinstance(value, Traced) and not isinstance(value, Real):
+            yield value.cell
+        elif isinstance(value, Stack):
+            yield value.memory
+        elif isinstance(value, Container) and value not in seen and not value.is_literal:
+            seen.add(value)
+            yield value
+            held = value.checked()
+            yield from self._boxes_in(
+                held if isinstance(held, Stack) else self.calls.contents(value), seen
+            )
+        elif isinstance(value, list | tuple | dict):
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from self._boxes_in(item, seen)
+
+    def _shared_roots(self, box: Box) -> set[Box]:
+        """Those of its roots that something else which outlives the call has too."""
+        return {
+            root
+            for root in box.roots
+            if any(other is not box and other in self._visible for other in root.sharers)
+        }
+
+    def _result(self, value: SSAValue | Size) -> Result:
+        spec = spec_of(value) if isinstance(value, SSAValue) else None
+        kind = (None, 0) if spec is None else (spec.dtype, len(spec.shape))
+        result = Result(*kind, self._counts[kind])
+        self._counts[kind] += 1
+        self.results[result] = value
+        return result
+
+    def _count(self, size: Size) -> b.Count:
+        size = self.graph.facts.simplified(size)
+        if isinstance(size, int):
+            return size
+        known = (r for r, x in self.results.items() if r.dtype is None and x == size)
+        return next(known, None) or self._result(size)
+
+    def output(self, value: Any) -> Output:
+        if isinstance(value, Input) and not self.by_value:
+            return b.Given(value.place)
+        if isinstance(value, Ref | View) and not self.by_value:
+            return b.Fixed(value)
+        value = self.calls.open(value)
+        if isinstance(value, Traced | Container) and not isinstance(value, Real):
+            if id(value) not in self._made:
+                describe = self._tensor if isinstance(value, Traced) else self._container
+                self._made[id(value)] = describe(value), value  # type: ignore[arg-type]
+                if self.by_value and isinstance(value, Traced):
+                    self.values[self._made[id(value)][0]] = self._result(value.read())
+            return self._made[id(value)][0]
+        match value:
+            case Real():
+                return b.NewNumber(float, self._result(value.read()))
+            case Flag():
+                return b.NewNumber(bool, self._result(unwrap(value.as_number())))
+            case Symbolic():
+                return b.NewNumber(int, self._result(unwrap(value)))
+            case tuple():
+                return b.NewContainer(tuple, (*range(len(value)),), (*map(self.output, value),))
+            case Message():
+                raise Refusal("it gives a string that is made at run time", value.op)
+        return b.Fixed(None if value is UNDEFINED else value)
+
+    def _container(self, box: Container) -> Output:
+        if box.place:
+            return b.Given(box.place)
+        if box.is_literal and not self.by_value:
+            return b.Fixed(box.value)
+        if box.site and self._shared_roots(box):
+            raise Conflict(box.site)
+        return self._contents(box)
+
+    def _contents(self, box: Container) -> b.NewContainer | b.Unstacked:
+        if isinstance(stack := box.checked(), Stack):
+            return self._unstacked(stack)
+        held = self.calls.contents(box)
+        keys = tuple(held) if isinstance(held, dict) else tuple(range(len(held)))
+        return b.NewContainer(type(held), keys, tuple(self.output(held[key]) for key in keys))
+
+    def _unstacked(self, stack: Stack) -> b.Unstacked:
+        data, memory = self.calls.stacks.tensor(stack.data), stack.memory
+        if stack.kind is not Tensor:
+            return b.Unstacked(b.NewTensor(self._result(data.read())), holds_numbers=True)
+        memory.checked()
+        is_plain = stack.are_distinct and stack.ragged is None and not stack.has_gaps
+        if not is_plain or not stack.order[0] or self._shared_roots(memory):
+            assert memory.site
+            raise Conflict(memory.site)
+        rows = self.calls.recorder.fresh(data.read(), (0, *(axis + 1 for axis in stack.order[0])))
+        return b.Unstacked(self.output(rows), holds_numbers=False)
+
+    def _tensor(self, x: Traced) -> Output:
+        cell = x.cell
+        if cell.may_have_gaps:
+            raise Conflict(cell.may_have_gaps)
+        if cell.site and (shared := self._shared_roots(cell) - {cell}):
+            explained = {option.cell for option in cell.options.values()} - cell.vague
+            if x.views or not shared <= explained:
+                raise Conflict(cell.site)
+            options = {n: self.output(x) for n, x in cell.options.items() if x.cell in shared}
+            return b.OneOf(self._result(cell.selector), options, self._in_own_memory(x))
+        return self._in_own_memory(x)
+
+    def _in_own_memory(self, x: Traced) -> Output:
+        cell = x.cell
+        if id(cell) not in self._made:
+            self._made[id(cell)] = self._memory(cell), cell
+        base = self._made[id(cell)][0]
+        is_whole = isinstance(base, b.Given | b.Fixed) or list(cell.order) == sorted(cell.order)
+        if is_whole and not x.views:
+            return base
+        offset, steps, _ = x.placement
+        counts = [tuple(map(self._count, values)) for values in (x.sizes, steps)]
+        return b.NewView(base, x.dtype, self._count(offset), *counts)
+
+    def _memory(self, cell: Cell) -> Output:
+        if cell.place:
+            return b.Given(cell.place)
+        if cell.constant is not None:
+            return b.Fixed(Dense(cell.constant))
+        return b.NewTensor(self._result(in_memory_order(self.calls, cell)))
+
+
+def in_memory_order(calls: Calls, cell: Cell) -> SSAValue:
+    value = calls.graph.current(cell.checked())
+    shape, dtype = spec_of(value)
+    turned = Spec(tuple(shape[axis] for axis in cell.order), dtype)
+    return calls.graph.apply(p.Permute(cell.order), [value], turned)

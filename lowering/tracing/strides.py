@@ -1,0 +1,170 @@
+"""Where a traced tensor would lie in memory. That decides what is a view, and what is a copy."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from verglas.lowering.tracing.graph import Graph
+from verglas.operators import primitives as p
+from verglas.operators import sizes
+from verglas.operators.conditions import Comparison
+from verglas.operators.dtypes import Array, DType
+from verglas.operators.primitives import Primitive, Shape
+from verglas.operators.sizes import Size
+
+Sizes = tuple[Size, ...]
+AreEqual = Callable[[Size, Size], bool]
+
+
+class Layout(NamedTuple):
+    offset: Size
+    strides: Sizes
+    model: Array
+    """Never read. It has the tensor's order and gaps, and its very strides if they are static."""
+
+
+@lru_cache(maxsize=4096)
+def model_array(shape: Shape, strides: Shape, dtype: DType) -> Array:
+    return as_strided(np.empty(1, dtype), shape, [step * dtype.itemsize for step in strides])
+
+
+def dense_strides(shape: Sequence[Size], order: Sequence[int] | None) -> Any:
+    strides, step = [1] * len(shape), 1
+    for axis in reversed(order or range(len(shape))):
+        strides[axis], step = step, step * (shape[axis] or 1)  # type: ignore[assignment]
+    return tuple(strides)
+
+
+def order_of(array: Array) -> tuple[Shape, Shape]:
+    """Axes from outermost to innermost, and those that advance. The others keep their position."""
+    long = [axis for axis, size in enumerate(array.shape) if size > 1 and array.strides[axis]]
+    ranked = sorted(long, key=lambda axis: -abs(array.strides[axis])) if array.size else long
+    rest = iter(ranked)
+    return tuple(next(rest) if axis in long else axis for axis in range(array.ndim)), tuple(ranked)
+
+
+def _model_shape(graph: Graph, shape: Sizes) -> Shape:
+    """A size that varies is taken to be more than 1, where the order of axes is plainest."""
+    return tuple([n if isinstance(n, int) else max(graph.typical(n), 2) for n in shape])
+
+
+def dense(graph: Graph, shape: Sizes, dtype: DType, order: Shape | None) -> Layout:
+    sample = _model_shape(graph, shape)
+    strides = dense_strides(sample, order)
+    model = model_array(sample, strides, dtype)
+    return Layout(0, strides if sample == shape else dense_strides(shape, order), model)
+
+
+def strided(
+    graph: Graph, offset: Size, shape: Sizes, strides: Sizes, dtype: DType, depths: Sequence[Any]
+) -> Layout:
+    """`depths` sort the axes from the innermost outwards."""
+    sample = _model_shape(graph, shape)
+    if sizes.is_static(shape + strides):
+        return Layout(offset, strides, model_array(sample, strides, dtype))
+    modelled, step, span = [0] * len(shape), 1, 1
+    for axis in sorted(range(len(shape)), key=lambda axis: (depths[axis], shape[axis] != 1, -axis)):
+        if shape[axis] == 1:
+            modelled[axis] = step if strides[axis] != 0 else 0
+        elif strides[axis] != 0:
+            modelled[axis] = step if graph.facts.are_equal(strides[axis], span) else step + 1
+            step, span = modelled[axis] * max(sample[axis], 1), strides[axis] * shape[axis]  # type: ignore[assignment]
+    return Layout(offset, strides, model_array(sample, tuple(modelled), dtype))
+
+
+def viewed(
+    graph: Graph, old: Layout, before: Sizes, view: Primitive, shape: Sizes, same: AreEqual
+) -> Layout | None:
+    """None for a reshape that has to copy."""
+    offset, strides = graph.facts.simplified((old.offset, old.strides))
+    if isinstance(view, p.Slice):
+        offset += sum(start * step for start, step in zip(view.starts, strides, strict=True))
+    dtype, depths = old.model.dtype, [(abs(step),) for step in old.model.strides]
+    is_static = sizes.is_static((before, strides, *vars(view).values()))
+    if is_static and old.model.shape == before:
+        try:
+            is_reshape = isinstance(view, p.Reshape)
+            model = (
+                old.model.reshape(shape, copy=False) if is_reshape else view.evaluator()(old.model)
+            )  # type: ignore[arg-type]
+        except ValueError:
+            return None
+        return Layout(offset, tuple([step // dtype.itemsize for step in model.strides]), model)
+    axes: list[tuple[Size, tuple[int, ...]]] | None
+    match view:
+        case p.Permute(order):
+            axes = [(strides[axis], depths[axis]) for axis in order]
+        case p.Slice(steps=steps):
+            axes = [(a * b, depth) for a, b, depth in zip(strides, steps, depths, strict=True)]
+        case p.Broadcast():
+            new = len(shape) - len(before)
+            kept = zip(before, shape[new:], strides, depths, strict=True)
+            axes = [(0, (0,))] * new + [(s, d) if a == b else (0, (0,)) for a, b, s, d in kept]
+        case p.Reindex(steps=rows):
+            axes = [_moved(graph, row, strides, depths) for row in rows]
+        case _:
+            axes = _reshaped(before, strides, depths, shape, same)
+    if axes is None:
+        return None
+    return strided(graph, offset, shape, tuple(s for s, _ in axes), dtype, [d for _, d in axes])
+
+
+def _moved(graph: Graph, steps: Sizes, strides: Sizes, depths: Sequence[Any]) -> tuple[Size, Any]:
+    moves = [(*d, graph.typical(n)) for d, n in zip(depths, steps, strict=True) if n != 0]
+    return sum(a * b for a, b in zip(steps, strides, strict=True)), max(moves, default=(0,))
+
+
+def _reshaped(
+    before: Sizes, strides: Sizes, depths: Sequence[Any], shape: Sizes, same: AreEqual
+) -> list[tuple[Size, Any]] | None:
+    """Each run of axes that is evenly spaced can be cut up anew, and no other."""
+    runs: list[tuple[Size, Size, Any]] = []
+    for size, stride, depth in reversed([*zip(before, strides, depths, strict=True)]):
+        if size == 1:
+            continue
+        if runs and (same(stride, runs[-1][0] * runs[-1][1]) or same(size, 1)):
+            runs[-1] = (runs[-1][0] * size, *runs[-1][1:])
+        else:
+            runs[len(runs) - bool(runs and same(runs[-1][0], 1)) :] = [(size, stride, depth)]
+    runs, axes = runs or [(1, 1, (1,))], list[tuple[Size, Any]]()
+    covered: Size = 1
+    for size in reversed(shape):
+        if len(runs) > 1 and size != 1 and same(covered, runs[0][0]):
+            covered, runs = 1, runs[1:]
+        axes.append((runs[0][1] * covered, (*runs[0][2], len(axes))))
+        covered *= size
+    if len(runs) > 1 and not same(math.prod(before), 0):
+        return None
+    return axes[::-1]
+
+
+def is_contiguous(shape: Sizes, strides: Sizes, same: AreEqual) -> bool:
+    span: Size = 1
+    for size, stride in reversed([*zip(shape, strides, strict=True)]):
+        if size != 1 and not same(stride, span) and not same(size, 1):
+            return same(math.prod(shape), 0)
+        span *= size
+    return True
+
+
+class Comparer:
+    """Compares sizes for layouts. Unless it is `exact`, what may differ is taken to."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.exact = self.guessed = False
+
+    def __call__(self, left: Size, right: Size) -> bool:
+        if left == right or (isinstance(left, int) and isinstance(right, int)):
+            return left == right
+        truth = self.graph.truth(Comparison("eq", left, right))
+        if isinstance(truth, bool) or self.exact:
+            return bool(truth)
+        self.guessed = True
+        return False

@@ -1,0 +1,280 @@
+"""Mutable, aliasing tensors in terms of immutable values.
+
+A piece of memory is a cell, which holds its current value. A tensor is a cell and a chain of views:
+a read replays the chain, and a write scatters back through it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from xdsl.ir import SSAValue
+
+from verglas.dialects.lin import spec_of
+from verglas.errors import ProgramError
+from verglas.lowering.boundary import Place
+from verglas.lowering.refusal import Refusal
+from verglas.lowering.tracing import strides
+from verglas.lowering.tracing.boxes import BEFORE_THE_CALL, Box, Conflict, Site
+from verglas.lowering.tracing.graph import Graph
+from verglas.lowering.tracing.strides import Comparer, Layout, Sizes
+from verglas.operators import primitives as p
+from verglas.operators import sizes
+from verglas.operators.conditions import Comparison
+from verglas.operators.dtypes import FLOAT32, Array, DType
+from verglas.operators.primitives import Primitive, Shape, Spec
+from verglas.operators.sizes import Size
+from verglas.operators.symbolic import unwrap
+from verglas.operators.tensor import Tensor, iota
+from verglas.transforms.lin_canonicalize import constant_of
+
+
+class Cell(Box):
+    def __init__(self, value: SSAValue, born: int, layout: Layout, order: Shape | None) -> None:
+        super().__init__(value, born)
+        self.spec, self.layout = spec_of(value), layout
+        self.order = order or tuple(range(len(self.spec.shape)))
+        self.place: Place | None = None
+        """Where it is found, if the memory exists before the call."""
+        self.constant: Array | None = None
+        """Its elements, if it is a constant of the model."""
+        self.unwritable: str | None = None
+        self.writer: Any = None
+        """The last op that wrote it."""
+        self.may_have_gaps: Site | None = None
+        """Set if it stands for tensors of which not all are dense."""
+        self.selector: Size = 0
+        self.options: dict[int, Traced] = {}
+        """The tensors that it may be, by the value of `selector`."""
+        self.vague: frozenset[Box] = frozenset()
+        """The roots that it may be in ways that the options do not tell."""
+
+
+class Traced(Tensor):
+    __slots__ = ("_facts", "_shape", "cell", "offset", "recorder", "steps", "views")
+
+    def __init__(
+        self,
+        recorder: TensorRecorder,
+        cell: Cell,
+        views: tuple[tuple[Primitive, Spec], ...] = (),
+        layout: Layout | None = None,
+        weak: DType | None = None,
+    ) -> None:
+        self.recorder, self.cell, self.views = recorder, cell, views
+        self.offset, self.steps, self.layout = layout or cell.layout
+        self.dtype, self.weak, self._facts = cell.spec.dtype, weak, None
+
+    @property
+    def sizes(self) -> Sizes:
+        """The shape as IR has it."""
+        spec = self.views[-1][1] if self.views else self.cell.spec
+        return self.recorder.graph.facts.simplified(spec.shape)  # type: ignore[no-any-return]
+
+    @property
+    def shape(self) -> Shape:  # type: ignore[override]
+        graph = self.recorder.graph
+        if self._facts is not graph.facts:
+            shape = [n if type(n) is int else graph.size(n) for n in self.sizes]
+            self._facts, self._shape = graph.facts, tuple(shape)  # type: ignore[assignment]
+        return self._shape
+
+    @property
+    def placement(self) -> Layout:
+        """Operators may have changed the model's strides along axes of size 1."""
+        if self.layout.shape == self.sizes and sizes.is_static(self.steps):
+            pairs = zip(self.sizes, self.steps, self.strides, strict=True)
+            steps = tuple([hint if size == 1 else step for size, step, hint in pairs])
+            return Layout(self.offset, steps, self.layout)
+        return Layout(self.offset, self.steps, self.layout)
+
+    def stages(self, base: SSAValue | None = None) -> list[SSAValue]:
+        """The cell's value, and what each view makes of it."""
+        graph = self.recorder.graph
+        values = [graph.current(self.cell.checked()) if base is None else base]
+        dtype, simplified = spec_of(values[0]).dtype, graph.facts.simplified
+        for view, spec in self.views:
+            shape = simplified(spec.shape)
+            if isinstance(view, p.Reshape):
+                values.append(graph.reshaped(values[-1], shape))
+            else:
+                values.append(
+                    graph.apply(view.map_fields(simplified), values[-1:], Spec(shape, dtype))
+                )
+        return values
+
+    def read(self) -> SSAValue:
+        return self.stages()[-1]
+
+    def numpy(self) -> Array:
+        constant = constant_of(self.read())
+        if constant is None:
+            raise Refusal("it needs the elements of a tensor")
+        return constant
+
+    def memory(self) -> Array:
+        if self.cell.constant is None:
+            raise Refusal("it views a complex tensor in a way that compiled code cannot")
+        return self.numpy()
+
+    def item(self) -> Any:
+        return self.recorder.item(self)
+
+    def tolist(self) -> Any:
+        if (constant := constant_of(self.read())) is not None:
+            return constant.tolist()
+        if not self.ndim:
+            return self.item()
+        return [self.select(0, index).tolist() for index in range(self.shape[0])]
+
+    def shares_memory(self, other: Tensor) -> bool:
+        return isinstance(other, Traced) and other.cell is self.cell
+
+    def _comparer(self) -> Comparer:
+        if self.cell.may_have_gaps and self.recorder.same.exact:
+            raise Conflict(self.cell.may_have_gaps)
+        return self.recorder.same
+
+    @property
+    def is_contiguous(self) -> bool:
+        steps = self.recorder.graph.facts.simplified(self.steps)
+        return strides.is_contiguous(self.sizes, steps, self._comparer())
+
+    def viewed(self, view: Primitive, shape: Sizes) -> Traced | None:
+        recorder = self.recorder
+        same = self._comparer() if isinstance(view, p.Reshape) else recorder.same
+        layout = strides.viewed(recorder.graph, self.placement, self.sizes, view, shape, same)
+        views = (*self.views, (view, Spec(shape, self.dtype)))  # type: ignore[arg-type]
+        return None if layout is None else Traced(recorder, self.cell, views, layout)
+
+    def can_view(self, shape: Sequence[int]) -> bool:
+        return self.viewed(p.Reshape(unwrap(shape)), unwrap(shape)) is not None
+
+    def owned(self, order: Shape | None = None, others: Sequence[Tensor] = ()) -> Tensor:
+        return self.recorder.fresh(self.read(), order)
+
+    def store(self, value: Tensor) -> None:
+        cell, recorder = self.cell, self.recorder
+        graph = recorder.graph
+        if cell.constant is not None:
+            raise ProgramError("the tensor is read-only")
+        if cell.may_have_gaps:
+            raise Conflict(cell.may_have_gaps)
+        if cell.unwritable:
+            raise Refusal(cell.unwritable)
+        if all(isinstance(view, p.Reshape | p.Permute | p.Slice) for view, _ in self.views):
+            whole = self._through_views(recorder.read(value))
+        else:
+            base = Traced(recorder, cell)
+            positions = self.stages(recorder.read(iota(base.size).reshape(base.shape)))[-1]
+            operands = [base.reshape([base.size]), value, recorder.fresh(positions)]
+            whole = recorder.read(recorder.apply(p.Scatter("set"), operands).reshape(base.shape))
+        cell.note_write()
+        cell.writer = graph.op
+        graph.set(cell, whole)
+
+    def _through_views(self, value: SSAValue) -> SSAValue:
+        graph = self.recorder.graph
+        for (view, _), before in reversed(list(zip(self.views, self.stages(), strict=False))):
+            spec = spec_of(before)
+            if isinstance(view, p.Slice):
+                update = p.UpdateSlice(*graph.facts.simplified((view.starts, view.steps)))
+                value = graph.apply(update, [before, value], spec)
+            elif isinstance(view, p.Permute):
+                value = graph.apply(view.inverse(), [value], spec)
+            else:
+                value = graph.reshaped(value, spec.shape)
+        return value
+
+    def __repr__(self) -> NoReturn:
+        raise Refusal("it prints a tensor")
+
+
+class Real(Traced):
+    """A float that is known only at run time."""
+
+    __slots__ = ("example",)
+
+    def __init__(self, recorder: TensorRecorder, value: SSAValue, example: float | None) -> None:
+        super().__init__(recorder, recorder.fresh(value).cell, weak=FLOAT32)
+        self.example = example
+
+
+class TensorRecorder:
+    """While it is the `RECORDER`, operators add to a graph instead of computing."""
+
+    item: Callable[[Traced], Any]
+    repeat: Callable[[Any, Callable[[Any], None]], None]
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.same = graph, Comparer(graph)
+        self._options: dict[int, tuple[int, Traced]] = {}
+
+    def option_number(self, x: Traced) -> int:
+        """Names a tensor among those that a joined one may be."""
+        return self._options.setdefault(id(x), (len(self._options) + 1, x))[0]
+
+    def _holding(self, array: Array, born: int) -> Traced:
+        steps = tuple([step // array.itemsize for step in array.strides])
+        layout = Layout(0, steps, strides.model_array(array.shape, steps, array.dtype))
+        return Traced(self, Cell(self.graph.constant(array), born, layout, None))
+
+    def constant(self, array: Array) -> Traced:
+        tensor = self._holding(array, BEFORE_THE_CALL)
+        tensor.cell.constant, tensor.cell.roots = array, frozenset()
+        return tensor
+
+    def lift(self, tensor: Tensor) -> Traced:
+        """An operator's own table or number, as a tensor that the program may then write."""
+        if isinstance(tensor, Traced):
+            return tensor
+        order = sorted(range(tensor.ndim), key=lambda axis: -abs(tensor.strides[axis]))
+        is_plain = tensor.is_contiguous
+        return self.fresh(self.graph.constant(tensor.layout), None if is_plain else tuple(order))
+
+    def read(self, tensor: Tensor) -> SSAValue:
+        return tensor.read() if isinstance(tensor, Traced) else self.graph.constant(tensor.layout)
+
+    def fresh(self, value: SSAValue, order: Shape | None = None) -> Traced:
+        layout = strides.dense(self.graph, *spec_of(value), order)
+        return Traced(self, Cell(value, self.graph.tick(), layout, order))
+
+    def apply(self, primitive: Primitive, operands: Sequence[Tensor]) -> Tensor:
+        shape, dtype = primitive.infer(*operands)
+        if not all(type(size) is int for x in operands for size in x.shape):
+            operands = self._stretched(primitive, operands, shape)
+        spec, primitive = Spec(unwrap(shape), dtype), primitive.map_fields(unwrap)
+        if not primitive.is_view:
+            return self.fresh(self.graph.apply(primitive, [*map(self.read, operands)], spec))
+        source = self.lift(operands[0])
+        if (view := source.viewed(primitive, spec.shape)) is not None:
+            return view
+        return self.fresh(self.graph.reshaped(source.read(), spec.shape))
+
+    def _stretched(self, primitive: Primitive, operands: Sequence[Tensor], shape: Shape) -> Any:
+        """Primitives broadcast only an axis that is 1 for sure. Others are repeated beforehand."""
+        match primitive:
+            case p.Elementwise() | p.Select() | p.Broadcast():
+                return [self._stretch(x, shape) for x in operands]
+            case p.Matmul():
+                return [self._stretch(x, shape[:-2] + x.shape[-2:]) for x in operands]
+            case p.Gather() | p.Scatter():
+                first = 1 + isinstance(primitive, p.Scatter)
+                common = p.broadcast_shapes(*(index.shape for index in operands[first:]))
+                return [*operands[:first], *(self._stretch(x, common) for x in operands[first:])]
+        return operands
+
+    def _stretch(self, x: Tensor, shape: Shape) -> Tensor:
+        old, new = unwrap(x.shape), unwrap(shape)[len(shape) - x.ndim :]
+        if all(a in (1, b) for a, b in zip(old, new, strict=True)):
+            return x
+        new = tuple(1 if a == 1 else b for a, b in zip(old, new, strict=True))
+        rows = []
+        for axis, (a, b) in enumerate(zip(old, new, strict=True)):
+            step = 1 if a == b else self.graph.choose(Comparison("eq", a, b), 1, 0)
+            rows.append(tuple(step if other == axis else 0 for other in range(x.ndim)))
+        stretched = self.lift(x).viewed(p.Reindex(new, tuple(rows)), new)
+        assert stretched is not None
+        stretched.weak = x.weak
+        return stretched

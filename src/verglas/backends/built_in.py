@@ -1,0 +1,50 @@
+"""The built-in backends. They take what lowers to lin, and differ in how they run that."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from xdsl.dialects import func
+from xdsl.ir import Operation
+
+from verglas.backends import Backend
+from verglas.backends.segments import Segment, Stream
+from verglas.lowering.tracing import can_lower
+from verglas.operators.types import Type
+
+if TYPE_CHECKING:
+    from verglas.lowering.boundary import Lowered
+    from verglas.runtime.hosting import Version
+    from verglas.runtime.program import Program
+
+
+class LoweringBackend(Backend):
+    keeps_aliasing = True
+
+    def takes(self, op: Operation) -> bool:
+        return can_lower(op)
+
+    def passes(self, type_: Type) -> bool:
+        return True
+
+    def compile(self, segment: func.FuncOp, program: Program) -> Callable[..., Any]:
+        return Stream(Segment.of(segment, program.code, self.version), program).call
+
+    @abstractmethod
+    def version(self, lowered: Lowered, threads: int | None) -> Version: ...
+
+
+class NumpyBackend(LoweringBackend):
+    def version(self, lowered: Lowered, threads: int | None) -> Version:
+        from verglas.runtime.numpy_version import NumpyVersion
+
+        return NumpyVersion(lowered)
+
+
+class NativeBackend(LoweringBackend):
+    def version(self, lowered: Lowered, threads: int | None) -> Version:
+        from verglas.runtime.native import NativeVersion
+
+        return NativeVersion(lowered, threads)

@@ -1,0 +1,171 @@
+"""Decides, call by call, whether a segment runs a version it has, gets another, or is interpreted."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any, NamedTuple
+
+from xdsl.dialects import func
+from xdsl.ir import Operation
+
+from verglas.dialects import lin, script
+from verglas.dialects.aten import display_name
+from verglas.dialects.locations import place
+from verglas.errors import UnsupportedError
+from verglas.headroom import headroom
+from verglas.lowering.boundary import Lowered
+from verglas.lowering.history import History
+from verglas.lowering.refusal import Overlap, Refusal, WouldRaise
+from verglas.lowering.tracing import lower
+from verglas.runtime.hosting import MISS, Version
+from verglas.runtime.interpreter import translate
+from verglas.runtime.program import Code, Program
+from verglas.state.heap import Heap
+
+MOST_VERSIONS = 64
+_LASTING = 3
+"""How often arguments must overlap before that is taken to be the rule."""
+
+Engine = Callable[[Lowered, int | None], Version]
+
+
+class Compiled(NamedTuple):
+    version: Version
+    function: func.FuncOp
+
+
+class Segment:
+    """What all streams share of a segment. Each change to it is one assignment, so that an
+    interrupt leaves it whole."""
+
+    def __init__(self, function: func.FuncOp, code: Code, engine: Engine) -> None:
+        self.function, self.code, self.engine = function, code, engine
+        self.is_required = script.FULLY_COMPILED in code.ir.attributes
+        self.history = History(patience=math.inf) if self.is_required else History()
+        self.compiled: tuple[Compiled, ...] = ()
+        """In the order in which they were made."""
+        self.partitioned: func.FuncOp | None = None
+        """A copy of the function that leaves out an op which has turned out not to lower."""
+        self.interpreted, self.reason = 0, ""
+        """How many calls that did not raise ran in the interpreter, and why the last did."""
+        self.overlaps = self.wait = self.patience = 0
+
+    @staticmethod
+    def of(function: func.FuncOp, code: Code, engine: Engine) -> Segment:
+        found: Segment = code.segments.setdefault(function, Segment(function, code, engine))
+        return found
+
+    def add(self, lowered: Lowered) -> None:
+        with headroom():
+            version = self.engine(lowered, self.code.threads)
+        self.compiled += (Compiled(version, lowered.function),)
+        self.history.versions = len(self.compiled)
+
+    def extend(self, arguments: Sequence[Any], heap: Heap) -> bool:
+        """Makes a version for a call, or notes why not. Gives whether it made one."""
+        self.wait -= 1
+        if self.partitioned or self.wait >= 0:
+            return False
+        if len(self.compiled) >= MOST_VERSIONS:
+            self.refuse(Refusal(f"it has needed {MOST_VERSIONS} versions"))
+            return False
+        before = {key: copy(values) for key, values in self.history.seen.items()}
+        try:
+            self.add(lower(self.function, arguments, heap, self.history))
+        except WouldRaise:  # a bad call says nothing about the good ones
+            self.history.seen.clear()
+            self.history.seen |= before
+        except UnsupportedError as refusal:
+            self.refuse(refusal)
+        else:
+            return True
+        return False
+
+    def refuse(self, refusal: UnsupportedError) -> None:
+        op: Operation | None = refusal.op if isinstance(refusal, Refusal) else None
+        if self.is_required:
+            where = f"{display_name(op)} at {place(op)}: " if op else ""
+            raise UnsupportedError(f"cannot be fully compiled: {where}{refusal}") from None
+        self.reason = str(refusal)
+        self.overlaps += isinstance(refusal, Overlap)
+        if op is None or isinstance(op, func.ReturnOp):
+            self.back_off()
+        elif not isinstance(refusal, Overlap) or self.overlaps >= _LASTING:
+            from verglas.transforms.repartition import without_op  # spares most runs the passes
+
+            with headroom():
+                self.partitioned = without_op(self.function, op, self.reason)
+
+    def missed_again(self) -> None:
+        """A version does not fit the very call that it was made for, as data belied a guess."""
+        if self.history.guesses:
+            self.history.guesses = False
+        else:
+            self.refuse(Refusal("what it assumed about sizes or numbers does not hold"))
+
+    def back_off(self) -> None:
+        """Leave ever more misses to the interpreter, so that lowering cannot dominate."""
+        self.wait = self.patience = 2 * self.patience + 1
+
+
+class Stream:
+    """A segment for one module's state."""
+
+    def __init__(self, segment: Segment, program: Program) -> None:
+        self.segment, self.program = segment, program
+        self.bound: dict[Compiled, Callable[..., Any]] = {}
+        self.versions: Sequence[Callable[..., Any]] = ()
+        self.interpreters: dict[func.FuncOp, Callable[..., Any]] = {}
+
+    def call(self, *arguments: Any) -> Any:
+        for version in self.versions:
+            if (result := version(*arguments)) is not MISS:
+                return result
+        return self.call_slowly(arguments)
+
+    def call_slowly(self, arguments: Sequence[Any]) -> Any:
+        segment, workspace = self.segment, self.program.workspace
+        workspace.recover()
+        has_raised, result = workspace.has_raised, MISS
+        if segment.compiled and (not segment.partitioned or self.versions):
+            result = self.try_versions(arguments)
+        for _ in range(2):
+            if result is not MISS or has_raised or workspace.has_raised:
+                break
+            with segment.code.lock:
+                is_new = len(segment.compiled) > len(self.bound)  # another stream made it
+                if not (is_new or segment.extend(arguments, self.program.heap)):
+                    break
+                if (result := self.try_versions(arguments)) is MISS and not (
+                    is_new or workspace.has_raised
+                ):
+                    segment.missed_again()
+        workspace.has_raised = False
+        return self.interpret(arguments) if result is MISS else result
+
+    def try_versions(self, arguments: Sequence[Any]) -> Any:
+        program, compiled = self.program, self.segment.compiled
+        if len(self.versions) < len(compiled):
+            for one in (one for one in compiled if one not in self.bound):
+                self.bound[one] = one.version.bind(program.heap, program.workspace)
+            # The least general is the fastest, and of those the latest is the likeliest.
+            ranked = sorted(compiled[::-1], key=lambda one: len(lin.typical_sizes(one.function)))
+            self.versions = [self.bound[one] for one in ranked]
+        while True:
+            program.workspace.has_raised = False
+            for version in self.versions:
+                if (result := version(*arguments)) is not MISS:
+                    return result
+            if not program.workspace.recover():
+                return MISS
+
+    def interpret(self, arguments: Sequence[Any]) -> Any:
+        segment = self.segment
+        function = segment.partitioned or segment.function
+        if function not in self.interpreters:
+            self.interpreters[function] = translate(function, self.program)
+        result = self.interpreters[function](*arguments)
+        segment.interpreted += function is segment.function
+        return result

@@ -1,0 +1,263 @@
+"""A lowered function on numpy, behind generated Python that does what its boundary asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from numpy.lib.stride_tricks import as_strided
+
+from verglas.dialects.literals import Ref, literal_key
+from verglas.errors import ProgramError
+from verglas.lowering import boundary as b
+from verglas.lowering.boundary import Boundary, Lowered, Output, Place
+from verglas.operators import conjugates, sizes
+from verglas.operators.dtypes import Array, DType
+from verglas.operators.facts import ANY_EXTENT, ANY_INT
+from verglas.operators.overload import FAILURES
+from verglas.runtime.hosting import MISS, Version, Workspace, holder_of
+from verglas.runtime.interpreter import translate_lowered
+from verglas.runtime.lin_source import WrongGuess
+from verglas.runtime.source import Source
+from verglas.state.heap import Heap
+
+
+class NumpyVersion(Version):
+    def __init__(self, lowered: Lowered) -> None:
+        self.boundary, self.function = lowered.boundary, translate_lowered(lowered.function)
+
+    def bind(self, heap: Heap, workspace: Workspace) -> Callable[..., Any]:
+        return host(self.boundary, self.function, heap, workspace)
+
+
+def host(
+    boundary: Boundary, function: Callable[..., Any], heap: Heap, workspace: Workspace
+) -> Callable[..., Any]:
+    """`function` takes the boundary's parameters, and gives a tuple of its results."""
+    return _Host(boundary, heap).write(function, workspace)
+
+
+class _Host:
+    def __init__(self, boundary: Boundary, heap: Heap) -> None:
+        self.boundary, self.heap, self.source = boundary, heap, Source()
+        self.refer, self.found = self.source.refer, dict[Place, str]()
+        self.count = 0
+
+    def write(self, function: Callable[..., Any], workspace: Workspace) -> Callable[..., Any]:
+        source, boundary, refer = self.source, self.boundary, self.refer
+        with source.suite("def main(*given)"):
+            for place, expectation in boundary.expected.items():
+                self.check(self.fetch(place), expectation)
+            for (first, second), is_same in boundary.identities.items():
+                self.require(f"({self.fetch(first)} is {self.fetch(second)}) is {is_same}")
+            if boundary.written:
+                arrays = ", ".join(
+                    map(self.fetch, dict.fromkeys([*boundary.written, *boundary.tensors]))
+                )
+                self.require(f"{refer(_can_write)}({len(boundary.written)}, {arrays})")
+            arguments = ", ".join(self.argument(*parameter) for parameter in boundary.parameters)
+            with source.suite("try"):
+                source.line(f"results = {refer(function)}({arguments})")
+            with source.suite(f"except {refer((ProgramError, *FAILURES))} as error"):
+                source.line(
+                    f"{refer(workspace)}.has_raised |= type(error) is not {refer(WrongGuess)}"
+                )
+                source.line(f"return {refer(MISS)}")
+            for number, way_out in enumerate(boundary.exits):
+                with source.suite(
+                    f"if results[0] == {number}" if boundary.exits[1:] else "if True"
+                ):
+                    self.leave_by(way_out)
+        return source.build("main")
+
+    def local(self, expression: str) -> str:
+        self.count += 1
+        self.source.line(f"x{self.count} = {expression}")
+        return f"x{self.count}"
+
+    def require(self, *conditions: str) -> None:
+        self.source.line(f"if not ({' and '.join(conditions)}): return {self.refer(MISS)}")
+
+    def where(self, place: Place) -> str:
+        if isinstance(place, b.Argument):
+            return f"given[{place.index}]"
+        if isinstance(place, b.Item):
+            return f"{self.fetch(place.container)}[{self.refer(place.key)}]"
+        holder, index = holder_of(place, self.heap)
+        return self.refer(holder) + ("" if index is None else f"[{index}]")
+
+    def fetch(self, place: Place) -> str:
+        if place not in self.found:
+            self.found[place] = self.local(self.where(place))
+        return self.found[place]
+
+    def check(self, value: str, expectation: b.Expectation) -> None:
+        refer = self.refer
+        match expectation:
+            case b.Exactly(None | bool() | Ref() as wanted):
+                self.require(f"{value} is {refer(self.heap.value(wanted))}")
+            case b.Exactly(int() | str() as wanted):
+                self.require(
+                    f"type({value}) is {refer(type(wanted))}", f"{value} == {refer(wanted)}"
+                )
+            case b.Exactly(wanted):
+                self.require(f"{refer(literal_key)}({value}) == {refer(literal_key(wanted))}")
+            case b.AnyNumber(kind, limits):
+                within = [f"{limits.low} <= {value} <= {limits.high}"] * (
+                    not ANY_INT.within(limits)
+                )
+                self.require(f"type({value}) is {refer(kind)}", *within)
+            case b.AnyContainer(kind, keys):
+                held = (
+                    f"(*{value},) == {refer(keys)}"
+                    if kind is dict
+                    else f"len({value}) == {len(keys)}"
+                )
+                self.require(f"type({value}) is {refer(kind)}", held)
+            case b.AnyTensor():
+                self.check_tensor(value, expectation)
+
+    def check_tensor(self, array: str, form: b.AnyTensor) -> None:
+        source, refer, width = self.source, self.refer, form.dtype.itemsize
+        self.require(
+            f"type({array}) is {refer(np.ndarray)}", f"{array}.dtype == {refer(form.dtype)}"
+        )
+        if not sizes.is_static(form.shape):
+            self.require(f"{array}.ndim == {len(form.shape)}")
+        for axis, size in enumerate(form.shape):
+            if not isinstance(size, int):
+                self.require(f"({size} := {array}.shape[{axis}]) <= {ANY_EXTENT.high}")
+        self.require(f"{array}.shape == {form.shape}")
+        for axis, least in form.gaps:
+            counts = f"{form.shape[axis]} > 1 and {array}.size"
+            source.line(
+                f"{form.strides[axis]} = {array}.strides[{axis}] // {width} if {counts} else {least}"
+            )
+            self.require(f"{form.strides[axis]} >= {least}")
+        if form.checks_every_stride:
+            self.require(f"{array}.strides == {tuple(step * width for step in form.strides)}")
+        elif form.is_dense:
+            self.require(f"{self.in_memory_order(array, form)}.flags.c_contiguous")
+        else:
+            axes = enumerate(zip(form.shape, form.strides, strict=True))
+            steps = [
+                f"({n} < 2 or {array}.strides[{a}] == {step * width})" for a, (n, step) in axes
+            ]
+            self.require(f"not {array}.size or {' and '.join(steps)}")
+
+    def in_memory_order(self, array: str, form: b.AnyTensor) -> str:
+        return (
+            array if list(form.order) == sorted(form.order) else f"{array}.transpose({form.order})"
+        )
+
+    def argument(self, place: Place, stride: int | None) -> str:
+        form, value = self.boundary.expected[place], self.fetch(place)
+        if isinstance(form, b.AnyTensor):
+            return (
+                self.in_memory_order(value, form) if stride is None else str(form.strides[stride])
+            )
+        assert isinstance(form, b.AnyNumber)
+        return f"{self.refer(np.array if form.kind is float else int)}({value})"
+
+    def leave_by(self, way_out: b.Exit) -> None:
+        found, made = dict(self.found), dict[Output, str]()
+        returned = [self.output(output, made) for output in way_out.returned]
+        targets, values = [], []
+        for place, output in (*way_out.assigned.items(), *way_out.refilled.items()):
+            values.append(self.output(output, made))
+            if place in way_out.assigned and output is way_out.assigned[place]:  # type: ignore[index]
+                targets.append(self.where(place))
+            elif isinstance(output, b.NewContainer) and output.kind is dict:
+                self.source.line(
+                    f"{self.fetch(place)}.clear(); {self.fetch(place)} |= {values.pop()}"
+                )
+            else:
+                targets.append(f"{self.fetch(place)}[:]")
+        if targets:  # in one statement, within which Python handles no signal
+            self.source.line(f"{', '.join(targets)} = {', '.join(values)}")
+        self.source.line(f"return {', '.join(returned)}")
+        self.found = found
+
+    def result(self, result: b.Count) -> str:
+        return (
+            str(result) if isinstance(result, int) else f"results[{self.boundary.results[result]}]"
+        )
+
+    def output(self, output: Output, made: dict[Output, str]) -> str:
+        if output not in made:
+            made[output] = self.local(self._output(output, made))
+        return made[output]
+
+    def _output(self, output: Output, made: dict[Output, str]) -> str:
+        refer = self.refer
+        match output:
+            case b.Given(place):
+                return self.fetch(place)
+            case b.Fixed(literal):
+                return refer(self.heap.value(literal))
+            case b.NewNumber(kind, result):
+                return f"{refer(kind)}({self.result(result)})"
+            case b.NewTensor(result):
+                return self.result(result)
+            case b.NewView(base, dtype, offset, shape, strides):
+                layout = ", ".join(
+                    f"[{', '.join(map(self.result, counts))}]" for counts in (shape, strides)
+                )
+                return f"{refer(_view)}({self.output(base, made)}, {refer(dtype)}, {self.result(offset)}, {layout})"
+            case b.NewContainer(kind, keys, items):
+                listed = f"[{', '.join(self.output(item, made) for item in items)}]"
+                return (
+                    f"dict(zip({refer(keys)}, {listed}))"
+                    if kind is dict
+                    else f"{refer(kind)}({listed})"
+                )
+            case b.Unstacked(stack, holds_numbers):
+                return (
+                    f"{self.output(stack, made)}.tolist()"
+                    if holds_numbers
+                    else f"[*{self.output(stack, made)}]"
+                )
+        assert isinstance(output, b.OneOf)
+        options = ", ".join(f"{n}: {self.output(x, made)}" for n, x in output.options.items())
+        return f"{{{options}}}.get({self.result(output.selector)}, {self.output(output.otherwise, made)})"
+
+
+def _view(
+    base: Array, dtype: DType, offset: int, shape: list[int], strides: Sequence[int]
+) -> Array:
+    width = dtype.itemsize
+    steps = [step * width for step in strides]
+    if 0 in shape:
+        return np.empty(shape, dtype)
+    if base.flags.c_contiguous and dtype.kind != "V":
+        return np.ndarray(shape, dtype, base, offset * width, steps)
+    return as_strided(base, [2, *shape], [offset * width, *steps])[1, ...]
+
+
+def _can_write(written: int, *arrays: Array) -> bool:
+    """Whether the first arrays are writable, and share no memory with any other."""
+    if not all(array.flags.writeable for array in arrays[:written]):
+        return False
+    if conjugates.LINKS and conjugates.is_linked(*arrays[:written]):
+        return False
+    views = [i for i, array in enumerate(arrays) if array.base is not None]
+    if len(views) <= 4 and len(set(map(id, arrays))) == len(arrays):
+        # Finding bounds is slow, and of distinct arrays only a view can overlap another.
+        pairs = ((i, j) for i in views for j in range(len(arrays) if i < written else written))
+        return not any(i != j and np.may_share_memory(arrays[i], arrays[j]) for i, j in pairs)
+    return all(first[1] <= second[0] for first, second in pairwise(_runs(written, arrays)))
+
+
+def _runs(written: int, arrays: Sequence[Array]) -> Iterator[tuple[int, int]]:
+    """The bounds of the arrays in order. Those that are only read merge where they overlap."""
+    runs: list[tuple[int, int, bool]] = []
+    spans = ((*byte_bounds(array), i < written) for i, array in enumerate(arrays) if array.size)
+    for start, end, writes in sorted(spans):
+        if runs and start < runs[-1][1] and not (writes or runs[-1][2]):
+            runs[-1] = (runs[-1][0], max(end, runs[-1][1]), False)
+        else:
+            runs.append((start, end, writes))
+    return (run[:2] for run in runs)
