@@ -156,10 +156,9 @@ class _Scheduler:
                 case scf.ForOp() | scf.WhileOp():
                     self.loop(op)
                 case lin.LinOp(results=[result]) if isinstance(result.type, lin.TensorType):
-                    _real_spec(result)
-                    value = self.tensor(op)
-                    if 0 in value.shape:
-                        value = Field.full(value.shape, 0, value.dtype)
+                    (shape, dtype), value = _real_spec(result), self.tensor(op)
+                    if 0 in shape:
+                        value = Field.full(value.shape if None in shape else shape, 0, dtype)
                     if not value.is_leaf and (
                         result in reused or len(value.nodes) > _LARGEST_EXPRESSION
                     ):

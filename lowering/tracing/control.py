@@ -23,6 +23,7 @@ from verglas.operators.symbolic import condition_of, greatest, unwrap
 
 Values = Sequence[Any]
 _MOST_ROUNDS = 8
+_DEEPEST = 200
 
 
 @dataclass
@@ -48,6 +49,8 @@ class Control:
         An arm that raises is an assertion, and the other goes on in line.
         """
         graph, start = self.graph, self.graph.tick()
+        if len(graph.scopes) > _DEEPEST:
+            raise Refusal("it lies behind too many run-time conditions", graph.op)
         op, cases = graph.op, (condition, negation(condition))
         ways, failures = [Scope(graph.facts), Scope(graph.facts)], dict[int, Exception]()
         try:
@@ -110,7 +113,7 @@ class Control:
         try:
             return action()
         except Undecided as question:
-            self.graph.roll_back(mark)
+            self.graph.rewind(mark, question.condition)
             return self.branch(question.condition, lambda: self.decided(action, site), site, True)
 
     def _settled(

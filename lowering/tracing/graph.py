@@ -79,6 +79,7 @@ class Mark(NamedTuple):
     known: int
     writes: int
     facts: Facts
+    time: int
 
 
 class Graph(Solver, Maker):
@@ -112,7 +113,7 @@ class Graph(Solver, Maker):
 
     def mark(self) -> Mark:
         scope = self.scopes[-1]
-        return Mark(scope.block.last_op, len(scope.known), len(self._trail), self.facts)
+        return Mark(scope.block.last_op, len(scope.known), len(self._trail), self.facts, self.clock)
 
     def roll_back(self, mark: Mark) -> None:
         scope, self.facts = self.scopes[-1], mark.facts
@@ -121,6 +122,20 @@ class Graph(Solver, Maker):
         while len(scope.known) > mark.known:
             scope.known.popitem()
         self._restore(mark.writes)
+
+    def rewind(self, mark: Mark, question: Condition) -> None:
+        """Prepares to trace an op again, from its start, for each answer to its question.
+
+        If the op has itself computed what it asks about, that stays, and is found there again.
+        """
+        if self.predates(question, mark.time):
+            return self.roll_back(mark)
+        op = self.scopes[-1].block.last_op
+        while op is not mark.last_op and op is not None:
+            if op.regions:
+                raise Refusal("it decides something by what its own loop has computed", self.op)
+            op = op.prev_op
+        return self._restore(mark.writes)
 
     def _restore(self, writes: int) -> None:
         while len(self._trail) > writes:

@@ -97,7 +97,6 @@ class Tracer:
                     return goal.finish()
                 op = self.step(op)
             except Undecided as question:
-                graph.roll_back(mark)
                 graph.op, condition = op, question.condition
             except ProgramError as error:
                 raise WouldRaise(str(error), op) from None
@@ -106,6 +105,7 @@ class Tracer:
                 raise
             else:
                 continue
+            graph.rewind(mark, condition)
             if (following := self._join_early(op, condition, goal)) is not None:
                 op = following
                 continue

@@ -65,7 +65,7 @@ class Facts:
     """What is no bound: inequalities, and alternatives."""
     choices: Mapping[Polynomial, tuple[Size, Size]] = field(default_factory=dict)
     """Symbols that equal one of two sizes, as a minimum does."""
-    _simplified: dict[Polynomial, Size] = field(default_factory=dict)
+    _known: dict[Polynomial, Size] = field(default_factory=dict)
     _proved: dict[tuple[Polynomial, int], bool] = field(default_factory=dict)
 
     def simplified(self, value: Any) -> Any:
@@ -74,23 +74,28 @@ class Facts:
             return tuple([x if type(x) is int else self.simplified(x) for x in value])
         if not isinstance(value, Polynomial) or not (self.definitions or self.equations):
             return value
-        if value not in self._simplified:
-            terms = (math.prod(map(self._atom, atoms), start=n) for atoms, n in value.terms)
-            size = sum(terms)
-            for zero in self.equations:
-                leading, weight = zero.terms[0]
-                scale = dict(sizes.terms_of(size)).get(leading, 0)
-                size -= zero * (0 if scale % weight else scale // weight)
-            self._simplified[value] = size
-        return self._simplified[value]
+        size = self._substituted(value)
+        for zero in self.equations:
+            leading, weight = zero.terms[0]
+            scale = dict(sizes.terms_of(size)).get(leading, 0)
+            size -= zero * (0 if scale % weight else scale // weight)
+        return size
+
+    def _substituted(self, size: Size) -> Size:
+        if isinstance(size, int):
+            return size
+        if size not in self._known:
+            terms = (math.prod(map(self._atom, atoms), start=n) for atoms, n in size.terms)
+            self._known[size] = sum(terms)
+        return self._known[size]
 
     def _atom(self, atom: Atom) -> Any:
         if atom in self.definitions:
-            return self.simplified(self.definitions[atom])
+            return self._substituted(self.definitions[atom])
         if isinstance(atom, Quotient):
-            dividend, divisor = self.simplified((atom.dividend, atom.divisor))
+            dividend, divisor = map(self._substituted, (atom.dividend, atom.divisor))
             if (dividend, divisor) != (atom.dividend, atom.divisor):
-                return self.simplified(dividend // divisor) if divisor != 0 else 0
+                return self._substituted(dividend // divisor) if divisor != 0 else 0
         return sizes.of_atom(atom)
 
     def range(self, size: Size) -> Range:
@@ -253,8 +258,8 @@ class Facts:
         return self
 
     def _changed(self, **changes: Any) -> Facts:
-        same = self._simplified if not changes.keys() & {"definitions", "equations"} else {}
-        return replace(self, **changes, _simplified=same, _proved={})
+        same = {} if "definitions" in changes else self._known
+        return replace(self, **changes, _known=same, _proved={})
 
     def _bounded(self, size: Size, allowed: Range) -> Facts:
         size = self.simplified(size)
@@ -283,9 +288,15 @@ class Facts:
         stale = {core: bound for core, bound in self.bounds.items() if core.symbols & involved}
         stale[sizes.of_atom(atom)] = self._atom_range(atom)
         stale |= {zero: Range(0, 0) for zero in self.equations if zero.symbols & involved}
+        definitions = {atom: definition}
+        for other, size in self.definitions.items():
+            if isinstance(other, Quotient) and sizes.symbols_of_atom(other) & involved:
+                stale[sizes.of_atom(other) - size] = Range(0, 0)  # type: ignore[index]
+            else:
+                definitions[other] = size
         restated = {x for x in self.assumed if isinstance(x, Comparison)}
         facts = self._changed(
-            definitions={**self.definitions, atom: definition},
+            definitions=definitions,
             bounds={core: bound for core, bound in self.bounds.items() if core not in stale},
             equations=tuple(zero for zero in self.equations if zero not in stale),
             assumed=self.assumed - restated,
