@@ -5,6 +5,8 @@ of that archive is the oracle. An operator gets the worst verdict among its samp
 shuffled but fixed, so `--skip 3` selects samples that `--samples 3` never sees.
 `--probe strides` feeds each sample in several memory layouts and also compares the results'
 strides, which decide what `view`, `flatten` and `as_strided` do next.
+`--probe dynamic` compiles each sample for inputs of any size and runs it at several. It also lists
+the operators that pin a size or branch on one, which is right but slow.
 """
 
 import argparse
@@ -24,9 +26,10 @@ import torch
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 import verglas
+from tests.operators import dynamic
 from tests.support import at_stage, difference, plain
 
-VERDICTS = ("pass", "unsupported", "crash", "WRONG")  # from best to worst
+VERDICTS = ("pass", "branches", "pins", "unsupported", "crash", "WRONG")  # from best to worst
 MODES = ("load", "numpy", "native", "full", "torch")
 POOL = 100  # the samples of each operator that are shuffled
 TOLERANCES = {"bfloat16": 5e-2, "float16": 1e-2, "float32": 1e-4, "complex64": 1e-4}
@@ -36,6 +39,8 @@ UNINITIALIZED |= {"new_empty_strided", "resize_", "resize_as_"}
 NOT_UNIQUE = {"linalg.eig", "linalg.eigh", "linalg.eigvals", "linalg.svd", "svd"}
 # Torch copies the gaps between an input's elements too. Here the copy is dense, in the same order.
 KEEP_GAPS = {"as_strided_scatter", "diagonal_scatter", "select_scatter", "slice_scatter"}
+# Torch trusts that the sizes of these operators' arguments agree, and reads beyond them if not.
+UNCHECKED_SIZES = {"nn.functional.ctc_loss", "nn.CTCLoss", "_segment_reduce.offsets", "as_strided"}
 
 
 class Sample(NamedTuple):
@@ -220,10 +225,10 @@ def build(archive, mode):
     return at_stage(model, mode)
 
 
-def judge(case, mode):
+def judge(case, make_model):
     inputs = copies(case.inputs, case.arrange)
     try:
-        outputs = build(case.archive, mode)(*inputs)
+        outputs = make_model()(*inputs)
     except Exception as error:
         verdict = "unsupported" if isinstance(error, verglas.UnsupportedError) else "crash"
         return Outcome(verdict, f"{type(error).__name__}: {' '.join(str(error).split()):.160}")
@@ -232,6 +237,33 @@ def judge(case, mode):
     if case.arrange and not fault and (found := [*map(steps, outputs)]) != case.strides:
         fault = f"{case.arrange.__name__} inputs give strides {found}, not {case.strides}"
     return Outcome("WRONG", fault) if fault else Outcome("pass")
+
+
+def at_other_sizes(case):
+    """The case for each resizing of its inputs that torch accepts."""
+    oracle = torch.jit.load(io.BytesIO(case.archive))
+    for inputs in dynamic.resized(case.inputs):
+        after = copies(inputs)
+        try:
+            with torch.jit.optimized_execution(False):
+                outputs = run_in_torch(oracle, *after)
+        except (RuntimeError, IndexError, ValueError):
+            continue
+        yield Case(case.archive, inputs, outputs, after)
+
+
+def judge_dynamic(case, mode, resizes):
+    make_model = cache(partial(build, case.archive, mode))
+    with dynamic.every_axis_dynamic():
+        if (outcome := judge(case, make_model)).verdict != "pass":
+            return outcome
+        found = dynamic.weaknesses(make_model())
+        for other in at_other_sizes(case) if resizes and "pins" not in found else ():
+            if (outcome := judge(other, make_model)).verdict != "pass":
+                shapes = [array.shape for array in other.inputs]
+                return outcome._replace(detail=f"at {shapes}: {outcome.detail}")
+    shapes = str([array.shape for array in case.inputs])
+    return worst([Outcome(verdict, shapes) for verdict in ("pass", *found)])
 
 
 def check(which, name, dtype, mode, count, skip=0, probe=None):
@@ -246,8 +278,11 @@ def check(which, name, dtype, mode, count, skip=0, probe=None):
         for index, sample in pool[skip : skip + count]:
             if not (recorded := record(sample)):
                 continue
-            for case in rearranged(recorded, arrangements) if probe else [recorded]:
-                verdict, detail = judge(case, mode)
+            for case in rearranged(recorded, arrangements) if probe == "strides" else [recorded]:
+                if probe == "dynamic":
+                    verdict, detail = judge_dynamic(case, mode, name not in UNCHECKED_SIZES)
+                else:
+                    verdict, detail = judge(case, partial(build, case.archive, mode))
                 outcomes.append(Outcome(verdict, f"sample {index}: {detail}"))
     return outcomes
 
@@ -264,13 +299,15 @@ def parse_options():
     parser.add_argument("--samples", type=int, default=3, metavar="N", help="samples per operator")
     parser.add_argument("--skip", type=int, default=0, metavar="K", help="pass over K samples")
     parser.add_argument("--mode", choices=MODES, default="load")
-    parser.add_argument("--probe", choices=["strides"])
+    parser.add_argument("--probe", choices=["strides", "dynamic"])
     parser.add_argument("--min", type=float, default=0.0, metavar="FRACTION", help="that must pass")
     options = parser.parse_args()
     if not isinstance(getattr(torch, options.dtype, None), torch.dtype):
         parser.error(f"unknown dtype {options.dtype}")
     if options.samples < 1 or options.skip < 0:
         parser.error("--samples must be positive and --skip must not be negative")
+    if options.probe == "dynamic" and options.mode in ("load", "torch"):
+        parser.error("--probe dynamic needs a mode that compiles")
     options.names = dict.fromkeys(options.ops.split(",") if options.ops else database(options.db))
     if unknown := [name for name in options.names if name not in database(options.db)]:
         parser.error(f"not in the {options.db} database: {', '.join(unknown)}")
@@ -291,7 +328,7 @@ def main():
             if verdict != "pass":
                 print(f"{verdict:11} {name}  {detail}", flush=True)
     eligible = totals.total()
-    fraction = totals["pass"] / max(eligible, 1)
+    fraction = (totals["pass"] + totals["branches"] + totals["pins"]) / max(eligible, 1)
     counts = " ".join(f"{verdict}={totals[verdict]}" for verdict in VERDICTS)
     listed = f"{options.db}={len(options.names)}"
     print(f"{listed} eligible={eligible} samples={samples} {counts} ({fraction:.1%})")

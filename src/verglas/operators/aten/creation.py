@@ -20,6 +20,7 @@ from verglas.operators.aten.options import (
 )
 from verglas.operators.aten.views import as_strided
 from verglas.operators.dtypes import DType, Scalar
+from verglas.operators.symbolic import greatest, known
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, elementwise, iota, result_type, where
 
@@ -49,7 +50,7 @@ def empty_permuted(shape: list[int], order: list[int], *options: Any) -> Tensor:
 
 @operator(f"empty_strided(int[] size, int[] stride, *, {OPTIONS}) -> Tensor", lays_out=True)
 def empty_strided(shape: list[int], strides: list[int], *options: Any) -> Tensor:
-    extent = 1 + sum(max(n - 1, 0) * step for n, step in zip(shape, strides, strict=True))
+    extent = 1 + sum(greatest(n - 1, 0) * step for n, step in zip(shape, strides, strict=True))
     return as_strided(_filled(0, [extent], *options).owned(), shape, strides, None)
 
 
@@ -116,6 +117,10 @@ def _require_direction(start: Any, end: Any, step: Any) -> None:
     require(end >= start if step > 0 else end <= start, "the bounds disagree with the step's sign")
 
 
+def _is_whole_float(number: object) -> bool:
+    return isinstance(number, float) and number.is_integer() and abs(number) < 2**52
+
+
 @operator(f"arange(Scalar end, *, {OPTIONS}) -> Tensor")
 def arange_to(end: Scalar, *options: Any) -> Tensor:
     return arange(0, end, 1, *options)
@@ -126,11 +131,20 @@ def arange(start: Any, end: Any, step: Any, *options: Any) -> Tensor:
     whole = not any(isinstance(number, float) for number in (start, end, step))
     dtype = chosen_dtype(dtypes.INT64 if whole else dtypes.FLOAT32, *options)
     require(dtypes.category(dtype) in (1, 2), f"arange is not implemented for {dtype}")
-    _require_direction(start, end, step)
-    if dtype == dtypes.INT64 and not whole:
-        return arange(int(start), int(end), int(step), *options)
-    count = -((start - end) // step) if whole else math.ceil((end - start) / step)
-    return _progression(start, step, count, dtype)
+    # Whole floats count as ints do, which leaves a size among them symbolic.
+    start, end, step = (int(x) if _is_whole_float(x) else x for x in (start, end, step))
+    if not any(isinstance(number, float) for number in (start, end, step)):
+        _require_direction(start, end, step)
+        return _progression(start, step, -((start - end) // step), dtype)
+    first, last, stride = (cast(number, dtypes.FLOAT64) for number in (start, end, step))
+    count = elementwise("ceil", (last - first) / stride)
+    fits = (count >= 0) & (count < math.inf) & ((last - first) * stride >= 0)
+    require(fits.item(), "the step must be nonzero, and lead from one finite bound to the other")
+    if dtype == dtypes.INT64:
+        return arange(
+            *(int(x) if isinstance(x, float) else x for x in (start, end, step)), *options
+        )
+    return _progression(start, step, cast(count, dtypes.INT64).item(), dtype)
 
 
 @operator(f"range(Scalar start, Scalar end, Scalar step=1, *, {OPTIONS}) -> Tensor")
@@ -166,10 +180,10 @@ def _interpolate(start: Operand, end: Operand, steps: int, dtype: DType) -> Tens
     wide = dtypes.promote_types(dtype, dtypes.FLOAT64)
     first, last = cast(start, wide), cast(end, wide)
     require(not first.shape and not last.shape, "start and end must be 0-dimensional")
-    if steps <= 1:
+    if known(steps <= 1):
         return first.expand([steps])
-    step, i = (last - first) / (steps - 1), iota(steps)
-    return where(i < steps // 2, first + step * i, last - step * (steps - 1 - i))
+    step, i = (last - first) / greatest(steps - 1, 1), iota(steps)
+    return where(i < greatest(steps // 2, 1), first + step * i, last - step * (steps - 1 - i))
 
 
 @operator(*_spaced("linspace"))

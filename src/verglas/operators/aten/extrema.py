@@ -8,6 +8,7 @@ from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators.aten.numerics import isnan
 from verglas.operators.aten.reductions import Dims, reduced_axes
+from verglas.operators.symbolic import every
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, iota, where
 
@@ -15,7 +16,7 @@ from verglas.operators.tensor import Tensor, iota, where
 def extreme(kind: str, x: Tensor, dims: Dims = None, keep: bool = False) -> Tensor:
     axes = reduced_axes(x, dims)
     require(not dtypes.is_complex(x.dtype), f"{kind} is not defined for complex numbers")
-    require(all(x.shape[axis] > 0 for axis in axes), f"cannot take the {kind} of no elements")
+    require(every(x.shape[axis] > 0 for axis in axes), f"cannot take the {kind} of no elements")
     return x.reduce(kind, axes, keep)
 
 

@@ -14,6 +14,7 @@ from verglas.operators.aten.options import axis_order, element
 from verglas.operators.aten.views import at_least, broadcast_tensors, flatten
 from verglas.operators.dtypes import Scalar
 from verglas.operators.layout import column_major, like_input
+from verglas.operators.symbolic import every, known
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, along_axis, apply, cast, iota, take, where
 
@@ -152,7 +153,7 @@ _PUT = "(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False"
     order=like_input,
 )
 def index_put(x: Tensor, indices: Indices, values: Tensor, add: bool, _: bool = False) -> Tensor:
-    while values.shape[:1] == (1,):
+    while values.ndim and known(values.shape[0] == 1):
         values = values.reshape(values.shape[1:])
     mask = _sole_mask(x, indices, values)
     if mask is not None and not values.shape and not add:
@@ -162,6 +163,8 @@ def index_put(x: Tensor, indices: Indices, values: Tensor, add: bool, _: bool = 
     if mask is not None:
         return where(mask, x + values if add else values, x).expand(x.shape)
     chosen = _select(x, indices)
+    if values.ndim > len(chosen.shape):  # by axes of size 1
+        values = values.reshape(values.shape[values.ndim - len(chosen.shape) :])
     updates = apply(chosen.placement.inverse(), values.expand(chosen.shape))
     scatter = p.Scatter("sum" if add else "set")
     written = apply(scatter, apply(chosen.order, x), updates, *chosen.indices)
@@ -199,7 +202,7 @@ def element_indices(x: Tensor, dim: int, index: Tensor) -> list[Tensor]:
     """The indices with which `gather` reads, and `scatter` writes, a tensor of rank 1 or more."""
     axis = x.axis(dim)
     require(index.ndim == x.ndim, "the index must have as many dimensions as the tensor")
-    inside = all(i == axis or n <= x.shape[i] for i, n in enumerate(index.shape))
+    inside = every(i == axis or n <= x.shape[i] for i, n in enumerate(index.shape))
     require(inside, "the index is larger than the tensor, apart from the indexed dimension")
     return along_axis(as_index(index), axis)
 
@@ -207,7 +210,7 @@ def element_indices(x: Tensor, dim: int, index: Tensor) -> list[Tensor]:
 @operator("gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor")
 def gather(x: Tensor, dim: int, index: Tensor, _: bool = False) -> Tensor:
     x, dim = at_least(1, x), x.axis(dim)
-    if index.size == 0:
+    if known(index.size == 0):
         return cast(index, x.dtype)
     return apply(p.Gather(), x, *element_indices(x, dim, at_least(1, index))).reshape(index.shape)
 

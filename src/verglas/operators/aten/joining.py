@@ -20,6 +20,7 @@ from verglas.operators.layout import (
     is_channels_last,
     preserved_order,
 )
+from verglas.operators.symbolic import greatest, known
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, concat, pad, take, wrap_axis
 
@@ -44,8 +45,11 @@ def joined_order(result: Tensor, tensors: Sequence[Tensor], *_: object) -> Order
 def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     tensors = _promoted(tensors)
     require(all(x.shape for x in tensors), "zero-dimensional tensor cannot be concatenated")
-    parts = [x for x in tensors if x.ndim > 1 or x.shape != (0,)]  # `[]` joins any shape
-    return concat(parts, dim) if parts else tensors[0]
+    if any(x.ndim > 1 for x in tensors):
+        tensors = [x for x in tensors if x.ndim > 1 or x.shape != (0,)]  # `[]` joins any shape
+    elif all(known(x.size == 0) for x in tensors):  # along any dimension
+        return tensors[0]
+    return concat(tensors, dim)
 
 
 def _stacked_order(result: Tensor, tensors: Sequence[Tensor], dim: int) -> Order:
@@ -190,10 +194,10 @@ def roll(x: Tensor, shifts: list[int], dims: list[int]) -> Tensor:
     if not dims:
         return roll(flatten(x), shifts, [0]).reshape(x.shape)
     require(len(shifts) == len(dims), "shifts and dimensions must align")
-    if x.size == 0:
+    if known(x.size == 0):
         return x
     for shift, axis in zip(shifts, map(x.axis, dims), strict=True):
-        moved = shift % x.shape[axis]
+        moved = shift % greatest(x.shape[axis], 1)
         kept = x.shape[axis] - moved
         x = concat([x.narrow(axis, kept, moved), x.narrow(axis, 0, kept)], axis)
     return x

@@ -16,6 +16,7 @@ from verglas.operators.aten.numerics import require_same_dtype, schemas
 from verglas.operators.aten.reductions import total
 from verglas.operators.dtypes import Scalar
 from verglas.operators.layout import Order, Rule, as_made, elementwise_order, following
+from verglas.operators.symbolic import least
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, cast, concat, result_type
 
@@ -192,4 +193,4 @@ def cross(a: Tensor, b: Tensor, dim: int | None) -> Tensor:
 @operator("trace(Tensor self) -> Tensor")
 def trace(x: Tensor) -> Tensor:
     require(x.ndim == 2, "trace needs a matrix")
-    return total(apply(p.Reindex((min(x.shape),), ((1, 1),)), x))
+    return total(apply(p.Reindex((least(*x.shape),), ((1, 1),)), x))

@@ -10,6 +10,7 @@ from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.language import modes
 from verglas.operators.aten.options import CONTIGUOUS, has_format
+from verglas.operators.symbolic import every
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, result_type, where
 
@@ -34,7 +35,9 @@ operator("prim::nbytes(Tensor a) -> int")(lambda x: x.size * x.dtype.itemsize)
 operator("is_floating_point(Tensor self) -> bool")(lambda x: dtypes.is_floating(x.dtype))
 operator("is_complex(Tensor self) -> bool")(lambda x: dtypes.is_complex(x.dtype))
 operator("is_signed(Tensor self) -> bool")(lambda x: x.dtype not in (dtypes.BOOL, dtypes.UINT8))
-operator("is_same_size(Tensor self, Tensor other) -> bool")(lambda x, y: x.shape == y.shape)
+operator("is_same_size(Tensor self, Tensor other) -> bool")(
+    lambda x, y: x.ndim == y.ndim and every(m == n for m, n in zip(x.shape, y.shape, strict=True))
+)
 
 
 @operator("element_size(Tensor self) -> int", "prim::itemsize(Tensor a) -> int")
@@ -194,7 +197,7 @@ def to_list(x: Tensor, depth: int, element: int) -> Any:
     return cast(x, wanted).tolist()
 
 
-@operator("_tensor_to_list(Tensor self) -> int[]", native=False)
+@operator("_tensor_to_list(Tensor self) -> int[]")
 def to_int_list(x: Tensor) -> Any:
     return to_list(cast(x, dtypes.INT64), 1, 0)
 

@@ -13,6 +13,7 @@ from verglas.operators.aten.views import at_least
 from verglas.operators.dtypes import Scalar
 from verglas.operators.layout import like_input
 from verglas.operators.primitives.reduction import identity
+from verglas.operators.symbolic import known
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, apply, cast, elementwise, full, where
 
@@ -63,7 +64,7 @@ def scatter(
 ) -> Tensor:
     _require_same_dtype(x, source)
     dim = x.axis(dim)
-    if index.size == 0:
+    if known(index.size == 0):
         return x
     target, index, source = (at_least(1, tensor) for tensor in (x, index, source))
     origin, steps = (0,) * index.ndim, (1,) * index.ndim

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from itertools import accumulate, pairwise
 
-from verglas.errors import ProgramError, require
+from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators.aten.views import ranked_axis, sliced, view_and_copy
+from verglas.operators.symbolic import greatest, known, least
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor
 
@@ -18,8 +19,8 @@ from verglas.operators.tensor import Tensor
 )
 def split_with_sizes(x: Tensor, sizes: list[int], dim: int) -> list[Tensor]:
     axis = ranked_axis(x, dim)
-    if sum(sizes) != x.shape[axis]:
-        raise ProgramError(f"split sizes {sizes} do not sum to the size {x.shape[axis]}")
+    total = x.shape[axis]
+    require(sum(sizes) == total, f"split sizes {sizes} do not sum to the size {total}")
     starts = accumulate(sizes, initial=0)
     return [x.narrow(axis, start, size) for start, size in zip(starts, sizes, strict=False)]
 
@@ -28,8 +29,8 @@ def split_with_sizes(x: Tensor, sizes: list[int], dim: int) -> list[Tensor]:
 @operator("unsafe_split(Tensor(a) self, int split_size, int dim=0) -> Tensor(a)[]")
 def split(x: Tensor, size: int, dim: int) -> list[Tensor]:
     total = x.shape[ranked_axis(x, dim)]
-    require(size > 0 or size == total == 0, "split_size must be positive")
-    sizes = [size] * ((total - 1) // size) if total > 0 else []
+    require((size > 0) | ((size == 0) & (total == 0)), "split_size must be positive")
+    sizes = [size] * (greatest(total - 1, 0) // greatest(size, 1))
     return split_with_sizes(x, [*sizes, total - sum(sizes)], dim)
 
 
@@ -40,7 +41,11 @@ def split(x: Tensor, size: int, dim: int) -> list[Tensor]:
 def chunk(x: Tensor, chunks: int, dim: int) -> list[Tensor]:
     total = x.shape[ranked_axis(x, dim)]
     require(chunks > 0, "chunk expects `chunks` to be greater than 0")
-    return split(x, (total + chunks - 1) // chunks, dim) if total > 0 else [x] * chunks
+    size = (total + chunks - 1) // chunks
+    if not known(total % chunks == 0):  # rounding up may leave nothing for the last ones
+        while ((chunks - 1) * size >= total) & (total > 0):
+            chunks -= 1
+    return split_with_sizes(x, [*[size] * (chunks - 1), total - (chunks - 1) * size], dim)
 
 
 @operator(
@@ -51,17 +56,16 @@ def tensor_split(x: Tensor, cuts: int | list[int], dim: int) -> list[Tensor]:
     total = x.shape[ranked_axis(x, dim)]
     if not isinstance(cuts, list):
         require(cuts > 0, "number of sections must be larger than 0")
-        cuts = [i * (total // cuts) + min(i, total % cuts) for i in range(1, cuts)]
+        cuts = [i * (total // cuts) + least(i, total % cuts) for i in range(1, cuts)]
     return [sliced(x, dim, start, end) for start, end in pairwise([0, *cuts, total])]
 
 
 @operator(
     "tensor_split(Tensor(a) self, Tensor tensor_indices_or_sections, int dim=0) -> Tensor(a)[]",
-    native=False,
 )
 def tensor_split_at(x: Tensor, cuts: Tensor, dim: int) -> list[Tensor]:
     require(cuts.dtype == dtypes.INT64 and cuts.ndim <= 1, "expected 0-D or 1-D long indices")
-    return tensor_split(x, cuts.numpy().tolist(), dim)
+    return tensor_split(x, cuts.tolist(), dim)
 
 
 def _register_even_split(name: str, least_rank: int, dim: int) -> None:

@@ -43,13 +43,18 @@ def ranked_axis(x: Tensor, dim: int) -> int:
 
 def _completed(shape: Sequence[int], size: int) -> list[int]:
     """The shape with its -1 replaced by whatever gives `size` elements."""
-    given = [n for n in shape if n != -1]
-    if len(given) == len(shape):
-        return given
-    rest, problem = math.prod(given), f"shape '{list(shape)}' is invalid for input of size {size}"
-    require(every(n > 0 for n in given) & (len(given) + 1 == len(shape)), problem)
-    require(size % rest == 0, problem)
-    return [size // rest if n == -1 else n for n in shape]
+    if all(known(n != -1) for n in shape):
+        return list(shape)
+    problem = f"shape '{list(shape)}' is invalid for input of size {size}"
+    missing = [n == -1 for n in shape]
+    if any(map(known, missing)):  # then no other may be
+        missing = [*map(known, missing)]
+    given = [choose(is_missing, 1, n) for is_missing, n in zip(missing, shape, strict=True)]
+    count, rest = sum(missing), math.prod(given)
+    require((count == 0) | ((count == 1) & every(n > 0 for n in given)), problem)
+    require((count == 0) | (size % (rest := greatest(rest, 1)) == 0), problem)
+    pairs = zip(missing, shape, strict=True)
+    return [choose(is_missing, size // rest, n) for is_missing, n in pairs]
 
 
 @operator(
@@ -77,7 +82,7 @@ def reshape_as(x: Tensor, other: Tensor) -> Tensor:
     return x.reshape(other.shape)
 
 
-@operator("_reshape_from_tensor(Tensor(a) self, Tensor shape) -> Tensor(a)", native=False)
+@operator("_reshape_from_tensor(Tensor(a) self, Tensor shape) -> Tensor(a)")
 def reshape_from_tensor(x: Tensor, shape: Tensor) -> Tensor:
     return reshape(x, to_int_list(shape))
 
@@ -216,7 +221,7 @@ def movedim(x: Tensor, source: int | list[int], destination: int | list[int]) ->
 def expand(x: Tensor, shape: list[int], _: bool = False) -> Tensor:
     new = len(shape) - x.ndim
     require(new >= 0, "expand: fewer sizes than the tensor has dimensions")
-    kept = [old if n == -1 else n for n, old in zip(shape[new:], x.shape, strict=True)]
+    kept = [choose(n == -1, old, n) for n, old in zip(shape[new:], x.shape, strict=True)]
     return x.expand([*shape[:new], *kept])
 
 
@@ -296,7 +301,7 @@ def narrow(x: Tensor, dim: int, start: int, length: int) -> Tensor:
     return x.narrow(axis, start, length)
 
 
-@operator("narrow(Tensor(a) self, int dim, Tensor start, int length) -> Tensor(a)", native=False)
+@operator("narrow(Tensor(a) self, int dim, Tensor start, int length) -> Tensor(a)")
 def narrow_at(x: Tensor, dim: int, start: Tensor, length: int) -> Tensor:
     require(not start.shape and dtypes.category(start.dtype) == 1, "start must be a 0-d integer")
     return narrow(x, dim, item(start), length)
@@ -314,7 +319,7 @@ def diagonal(x: Tensor, offset: int, dim1: int, dim2: int) -> Tensor:
     rows, columns = distinct_axes(x, [dim1, dim2])
     x = sliced(x, columns, offset, None) if offset >= 0 else sliced(x, rows, -offset, None)
     others = [(n, {axis: 1}) for axis, n in enumerate(x.shape) if axis not in (rows, columns)]
-    return _reindex(x, [*others, (min(x.shape[rows], x.shape[columns]), {rows: 1, columns: 1})])
+    return _reindex(x, [*others, (least(x.shape[rows], x.shape[columns]), {rows: 1, columns: 1})])
 
 
 @view_and_copy("unfold(Tensor(a) self, int dimension, int size, int step) -> Tensor(a)")
@@ -322,7 +327,9 @@ def unfold(x: Tensor, dim: int, size: int, step: int) -> Tensor:
     axis = x.axis(dim)
     if not x.shape:
         return unfold(x.unsqueeze(0), 0, size, step).select(0, 0)
-    require(0 <= size <= x.shape[axis] and step > 0, "unfold: invalid window size or step")
+    require(
+        (size >= 0) & (size <= x.shape[axis]) & (step > 0), "unfold: invalid window size or step"
+    )
     axes = [(n, {i: 1}) for i, n in enumerate(x.shape)]
     axes[axis] = (x.shape[axis] - size) // step + 1, {axis: step}
     return _reindex(x, [*axes, (size, {axis: 1})])

@@ -12,9 +12,10 @@ from verglas.operators.aten.matmul import linear
 from verglas.operators.aten.nn import ragged
 from verglas.operators.aten.nn.dropout import dropout
 from verglas.operators.aten.nn.normalization import layer_norm
-from verglas.operators.aten.numerics import exp, maximum
+from verglas.operators.aten.numerics import exp, maximum, sqrt
 from verglas.operators.aten.softmax import softmax
 from verglas.operators.layout import Order, preserved_order
+from verglas.operators.symbolic import greatest
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, iota, where
 
@@ -31,8 +32,8 @@ def _share_heads(x: Tensor, heads: int) -> Tensor:
 
 
 def _scores(query: Tensor, key: Tensor, scale: float | None = None) -> Tensor:
-    scale = 1 / math.sqrt(max(query.shape[-1], 1)) if scale is None else scale
-    return (query @ key.transpose()) * scale
+    features = cast(greatest(query.shape[-1], 1), dtypes.FLOAT64)
+    return (query @ key.transpose()) * (1 / sqrt(features) if scale is None else scale)
 
 
 def _attended_order(

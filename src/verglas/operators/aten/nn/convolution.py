@@ -24,6 +24,7 @@ from verglas.operators.aten.nn.spatial import (
 from verglas.operators.layout import Order, Strided, channels_last
 from verglas.operators.primitives import Shape
 from verglas.operators.primitives.base import common_dtype, non_negative
+from verglas.operators.symbolic import greatest, least
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, concat, full, is_row_major, take
 
@@ -224,8 +225,8 @@ def conv_transpose(
         require(size + extra > 2 * trim, "the output size is too small")
         amounts += [-trim, size + extra - trim - result.shape[axis]]
     # Grow before cropping, as the left crop may reach into the output padding.
-    result = constant_pad(result, [max(amount, 0) for amount in amounts])
-    return _finish(constant_pad(result, [min(amount, 0) for amount in amounts]), x, bias)
+    result = constant_pad(result, [greatest(amount, 0) for amount in amounts])
+    return _finish(constant_pad(result, [least(amount, 0) for amount in amounts]), x, bias)
 
 
 @operator(

@@ -18,8 +18,9 @@ from verglas.operators.aten.nn.spatial import per_channel
 from verglas.operators.aten.numerics import require_inexact, sqrt, widened
 from verglas.operators.aten.options import has_format
 from verglas.operators.layout import Order, channels_last, in_format
+from verglas.operators.symbolic import known
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, cast, full
+from verglas.operators.tensor import Tensor, cast, full, where
 
 Triple = tuple[Tensor, Tensor, Tensor]
 
@@ -87,7 +88,7 @@ def _normalize_channels(
     result, mean, variance = _standardize(x, axes, eps)
     result = cast(_affine(result, *_channelwise(x, *affine)), x.dtype)
     count = math.prod(x.shape[axis] for axis in axes)
-    if x.size > 0 and any(statistic is not None for statistic in running):
+    if any(statistic is not None for statistic in running) and x.size > 0:
         _track(running[0], _mean(mean, [0]), momentum)
         _track(running[1], _mean(variance, [0]) * count / (count - 1), momentum)
     return result, mean, variance
@@ -140,7 +141,7 @@ def native_batch_norm(
     order=_batch_order,
 )
 def batch_norm(x: Tensor, *arguments: Any) -> Tensor:
-    return x if x.size == 0 else native_batch_norm(x, *arguments[:-1])[0]
+    return x if known(x.size == 0) else native_batch_norm(x, *arguments[:-1])[0]
 
 
 @operator(
@@ -247,8 +248,7 @@ def native_layer_norm(
     x: Tensor, shape: Sequence[int], weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> tuple[Tensor, ...]:
     result, mean, variance = _standardize(x, _trailing_axes(x, shape, weight, bias), eps)
-    if math.prod(shape) == 0:
-        mean = full(mean.shape, 0, mean.dtype)
+    mean = where(cast(math.prod(shape) == 0, dtypes.BOOL), 0, mean)
     statistics = _saved(x, (weight, bias), mean, _inverse_root(variance, eps))
     return cast(_affine(result, weight, bias), x.dtype), *statistics
 

@@ -9,8 +9,9 @@ from verglas.errors import require
 from verglas.operators.aten.nn.spatial import require_signal
 from verglas.operators.dtypes import Scalar
 from verglas.operators.layout import Order, in_format, like_input
+from verglas.operators.symbolic import every, greatest, known, least
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, concat, is_row_major, pad
+from verglas.operators.tensor import Tensor, concat, pad
 
 Margins = Callable[[Tensor, int, int, int], tuple[Tensor, Tensor]]
 """Gives what goes before and after a tensor, from the axis and the two amounts."""
@@ -24,17 +25,16 @@ def _sides(x: Tensor, amounts: Sequence[int]) -> list[tuple[int, int, int]]:
 
 
 def _crop(x: Tensor, axis: int, low: int, high: int) -> Tensor:
-    if low >= 0 and high >= 0:
+    if known(low >= 0) and known(high >= 0):
         return x
-    size = x.shape[axis] + min(low, 0) + min(high, 0)
+    size = x.shape[axis] + least(low, 0) + least(high, 0)
     require(size >= 0, "negative padding removes more than the input has")
-    return x.narrow(axis, -min(low, 0), size)
+    return x.narrow(axis, -least(low, 0), size)
 
 
 def _filled_order(result: Tensor, x: Tensor, amounts: Sequence[int], *_: object) -> Order:
-    if is_row_major(x.layout):  # before a symbolic amount is compared
-        return None
-    return (in_format if any(amount > 0 for amount in amounts) else like_input)(result, x)
+    grown, cropped = in_format(result, x), like_input(result, x)
+    return grown if grown == cropped or not every(n <= 0 for n in amounts) else cropped
 
 
 @operator("constant_pad_nd(Tensor self, int[] pad, Scalar value=0) -> Tensor", order=_filled_order)
@@ -42,13 +42,13 @@ def constant_pad(x: Tensor, amounts: Sequence[int], value: Scalar = 0) -> Tensor
     before, after = [0] * x.ndim, [0] * x.ndim
     for axis, low, high in _sides(x, amounts):
         x = _crop(x, axis, low, high)
-        before[axis], after[axis] = max(low, 0), max(high, 0)
-    return pad(x, before, after, value) if any(n > 0 for n in before + after) else x
+        before[axis], after[axis] = greatest(low, 0), greatest(high, 0)
+    return x if all(known(n == 0) for n in before + after) else pad(x, before, after, value)
 
 
 def _reflection(x: Tensor, axis: int, low: int, high: int) -> tuple[Tensor, Tensor]:
     size = x.shape[axis]
-    require(low < size and high < size, "Padding size should be less than the input dimension")
+    require((low < size) & (high < size), "Padding size should be less than the input dimension")
     return x.narrow(axis, low, low, -1), x.narrow(axis, size - 2, high, -1)
 
 
@@ -61,15 +61,17 @@ def _replication(x: Tensor, axis: int, low: int, high: int) -> tuple[Tensor, Ten
 
 def _wraparound(x: Tensor, axis: int, low: int, high: int) -> tuple[Tensor, Tensor]:
     size = x.shape[axis]
-    require(low <= size and high <= size, "Padding value causes wrapping around more than once")
+    require((low <= size) & (high <= size), "Padding value causes wrapping around more than once")
     return x.narrow(axis, size - low, low), x.narrow(axis, 0, high)
 
 
 def _extend(margins: Margins, x: Tensor, amounts: Sequence[int]) -> Tensor:
     require_signal(x, len(amounts) // 2)
     for axis, low, high in _sides(x, amounts):
-        before, after = margins(x, axis, max(low, 0), max(high, 0))
-        parts = [part for part in (before, x, after) if part is x or part.shape[axis] > 0]
+        before, after = margins(x, axis, greatest(low, 0), greatest(high, 0))
+        parts = [
+            part for part in (before, x, after) if part is x or not known(part.shape[axis] == 0)
+        ]
         x = _crop(concat(parts, axis) if len(parts) > 1 else x, axis, low, high)
     return x
 
@@ -86,7 +88,7 @@ def circular_pad(x: Tensor, amounts: Sequence[int]) -> Tensor:
     # Unlike the other modes, this one crops first.
     for axis, low, high in _sides(x, amounts):
         x = _crop(x, axis, low, high)
-    return _extend(_wraparound, x, [max(amount, 0) for amount in amounts])
+    return _extend(_wraparound, x, [greatest(amount, 0) for amount in amounts])
 
 
 def _order_in_mode(
