@@ -48,7 +48,7 @@ def lower(schedule: Schedule, primitive: p.Primitive, operands: list[Field], sha
         case p.Gather():
             return indexed(schedule, schedule.in_memory(x), others, shape)
         case _ if 0 in shape:
-            return x
+            return Field.full(shape, 0, INT64 if isinstance(primitive, p.Argsort) else x.dtype)
         case p.Reshape():
             return schedule.reshape(x, shape)
         case p.Permute(axes):

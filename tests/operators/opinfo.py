@@ -24,6 +24,7 @@ import ml_dtypes
 import numpy as np
 import torch
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+from xdsl.utils.exceptions import VerifyException
 
 import verglas
 from tests.operators import dynamic
@@ -257,7 +258,10 @@ def judge_dynamic(case, mode, resizes):
     with dynamic.every_axis_dynamic():
         if (outcome := judge(case, make_model)).verdict != "pass":
             return outcome
-        found = dynamic.weaknesses(make_model())
+        try:
+            found = dynamic.weaknesses(make_model())
+        except VerifyException as error:
+            return Outcome("crash", f"invalid lin: {error}"[-200:])
         for other in at_other_sizes(case) if resizes and "pins" not in found else ():
             if (outcome := judge(other, make_model)).verdict != "pass":
                 shapes = [array.shape for array in other.inputs]

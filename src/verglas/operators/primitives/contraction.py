@@ -113,7 +113,8 @@ class Convolution(Sliding):
     def infer(self, *operands: Typed) -> Spec:
         x, weight = operands
         fits = len(x.shape) == len(weight.shape) > 2 and self.groups > 0
-        if not fits or x.shape[1] != weight.shape[1] * self.groups or weight.shape[0] % self.groups:
+        fits = fits and x.shape[1] == weight.shape[1] * self.groups
+        if not (fits and weight.shape[0] % self.groups < 1):
             raise ProgramError(
                 f"an input of shape {list(x.shape)} does not fit a weight of shape "
                 f"{list(weight.shape)} in {self.groups} groups"
