@@ -228,7 +228,7 @@ class Calls:
         if wanted.kind == "variable":
             return value
         if isinstance(value, Container) and ("variable" in kinds or parameter.written):
-            if not types.holds_tensors(wanted):
+            if not types.holds_tensors(wanted) and index not in overload.takes_tensors_for:
                 held = self.contents(value)
                 held = (
                     self.deep(value)

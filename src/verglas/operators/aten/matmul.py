@@ -12,7 +12,7 @@ from verglas.operators import primitives as p
 from verglas.operators.aten.activations import gelu, relu
 from verglas.operators.aten.arithmetic import scaled
 from verglas.operators.aten.complex_numbers import conj
-from verglas.operators.aten.numerics import require_same_dtype, schemas
+from verglas.operators.aten.numerics import require_same_dtype, same_shape, schemas
 from verglas.operators.aten.reductions import total
 from verglas.operators.dtypes import Scalar
 from verglas.operators.layout import Order, Rule, as_made, elementwise_order, following
@@ -54,8 +54,8 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 def _add_broadcast(product: Tensor, addend: Tensor) -> Tensor:
     result = product + addend
-    if result.shape != product.shape:
-        require(False, f"cannot expand {list(addend.shape)} to {list(product.shape)}")
+    if (fits := same_shape(result.shape, product.shape)) is not True:
+        require(fits, f"cannot expand {list(addend.shape)} to {list(product.shape)}")
     return result
 
 

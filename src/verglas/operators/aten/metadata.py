@@ -9,8 +9,8 @@ import numpy as np
 from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.language import modes
+from verglas.operators.aten.numerics import same_shape
 from verglas.operators.aten.options import CONTIGUOUS, has_format
-from verglas.operators.symbolic import every
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, result_type, where
 
@@ -36,7 +36,7 @@ operator("is_floating_point(Tensor self) -> bool")(lambda x: dtypes.is_floating(
 operator("is_complex(Tensor self) -> bool")(lambda x: dtypes.is_complex(x.dtype))
 operator("is_signed(Tensor self) -> bool")(lambda x: x.dtype not in (dtypes.BOOL, dtypes.UINT8))
 operator("is_same_size(Tensor self, Tensor other) -> bool")(
-    lambda x, y: x.ndim == y.ndim and every(m == n for m, n in zip(x.shape, y.shape, strict=True))
+    lambda x, y: same_shape(x.shape, y.shape)
 )
 
 

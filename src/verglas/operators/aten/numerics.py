@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import DType
+from verglas.operators.symbolic import every
 from verglas.operators.tensor import (
     Operand,
     Tensor,
@@ -78,6 +80,11 @@ def require_same_dtype(name: str, *operands: Tensor) -> None:
     first = operands[0].dtype
     for x in operands:
         require(x.dtype == first, f"{name} expected one dtype, but got {first} and {x.dtype}")
+
+
+def same_shape(first: Sequence[int], second: Sequence[int]) -> Any:
+    """Whether two shapes are equal, without asking."""
+    return len(first) == len(second) and every(map(eq, first, second))
 
 
 def checked(x: Tensor, condition: Tensor, message: str) -> Tensor:
