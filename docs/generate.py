@@ -82,7 +82,8 @@ def ops(dialect: Dialect) -> Iterator[str]:
         example = max((op for op in used if type(op) is kind), key=lambda op: len(text_of(op)))
         is_code = any(parent.name == "func.func" for parent in used if parent.is_ancestor(example))
         yield f"### `{kind.name}`"
-        yield documentation(kind) + f"\nEffects: {effects(example)}." * is_code
+        described = kind.PRIMITIVE if issubclass(kind, lin.PrimitiveOp) else kind
+        yield documentation(described) + f"\nEffects: {effects(example)}." * is_code
         yield f"```mlir\n{text_of(example)}\n```"
 
 

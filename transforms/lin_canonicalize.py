@@ -206,8 +206,8 @@ class DropIdleMatch(Pattern[lin.MatchOp]):
     def rewrite(self, op: lin.MatchOp, rewriter: PatternRewriter) -> None:
         for source in (op.input, unmatched(op.input)):
             if source.type == op.result.type:
-                return rewriter.replace(op, [], [source])
-        return None
+                rewriter.replace(op, [], [source])
+                return
 
 
 @dataclass(frozen=True)

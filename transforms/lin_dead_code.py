@@ -60,14 +60,19 @@ def remove_dead_code(function: func.FuncOp) -> None:
 
     def needs(node: Node) -> list[Node]:
         if isinstance(node, SSAValue):
-            owner, symbols = node.owner, lin.symbols_of_type(node)
-            found: list[Node] = [*_sources(node), *[owner] * isinstance(owner, Operation)]  # type: ignore[list-item]
+            symbols = lin.symbols_of_type(node)
+            found: list[Node] = [
+                *_sources(node),
+                *([node.op] if isinstance(node, OpResult) else []),
+            ]
         else:
-            parent, symbols = node.parent_op(), lin.symbols_used(node) if not node.regions else ()  # type: ignore[assignment]
+            parent = node.parent_op()
+            symbols = frozenset() if node.regions else lin.symbols_used(node)
             found = [*_steering(node), *([parent] if parent and parent is not function else [])]
         return found + [binders[number] for number in symbols if number in binders]
 
-    live = reachable([op for op in ops if _has_effect(op)], needs)
+    roots: list[Node] = [op for op in ops if _has_effect(op)]
+    live = reachable(roots, needs)
     for op in ops:
         if op in live and isinstance(op, scf.IfOp | scf.ForOp | scf.WhileOp):
             _drop_dead_operands(op, live)

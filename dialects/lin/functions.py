@@ -56,8 +56,7 @@ def argument_symbols(function: func.FuncOp) -> dict[int, tuple[SSAValue, int]]:
 
 
 def symbols_of_type(value: SSAValue) -> frozenset[int]:
-    is_tensor = isinstance(value.type, TensorType)
-    return sizes.symbols_in(value.type.data.shape) if is_tensor else frozenset()  # type: ignore[attr-defined]
+    return sizes.symbols_in(value.type.data.shape if isinstance(value.type, TensorType) else ())
 
 
 def symbols_used(op: Operation) -> frozenset[int]:

@@ -197,7 +197,7 @@ class ConvolutionOp(PrimitiveOp):
     dilation = prop_def(SizesAttr)
     low = prop_def(SizesAttr)
     high = prop_def(SizesAttr)
-    groups = prop_def(IntegerAttr)
+    groups = prop_def(SizeAttr)
 
 
 @irdl_op_definition

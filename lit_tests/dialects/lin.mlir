@@ -65,44 +65,41 @@ func.func @reductions(%x: !lin.tensor<f32[1, 2, 8]>, %w: !lin.tensor<f32[4, 2, 3
 // CHECK-NEXT:   func.return
 // CHECK-NEXT: }
 
-func.func @symbolic(%n: !lin.size<n0 like 5>, %x: !lin.tensor<f32[n0, 2]>) {
+func.func @symbolic(%x: !lin.tensor<f32[n0, 2]>) attributes {lin.typical = #lin.ints<[5]>} {
   %flat = lin.reshape(%x, shape = [2 * n0]) : !lin.tensor<f32[2 * n0]>
+  %next = lin.size(value = n0 + 1) : i64
+  %nothing = lin.undefined() : !lin.tensor<f32[n0]>
   func.return
 }
-// CHECK:      func.func @symbolic(%n: !lin.size<n0 like 5>, %x: !lin.tensor<f32[n0, 2]>) {
+// CHECK:      func.func @symbolic(%x: !lin.tensor<f32[n0, 2]>) attributes {lin.typical = #lin.ints<[5]>} {
 // CHECK-NEXT:   %flat = lin.reshape(%x, shape = [2 * n0]) : !lin.tensor<f32[2 * n0]>
+// CHECK-NEXT:   %next = lin.size(value = n0 + 1) : i64
+// CHECK-NEXT:   %nothing = lin.undefined() : !lin.tensor<f32[n0]>
 // CHECK-NEXT:   func.return
 // CHECK-NEXT: }
 
-func.func @connectors(%x: !script.tensor, %y: !script.tensor, %rate: i64) {
-  lin.guard(%rate, equals = 16000)
-  %length = lin.dim(%x, axis = 0) : i64
-  %n = lin.bind_size(%length, least = 2) : !lin.size<n0 like 5>
-  lin.require(non_negative = n0 - 4)
-  %next = lin.size(value = n0 + 1) : i64
-  %dense = lin.import(%x) : !lin.tensor<f32[n0]>
-  %turned = lin.import(%y, order = [1, 0]) : !lin.tensor<f32[2, 3]>
-  %strided = lin.import(%y, strides = [6, 2]) : !lin.tensor<f32[2, 3]>
-  %number = lin.import(%rate) : !lin.tensor<i64[]>
-  lin.disjoint(%x, %y, written = 1)
-  %new = lin.export(%turned) : !script.tensor
-  %view = lin.permute(%new, axes = [1, 0]) : !script.tensor
-  lin.store(%x, %dense)
+func.func @numbers(%x: !lin.tensor<f32[n0, 2]>, %count: !lin.tensor<i64[]>) {
+  %open = lin.match(%x) : !lin.tensor<f32[?, 2]>
+  %length = lin.dim(%open, axis = 0) : i64
+  lin.bind_size(%length, symbol = n1)
+  %named = lin.match(%open) : !lin.tensor<f32[n1, 2]>
+  %number = lin.item(%count) : i64
   func.return
 }
-// CHECK:      func.func @connectors(%x: !script.tensor, %y: !script.tensor, %rate: i64) {
-// CHECK-NEXT:   lin.guard(%rate, equals = 16000)
-// CHECK-NEXT:   %length = lin.dim(%x, axis = 0) : i64
-// CHECK-NEXT:   %n = lin.bind_size(%length, least = 2) : !lin.size<n0 like 5>
-// CHECK-NEXT:   lin.require(non_negative = n0 - 4)
-// CHECK-NEXT:   %next = lin.size(value = n0 + 1) : i64
-// CHECK-NEXT:   %dense = lin.import(%x) : !lin.tensor<f32[n0]>
-// CHECK-NEXT:   %turned = lin.import(%y, order = [1, 0]) : !lin.tensor<f32[2, 3]>
-// CHECK-NEXT:   %strided = lin.import(%y, strides = [6, 2]) : !lin.tensor<f32[2, 3]>
-// CHECK-NEXT:   %number = lin.import(%rate) : !lin.tensor<i64[]>
-// CHECK-NEXT:   lin.disjoint(%x, %y, written = 1)
-// CHECK-NEXT:   %new = lin.export(%turned) : !script.tensor
-// CHECK-NEXT:   %view = lin.permute(%new, axes = [1, 0]) : !script.tensor
-// CHECK-NEXT:   lin.store(%x, %dense)
+// CHECK:      func.func @numbers(%x: !lin.tensor<f32[n0, 2]>, %count: !lin.tensor<i64[]>) {
+// CHECK-NEXT:   %open = lin.match(%x) : !lin.tensor<f32[?, 2]>
+// CHECK-NEXT:   %length = lin.dim(%open, axis = 0) : i64
+// CHECK-NEXT:   lin.bind_size(%length, symbol = n1)
+// CHECK-NEXT:   %named = lin.match(%open) : !lin.tensor<f32[n1, 2]>
+// CHECK-NEXT:   %number = lin.item(%count) : i64
 // CHECK-NEXT:   func.return
+// CHECK-NEXT: }
+
+func.func @state(%x: !lin.tensor<f32[2]>) -> !lin.tensor<f32[2]> attributes {lin.overwrites = #lin.ints<[0]>} {
+  %negated = lin.elementwise(%x, function = "neg") : !lin.tensor<f32[2]>
+  func.return %negated : !lin.tensor<f32[2]>
+}
+// CHECK:      func.func @state(%x: !lin.tensor<f32[2]>) -> !lin.tensor<f32[2]> attributes {lin.overwrites = #lin.ints<[0]>} {
+// CHECK-NEXT:   %negated = lin.elementwise(%x, function = "neg") : !lin.tensor<f32[2]>
+// CHECK-NEXT:   func.return %negated : !lin.tensor<f32[2]>
 // CHECK-NEXT: }

@@ -62,10 +62,10 @@ script.class @Unions {
 // CHECK-NEXT:   script.field "flat" : !script.list<optional<int>>
 // CHECK-NEXT: }
 
-func.func private @sizes(!lin.size<n0 like 17>, !lin.size<n1 like 3>) -> !lin.tensor<f32[]>
+func.func private @open(!lin.tensor<f32[?, 3]>) -> !lin.tensor<f32[]>
 func.func private @static(!lin.tensor<i1[0]>) -> !lin.tensor<bf16[2, 3]>
 func.func private @symbolic(!lin.tensor<i64[n0, 2 * n0 * n1 - 1]>) -> !lin.tensor<c64[floordiv(n0 + 1, 2)]>
-// CHECK:      func.func private @sizes(!lin.size<n0 like 17>, !lin.size<n1 like 3>) -> !lin.tensor<f32[]>
+// CHECK:      func.func private @open(!lin.tensor<f32[?, 3]>) -> !lin.tensor<f32[]>
 // CHECK-NEXT: func.func private @static(!lin.tensor<i1[0]>) -> !lin.tensor<bf16[2, 3]>
 // CHECK-NEXT: func.func private @symbolic(!lin.tensor<i64[n0, 2 * n0 * n1 - 1]>) -> !lin.tensor<c64[floordiv(n0 + 1, 2)]>
 

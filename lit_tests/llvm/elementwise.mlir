@@ -35,7 +35,7 @@ func.func @repeated(%x: !lin.tensor<f32[16]>, %y: !lin.tensor<f32[8, 16]>) -> !l
 // CHECK:       store <8 x float>
 // CHECK:       call void @llvm.masked.store.v8f32
 // CHECK:       ; map [n0]: neg store
-func.func @symbolic(%n: !lin.size<n0 like 5>, %x: !lin.tensor<f32[n0]>) -> !lin.tensor<f32[n0]> {
+func.func @symbolic(%x: !lin.tensor<f32[n0]>) -> !lin.tensor<f32[n0]> {
   %a = lin.elementwise(%x, function = "neg") : !lin.tensor<f32[n0]>
   func.return %a : !lin.tensor<f32[n0]>
 }

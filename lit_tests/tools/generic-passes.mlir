@@ -47,13 +47,13 @@ func.func @reads_merge_until_a_write(%net: !script.object<@Net>, %list: !script.
 // CHECK-LABEL: @effects_stay
 // CHECK-NEXT:    aten.rand_like
 // CHECK-NEXT:    aten.prim.Print
-// CHECK-NEXT:    lin.guard
+// CHECK-NEXT:    cf.assert
 // CHECK-NEXT:    scf.if
 // CHECK-NEXT:      script.raise
 func.func @effects_stay(%x: !T, %c: i1, %message: !script.str) {
   %drawn = aten.rand_like(%x) : !T
   aten.prim.Print(%message)
-  lin.guard(%c, equals = true)
+  cf.assert %c, "it is false"
   scf.if %c {
     script.raise "builtins.ValueError"(%message)
   }

@@ -99,12 +99,13 @@ class Arena:
             self.slot_of[memory] = slot
 
     def offsets(self, evaluate: Callable[[Size], Index]) -> tuple[dict[Slot, Index], Index]:
-        """Where each slot starts that is not late, in bytes, and where they end with some to spare."""
+        """In bytes: where each slot starts that is not late, and their end with some to spare."""
         offsets: dict[Slot, Index] = {}
         end: Index = 0
         for slot in (slot for slot in self.slots if not slot.is_late):
             offsets[slot] = end
-            end += aligned(reduce(greatest, map(evaluate, slot.tenants), 0))
+            wanted: list[Index] = [0, *map(evaluate, slot.tenants)]
+            end += aligned(reduce(greatest, wanted))
         return offsets, end + ALIGNMENT
 
 

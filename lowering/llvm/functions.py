@@ -1,4 +1,4 @@
-"""Turns a lowered function into a schedule: its numbers, its regions, and what it writes in place."""
+"""Turns a lowered function into a schedule: its numbers, regions and writes in place."""
 
 from __future__ import annotations
 
@@ -358,7 +358,7 @@ class _Scheduler:
 
     def bind(self, values: Sequence[SSAValue], held: Sequence[Any]) -> None:
         for value, x in zip(values, held, strict=True):
-            (self.scopes[-1] if isinstance(x, Field) else self.numbers)[value] = x  # type: ignore[assignment]
+            (self.scopes[-1] if isinstance(x, Field) else self.numbers)[value] = x
 
     def branch(self, op: scf.IfOp) -> None:
         branch, start = do.Branch(self.numbers[op.cond], [[], []]), Buffer.now()
@@ -418,7 +418,7 @@ class _Scheduler:
     def gathered(
         self, pair: Sequence[Field], shape: Sizes, arms: Sequence[list[Instruction]], start: int
     ) -> Field:
-        """One memory for what both arms give. An arm that has just computed its value does so there."""
+        """One memory for what both arms give. An arm that computes its value does so there."""
         schedule = self.schedule
         order = schedule.order_of(
             max(pair, key=lambda x: (bool(x.accesses), schedule.typical(x.size)))

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 from verglas.lowering.llvm import instructions as do
@@ -98,7 +100,8 @@ class Evaluator:
             return self._atom(atom).convert("sitofp", "double")
 
         terms = (math.prod(map(magnitude, atoms), start=float(n)) for atoms, n in size.terms)
-        estimate: Value = sum(terms)  # type: ignore[assignment]
+        estimate = reduce(add, terms)
+        assert isinstance(estimate, Value)
         return estimate.intrinsic("fabs") > _MOST_BYTES
 
 
@@ -129,9 +132,9 @@ class Sequencer:
 
     def definitions(self) -> list[str]:
         code, (table, arena, _) = self.code, self.code.parameters
-        for key, slot in self.table.slots.items():
+        for key, position in self.table.slots.items():
             if isinstance(key, int):
-                self.evaluate.symbols[key] = table.entry(slot)
+                self.evaluate.symbols[key] = table.entry(position)
         for slot in self.arena.slots:
             for size in () if slot.is_late else slot.tenants:
                 self.assert_fits(size)
@@ -310,7 +313,7 @@ def _computed(function: str, first: Value, *others: Value) -> Value:
     if function in ("smin", "smax"):
         return first.intrinsic(function, *others)
     if function in ("and", "or", "xor", "add", "sub", "mul"):
-        return first.code.binary(function, first, *others)
+        return first.code.binary(function, first, others[0])
     return first.compare(function, *others).convert("zext", "i64")
 
 

@@ -1,12 +1,14 @@
 """Runs a kernel in another process, with each of its buffers against unreadable pages.
 
-Every call is made twice: with the buffers at the start of their pages, and at the end. Arguments
-and constants are read-only, and all else starts as poison. Code for AArch64 runs under qemu.
+Every call is made twice: with the buffers at the start of their pages, and at the end. Constants
+and arguments that are not overwritten are read-only, and all else starts as poison. Code for
+AArch64 runs under qemu.
 
-Only `FencedArena` and `Call` know how a `Program` lays out its memory.
+Only `FencedArena`, `define_reserve` and `Call` know how a `Program` lays out its memory.
 """
 
 import ctypes
+import math
 import mmap
 import os
 import platform
@@ -18,11 +20,15 @@ from unittest import mock
 
 import numpy as np
 
-from tests.native.graphs import interpret
+from tests.native.hosting import passed
+from tests.native.reference import interpret
 from verglas.comparison import difference
+from verglas.dialects import lin
 from verglas.errors import ProgramError
+from verglas.lowering.llvm import arena, sequence
 from verglas.lowering.llvm import program as programs
 from verglas.lowering.llvm.builder import Builder
+from verglas.lowering.llvm.fields import Field
 from verglas.lowering.llvm.target import NAMED_TARGETS
 from verglas.operators import sizes
 from verglas.runtime.native import pool
@@ -35,6 +41,9 @@ POISONS = {"start": 0xFF, "end": 0x7F}
 """As floats, NaN and a huge number."""
 EMULATED_ADDRESS = 0x10_0000_0000
 EMULATION_TOOLS = "qemu-aarch64", "aarch64-linux-gnu-gcc"
+WRITABLE = mmap.PROT_READ | mmap.PROT_WRITE
+TOP, AT_END, POISON, OFFSETS = range(arena.NEEDED + 1, arena.NEEDED + 5)
+"""More words of the arena. `TOP` points to the offset of the first page that nothing has taken."""
 
 
 def runnable_targets():
@@ -56,57 +65,99 @@ def whole_pages(count):
     return (count + PAGE - 1) & -PAGE
 
 
-class FencedArena:
-    """Gives each temporary a place of its own, which it reads from the start of the arena."""
+def protect(code, start, length, access):
+    with code.when(code.call("mprotect", "i32", [start, length, access]).differs(0)):
+        code.call("abort", "void", [])
 
-    def __init__(self, schedule):
-        used = (x for step in schedule.steps for x in step.buffers if x.role == "temporary")
-        self.slot_of = {buffer: slot for slot, buffer in enumerate(dict.fromkeys(used))}
+
+class FencedArena(arena.Arena):
+    """No two temporaries share a slot. The caller says where those are that are not late."""
+
+    def _assign(self, schedule):
+        for memory in self._last:
+            self._last[memory] = math.inf
+        super()._assign(schedule)
+        self.early = [slot for slot in self.slots if not slot.is_late]
 
     def offsets(self, evaluate):
-        table = evaluate.table
-        return [table.entry(programs.ARENA, "ptr").at(i).load() for i in range(len(self.slot_of))]
+        words = evaluate.code.parameters[1]
+        return {slot: words.at(i).load() for i, slot in enumerate(self.early, OFFSETS)}, 0
+
+
+def define_reserve(declarations):
+    """A late slot that has to grow moves to new pages, where it has no room to spare."""
+    code = Builder(declarations, "ptr", "ptr", "i64", "i64")
+    words, slot, wanted, kept = code.parameters
+    with code.when(wanted > slot.at(1).load()):
+        memory, top = words.at(arena.MEMORY).load("ptr"), words.at(TOP).load("ptr")
+        first, length, no = top.load(), whole_pages(wanted), code.constant("i1", 0)
+        top.store(first + length + FENCE)
+        pages, poison = memory.at(first, "i8"), words.at(POISON).load().convert("trunc", "i8")
+        protect(code, pages.convert("ptrtoint", "i64"), length, code.constant("i32", WRITABLE))
+        code.call("llvm.memset.p0.i64", "void", [pages, poison, length, no])
+        start = first + (length - wanted) * words.at(AT_END).load()
+        places = [memory.at(offset, "i8") for offset in (start, slot.load())]
+        code.call("llvm.memmove.p0.p0.i64", "void", [*places, kept, no])
+        slot.store(start)
+        slot.at(1).store(wanted)
+    code.leave(code.constant("i1", 1))
+    return code.definition("internal i1 @reserve")
 
 
 class FencedProgram(programs.Program):
-    def __init__(self, *arguments):
-        with mock.patch.object(programs, "Arena", FencedArena):
-            super().__init__(*arguments)
+    def __init__(self, function, *arguments):
+        self.function = function
+        with mock.patch.object(sequence, "define_reserve", define_reserve):
+            super().__init__(function, *arguments)
 
-    def evaluator(self, table):
-        evaluate = super().evaluator(table)
-        evaluate.table = table
-        return evaluate
+    def place_buffers(self):
+        return FencedArena(self.schedule)
 
 
 class Call:
     def __init__(self, memory, program, arguments, side, share):
-        schedule = program.schedule
-        given = dict(zip(schedule.arguments, arguments, strict=True))
-        table = np.zeros(max(program.slots.values()) + 1, np.int64)
+        self.memory, self.program, self.overwritten = memory, program, {}
+        function, slots = program.function, program.table.slots
+        arguments, targets = passed(function, arguments), lin.overwritten(function)
+        given = dict(zip(program.schedule.arguments, arguments, strict=True))
+        for symbol, (argument, axis) in lin.argument_symbols(function).items():
+            given[symbol] = arguments[argument.index].shape[axis]
+        table = np.zeros(program.table.length, np.int64)
 
-        def blank(buffer):
-            count = sizes.substitute(buffer.size, given.__getitem__)
-            return memory.place(np.full(count * buffer.dtype.itemsize, POISONS[side], "B"), side)
+        def blank(*wanted):
+            count = max([0, *sizes.substitute(wanted, given.__getitem__)])
+            return memory.place(np.full(count, POISONS[side], "B"), side)
 
-        for key, slot in program.slots.items():
+        def words(*values):
+            return memory.place(np.array(values, np.int64), side)
+
+        written = [program.schedule.arguments[position] for position in targets]
+        for key, slot in slots.items():
             if isinstance(key, int):
                 table[slot] = given[key]
             elif key.role == "result":
-                table[slot] = blank(key)
+                table[slot] = blank(arena.size_in_bytes(key))
             else:
-                array = np.asarray(given[key], order="C") if key in given else key.array
-                table[slot] = memory.place(array, side, mmap.PROT_READ)
-        temporaries = np.array([blank(buffer) for buffer in program.arena.slot_of], np.int64)
-        table[programs.ARENA] = arena = memory.place(temporaries, side)
-        memory.at(arena, temporaries.shape, temporaries.dtype)[:] -= arena
-        table[programs.SHARE] = share
-        self.table = memory.place(table, side)
-        self.results = tuple(
-            memory.at(table[program.slots[x]], sizes.substitute(shape, given.__getitem__), x.dtype)
-            for x, shape in schedule.results
-        )
-        self.status = memory.place(np.array(-1), side)
+                access = WRITABLE if key in written else mmap.PROT_READ
+                table[slot] = memory.place(given[key], side, access)
+        for position, key in zip(targets, written, strict=True):
+            self.overwritten[position] = memory.at(table[slots[key]], given[key].shape, key.dtype)
+        table[sequence.SHARE] = share
+        offsets = [blank(*slot.tenants) - memory.address for slot in program.arena.early]
+        self.arena = words(memory.address, 0, 0, memory.top, side == "end", POISONS[side], *offsets)
+        self.constants = words(*(memory.place(x, side, mmap.PROT_READ) for x in program.constants))
+        self.table, self.status = words(*table), words(-1)
+
+    def results(self):
+        program, results = self.program, []
+        table = self.memory.at(self.table, program.table.length, np.int64).tolist()
+        for result, start in zip(program.schedule.results, program.table.results, strict=True):
+            if not isinstance(result, Field):
+                results.append(table[start])
+                continue
+            shape = table[start + 1 : start + 1 + result.rank]
+            results.append(self.memory.at(table[start], shape, result.dtype))
+        return (*results, *self.overwritten.values())
 
 
 class Memory:
@@ -121,11 +172,12 @@ class Memory:
         self.address = address or self.bytes.ctypes.data
         self.used = self.HEADER + FENCE
         self.regions, self.margins = [], []
+        self.top = self.place(np.array(self.SIZE // 2), "start")
 
     def at(self, address, shape, dtype):
         return np.ndarray(shape, dtype, self.bytes, int(address) - self.address)
 
-    def place(self, array, side, access=mmap.PROT_READ | mmap.PROT_WRITE):
+    def place(self, array, side, access=WRITABLE):
         """The address of a copy with the same strides."""
         low, high = np.lib.array_utils.byte_bounds(array) if array.size else [array.ctypes.data] * 2
         length = whole_pages(high - low)
@@ -139,10 +191,10 @@ class Memory:
         return self.regions[-1][0] + start + array.ctypes.data - low
 
     def write_header(self, calls):
-        regions = [(self.address + self.HEADER, self.used - self.HEADER, 0)]
+        regions = [(self.address + self.HEADER, self.SIZE - self.HEADER, 0)]
         regions += [region for region in self.regions if region[1]]
-        pairs = [(call.table, call.status) for call in calls]
-        words = np.concatenate([[len(regions), len(pairs)], np.ravel(regions), np.ravel(pairs)])
+        rows = [(call.table, call.arena, call.constants, call.status) for call in calls]
+        words = np.concatenate([[len(regions), len(rows)], np.ravel(regions), np.ravel(rows)])
         self.at(self.address, words.shape, np.int64)[:] = words
 
 
@@ -153,12 +205,10 @@ def define_driver(declarations):
     regions, calls = header.load(), header.at(1).load()
     for i in code.range(0, regions):
         start, length, access = (header.at(i * 3 + 2 + n).load() for n in range(3))
-        failed = code.call("mprotect", "i32", [start, length, access.convert("trunc", "i32")])
-        with code.when(failed.differs(0)):
-            code.call("abort", "void", [])
+        protect(code, start, length, access.convert("trunc", "i32"))
     for i in code.range(0, calls):
-        table, status = (header.at(regions * 3 + i * 2 + 2 + n).load("ptr") for n in range(2))
-        status.store(code.call(code.symbol("kernel"), "i64", [table]))
+        *given, status = (header.at(regions * 3 + i * 4 + 2 + n).load("ptr") for n in range(4))
+        status.store(code.call(code.symbol("kernel"), "i64", given))
     code.leave()
     return code.definition("void @drive")
 
@@ -166,7 +216,7 @@ def define_driver(declarations):
 def define_main(declarations):
     """Maps its standard input, and drives that."""
     code = Builder(declarations)
-    options = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED, 0
+    options = WRITABLE, mmap.MAP_SHARED, 0
     arguments = [EMULATED_ADDRESS, Memory.SIZE, *(code.constant("i32", n) for n in options), 0]
     code.call(code.symbol("drive"), "void", [code.call("mmap", "ptr", arguments)])
     code.leave(code.constant("i32", 0))
@@ -214,6 +264,8 @@ def check_fenced(kernel, *calls, target, tolerance=0, threads=1):
             status = memory.at(call.status, (), np.int64)
             assert status != -1, f"{where} the process ended with {code}"
             assert (status != 0) == (want is None), f"{where} the status is {status}"
-            fault = want and difference(call.results, want, tolerance, scale=lambda most: most)
+            fault = want and difference(call.results(), want, tolerance, scale=lambda most: most)
             assert not fault, f"{where} {fault}"
+            for position, array in call.overwritten.items() if want is None else ():
+                np.testing.assert_array_equal(array, arguments[position], "after a failure")
     assert all((x == poison).all() for x, poison in memory.margins), "a write beside a buffer"

@@ -5,7 +5,8 @@ import random
 
 import numpy as np
 
-from tests.native.graphs import EXAMPLES, Graph, at_example, evaluate
+from tests.native.graphs import EXAMPLES, Graph, at_example
+from tests.native.reference import evaluate
 from verglas.dialects.lin import ConstantOp, spec_of
 from verglas.errors import ProgramError
 from verglas.lowering.llvm.fields import put

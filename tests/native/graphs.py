@@ -7,12 +7,14 @@ import pytest
 from xdsl.dialects import func
 from xdsl.ir import Block, Region
 
+from tests.native.hosting import compile_kernel
+from tests.native.reference import interpret
 from tests.support import difference
-from verglas.dialects.lin import ConstantOp, PrimitiveOp, SizeType, TensorType, spec_of
+from verglas.dialects import lin
+from verglas.dialects.lin import ConstantOp, TensorType, spec_of
 from verglas.errors import ProgramError
 from verglas.operators import primitives as p
 from verglas.operators import sizes
-from verglas.runtime.native import compile_kernel
 
 EXAMPLES = (13, 6)
 
@@ -57,8 +59,11 @@ for name in ("lt", "le", "gt", "ge"):
 
 class Graph:
     def __init__(self, symbols=0, typical=EXAMPLES):
-        self.block = Block(arg_types=[SizeType((i, typical[i])) for i in range(symbols)])
+        """An empty tensor binds each symbol. A call gives the symbol's value in its place."""
+        self.block, self.typical = Block(), tuple(typical[:symbols])
         self.symbols = [sizes.symbol(i) for i in range(symbols)]
+        for symbol in self.symbols:
+            self.argument((symbol, 0), bool)
 
     def argument(self, shape, dtype="float32"):
         type_ = TensorType(p.Spec(tuple(shape), np.dtype(dtype)))
@@ -71,8 +76,7 @@ class Graph:
     def apply(self, primitive, *operands):
         specs = [p.Spec(traced(spec.shape), spec.dtype) for spec in map(spec_of, operands)]
         shape, dtype = primitive.map_fields(traced).infer(*specs)
-        type_ = TensorType(p.Spec(untraced(shape), dtype))
-        self.block.add_op(op := PrimitiveOp.applying(primitive, operands, type_))
+        self.block.add_op(op := lin.applying(primitive, operands, p.Spec(untraced(shape), dtype)))
         return op.results[0]
 
     def map(self, function, *operands):
@@ -81,7 +85,9 @@ class Graph:
     def kernel(self, *results):
         self.block.add_op(func.ReturnOp(*results))
         signature = self.block.arg_types, [result.type for result in results]
-        return func.FuncOp("kernel", signature, Region(self.block))
+        function = func.FuncOp("kernel", signature, Region(self.block))
+        function.attributes[lin.TYPICAL] = lin.IntsAttr(self.typical)
+        return function
 
 
 def single(primitive, *arrays, constants=()):
@@ -93,22 +99,6 @@ def single(primitive, *arrays, constants=()):
     ]
     arguments = [x for i, x in enumerate(arrays) if i not in constants]
     return graph.kernel(graph.apply(primitive, *operands)), arguments
-
-
-def evaluate(op, operands, symbols):
-    if isinstance(op, ConstantOp):
-        return op.array
-    primitive = op.primitive.map_fields(lambda x: sizes.substitute(x, symbols.__getitem__))
-    with np.errstate(all="ignore"):
-        return np.asarray(primitive.evaluator(*operands)(*operands))
-
-
-def interpret(kernel, arguments):
-    *ops, end = kernel.body.block.ops
-    values = dict(zip(kernel.body.block.args, arguments, strict=True))
-    for op in ops:
-        values[op.results[0]] = evaluate(op, [values[x] for x in op.operands], arguments)
-    return tuple(values[x] for x in end.operands)
 
 
 def check(kernel, *calls, tolerance=1e-5, threads=1, target=None):

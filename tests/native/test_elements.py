@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 
-from tests.native.graphs import Graph, check, interpret, single
+from tests.native.graphs import Graph, check, single
+from tests.native.hosting import compile_kernel
+from tests.native.reference import interpret
 from verglas.errors import UnsupportedError
 from verglas.lowering.llvm.transcendental import FLOAT32_FUNCTIONS
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.primitives.pointwise import FUNCTIONS
-from verglas.runtime.native import compile_kernel
 
 HALVES = [dtypes.FLOAT16, dtypes.bfloat16()]
 REAL = [dtype for dtype in dtypes.CODES if not dtypes.is_complex(dtype)]

@@ -15,7 +15,7 @@ from tests.native.graphs import Graph, check, single
 from tests.native.test_elements import HALVES, samples
 from tests.native.test_products import convolution, normal
 from tests.native.test_winograd import uses_winograd
-from verglas.lowering.llvm import program
+from verglas.lowering.llvm import program, sequence
 from verglas.lowering.llvm.frame import Point
 from verglas.lowering.llvm.program import Program
 from verglas.lowering.llvm.target import NAMED_TARGETS
@@ -39,7 +39,8 @@ def target(request):
 
 @pytest.fixture(autouse=True)
 def share_small_steps(monkeypatch):
-    monkeypatch.setattr(program, "_PARALLEL_CYCLES", 10)
+    for module in (program, sequence):
+        monkeypatch.setattr(module, "PARALLEL_CYCLES", 10)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from tests.native.graphs import Graph, check, single
+from tests.native.hosting import compile_kernel
 from verglas.lowering.llvm.program import Program
 from verglas.lowering.llvm.target import NAMED_TARGETS
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
-from verglas.runtime.native import compile_kernel
 from verglas.runtime.native.jit import host_target, prepared_module, target_machine
 
 

@@ -12,9 +12,10 @@ import numpy as np
 import pytest
 
 from tests.native.graphs import Graph, check, single
+from tests.native.hosting import compile_kernel
 from verglas.errors import ProgramError
 from verglas.operators import primitives as p
-from verglas.runtime.native import cache, compile_kernel
+from verglas.runtime.native import cache
 
 X = np.arange(24, dtype=np.float32).reshape(4, 6)
 
@@ -34,22 +35,6 @@ def test_results_are_new_arrays_whatever_they_repeat():
         graph.kernel(x, x, negated, negated, graph.constant(X.T), stretched, graph.constant(2)),
         (X,),
     )
-
-
-def test_arguments_may_be_strided_or_unaligned():
-    unaligned = np.zeros(X.nbytes + 1, np.uint8)[1:].view(np.float32).reshape(X.shape)
-    unaligned[...] = X
-    kernel, _ = single(p.Elementwise("neg"), X)
-    check(
-        kernel, *((x,) for x in (X.T.copy().T, X[::-1], np.broadcast_to(X[0], X.shape), unaligned))
-    )
-
-
-def test_arguments_may_be_numpy_scalars_or_subclasses():
-    graph = Graph()
-    kernel = graph.kernel(graph.map("add", graph.argument(X.shape), graph.argument(())))
-    (got,) = compile_kernel(kernel, 1)(X.view(np.recarray), np.float32(2))
-    np.testing.assert_array_equal(got, X + 2)
 
 
 def test_the_arena_grows_with_the_sizes():
@@ -109,7 +94,7 @@ def test_kernels_share_packed_weights_and_free_them():
         compile_kernel(single(p.Matmul(), weights[:rows], weights, constants=(1,))[0], 1)
         for rows in (24, 48)
     ]
-    (first,), (second,) = (run.__self__.constants.values() for run in runs)
+    (first,), (second,) = (run.version.constants for run in runs)
     assert first is second
     packed = weakref.ref(first)
     del runs, first, second

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from tests.native.graphs import Graph, check, single
+from tests.native.hosting import compile_kernel
 from tests.native.test_products import convolution, normal
 from verglas.lowering.llvm import winograd, winograd_repair
 from verglas.lowering.llvm.program import Program
-from verglas.runtime.native import compile_kernel
 from verglas.runtime.native.jit import host_target
 
 # In tiles of 4, which overhang the image, and of 2.

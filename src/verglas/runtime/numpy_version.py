@@ -168,7 +168,7 @@ class _Host:
         targets, values = [], []
         for place, output in (*way_out.assigned.items(), *way_out.refilled.items()):
             values.append(self.output(output, made))
-            if place in way_out.assigned and output is way_out.assigned[place]:  # type: ignore[index]
+            if place in way_out.assigned and output is way_out.assigned[place]:
                 targets.append(self.where(place))
             elif isinstance(output, b.NewContainer) and output.kind is dict:
                 self.source.line(

@@ -1,6 +1,6 @@
 """The code by which CPython calls a kernel, as a builtin function with `METH_FASTCALL`.
 
-It does all that a boundary asks for without returning to Python, so no signal can cut a call in two.
+It does all that a boundary asks for without returning to Python, so no signal cuts a call in two.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from verglas.runtime.native.cpython import ALIGNED, WRITEABLE, field, words
 from verglas.state.heap import Heap
 
 STOPPED, WANTED = NEEDED + 1, NEEDED + 2
-"""The words after those that describe the arena: why calls have missed, and the most they needed."""
+"""The words after those that describe the arena: why calls missed, and the most they needed."""
 RAISED = -1
 ARENA, CONSTANTS, POOL, FIRST_OBJECT = range(4)
 """Of the words that the builtin is bound to. Addresses of Python objects follow."""
@@ -113,8 +113,8 @@ class Entry:
 
     def call(self, function: Any, *arguments: Value) -> Value:
         """Of a function that is written in C."""
-        given = [self.constant(function), words(self.code, arguments), len(arguments), self.null]
-        return self.own(self.api("PyObject_Vectorcall", *given))
+        callee, given = self.constant(function), words(self.code, arguments)
+        return self.own(self.api("PyObject_Vectorcall", callee, given, len(arguments), self.null))
 
     # Checks.
 
@@ -142,9 +142,9 @@ class Entry:
                 case b.Item(container, key):
                     form = self.boundary.expected[container]
                     assert isinstance(form, b.AnyContainer)
-                    index = self.constant(key) if form.kind is dict else key
+                    item = self.constant(key) if form.kind is dict else key
                     found = self.api(
-                        f"Py{form.kind.__name__.title()}_GetItem", self.fetch(container), index
+                        f"Py{form.kind.__name__.title()}_GetItem", self.fetch(container), item
                     )
             self.found[place] = found
         return self.found[place]
@@ -185,7 +185,7 @@ class Entry:
 
     def check_tensor(self, array: Value, form: b.AnyTensor) -> None:
         code, evaluate, width = self.code, self.evaluate, form.dtype.itemsize
-        wanted = [array, self.constant(np.ndarray), self.constant(form.dtype), len(form.shape)]
+        wanted = (array, self.constant(np.ndarray), self.constant(form.dtype), len(form.shape))
         self.miss_if(code.call(code.symbol("is_array"), "i1", wanted) ^ 1)
         shape, strides, wrong = (
             field(array, "shape"),
@@ -386,9 +386,9 @@ class Entry:
             code.variable(self.output(output.otherwise, made)),
             self.count(output.selector),
         )
-        for number, option in output.options.items():
+        for key, option in output.options.items():
             value = self.output(option, made)
-            chosen.set(code.index(selector).equals(number).select(value, chosen.get()))
+            chosen.set(code.index(selector).equals(key).select(value, chosen.get()))
         return chosen.get()
 
     def tensor(self, result: b.Result) -> Value:

@@ -1,0 +1,102 @@
+// RUN: verglas-opt %s -p lin-dce | filecheck %s
+
+// CHECK-LABEL: @unused
+// CHECK-NEXT:    func.return
+func.func @unused(%x: !lin.tensor<f32[4]>, %n: i64, %c: i1) {
+  %a = lin.elementwise(%x, function = "neg") : !lin.tensor<f32[4]>
+  %m = arith.addi %n, %n : i64
+  lin.bind_size(%m, symbol = n0)
+  scf.if %c {
+    %b = lin.iota(start = 0, size = n0) : !lin.tensor<i64[n0]>
+  }
+  return
+}
+
+// CHECK-LABEL: @may_raise
+// CHECK-NEXT:    lin.gather
+// CHECK-NEXT:    lin.scatter
+// CHECK-NEXT:    "quot"
+// CHECK-NEXT:    lin.check
+// CHECK-NEXT:    scf.if
+// CHECK-NEXT:      cf.assert
+func.func @may_raise(%i: !lin.tensor<i64[4]>, %mask: !lin.tensor<i1[4]>, %c: i1, %d: i1) {
+  %a = lin.gather(%i, %i) : !lin.tensor<i64[4]>
+  %b = lin.scatter(%i, %i, %i, combine = "set") : !lin.tensor<i64[4]>
+  %q = lin.elementwise(%i, %i, function = "quot") : !lin.tensor<i64[4]>
+  %k = lin.check(%i, %mask, message = "no") : !lin.tensor<i64[4]>
+  scf.if %c {
+    %unused = lin.elementwise(%i, function = "neg") : !lin.tensor<i64[4]>
+    cf.assert %d, "no"
+  }
+  return
+}
+
+// One symbol is needed by a property, and one by a type.
+// CHECK-LABEL: @symbols
+// CHECK-NEXT:    symbol = n0
+// CHECK-NEXT:    symbol = n2
+// CHECK-NEXT:    lin.iota
+func.func @symbols(%n: i64) -> !lin.tensor<i64[?]> {
+  lin.bind_size(%n, symbol = n0)
+  lin.bind_size(%n, symbol = n1)
+  lin.bind_size(%n, symbol = n2)
+  %a = lin.iota(start = n0, size = n2) : !lin.tensor<i64[n2]>
+  %b = lin.match(%a) : !lin.tensor<i64[?]>
+  return %b : !lin.tensor<i64[?]>
+}
+
+// CHECK-LABEL: @branch
+// CHECK-NEXT:    scf.if %c -> (!lin.tensor<f32[4]>) {
+// CHECK-NEXT:      scf.yield %x :
+// CHECK-NEXT:    } else {
+// CHECK-NEXT:      scf.yield %y :
+func.func @branch(%x: !lin.tensor<f32[4]>, %y: !lin.tensor<f32[4]>, %c: i1) -> !lin.tensor<f32[4]> {
+  %unused, %used = scf.if %c -> (!lin.tensor<f32[4]>, !lin.tensor<f32[4]>) {
+    %a = lin.elementwise(%x, function = "neg") : !lin.tensor<f32[4]>
+    scf.yield %a, %x : !lin.tensor<f32[4]>, !lin.tensor<f32[4]>
+  } else {
+    scf.yield %x, %y : !lin.tensor<f32[4]>, !lin.tensor<f32[4]>
+  }
+  return %used : !lin.tensor<f32[4]>
+}
+
+// %b only feeds itself. %c is no result, but later turns need it.
+// CHECK-LABEL: @counted
+// CHECK-NEXT:    iter_args(%a = %x, %c = %x)
+// CHECK-NEXT:      %sum = lin.elementwise
+// CHECK-NEXT:      scf.yield %sum, %a :
+func.func @counted(%x: !lin.tensor<f32[4]>, %n: i64) -> !lin.tensor<f32[4]> {
+  %r:3 = scf.for %i = %n to %n step %n iter_args(%a = %x, %b = %x, %c = %x) -> (!lin.tensor<f32[4]>, !lin.tensor<f32[4]>, !lin.tensor<f32[4]>) : i64 {
+    %sum = lin.elementwise(%a, %c, function = "add") : !lin.tensor<f32[4]>
+    %own = lin.elementwise(%b, function = "neg") : !lin.tensor<f32[4]>
+    scf.yield %sum, %own, %a : !lin.tensor<f32[4]>, !lin.tensor<f32[4]>, !lin.tensor<f32[4]>
+  }
+  return %r#0 : !lin.tensor<f32[4]>
+}
+
+// The counter steers the loop, so it stays.
+// CHECK-LABEL: @conditional
+// CHECK-NEXT:    scf.while (%i = %n, %a = %x) :
+// CHECK:           scf.condition(%more) %i, %a :
+// CHECK-NOT:       "abs"
+// CHECK:           scf.yield %next, %negated :
+func.func @conditional(%x: !lin.tensor<f32[4]>, %n: i64, %end: i64) -> !lin.tensor<f32[4]> {
+  %r:3 = scf.while (%i = %n, %a = %x, %b = %x) : (i64, !lin.tensor<f32[4]>, !lin.tensor<f32[4]>) -> (i64, !lin.tensor<f32[4]>, !lin.tensor<f32[4]>) {
+    %more = arith.cmpi slt, %i, %end : i64
+    scf.condition(%more) %i, %a, %b : i64, !lin.tensor<f32[4]>, !lin.tensor<f32[4]>
+  } do {
+  ^body(%j: i64, %c: !lin.tensor<f32[4]>, %d: !lin.tensor<f32[4]>):
+    %next = arith.addi %j, %n : i64
+    %negated = lin.elementwise(%c, function = "neg") : !lin.tensor<f32[4]>
+    %own = lin.elementwise(%d, function = "abs") : !lin.tensor<f32[4]>
+    scf.yield %next, %negated, %own : i64, !lin.tensor<f32[4]>, !lin.tensor<f32[4]>
+  }
+  return %r#1 : !lin.tensor<f32[4]>
+}
+
+// CHECK-LABEL: @not_lowered
+// CHECK-NEXT:    arith.addi
+func.func @not_lowered(%n: i64) {
+  %m = arith.addi %n, %n : i64
+  return
+}
