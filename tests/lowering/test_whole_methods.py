@@ -1,0 +1,214 @@
+"""Branches, loops, numbers and state stay inside one compiled function, at every size."""
+
+import pytest
+
+from tests.lowering.programs import explained_like_torch
+from verglas.explanation import Segment
+
+WHOLE = {
+    "branch on data": "return x.exp() if bool(x.sum() > 0) else x * 2",
+    "branch of two shapes": "y = x[1:] * 2 if float(x.sum()) > 0.5 else x.t() @ x\nreturn y + 1",
+    "branch of two ranks": "y = x.sum(0) if bool(x.sum() > 0) else x * 2\nreturn y.exp()",
+    "early return": """
+        if x.size(0) == 0:
+            return torch.zeros(1)
+        if bool(x.max() > 1):
+            return x.flatten()
+        return x.sum(1)
+    """,
+    "raise": """
+        self.h.add_(1)
+        self.ring[n] = self.h
+        assert x.size(0) != 5, f"bad length {x.size(0)}"
+        if bool(x.sum() < -2):
+            raise ValueError("too low")
+        self.count += 1
+        return x + self.h
+    """,
+    "state rebound on one way": """
+        if bool(x.sum() > 0):
+            self.h = self.h * 0.5 + x.sum(0)
+        return self.h
+    """,
+    "write to what may be state": """
+        y = self.h if bool(x.sum() > 0) else x.sum(0)
+        y.add_(1)
+        return y * self.h
+    """,
+    "write to state that a result may be": """
+        y = self.h if n > 2 else torch.zeros(3)
+        self.h.mul_(2)
+        return y + 0
+    """,
+    "argument or copy": "return x if n % 2 == 0 else x + 1",
+    "contiguous at sizes 0 and 1": "y = x.t().contiguous()\ny.add_(1)\nreturn x * 2",
+    "returned contiguous": "return x.t().contiguous(), x.t().is_contiguous()",
+    "squeeze": "return (x * 2).squeeze(0).sum(-1)",
+    "loop over rows": """
+        h = self.h
+        for row in x:
+            h = torch.tanh(h @ self.w + row)
+        self.h = h
+        return h * 2
+    """,
+    "loop that appends": """
+        rows: List[Tensor] = []
+        h = torch.zeros(3)
+        for row in x.unbind(0):
+            h = torch.tanh(h + row)
+            rows.append(h)
+        return torch.stack(rows, 1) + x.t()
+    """,
+    "loop that appends pieces": """
+        parts: List[Tensor] = []
+        for start in range(0, x.size(0), 4):
+            parts.append(x[start : start + 4].cumsum(0))
+        return torch.cat(parts), len(parts), parts[-1].sum()
+    """,
+    "loop over splits": "return torch.cat([part.flip(0) for part in x.split(2)])",
+    "loop that gives its list": "return [row * 2 for row in x]",
+    "loop that writes rows": """
+        y = torch.zeros_like(x)
+        for i in range(x.size(0)):
+            y[i] = x[i] + y[i - 1]
+            self.ring[i % 16] += 1
+        return y
+    """,
+    "loop in place": "for i in range(n):\n    x += i\nreturn x",
+    "loop that swaps": """
+        a, b = x.sum(0), self.h + 0
+        for _ in range(n):
+            a, b = b, a + b
+        return a + 0, b + 0
+    """,
+    "loop that grows a tensor": """
+        y = x[:1]
+        for i in range(n):
+            y = torch.cat([y, y[-1:] * 0.5 + i])
+        return y + 0
+    """,
+    "loop from None": """
+        best: Optional[Tensor] = None
+        for row in x:
+            best = row + 0 if best is None else torch.maximum(best, row)
+        return best
+    """,
+    "nested loops": """
+        total = 0.0
+        for i in range(x.size(0)):
+            for j in range(i):
+                total += float(x[i] @ x[j])
+        return total
+    """,
+    "while": """
+        y, steps = x.abs() + 1, 0
+        while bool(y.sum() > 1e-2):
+            y, steps = y / 2, steps + 1
+        return y + 0, steps
+    """,
+    "break and continue": """
+        kept: List[int] = []
+        for i in range(x.size(0)):
+            if bool(x[i, 0] < 0):
+                continue
+            kept.append(i)
+            if len(kept) == n:
+                break
+        return kept, x[torch.tensor(kept, dtype=torch.long)]
+    """,
+    "long static loop": "y = x\nfor i in range(2000):\n    y = y * 0.999 + i % 3\nreturn y",
+    "slices by numbers": "return x[n:], x[:n], x[-n:, 1:], x[:: abs(n) + 1]",
+    "size from data": "k = int((x > 0).sum())\nreturn x.flatten().topk(k)[0], torch.ones(k, n + 1)",
+    "view with -1": "return x.view(-1, 2) * 2",
+    "padding to a stride": """
+        y = torch.nn.functional.pad(x.flatten(), [0, (4 - x.numel() % 4) % 4])
+        return y.view(y.numel() // 4, 4).sum(1)
+    """,
+    "broadcast of two lengths": "return x + x[:n]",
+    "ring": """
+        self.ring[self.count] = x.sum(0)
+        self.count = (self.count + 1) % 16
+        return self.ring[: self.count].sum(0) + self.ring[self.count - 1]
+    """,
+    "reset ring": """
+        if n == 0:
+            self.ring.zero_()
+        else:
+            self.ring[n % 16] += x.sum(0)
+        return self.ring.sum(0)
+    """,
+    "growing cache": "self.cache = torch.cat([self.cache, x])[-20:]\nreturn x @ self.cache.t()",
+    "optional state": """
+        kept = self.kept
+        self.kept = x.sum(0) if kept is None else kept + x.sum(0)
+        return x * 2
+    """,
+    "numbers in state": """
+        self.level = 0.9 * self.level + math.sqrt(abs(n)) / 3
+        self.flag = not self.flag and n > 1
+        self.count -= n // 2
+        return x * self.level + self.count, self.flag, max(self.count, -3), int(self.level)
+    """,
+    "ints that wrap": """
+        self.count = self.count * 6364136223846793005 + 1442695040888963407 + n
+        return x + ((self.count >> 33) & 7), self.count % 10, self.count // -3, self.count ^ n
+    """,
+    "division by a number": "return x.sum(), 7 // n, -7 % n, x.size(0) / 2",
+    "list by a number": "return [x + 1, x * 2, x - 3][n].exp(), [4, 5, 6][n]",
+    "tolist": "y: List[int] = (x[:, 0] > 0).long().tolist()\nreturn y, len(y)",
+    "growing list of numbers": "self.log.append(n)\nreturn x * len(self.log) + self.log[-1]",
+    "growing list of tensors": """
+        self.history.append(x.sum(0))
+        return torch.stack(self.history).mean(0) + self.history[-1]
+    """,
+}
+# These are right, though a part of each is left to the interpreter.
+PARTITIONED = {
+    "list of strings": """
+        names: List[str] = []
+        for i in range(n):
+            names.append("a" if bool(x.sum() > i) else "b")
+        return x.exp(), names
+    """,
+    "dict that a loop fills": """
+        found: Dict[int, Tensor] = {}
+        for i in range(x.size(0)):
+            found[i] = x[i].exp()
+        return found
+    """,
+    "list of one tensor many times": "y = x.exp()\nreturn [y for _ in range(n)]",
+    "item written after it was appended": """
+        rows: List[Tensor] = []
+        h = torch.zeros(3)
+        for row in x:
+            rows.append(h)
+            h += row
+        return torch.stack(rows + [h])
+    """,
+    "rank that a loop changes": "for _ in range(n % 4):\n    x = x.unsqueeze(0) + 1\nreturn x",
+    "text of a number": "return x.exp(), str(n) + str(x.size(0))",
+    "loop that may give a view": """
+        y = x.exp()
+        z = y
+        for _ in range(n):
+            z = z[1:]
+        z += 1
+        return y
+    """,
+}
+BACKENDS = ["numpy", "native"]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("name", WHOLE)
+def test_a_method_is_one_segment_that_stops_compiling(name, backend):
+    (segment,) = explained_like_torch(WHOLE[name], backend)
+    assert isinstance(segment, Segment)
+    assert segment.compilations <= 4
+    assert not segment.interpreted
+
+
+@pytest.mark.parametrize("name", PARTITIONED)
+def test_what_does_not_lower_is_still_right(name):
+    steps = explained_like_torch(PARTITIONED[name], "numpy")
+    assert sum(step.compilations for step in steps if isinstance(step, Segment)) <= 16
