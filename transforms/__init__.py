@@ -17,6 +17,7 @@ _CLASSES = {
     "aten-fold-constants": "transforms.fold_constants:FoldConstants",
     "aten-fold-weights": "transforms.fold_weights:FoldWeights",
     "aten-fuse-linear": "transforms.fuse_linear:FuseLinear",
+    "script-fold": "transforms.fold:Fold",
     "script-prune": "transforms.prune:Prune",
     "script-freeze": "transforms.freeze:Freeze",
     "script-force-fallback": "transforms.force_fallback:ForceFallback",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from verglas.backends import find_backend
+from verglas.transforms.backends import find_backend
 from verglas.transforms.dead_code import DeadCode
 from verglas.transforms.force_fallback import force_fallback, force_operators
 from verglas.transforms.freeze import Freeze

@@ -4,37 +4,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xdsl.context import Context
-from xdsl.dialects import scf
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from verglas.analysis.aliasing import Aliasing
-from verglas.dialects import script
-from verglas.dialects.aten import AtenOp
-from verglas.dialects.regions import ops_in
-from verglas.transforms.common_subexpressions import merge_common
-from verglas.transforms.dead_code import remove_dead_code
-from verglas.transforms.devirtualize import devirtualize
-from verglas.transforms.entry_points import choose_entry_points
-from verglas.transforms.fold_constants import FoldOperator
-from verglas.transforms.fold_state import state_patterns
-from verglas.transforms.fold_weights import WEIGHT_PATTERNS
-from verglas.transforms.fuse_linear import FuseMatmulAdd
-from verglas.transforms.inline import inline
-from verglas.transforms.peepholes import PEEPHOLES
+from verglas.transforms.dead_code import DeadCode
+from verglas.transforms.entry_points import EntryPoints
+from verglas.transforms.fold import Fold
+from verglas.transforms.fold_weights import FoldWeights
+from verglas.transforms.fuse_linear import FuseLinear
+from verglas.transforms.inline import Inline
+from verglas.transforms.pipeline import Pipeline
 from verglas.transforms.prune import Prune
-from verglas.transforms.rewriting import sweep
-from verglas.transforms.unroll_named import unroll_named
-
-# Each round is linear and right on its own. A model needs one per level of nested interfaces, and
-# one per flag that guards a write to the next.
-MOST_ROUNDS = 32
+from verglas.transforms.unroll_named import UnrollNamedLoops
 
 
 @dataclass(frozen=True)
-class Freeze(ModulePass):
+class Freeze(Pipeline):
     """Inlines, devirtualizes, folds state and weights, and prunes.
 
     `methods` and `preserve` are those of `script-entry-points`, and `strict` is that of
@@ -46,38 +30,14 @@ class Freeze(ModulePass):
     preserve: tuple[str, ...] = ()
     strict: bool = False
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        unroll_named(op)
-        choose_entry_points(op, self.methods, self.preserve)
-        inline(op)
-        for _ in range(MOST_ROUNDS):
-            if not self.fold(op):
-                break
-        for callee in script.entry_points(op):
-            sweep(callee.function.body, FuseMatmulAdd(), *WEIGHT_PATTERNS)
-            remove_dead_code(callee.function.body)
-        Prune().apply(ctx, op)
-
-    def fold(self, program: ModuleOp) -> bool:
-        """Whether another analysis could find more."""
-        aliasing = Aliasing(program, folds_state=True)
-        has_interfaces = any(isinstance(op, script.InterfaceOp) for op in program.ops)
-        if has_interfaces and devirtualize(program, aliasing, self.strict):
-            inline(program)
-            return True
-        premises = [op for f in aliasing.functions for op in ops_in(f) if _adds_facts(op)]
-        patterns = [*state_patterns(aliasing), *PEEPHOLES, FoldOperator(aliasing)]
-        for function in aliasing.functions:
-            sweep(function.body, *patterns)
-            remove_dead_code(function.body)
-            merge_common(function, aliasing)
-        return any(op.parent is None or not _adds_facts(op) for op in premises)
-
-
-def _adds_facts(op: Operation) -> bool:
-    """Whether folding this op could remove a write, an escape or an alias."""
-    if isinstance(op, AtenOp):
-        return bool(op.written)
-    return isinstance(
-        op, scf.IfOp | scf.ForOp | script.SetAttrOp | script.SameOp | script.SubmoduleOp
-    )
+    def passes(self) -> list[ModulePass]:
+        return [
+            UnrollNamedLoops(),
+            EntryPoints(self.methods, self.preserve),
+            Inline(),
+            Fold(self.strict),
+            FuseLinear(),
+            FoldWeights(),
+            DeadCode(),
+            Prune(),
+        ]

@@ -15,13 +15,13 @@ from xdsl.rewriter import InsertPoint
 
 from verglas.analysis.aliasing import Aliasing
 from verglas.analysis.dependencies import Dependencies
-from verglas.backends import find_backend
 from verglas.dialects import lin, script
 from verglas.dialects.aten import display_name
 from verglas.dialects.locations import place
 from verglas.dialects.regions import blocks_of, ops_in, terminator
 from verglas.dialects.types import type_of
 from verglas.errors import UnsupportedError, UsageError
+from verglas.transforms.backends import find_backend
 from verglas.transforms.placement import INSIDE, Placement, Rules
 from verglas.transforms.rewriting import FALLBACK, Pattern, replace_with_block, sweep
 

@@ -13,11 +13,11 @@ from xdsl.ir import Block, Operation, SSAValue
 from verglas.analysis.aliasing import SHARED
 from verglas.analysis.dependencies import Dependencies
 from verglas.analysis.graphs import reachable
-from verglas.backends import Backend
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import blocks_of, body_of, captured, enclosing, ops_in, terminator
 from verglas.dialects.types import is_mutable, type_of
+from verglas.transforms.backends import Backend
 from verglas.transforms.rewriting import FALLBACK
 
 UNSUPPORTED = "unsupported"

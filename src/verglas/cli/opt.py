@@ -28,6 +28,7 @@ from verglas.dialects.parsing import LocatingParser
 from verglas.dialects.verification import verify_program
 from verglas.errors import Error, UsageError, unknown_name
 from verglas.headroom import headroom
+from verglas.transforms.pipeline import stages
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,7 @@ class VerglasOpt(xDSLOptMain):
             super().setup_pipeline()  # type: ignore[no-untyped-call]
         except (ArgSpecParseError, ValueError) as error:
             raise UsageError(str(error)) from None
+        self.pipeline = replace(self.pipeline, passes=tuple(stages(self.pipeline.passes)))
         between = self.pipeline.callback
 
         def verify_first(before: object, program: ModuleOp, after: object) -> None:

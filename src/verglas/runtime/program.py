@@ -9,12 +9,12 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from verglas import forks
-from verglas.backends import find_backend
 from verglas.dialects import script
 from verglas.runtime.hosting import Workspace
 from verglas.runtime.interpreter import translate
 from verglas.state.heap import Heap
 from verglas.state.objects import Instance
+from verglas.transforms.backends import find_backend
 
 
 class Code:
