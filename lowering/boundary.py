@@ -9,13 +9,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 from xdsl.dialects import func
 
 from verglas.dialects.literals import Ref, View
-from verglas.operators.dtypes import DType
+from verglas.operators.dtypes import Array, DType
 from verglas.operators.facts import Range
 from verglas.operators.primitives import Shape
 from verglas.operators.sizes import Size
+from verglas.operators.tensor import is_row_major
 
 
 @dataclass(frozen=True)
@@ -40,14 +42,34 @@ class Slot:
 class Item:
     container: Place
     key: Any
+    """A negative index counts from the end of a list."""
 
 
-Place = Argument | Named | Slot | Item
+@dataclass(frozen=True)
+class Stacked:
+    """A list's items as one new tensor, which `stacked` makes."""
+
+    container: Place
+
+
+Place = Argument | Named | Slot | Item | Stacked
 """Where a value is found when the call starts."""
 
 
 def root_of(place: Place) -> Argument | Named | Slot:
-    return root_of(place.container) if isinstance(place, Item) else place
+    return root_of(place.container) if isinstance(place, Item | Stacked) else place
+
+
+def stacked(items: list[Any]) -> Array | None:
+    """None unless there are some, and all are numbers of one kind or row-major tensors alike."""
+
+    def form(x: Any) -> Any:
+        if type(x) is np.ndarray and is_row_major(x):
+            return x.shape, x.dtype
+        return type(x) if type(x) in (bool, int, float) else None
+
+    forms = set(map(form, items))
+    return np.array(items) if len(forms) == 1 and None not in forms else None
 
 
 @dataclass(frozen=True)
@@ -85,7 +107,14 @@ class AnyContainer:
     keys: tuple[Any, ...]
 
 
-Expectation = Exactly | AnyNumber | AnyTensor | AnyContainer
+@dataclass(frozen=True)
+class AnyList:
+    """The function takes its length."""
+
+    shortest: int = 0
+
+
+Expectation = Exactly | AnyNumber | AnyTensor | AnyContainer | AnyList
 
 
 class Parameter(NamedTuple):
@@ -170,6 +199,14 @@ Output = Given | Fixed | NewNumber | NewTensor | NewView | NewContainer | Unstac
 """A value to make. One that occurs twice is made once."""
 
 
+class Edit(NamedTuple):
+    """Of a list of any length."""
+
+    dropped: int
+    """From its front."""
+    appended: NewContainer
+
+
 @dataclass(eq=False)
 class Exit:
     """One way in which a call can end. Ways that differ only in numbers and sizes are one."""
@@ -177,6 +214,7 @@ class Exit:
     returned: list[Output]
     assigned: dict[Slot, Output]
     refilled: dict[Place, NewContainer | Unstacked]
+    edited: dict[Place, Edit]
     values: dict[Output, Result] = field(default_factory=dict)
     """For a host without aliasing: the elements of each tensor among the outputs."""
 

@@ -13,24 +13,21 @@ from verglas.dialects.literals import Dense, Ref, View, leaves, map_leaves
 from verglas.dialects.types import type_of
 from verglas.errors import ProgramError, UnsupportedError, require
 from verglas.lowering.refusal import Refusal, WouldRaise
-from verglas.lowering.tracing.boxes import BEFORE_THE_CALL, Plan, Site, Unjoinable
-from verglas.lowering.tracing.containers import Computed, Container, Stack, Stacks, position
+from verglas.lowering.tracing.boxes import BEFORE_THE_CALL, Plan, Site
+from verglas.lowering.tracing.containers import Container
 from verglas.lowering.tracing.control import Control
 from verglas.lowering.tracing.inputs import Inputs
 from verglas.lowering.tracing.joins import UNDEFINED
+from verglas.lowering.tracing.lists import Lists
 from verglas.lowering.tracing.numbers import Numbers, StandIn
 from verglas.lowering.tracing.tensors import Real, Traced
-from verglas.operators import dtypes, types
+from verglas.operators import types
 from verglas.operators.overload import FAILURES, tensors_in
-from verglas.operators.symbolic import Flag, Symbolic, least
-from verglas.operators.tensor import Tensor, cast
+from verglas.operators.symbolic import Flag, Symbolic
+from verglas.operators.tensor import Tensor
 
 _MOST_NUMBERS = 64
 """In a list that becomes a tensor."""
-_MOST_LISTED = 16
-"""Of the views that `unbind` and `split` make at once."""
-_MOST_CASES = 64
-"""Of the items of a list that a run-time index chooses from."""
 _COMPARING = {
     f"aten::{name}" for name in ("eq", "ne", "count", "index", "remove", "sort", "sorted")
 } | {"aten::__contains__"}
@@ -49,23 +46,8 @@ class Calls:
     def __init__(self, inputs: Inputs, plan: Plan) -> None:
         self.inputs, self.plan, self.recorder = inputs, plan, inputs.recorder
         self.graph, self.control = inputs.graph, Control(self.recorder, self.open)
-        self.numbers, self.stacks = Numbers(self.recorder), Stacks(self.recorder)
+        self.numbers, self.lists = Numbers(self.recorder), Lists(inputs, self.control)
         self._lifted: dict[int, tuple[Any, Any]] = {}
-        self._on_lists: dict[str, Callable[..., Any]] = {
-            "aten::len": self._length,
-            "aten::__getitem__": self._item,
-            "aten::append": self._append,
-            "aten::_set_item": self._set_item,
-            "aten::stack": lambda box, dim=0: self._joined(box, dim, is_new_axis=True),
-            "aten::cat": lambda box, dim=0: self._joined(box, dim, is_new_axis=False),
-            "aten::tensor": self._as_tensor,
-            "aten::as_tensor": self._as_tensor,
-        }
-        self._making_lists: dict[str, Callable[..., Any]] = {
-            "aten::unbind": self._unbind,
-            "aten::split": self._split,
-            "prim::tolist": self._to_list,
-        }
 
     def open(self, value: Any) -> Any:
         """A value as operators take it. Literals and inputs are left alone until then."""
@@ -88,26 +70,16 @@ class Calls:
         container.is_literal = True
         return container
 
-    def contents(self, container: Container) -> Any:
-        """As a Python list or dict."""
-        held = container.checked()
-        if isinstance(held, Computed):
-            held = [held.item(index) for index in range(held.length)]
-            self.graph.set(container, held)
-        elif isinstance(held, Stack):
-            held = [self.stacks.item(held, index) for index in range(self.stacks.length(held))]
-        return held
-
     def unpacked(self, value: Any, count: int) -> Sequence[Any]:
         if isinstance(value, Container):
-            require(self._length(value) == count, f"expected {count} values to unpack")
-            return self.contents(value)  # type: ignore[no-any-return]
+            require(self.lists.length(value) == count, f"expected {count} values to unpack")
+            return self.lists.contents(value)  # type: ignore[no-any-return]
         return [UNDEFINED] * count if value is UNDEFINED else value  # type: ignore[no-any-return]
 
     def deep(self, value: Any, leaf: Callable[[Any], Any] = lambda x: x) -> Any:
         """With Python containers all the way down."""
         value = self.open(value)
-        held = self.contents(value) if isinstance(value, Container) else value
+        held = self.lists.contents(value) if isinstance(value, Container) else value
         if isinstance(held, dict):
             return {key: self.deep(item, leaf) for key, item in held.items()}
         if isinstance(held, list | tuple):
@@ -143,9 +115,9 @@ class Calls:
         if any(value is UNDEFINED for value in arguments[:1]):
             raise ProgramError("a value is used before it is set")
         special = (
-            self._on_lists
+            self.lists.taking
             if isinstance(next(iter(arguments), None), Container)
-            else self._making_lists
+            else self.lists.making
         )
         if name in special and parameters[-1].name != "out":
             if (result := special[name](*arguments)) is not NotImplemented:
@@ -205,15 +177,10 @@ class Calls:
                 and parameter.written
                 and not types.holds_tensors(parameter.type)
             ):
-                self.write(box, held)
+                self.lists.write(box, held)
             if isinstance(box, Container) and parameter.aliases:
                 results = [box if result is held else result for result in results]
         return given, results
-
-    def write(self, container: Container, contents: Any) -> None:
-        require(not container.is_literal, "the container is a constant")
-        container.note_write()
-        self.graph.set(container, contents)
 
     def _argument(self, op: AtenOp, index: int, value: Any) -> Any:
         overload = op.call.operator
@@ -229,7 +196,7 @@ class Calls:
             return value
         if isinstance(value, Container) and ("variable" in kinds or parameter.written):
             if not types.holds_tensors(wanted) and index not in overload.takes_tensors_for:
-                held = self.contents(value)
+                held = self.lists.contents(value)
                 held = (
                     self.deep(value)
                     if "tuple" in kinds and op.operator_name == "aten::dict"
@@ -277,103 +244,3 @@ class Calls:
         if isinstance(value, tuple):
             return tuple(map(self._result, value))
         return value.item() if isinstance(value, np.generic) else value
-
-    # Lists whose length, or an index into which, is known only at run time.
-
-    def _length(self, box: Container) -> Any:
-        held = box.checked()
-        if isinstance(held, Stack):
-            return self.stacks.length(held)
-        return held.length if isinstance(held, Computed) else len(held)
-
-    def _item(self, box: Container, index: Any) -> Any:
-        held = box.checked()
-        if isinstance(held, dict):
-            return held[self.exact(index)]
-        if isinstance(held, Stack):
-            return self.stacks.item(held, index)
-        index = position(index, self._length(box))
-        if isinstance(held, Computed):
-            return held.item(index)
-        if not isinstance(index, Symbolic):
-            return held[index]
-        kinds = set(map(type, held))
-        if len(kinds) == 1 and kinds <= {bool, int, float}:
-            return self.stacks.item(self.stacks.of_numbers(Tensor(np.array(held))), index)
-        turns = self.control.turns
-        if len(held) > _MOST_CASES or (turns and isinstance(turns[-1].count, int)):
-            raise Unjoinable(
-                "it takes an item of a list by an index that is known only at run time"
-            )
-        return next((item for i, item in enumerate(held[:-1]) if index == i), held[-1])
-
-    def _site(self, box: Container) -> tuple[Site, int]:
-        """Of the loop that a list is stacked for, and when its turn began."""
-        if self.control.turns:
-            return self.control.turns[-1].site, self.control.turns[-1].start
-        assert self.graph.op
-        return box.value.memory.site or Site("layout", self.graph.op), 0
-
-    def _append(self, box: Container, item: Any) -> Any:
-        if not isinstance(held := box.checked(), Stack):
-            return NotImplemented
-        self.write(box, self.stacks.appended(held, self.open(item), *self._site(box)))
-        return box
-
-    def _set_item(self, box: Container, index: Any, item: Any) -> Any:
-        held = box.checked()
-        if isinstance(held, Stack):
-            if not (
-                stack := self.stacks.replaced(held, index, self.open(item), self._site(box)[0])
-            ):
-                raise Unjoinable("a list whose length depends on data holds tensors of many shapes")
-            self.write(box, stack)
-        elif isinstance(held, list) and isinstance(index, Symbolic) and len(held) <= _MOST_CASES:
-            index = position(index, len(held))
-            at = next((i for i in range(len(held) - 1) if index == i), len(held) - 1)
-            self.write(box, [*held[:at], item, *held[at + 1 :]])
-        else:
-            return NotImplemented
-        return box
-
-    def _joined(self, box: Container, dim: Any, is_new_axis: bool) -> Any:
-        if isinstance(held := box.checked(), Stack):
-            if (joined := self.stacks.joined(held, self.exact(dim), is_new_axis)) is not None:
-                return joined
-        return NotImplemented
-
-    def _as_tensor(self, box: Container, code: Any = None, *_: Any) -> Any:
-        if not isinstance(held := box.checked(), Stack):
-            return NotImplemented
-        default = dtypes.OF_SCALAR[held.kind]
-        dtype = default if code is None else dtypes.from_code(self.exact(code))
-        return cast(self.stacks.tensor(held.data), dtype).owned()
-
-    def _computed(self, count: Any, item: Callable[[Any], Any]) -> Any:
-        if isinstance(count, int) and count <= _MOST_LISTED:
-            return NotImplemented
-        return Container(Computed(count, item), self.graph.tick())
-
-    def _unbind(self, x: Any, dim: Any) -> Any:
-        if not x.ndim:
-            return NotImplemented
-        axis = x.axis(self.exact(dim))
-        return self._computed(x.shape[axis], lambda index: x.select(axis, index))
-
-    def _split(self, x: Any, size: Any, dim: Any) -> Any:
-        if not isinstance(x, Traced) or not x.ndim or type(size) is not int or size < 1:
-            return NotImplemented
-        axis = x.axis(self.exact(dim))
-        total = x.shape[axis]
-        return self._computed(
-            (total - 1) // size + 1 + (total == 0),
-            lambda index: x.narrow(axis, index * size, least(size, total - index * size)),
-        )
-
-    def _to_list(self, x: Any, depth: int, element: int) -> Any:
-        wanted = {0: [dtypes.INT64], 1: [dtypes.FLOAT32, dtypes.FLOAT64], 2: [dtypes.BOOL]}
-        if (x.ndim, depth) != (1, 1) or x.dtype not in wanted.get(element, ()):
-            return NotImplemented
-        if isinstance(count := x.shape[0], int) and count <= _MOST_LISTED:
-            return NotImplemented
-        return Container(self.stacks.of_numbers(x), self.graph.tick())

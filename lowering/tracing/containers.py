@@ -19,6 +19,7 @@ from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import INT64
 from verglas.operators.primitives import Shape
+from verglas.operators.sizes import Size
 from verglas.operators.symbolic import Flag, Symbolic, choose, known
 from verglas.operators.tensor import Tensor, apply, cast, concat, iota
 
@@ -32,7 +33,7 @@ def kind_of(value: Any) -> type:
 
 
 class Container(Box):
-    """Holds a list, a dict, a `Computed` or a `Stack`. A write replaces what it holds."""
+    """Holds a list, a dict, a `Computed`, an `Extended` or a `Stack`. A write replaces it."""
 
     def __init__(self, value: Any, born: int, place: Place | None = None) -> None:
         super().__init__(value, born)
@@ -45,6 +46,21 @@ class Computed:
 
     length: Any
     item: Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Extended:
+    """A list from outside, of any length, less some items at its front and with more at its end."""
+
+    place: Place
+    length: Size
+    dropped: int = 0
+    tail: tuple[Any, ...] = ()
+
+    @property
+    def remaining(self) -> Size:
+        """Of the items that the call found."""
+        return self.length - self.dropped
 
 
 def position(index: Any, length: Any) -> Any:
@@ -103,6 +119,17 @@ class Stacks:
         kind = (bool, int, float)[dtypes.category(numbers.dtype)]
         data = self.recorder.read(cast(numbers, _DTYPES[kind]))
         return Stack(kind, data, Box(None, self.graph.tick()))
+
+    def of_rows(self, kind: type, rows: Tensor, site: Site) -> Stack:
+        """From a copy of a list's items, which therefore must not be written or given back."""
+        if kind is not Tensor:
+            return self.of_numbers(rows)
+        assert isinstance(rows, Traced)
+        memory = Box(None, self.graph.tick())
+        memory.may_be(rows.cell.roots, site)
+        axes = tuple(range(rows.ndim - 1))
+        long = tuple(axis for axis in axes if rows.layout.shape[axis + 1] > 1)
+        return Stack(kind, rows.read(), memory, (axes, long), are_distinct=False)
 
     def of(self, items: Sequence[Any], site: Site) -> Stack:
         """From one item or more."""
@@ -190,7 +217,7 @@ class Stacks:
         item.cell.may_have_gaps = stack.memory.site if stack.has_gaps else None
         return item
 
-    def replaced(self, stack: Stack, index: Any, item: Any, site: Site) -> Stack | None:
+    def replaced(self, stack: Stack, index: Any, item: Any, site: Site) -> Stack:
         self._checked(stack, item)
         index, data = position(index, self.length(stack)), self.tensor(stack.data)
         if stack.kind is not Tensor:
@@ -198,7 +225,7 @@ class Stacks:
         elif stack.ragged is None and all(map(known, map(operator.eq, item.shape, data.shape[1:]))):
             stack = replace(self._holding(stack, item, site, 0), are_distinct=False)
         else:
-            return None
+            raise Unjoinable("a list whose length depends on data holds tensors of many shapes")
         write = p.UpdateSlice((index, *[0] * item.ndim), (1,) * data.ndim)
         return replace(stack, data=self.recorder.read(apply(write, data, item.unsqueeze(0))))
 

@@ -14,11 +14,11 @@ from verglas.dialects import lin
 from verglas.dialects.literals import literal_key
 from verglas.dialects.regions import ops_in, terminator
 from verglas.headroom import headroom
-from verglas.lowering.boundary import Argument, Boundary, Item, Lowered, Parameter, Place
+from verglas.lowering.boundary import AnyList, Argument, Boundary, Item, Lowered, Parameter, Place
 from verglas.lowering.history import History
 from verglas.lowering.tracing.boxes import Conflict, Plan
 from verglas.lowering.tracing.calls import Calls
-from verglas.lowering.tracing.containers import Container, kind_of
+from verglas.lowering.tracing.containers import Container, Extended, kind_of
 from verglas.lowering.tracing.graph import Graph
 from verglas.lowering.tracing.inputs import COUNTER, UNOPENED, Input, Inputs, SameTensor
 from verglas.lowering.tracing.numbers import StandIn
@@ -47,11 +47,11 @@ def lower(
     plan, merges_tensors = Plan(size=len(ops_in(function))), False
     while True:
         recorder = TensorRecorder(Graph(history))
-        calls = Calls(Inputs(recorder, heap, merges_tensors), plan)
+        calls = Calls(Inputs(recorder, heap, by_value, merges_tensors), plan)
         token = RECORDER.set(recorder)
         try:
             with np.errstate(all="ignore"):
-                if lowered := _attempt(function, arguments, calls, by_value):
+                if lowered := _attempt(function, arguments, calls):
                     return lowered
         except Conflict as conflict:
             plan.sharpen(conflict.site)
@@ -61,16 +61,14 @@ def lower(
             RECORDER.reset(token)
 
 
-def _attempt(
-    function: func.FuncOp, arguments: Sequence[Any], calls: Calls, by_value: bool
-) -> Lowered | None:
+def _attempt(function: func.FuncOp, arguments: Sequence[Any], calls: Calls) -> Lowered | None:
     """None if the state that the call leaves has shown that more must stay general."""
     tracer, inputs, block = Tracer(calls), calls.inputs, function.body.block
     tracer.bind(block.args, [inputs.at(Argument(i), x) for i, x in enumerate(arguments)])
     end, widened = terminator(block), []
 
     def finish() -> list[Exits]:
-        outputs = Outputs(calls, by_value)
+        outputs = Outputs(calls)
         exits = outputs.exits(tracer.look_up(end.operands))
         widened.append(_widen(calls, outputs))
         return [exits]
@@ -115,6 +113,11 @@ def _differences(calls: Calls, old: Input, new: Any) -> Iterator[tuple[Any, Any]
                 )
     elif isinstance(example, list | tuple | dict):
         held = new.value if isinstance(new, Container) else new
+        if isinstance(held, Extended) or isinstance(inputs.expected[place], AnyList):
+            return
+        if type(held) is type(example) is list and 0 < len(example) < len(held):
+            yield None if inputs.by_value else ((place, "keys"), None)
+            return
         keys = list(example) if isinstance(example, dict) else range(len(example))
         if (
             type(held) is not type(example)
@@ -139,7 +142,9 @@ def _differences(calls: Calls, old: Input, new: Any) -> Iterator[tuple[Any, Any]
 def _finished(name: str, calls: Calls, exits: Exits) -> Lowered:
     graph, inputs = calls.graph, calls.inputs
     graph.op = None
-    written = inputs.close({place for way_out in exits.exits for place in way_out.refilled})
+    written = inputs.close(
+        {place for way_out in exits.exits for place in (*way_out.refilled, *way_out.edited)}
+    )
     results = [exits.taken] * (len(exits.exits) > 1) + [*exits.results.values()]
     values = [graph.current(x) if isinstance(x, SSAValue) else graph.number(x) for x in results]
     block = graph.scopes[0].block

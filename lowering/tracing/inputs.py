@@ -15,6 +15,7 @@ from verglas.dialects import lin
 from verglas.dialects.literals import Ref, View, literal_key
 from verglas.lowering.boundary import (
     AnyContainer,
+    AnyList,
     AnyNumber,
     AnyTensor,
     Argument,
@@ -25,12 +26,14 @@ from verglas.lowering.boundary import (
     Parameter,
     Place,
     Slot,
+    Stacked,
     root_of,
+    stacked,
 )
 from verglas.lowering.refusal import Overlap, Refusal
 from verglas.lowering.tracing import strides
 from verglas.lowering.tracing.boxes import BEFORE_THE_CALL, Box, Conflict
-from verglas.lowering.tracing.containers import Container
+from verglas.lowering.tracing.containers import Container, Extended
 from verglas.lowering.tracing.graph import Origin
 from verglas.lowering.tracing.tensors import Cell, Real, TensorRecorder, Traced
 from verglas.operators import conjugates, sizes
@@ -39,6 +42,7 @@ from verglas.operators.dtypes import FLOAT64, Array
 from verglas.operators.facts import ANY_EXTENT, ANY_INT, Range
 from verglas.operators.primitives import Spec
 from verglas.operators.sizes import Size
+from verglas.operators.tensor import Tensor
 from verglas.state.heap import Heap
 from verglas.state.objects import MISSING, Instance
 
@@ -46,6 +50,8 @@ _LONGEST_CONTAINER = 1024
 """Checking the keys of a larger one would take longer than the interpreter takes to use it."""
 COUNTER = Range(0, 2**62 - 1)
 """What an int in the state is taken to stay within, until it is seen not to."""
+_MOST_LENGTHS = 2
+"""Of a list, that get versions of their own."""
 UNOPENED: Any = object()
 
 
@@ -70,10 +76,19 @@ def structure_of(value: Any, depth: int = 4) -> Hashable:
     return type(value)
 
 
+def _outline(value: Any) -> Hashable:
+    """Its structure, but for the lengths of lists that are not empty."""
+    if isinstance(value, list):
+        return structure_of(value[:1])
+    return tuple(map(_outline, value)) if isinstance(value, tuple) else structure_of(value)
+
+
 class Inputs:
-    def __init__(self, recorder: TensorRecorder, heap: Heap, merges_tensors: bool) -> None:
+    def __init__(
+        self, recorder: TensorRecorder, heap: Heap, by_value: bool, merges_tensors: bool
+    ) -> None:
         self.recorder, self.graph, self.history = recorder, recorder.graph, recorder.graph.history
-        self.heap, self.merges_tensors = heap, merges_tensors
+        self.heap, self.by_value, self.merges_tensors = heap, by_value, merges_tensors
         self.expected: dict[Place, Expectation] = {}
         self.identities: dict[tuple[Place, Place], bool] = {}
         self.parameters: list[Parameter] = []
@@ -84,7 +99,7 @@ class Inputs:
         self._by_identity: dict[int, Input] = {}
         self._varying_sizes: set[int] = set()
         objects = (value for value in heap.symbols.values() if isinstance(value, Instance))
-        self._structure = hash(tuple(structure_of(value.slots) for value in objects))
+        self._structure = hash(tuple(_outline(tuple(value.slots)) for value in objects))
 
     def at(self, place: Place, example: Any) -> Input:
         return self.found.setdefault(place, Input(place, example))
@@ -173,10 +188,16 @@ class Inputs:
         return number > 0 if isinstance(example, bool) else number
 
     def _container(self, place: Place, example: Any) -> Any:
-        if len(example) > _LONGEST_CONTAINER:
+        keys = tuple(example) if isinstance(example, dict) else range(len(example))
+        count = self.history.count((place, "keys"), keys)
+        is_long = len(example) > _LONGEST_CONTAINER
+        grows = count > _MOST_LENGTHS or None in self.history.seen[place, "keys"]
+        if isinstance(example, list) and example and (grows or is_long) and not self.by_value:
+            return self._list_of_any_length(place, len(example))
+        if is_long:
             raise Refusal("it takes a container of very many items")
-        keys = tuple(example) if isinstance(example, dict) else tuple(range(len(example)))
-        self._limit_versions(self.history.count((place, "keys"), keys))
+        self._limit_versions(count if example else 0)
+        keys = tuple(keys)
         self.expected[place] = AnyContainer(type(example), keys)
         items = [self.at(Item(place, key), example[key]) for key in keys]
         if isinstance(example, tuple):
@@ -184,6 +205,31 @@ class Inputs:
         contents = dict(zip(keys, items, strict=True)) if isinstance(example, dict) else items
         self.containers.append(Container(contents, BEFORE_THE_CALL, place))
         return self.containers[-1]
+
+    def _list_of_any_length(self, place: Place, example: int) -> Container:
+        self.expected[place], length = AnyList(), self._symbol(ANY_EXTENT, example, example)
+        self.graph.bind_argument(self._parameter(i64, Parameter(place)), length)
+        self.containers.append(Container(Extended(place, length), BEFORE_THE_CALL, place))
+        return self.containers[-1]
+
+    def list_item(self, place: Place, index: int) -> Input:
+        """Of a list of any length, which from now on has to be long enough."""
+        items, form = self.found[place].example, self.expected[place]
+        if not -len(items) <= index < len(items):
+            raise Refusal("it takes an item that the list at hand does not have")
+        assert isinstance(form, AnyList)
+        self.expected[place] = AnyList(max(form.shortest, index + 1, -index))
+        return self.at(Item(place, index), items[index])
+
+    def stacked_list(self, place: Place) -> tuple[type, Traced] | None:
+        """The kind of a list's items, and all of them as one tensor, if they are alike."""
+        items = self.found[place].example
+        if Stacked(place) not in self.found:
+            self.at(Stacked(place), stacked(items))
+            self.history.declared.add((Stacked(place), 0))
+        if (found := self.found[Stacked(place)]).example is None:
+            return None
+        return Tensor if isinstance(items[0], np.ndarray) else type(items[0]), self.open(found)
 
     def size_key(self, place: Place, rank: int, axis: int) -> Hashable:
         return self.key(place), rank, axis
@@ -271,6 +317,8 @@ class Inputs:
                 self.identities[first.place, second.place] = False
         written = [cell for cell in self.cells if cell.writer]
         for cell in written:
+            if any(isinstance(other.place, Stacked) for other in self.cells):
+                raise Refusal("it writes to a tensor that a list may hold", cell.writer)
             for other in self.cells:
                 assert cell.place and other.place
                 ours, theirs = self.found[cell.place].example, self.found[other.place].example

@@ -18,6 +18,7 @@ from verglas.lowering.tracing.boxes import Box, Site, Unjoinable
 from verglas.lowering.tracing.containers import (
     Computed,
     Container,
+    Extended,
     Stack,
     Stacks,
     has_gaps,
@@ -340,8 +341,8 @@ class Join:
 
     def _contents(self, pair: Pair) -> Make:
         first, *others = given = [x for x in pair if x is not UNDEFINED]
-        if any(isinstance(x, Computed) for x in given):
-            raise Unjoinable("which list of views is used depends on the way that the call takes")
+        if any(isinstance(x, Computed | Extended) for x in given):
+            raise Unjoinable("what a list holds depends on the way that the call takes")
         if isinstance(first, dict):
             if any(list(x) != list(first) for x in others):
                 raise Unjoinable("the keys of a dict depend on the way that the call takes")

@@ -16,7 +16,7 @@ from verglas.lowering.boundary import Exit, Output, Result
 from verglas.lowering.refusal import Refusal
 from verglas.lowering.tracing.boxes import Box, Conflict, Unjoinable
 from verglas.lowering.tracing.calls import Calls, Message
-from verglas.lowering.tracing.containers import Container, Stack
+from verglas.lowering.tracing.containers import Container, Extended, Stack
 from verglas.lowering.tracing.inputs import Input
 from verglas.lowering.tracing.joins import UNDEFINED, Join, Make, SelfJoining
 from verglas.lowering.tracing.tensors import Cell, Real, Traced
@@ -57,9 +57,9 @@ class Exits(SelfJoining):
 class Outputs:
     """Describes one exit. With `by_value`, every tensor's elements are a result as well."""
 
-    def __init__(self, calls: Calls, by_value: bool) -> None:
+    def __init__(self, calls: Calls) -> None:
         self.calls, self.inputs, self.graph = calls, calls.inputs, calls.graph
-        self.by_value = by_value
+        self.by_value = calls.inputs.by_value
         self.results: dict[Result, SSAValue | Size] = {}
         self.values: dict[Output, Result] = {}
         self._counts: Counter[Any] = Counter()
@@ -89,22 +89,34 @@ class Outputs:
         way_out = Exit(
             [*map(self.output, returned)],
             {place: self.output(value) for place, value in assigned.items()},
-            {box.place: self._contents(box) for box in refilled if box.place},
+            {
+                x.place: self._contents(x)
+                for x in refilled
+                if x.place and not isinstance(x.value, Extended)
+            },
+            {x.place: self._edit(x) for x in held if isinstance(x, Extended)},
             self.values,
         )
         return Exits([way_out], 0, self.results)
+
+    def _edit(self, items: Extended) -> b.Edit:
+        tail = tuple(map(self.output, items.tail))
+        return b.Edit(items.dropped, b.NewContainer(list, tuple(range(len(tail))), tail))
 
     def _boxes_in(self, value: Any, seen: set[Box]) -> Iterator[Box]:
         if isinstance(value, Traced) and not isinstance(value, Real):
             yield value.cell
         elif isinstance(value, Stack):
             yield value.memory
+        elif isinstance(value, Extended):
+            yield from self._boxes_in(value.tail, seen)
         elif isinstance(value, Container) and value not in seen and not value.is_literal:
             seen.add(value)
             yield value
             held = value.checked()
             yield from self._boxes_in(
-                held if isinstance(held, Stack) else self.calls.contents(value), seen
+                held if isinstance(held, Stack | Extended) else self.calls.lists.contents(value),
+                seen,
             )
         elif isinstance(value, list | tuple | dict):
             for item in value.values() if isinstance(value, dict) else value:
@@ -171,12 +183,12 @@ class Outputs:
     def _contents(self, box: Container) -> b.NewContainer | b.Unstacked:
         if isinstance(stack := box.checked(), Stack):
             return self._unstacked(stack)
-        held = self.calls.contents(box)
+        held = self.calls.lists.contents(box)
         keys = tuple(held) if isinstance(held, dict) else tuple(range(len(held)))
         return b.NewContainer(type(held), keys, tuple(self.output(held[key]) for key in keys))
 
     def _unstacked(self, stack: Stack) -> b.Unstacked:
-        data, memory = self.calls.stacks.tensor(stack.data), stack.memory
+        data, memory = self.calls.lists.stacks.tensor(stack.data), stack.memory
         if stack.kind is not Tensor:
             return b.Unstacked(b.NewTensor(self._result(data.read())), holds_numbers=True)
         memory.checked()

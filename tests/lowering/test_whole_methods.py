@@ -157,6 +157,13 @@ WHOLE = {
     "list by a number": "return [x + 1, x * 2, x - 3][n].exp(), [4, 5, 6][n]",
     "tolist": "y: List[int] = (x[:, 0] > 0).long().tolist()\nreturn y, len(y)",
     "growing list of numbers": "self.log.append(n)\nreturn x * len(self.log) + self.log[-1]",
+    "sliding list": """
+        self.history.append(x.sum(0))
+        if len(self.history) > 5:
+            self.history.pop(0)
+        self.log.append(x.size(0))
+        return torch.cat(self.history) + self.history[0].sum(), torch.tensor(self.log), self.log[n]
+    """,
     "growing list of tensors": """
         self.history.append(x.sum(0))
         return torch.stack(self.history).mean(0) + self.history[-1]
@@ -186,6 +193,11 @@ PARTITIONED = {
         return torch.stack(rows + [h])
     """,
     "rank that a loop changes": "for _ in range(n % 4):\n    x = x.unsqueeze(0) + 1\nreturn x",
+    "write to an item of a growing list": """
+        self.history.append(x.sum(0))
+        self.history[n % len(self.history)].add_(1)
+        return torch.stack(self.history)
+    """,
     "text of a number": "return x.exp(), str(n) + str(x.size(0))",
     "loop that may give a view": """
         y = x.exp()

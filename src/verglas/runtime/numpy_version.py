@@ -86,6 +86,8 @@ class _Host:
             return f"given[{place.index}]"
         if isinstance(place, b.Item):
             return f"{self.fetch(place.container)}[{self.refer(place.key)}]"
+        if isinstance(place, b.Stacked):
+            return f"{self.refer(b.stacked)}({self.fetch(place.container)})"
         holder, index = holder_of(place, self.heap)
         return self.refer(holder) + ("" if index is None else f"[{index}]")
 
@@ -117,6 +119,8 @@ class _Host:
                     else f"len({value}) == {len(keys)}"
                 )
                 self.require(f"type({value}) is {refer(kind)}", held)
+            case b.AnyList(shortest):
+                self.require(f"type({value}) is list", f"len({value}) >= {shortest}")
             case b.AnyTensor():
                 self.check_tensor(value, expectation)
 
@@ -159,6 +163,8 @@ class _Host:
             return (
                 self.in_memory_order(value, form) if stride is None else str(form.strides[stride])
             )
+        if isinstance(form, b.AnyList):
+            return f"len({value})"
         assert isinstance(form, b.AnyNumber)
         return f"{self.refer(np.array if form.kind is float else int)}({value})"
 
@@ -176,6 +182,9 @@ class _Host:
                 )
             else:
                 targets.append(f"{self.fetch(place)}[:]")
+        for place, (dropped, appended) in way_out.edited.items():
+            targets += [f"{self.fetch(place)}[{ANY_INT.high}:]", f"{self.fetch(place)}[:{dropped}]"]
+            values += [self.output(appended, made), "()"]
         if targets:  # in one statement, within which Python handles no signal
             self.source.line(f"{', '.join(targets)} = {', '.join(values)}")
         self.source.line(f"return {', '.join(returned)}")

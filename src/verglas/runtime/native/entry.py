@@ -112,7 +112,7 @@ class Entry:
         return value
 
     def call(self, function: Any, *arguments: Value) -> Value:
-        """Of a function that is written in C."""
+        """Once the kernel has run, only of a function that is written in C."""
         callee, given = self.constant(function), words(self.code, arguments)
         return self.own(self.api("PyObject_Vectorcall", callee, given, len(arguments), self.null))
 
@@ -139,6 +139,12 @@ class Entry:
                     found = self.holder(place)
                 case b.Slot():
                     found = self.api("PyList_GetItem", self.holder(place), self.slot_index(place))
+                case b.Stacked(container):
+                    found = self.call(b.stacked, self.fetch(container))
+                case b.Item(container, key) if isinstance(
+                    self.boundary.expected[container], b.AnyList
+                ):
+                    found = self.own(self.api("PySequence_GetItem", self.fetch(container), key))
                 case b.Item(container, key):
                     form = self.boundary.expected[container]
                     assert isinstance(form, b.AnyContainer)
@@ -180,6 +186,9 @@ class Entry:
                 self.miss_if(self.api("PyObject_Size", value, gives="i64").differs(len(keys)))
                 if kind is dict:
                     self.check_equal(self.own(self.api("PyDict_Keys", value)), list(keys))
+            case b.AnyList(shortest):
+                self.check_type(value, list)
+                self.miss_if(self.api("PyObject_Size", value, gives="i64") < shortest)
             case b.AnyTensor():
                 self.check_tensor(value, expectation)
 
@@ -254,6 +263,8 @@ class Entry:
             if not form.is_dense:
                 value = self.copies[place] = self.call(np.ndarray.copy, self.in_memory_order(place))
             return field(value, "data")
+        if isinstance(form, b.AnyList):
+            return self.api("PyObject_Size", value, gives="i64")
         assert isinstance(form, b.AnyNumber)
         if form.kind is float:
             return words(code, [self.api("PyFloat_AsDouble", value, gives="double")])
@@ -331,6 +342,14 @@ class Entry:
         result = returned[0] if len(returned) == 1 else self.container(tuple, (), returned)
         assigned = {place: self.output(output, made) for place, output in way_out.assigned.items()}
         refills = {self.fetch(p): (self.output(x, made), x) for p, x in way_out.refilled.items()}
+        edits = {
+            self.fetch(p): (x.dropped, self.output(x.appended, made))
+            for p, x in way_out.edited.items()
+        }
+        for target, (dropped, appended) in edits.items():
+            end = int(ANY_INT.high)
+            self.api("PyList_SetSlice", target, end, end, appended, gives="i32")
+            self.api("PyList_SetSlice", target, 0, dropped, self.null, gives="i32")
         for target in refills:
             self.own(self.referenced(target))
         for place, value in assigned.items():
