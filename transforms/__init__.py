@@ -26,6 +26,7 @@ _CLASSES = {
     "script-outline": "transforms.outline:Outline",
     "script-compile": "transforms.compile:Compile",
     "lin-canonicalize": "transforms.lin_canonicalize:LinCanonicalize",
+    "lin-expand": "transforms.lin_expand:LinExpand",
     "lin-dce": "transforms.lin_dead_code:LinDeadCode",
     "script-to-globals": "lowering.linalg.passes:ScriptToGlobals",
     "lin-to-linalg": "lowering.linalg.lin_to_linalg:LinToLinalg",

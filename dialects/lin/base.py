@@ -115,7 +115,7 @@ class PrimitiveOp(LinOp):
         *operands, result = map(spec_of, (*self.operands, self.result))
         named = all(None not in spec.shape for spec in (*operands, result))
         check(named, "every size must be known; `lin.match` names a `?`")
-        solver = _Structural()
+        solver = Structural()
         given = [Spec(solver.stand_ins(shape), dtype) for shape, dtype in operands]
         try:
             shape, dtype = self.primitive.map_fields(solver.stand_ins).infer(*given)
@@ -125,7 +125,7 @@ class PrimitiveOp(LinOp):
         check(inferred == result, f"the result is a {TensorType(inferred)}")
 
 
-class _Structural(Solver):
+class Structural(Solver):
     """Takes sizes for equal only if they look it, and an open inequality for asserted."""
 
     facts = Facts({})

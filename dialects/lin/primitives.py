@@ -213,6 +213,38 @@ class WindowReduceOp(PrimitiveOp):
     window = prop_def(SizesAttr)
 
 
+@irdl_op_definition
+class ToPartsOp(PrimitiveOp):
+    name = "lin.to_parts"
+    PRIMITIVE: ClassVar = p.ToParts
+    input = operand_def(TensorType)
+
+
+@irdl_op_definition
+class FromPartsOp(PrimitiveOp):
+    name = "lin.from_parts"
+    PRIMITIVE: ClassVar = p.FromParts
+    input = operand_def(TensorType)
+
+
+@irdl_op_definition
+class FourierOp(PrimitiveOp):
+    name = "lin.fourier"
+    PRIMITIVE: ClassVar = p.Fourier
+    input = operand_def(TensorType)
+    kind = prop_def(StringAttr)
+    length = prop_def(SizeAttr)
+    norm = prop_def(StringAttr)
+
+
+@irdl_op_definition
+class TwisterOp(PrimitiveOp):
+    name = "lin.twister"
+    PRIMITIVE: ClassVar = p.Twister
+    state = operand_def(TensorType)
+    count = prop_def(SizeAttr)
+
+
 PRIMITIVE_OPS: dict[type[p.Primitive], type[PrimitiveOp]] = {
     op.PRIMITIVE: op
     for op in (
@@ -223,6 +255,8 @@ PRIMITIVE_OPS: dict[type[p.Primitive], type[PrimitiveOp]] = {
         ConcatOp,
         ConvolutionOp,
         ElementwiseOp,
+        FourierOp,
+        FromPartsOp,
         GatherOp,
         IotaOp,
         MatmulOp,
@@ -235,6 +269,8 @@ PRIMITIVE_OPS: dict[type[p.Primitive], type[PrimitiveOp]] = {
         ScatterOp,
         SelectOp,
         SliceOp,
+        ToPartsOp,
+        TwisterOp,
         UpdateSliceOp,
         WindowReduceOp,
     )

@@ -21,6 +21,7 @@ from verglas.lowering.llvm.tiles import emit_contraction
 from verglas.lowering.llvm.winograd_repair import emit_repair
 from verglas.operators.dtypes import Array
 from verglas.operators.sizes import Size
+from verglas.transforms.lin_expand import expanded
 
 _EMITTERS: dict[str, Callable[[Frame, Step], None]] = {
     "map": emit_map,
@@ -42,7 +43,7 @@ class Program:
     """
 
     def __init__(self, function: func.FuncOp, target: Target, threads: int = 1) -> None:
-        self.schedule: Schedule = schedule_function(function, target, threads)
+        self.schedule: Schedule = schedule_function(expanded(function), target, threads)
         self.arena, self.table = self.place_buffers(), Table.of(self.schedule)
         self.declarations: set[str] = set()
         self._functions: dict[str, str] = {}

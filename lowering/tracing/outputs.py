@@ -19,7 +19,7 @@ from verglas.lowering.tracing.calls import Calls, Message
 from verglas.lowering.tracing.containers import Container, Extended, Stack
 from verglas.lowering.tracing.inputs import Input
 from verglas.lowering.tracing.joins import UNDEFINED, Join, Make, SelfJoining
-from verglas.lowering.tracing.tensors import Cell, Real, Traced
+from verglas.lowering.tracing.tensors import CONJUGATE, Cell, Real, Traced
 from verglas.operators import primitives as p
 from verglas.operators.primitives import Spec
 from verglas.operators.sizes import Size
@@ -213,6 +213,8 @@ class Outputs:
 
     def _in_own_memory(self, x: Traced) -> Output:
         cell = x.cell
+        if any(view == CONJUGATE for view, _ in x.views):
+            raise Refusal("its conjugate view outlasts the compiled code", cell.conjugator)
         if id(cell) not in self._made:
             self._made[id(cell)] = self._memory(cell), cell
         base = self._made[id(cell)][0]

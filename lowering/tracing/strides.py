@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from verglas.lowering.refusal import Refusal
 from verglas.lowering.tracing.graph import Graph
 from verglas.operators import primitives as p
 from verglas.operators import sizes
@@ -83,6 +84,8 @@ def viewed(
 ) -> Layout | None:
     """None for a reshape that has to copy."""
     offset, strides = graph.facts.simplified((old.offset, old.strides))
+    if isinstance(view, p.ToParts | p.FromParts):
+        return _retyped(graph, old._replace(offset=offset, strides=strides), before, view)
     if isinstance(view, p.Slice):
         offset += sum(start * step for start, step in zip(view.starts, strides, strict=True))
     dtype, depths = old.model.dtype, [(abs(step),) for step in old.model.strides]
@@ -113,6 +116,19 @@ def viewed(
     if axes is None:
         return None
     return strided(graph, offset, shape, tuple(s for s, _ in axes), dtype, [d for _, d in axes])
+
+
+def _retyped(graph: Graph, old: Layout, before: Sizes, view: Primitive) -> Layout:
+    """Strides count elements, and a complex one is two real ones."""
+    dtype, depths = view.infer(old.model).dtype, [abs(step) for step in old.model.strides]
+    if isinstance(view, p.ToParts):
+        strides = (*(2 * step for step in old.strides), 1)
+        return strided(graph, 2 * old.offset, (*before, 2), strides, dtype, [*depths, -1])
+    *outer, inner = [0 if n == 1 else step for n, step in zip(before, old.strides, strict=True)]
+    if inner != 1 or any(step % 2 != 0 for step in (old.offset, *outer)):
+        raise Refusal("the parts of its complex numbers may not lie in pairs")
+    strides = tuple(step // 2 for step in old.strides[:-1])
+    return strided(graph, old.offset // 2, before[:-1], strides, dtype, depths[:-1])
 
 
 def _moved(graph: Graph, steps: Sizes, strides: Sizes, depths: Sequence[Any]) -> tuple[Size, Any]:

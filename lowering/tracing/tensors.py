@@ -22,12 +22,21 @@ from verglas.lowering.tracing.strides import Comparer, Layout, Sizes
 from verglas.operators import primitives as p
 from verglas.operators import sizes
 from verglas.operators.conditions import Comparison
-from verglas.operators.dtypes import FLOAT32, Array, DType
+from verglas.operators.dtypes import FLOAT32, Array, DType, is_complex
 from verglas.operators.primitives import Primitive, Shape, Spec
 from verglas.operators.sizes import Size
 from verglas.operators.symbolic import unwrap
 from verglas.operators.tensor import Tensor, iota
 from verglas.transforms.lin_canonicalize import constant_of
+from verglas.transforms.lin_expand import can_expand
+
+CONJUGATE = p.Elementwise("conj")
+"""In a chain of views, it is its own inverse."""
+_INVERSES: dict[Primitive, Primitive] = {
+    CONJUGATE: CONJUGATE,
+    p.ToParts(): p.FromParts(),
+    p.FromParts(): p.ToParts(),
+}
 
 
 class Cell(Box):
@@ -42,6 +51,8 @@ class Cell(Box):
         self.unwritable: str | None = None
         self.writer: Any = None
         """The last op that wrote it."""
+        self.conjugator: Any = None
+        """The last op that made a conjugate view of it."""
         self.may_have_gaps: Site | None = None
         """Set if it stands for tensors of which not all are dense."""
         self.selector: Size = 0
@@ -64,7 +75,8 @@ class Traced(Tensor):
     ) -> None:
         self.recorder, self.cell, self.views = recorder, cell, views
         self.offset, self.steps, self.layout = layout or cell.layout
-        self.dtype, self.weak, self._facts = cell.spec.dtype, weak, None
+        self.dtype = (views[-1][1] if views else cell.spec).dtype
+        self.weak, self._facts = weak, None
 
     @property
     def sizes(self) -> Sizes:
@@ -93,9 +105,10 @@ class Traced(Tensor):
         """The cell's value, and what each view makes of it."""
         graph = self.recorder.graph
         values = [graph.current(self.cell.checked()) if base is None else base]
-        dtype, simplified = spec_of(values[0]).dtype, graph.facts.simplified
+        simplified = graph.facts.simplified
         for view, spec in self.views:
             shape = simplified(spec.shape)
+            dtype = spec.dtype if view in _INVERSES else spec_of(values[-1]).dtype
             if isinstance(view, p.Reshape):
                 values.append(graph.reshaped(values[-1], shape))
             else:
@@ -113,10 +126,19 @@ class Traced(Tensor):
             raise Refusal("it needs the elements of a tensor")
         return constant
 
-    def memory(self) -> Array:
-        if self.cell.constant is None:
-            raise Refusal("it views a complex tensor in a way that compiled code cannot")
-        return self.numpy()
+    def conjugated(self) -> Tensor:
+        self.cell.conjugator = self.recorder.graph.op
+        views = (*self.views, (CONJUGATE, Spec(self.sizes, self.dtype)))  # type: ignore[arg-type]
+        return Traced(self.recorder, self.cell, views, self.placement)
+
+    @property
+    def is_inverted(self) -> bool:
+        cell, turns = self.cell, sum(view == CONJUGATE for view, _ in self.views)
+        if is_complex(self.dtype) and not (cell.place or cell.site):
+            return turns % 2 == 1
+        if is_complex(self.dtype) or turns:
+            raise Refusal("it asks whether a tensor is a conjugate view")
+        return False
 
     def item(self) -> Any:
         return self.recorder.item(self)
@@ -145,8 +167,10 @@ class Traced(Tensor):
         recorder = self.recorder
         same = self._comparer() if isinstance(view, p.Reshape) else recorder.same
         layout = strides.viewed(recorder.graph, self.placement, self.sizes, view, shape, same)
-        views = (*self.views, (view, Spec(shape, self.dtype)))  # type: ignore[arg-type]
-        return None if layout is None else Traced(recorder, self.cell, views, layout)
+        if layout is None:
+            return None
+        views = (*self.views, (view, Spec(shape, layout.model.dtype)))  # type: ignore[arg-type]
+        return Traced(recorder, self.cell, views, layout)
 
     def can_view(self, shape: Sequence[int]) -> bool:
         return self.viewed(p.Reshape(unwrap(shape)), unwrap(shape)) is not None
@@ -163,8 +187,11 @@ class Traced(Tensor):
             raise Conflict(cell.may_have_gaps)
         if cell.unwritable:
             raise Refusal(cell.unwritable)
-        if all(isinstance(view, p.Reshape | p.Permute | p.Slice) for view, _ in self.views):
+        moves = [view for view, _ in self.views if view not in _INVERSES]
+        if all(isinstance(view, p.Reshape | p.Permute | p.Slice) for view in moves):
             whole = self._through_views(recorder.read(value))
+        elif len(moves) < len(self.views):
+            raise Refusal("it writes to complex numbers through a diagonal or a window")
         else:
             base = Traced(recorder, cell)
             positions = self.stages(recorder.read(iota(base.size).reshape(base.shape)))[-1]
@@ -183,6 +210,8 @@ class Traced(Tensor):
                 value = graph.apply(update, [before, value], spec)
             elif isinstance(view, p.Permute):
                 value = graph.apply(view.inverse(), [value], spec)
+            elif view in _INVERSES:
+                value = graph.apply(_INVERSES[view], [value], spec)
             else:
                 value = graph.reshaped(value, spec.shape)
         return value
@@ -246,7 +275,10 @@ class TensorRecorder:
             operands = self._stretched(primitive, operands, shape)
         spec, primitive = Spec(unwrap(shape), dtype), primitive.map_fields(unwrap)
         if not primitive.is_view:
-            return self.fresh(self.graph.apply(primitive, [*map(self.read, operands)], spec))
+            value = self.graph.apply(primitive, [*map(self.read, operands)], spec)
+            if not can_expand(primitive, operands) and constant_of(value) is None:
+                raise Refusal("compiled code cannot compute it for complex numbers")
+            return self.fresh(value)
         source = self.lift(operands[0])
         if (view := source.viewed(primitive, spec.shape)) is not None:
             return view

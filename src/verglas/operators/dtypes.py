@@ -88,6 +88,10 @@ def is_floating(dtype: DType) -> bool:
     return _CATEGORIES[dtype] == 2
 
 
+def real_type(dtype: DType) -> DType:
+    return np.finfo(dtype).dtype if is_complex(dtype) else dtype
+
+
 def is_complex(dtype: DType) -> bool:
     return _CATEGORIES[dtype] == 3
 

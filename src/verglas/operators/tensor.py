@@ -38,16 +38,21 @@ class Tensor:
         """The elements. An operator that asks for them must be registered as not native."""
         return self.layout
 
-    def memory(self) -> Array:
-        """The elements in their place, for making a view that no primitive makes."""
-        return self.layout
-
     def item(self) -> Any:
         """The one element. While lowering, it is a stand-in, and for a float a weak 0-d tensor."""
         return self.layout.item()
 
     def tolist(self) -> Any:
         return self.layout.tolist()
+
+    def conjugated(self) -> Tensor:
+        """A view of complex numbers that reads and writes their conjugates."""
+        return Tensor(conjugates.conjugate_view(self.layout))
+
+    @property
+    def is_inverted(self) -> bool:
+        """Whether it is a conjugate view, or the imaginary part of one."""
+        return conjugates.is_inverted(self.layout)
 
     def shares_memory(self, other: Tensor) -> bool:
         return np.may_share_memory(self.layout, other.layout)

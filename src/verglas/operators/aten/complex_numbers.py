@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from verglas.errors import UnsupportedError, require
-from verglas.operators import conjugates, dtypes
+from verglas.operators import dtypes
+from verglas.operators import primitives as p
 from verglas.operators.aten.numerics import (
     isnan,
     require_same_dtype,
@@ -17,7 +16,7 @@ from verglas.operators.aten.numerics import (
 )
 from verglas.operators.layout import preserved_order
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, cast, floating, full, where
+from verglas.operators.tensor import Tensor, apply, cast, concat, elementwise, floating, full, where
 
 
 def _view(names: str) -> list[str]:
@@ -26,45 +25,39 @@ def _view(names: str) -> list[str]:
 
 @operator(*_view("real"))
 def real(x: Tensor) -> Tensor:
-    return Tensor(x.memory().real) if dtypes.is_complex(x.dtype) else x
+    return view_as_real(x).select(-1, 0) if dtypes.is_complex(x.dtype) else x
 
 
-@operator(*_view("imag"), native=False)
+@operator(*_view("imag"))
 def imag(x: Tensor) -> Tensor:
     require(dtypes.is_complex(x.dtype), "imag needs a complex tensor")
-    return Tensor(x.numpy().imag)
+    return view_as_real(x).select(-1, 1)
 
 
-@operator(*_view("view_as_real"), native=False)
+@operator(*_view("view_as_real"))
 def view_as_real(x: Tensor) -> Tensor:
     require(dtypes.is_complex(x.dtype), "view_as_real needs a complex tensor")
-    return Tensor(x.numpy()[..., None].view(real(x).dtype))
+    return apply(p.ToParts(), x)
 
 
-def _complex_type(x: Tensor) -> dtypes.DType:
+@operator(*_view("view_as_complex"))
+def view_as_complex(x: Tensor) -> Tensor:
     if x.dtype == dtypes.FLOAT16:
         raise UnsupportedError("complex32 tensors are not supported")
-    require(x.dtype in (dtypes.FLOAT32, dtypes.FLOAT64), f"complex parts cannot be {x.dtype}")
-    return dtypes.promote_types(x.dtype, dtypes.COMPLEX64)
-
-
-@operator(*_view("view_as_complex"), native=False)
-def view_as_complex(x: Tensor) -> Tensor:
-    dtype = _complex_type(x)
     paired = x.shape[-1:] == (2,) and (x.strides[-1] == 1 or not x.size)
     require(paired, "view_as_complex needs a last dimension of size 2 and stride 1")
-    return Tensor(x.numpy().view(dtype)[..., 0])
+    return apply(p.FromParts(), x)
 
 
-@operator("complex(Tensor real, Tensor imag) -> Tensor", pointwise=True, native=False)
+@operator("complex(Tensor real, Tensor imag) -> Tensor", pointwise=True)
 def from_parts(real: Tensor, imag: Tensor) -> Tensor:
     require_same_dtype("complex", real, imag)
-    result = np.empty(np.broadcast_shapes(real.shape, imag.shape), _complex_type(real))
-    result.real, result.imag = real.numpy(), imag.numpy()
-    return Tensor(result)
+    shape = p.broadcast_shapes(real.shape, imag.shape)
+    parts = concat([part.expand(shape).unsqueeze(-1) for part in (real, imag)], -1)
+    return view_as_complex(parts.owned())
 
 
-@operator("polar(Tensor abs, Tensor angle) -> Tensor", pointwise=True, native=False)
+@operator("polar(Tensor abs, Tensor angle) -> Tensor", pointwise=True)
 def polar(radius: Tensor, angle: Tensor) -> Tensor:
     require_same_dtype("polar", radius, angle)
     return from_parts(radius * floating("cos", angle), radius * floating("sin", angle))
@@ -72,7 +65,7 @@ def polar(radius: Tensor, angle: Tensor) -> Tensor:
 
 @operator(*_view("conj_physical"), *unary("_conj_physical"), pointwise=True)
 def conj(x: Tensor) -> Tensor:
-    return Tensor(np.asarray(np.conj(x.numpy()))) if dtypes.is_complex(x.dtype) else x
+    return elementwise("conj", x) if dtypes.is_complex(x.dtype) else x
 
 
 @operator(
@@ -87,18 +80,18 @@ def write_conj(x: Tensor, out: Tensor | None = None) -> Tensor:
 
 @operator(*_view("conj _conj"), lays_out=True)
 def conj_view(x: Tensor) -> Tensor:
-    return Tensor(conjugates.conjugate_view(x.memory())) if dtypes.is_complex(x.dtype) else x
+    return x.conjugated() if dtypes.is_complex(x.dtype) else x
 
 
 @operator("is_conj(Tensor self) -> bool")
 def is_conj(x: Tensor) -> bool:
-    return dtypes.is_complex(x.dtype) and conjugates.is_inverted(x.memory())
+    return dtypes.is_complex(x.dtype) and x.is_inverted
 
 
-@operator("is_neg(Tensor self) -> bool")
+@operator("is_neg(Tensor self) -> bool", native=False)
 def is_neg(x: Tensor) -> bool:
     """Only the imaginary part of a conjugate view is."""
-    return not dtypes.is_complex(x.dtype) and conjugates.is_inverted(x.layout)
+    return not dtypes.is_complex(x.dtype) and x.is_inverted
 
 
 for _name, _is_marked in (("resolve_conj", is_conj), ("resolve_neg", is_neg)):
@@ -114,7 +107,7 @@ def positive(x: Tensor) -> Tensor:
 
 @operator(*unary("abs absolute"), pointwise=True)
 def magnitude(x: Tensor) -> Tensor:
-    return Tensor(np.asarray(np.abs(x.numpy()))) if dtypes.is_complex(x.dtype) else abs(x)
+    return abs(x)
 
 
 def squared_magnitude(x: Tensor) -> Tensor:

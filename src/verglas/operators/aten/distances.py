@@ -14,7 +14,6 @@ from verglas.operators.aten.extrema import extreme
 from verglas.operators.aten.numerics import (
     converted,
     maximum,
-    real_type,
     require_inexact,
     schemas,
     sqrt,
@@ -43,7 +42,7 @@ def vector_norm(
     x = converted(x, dtype)
     require_inexact("a norm", x)
     result = _norm(widened(x), 2 if order is None else order, reduced_axes(x, dims), keep)
-    return cast(result, real_type(x.dtype))
+    return cast(result, dtypes.real_type(x.dtype))
 
 
 def _norm(x: Tensor, order: float, axes: list[int], keep: bool) -> Tensor:

@@ -6,21 +6,20 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal
 
-import numpy as np
-
 from verglas.errors import require
 from verglas.operators import dtypes
+from verglas.operators import primitives as p
 from verglas.operators.aten.complex_numbers import conj, view_as_complex, view_as_real
 from verglas.operators.aten.joining import roll
 from verglas.operators.aten.nn.padding import pad_in_mode
-from verglas.operators.aten.numerics import require_inexact, to_floating
+from verglas.operators.aten.numerics import checked, require_inexact, to_floating
 from verglas.operators.aten.options import chosen_dtype
 from verglas.operators.aten.views import distinct_axes, unfold
-from verglas.operators.dtypes import Array
 from verglas.operators.layout import Strided, as_made, in_format, preserved_order
 from verglas.operators.primitives import Shape
+from verglas.operators.symbolic import choose, known, least
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, cast, full, iota, pad, where
+from verglas.operators.tensor import Tensor, apply, cast, full, iota, pad, where
 
 _OPPOSITE: dict[str, Literal["backward", "forward", "ortho"]] = {
     "backward": "forward",
@@ -37,9 +36,9 @@ _SPECTRUM = (
 def _transformed_order(kind: str, x: Tensor, axes: list[int], lengths: list[int]) -> Shape:
     """As torch has it with MKL: the batch axes as they were, and then the transformed ones."""
     source = Strided.of(x)
-    if any(n > x.shape[axis] for axis, n in zip(axes, lengths, strict=True)):  # it pads a copy
-        source = Strided.dense(x.shape, in_format(x, x))
-    order = source.by_stride()
+    order, padded = source.by_stride(), Strided.dense(source.shape, in_format(x, x)).by_stride()
+    if padded != order and any(n > x.shape[axis] for axis, n in zip(axes, lengths, strict=True)):
+        order = padded  # it pads a copy
     # A real transform is a step of its own, along the last of the axes.
     stages = {"ihfft": [axes[-1:], axes[:-1]], "irfft": [axes[:-1], axes[-1:]]}.get(kind, [axes])
     for stage in stages:
@@ -47,6 +46,19 @@ def _transformed_order(kind: str, x: Tensor, axes: list[int], lengths: list[int]
         moved = [axis for axis in order if axis in stage and axis not in fixed]
         order = (*(axis for axis in order if axis not in stage), *moved, *fixed)
     return order
+
+
+def _fitted(x: Tensor, size: int) -> Tensor:
+    """With the last axis cut or padded to a size."""
+    kept = least(x.shape[-1], size)
+    x = x.narrow(-1, 0, kept)
+    return x if known(kept == size) else pad(x, [0], [size - kept])
+
+
+def _along(x: Tensor, axis: int, kind: str, length: int, norm: str) -> Tensor:
+    require(length > 0, f"invalid number of data points ({length})")
+    fitted = _fitted(x.move_axis(axis, -1), length // 2 + 1 if kind == "irfft" else length)
+    return apply(p.Fourier(kind, length, norm), fitted).move_axis(-1, axis)
 
 
 def transform(
@@ -63,19 +75,24 @@ def transform(
     if dims is None:
         dims = range(x.ndim) if sizes is None else range(-len(sizes), 0)
     axes = distinct_axes(x, dims)
+    require(bool(axes and x.ndim) or (not axes and kind in ("fft", "ifft")), "no axis to transform")
     lengths = [x.shape[axis] for axis in axes]
     if kind == "irfft":
         lengths[-1] = 2 * (lengths[-1] - 1)
     if sizes is not None:
-        lengths = [own if n == -1 else n for n, own in zip(sizes, lengths, strict=True)]
+        lengths = [choose(n == -1, own, n) for n, own in zip(sizes, lengths, strict=True)]
     needed = [*lengths[:-1], lengths[-1] // 2 + 1] if kind == "irfft" else lengths
     order = _transformed_order(kind, x, axes, needed)
     x = to_floating(x)
     if not takes_real:
         x = cast(x, dtypes.promote_types(x.dtype, dtypes.COMPLEX64))
     if kind == "ihfft":
-        return conj(Tensor(np.fft.rfftn(x.numpy(), lengths, axes, _OPPOSITE[norm]))).owned(order)
-    return Tensor(getattr(np.fft, f"{kind}n")(x.numpy(), lengths, axes, norm)).owned(order)
+        norm = _OPPOSITE[norm]
+    last = "rfft" if takes_real else kind
+    steps = [*zip(axes, lengths, strict=True)]
+    for axis, length in steps if kind == "irfft" else steps[::-1]:
+        x = _along(x, axis, last if axis == axes[-1] else last.replace("r", ""), length, norm)
+    return (conj(x) if kind == "ihfft" else x).owned(order)
 
 
 def transform_one(kind: str, x: Tensor, size: int | None, dim: int, norm: str | None) -> Tensor:
@@ -86,7 +103,6 @@ def transform_one(kind: str, x: Tensor, size: int | None, dim: int, norm: str | 
 for _kind in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft"):
     operator(
         f"fft_{_kind}(Tensor self, SymInt? n=None, int dim=-1, str? norm=None) -> Tensor",
-        native=False,
         order=as_made,
     )(partial(transform_one, _kind))
     operator(
@@ -94,7 +110,6 @@ for _kind in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft"):
             f"fft_{_kind}{end}(Tensor self, SymInt[1]? s=None, {dim}, str? norm=None) -> Tensor"
             for end, dim in {"2": "int[1] dim=[-2, -1]", "n": "int[1]? dim=None"}.items()
         ),
-        native=False,
         order=as_made,
     )(partial(transform, _kind))
 
@@ -137,7 +152,7 @@ def _framing(
     return hop, pad(window, [margin], [size - width - margin])
 
 
-@operator(f"stft({_FRAMES}, {_SPECTRUM}) -> Tensor", native=False, order=as_made)
+@operator(f"stft({_FRAMES}, {_SPECTRUM}) -> Tensor", order=as_made)
 def stft(
     x: Tensor,
     size: int,
@@ -168,7 +183,6 @@ def stft(
 @operator(
     f'stft({_FRAMES}, bool center=True, str pad_mode="reflect", {_SPECTRUM}) -> Tensor',
     order=as_made,
-    native=False,
 )
 def centred_stft(
     x: Tensor,
@@ -185,20 +199,22 @@ def centred_stft(
     return stft(x, size, hop, width, window, *options)
 
 
-def _overlap_add(frames: Array, hop: int) -> Array:
+def _overlap_add(frames: Tensor, hop: int) -> Tensor:
+    """Each stretch of `hop` samples is the sum of one piece of each of the frames that cover it."""
     *batch, count, size = frames.shape
-    pieces = -(-size // hop)
-    blocks = np.zeros((*batch, count + pieces - 1, hop), frames.dtype)
-    for piece in range(pieces):
-        part = frames[..., piece * hop : (piece + 1) * hop]
-        blocks[..., piece : piece + count, : part.shape[-1]] += part
-    return blocks.reshape(*batch, -1)[..., : size + hop * (count - 1)]
+    pieces, rank = (size + hop - 1) // hop, len(batch)
+    padded = pad(frames, [pieces - 1, 0], [pieces - 1, pieces * hop - size])
+    cut = padded.reshape((*batch, count + 2 * pieces - 2, pieces, hop)).flip(rank + 1)
+    units = [tuple(int(i == axis) for i in range(cut.ndim)) for axis in range(cut.ndim)]
+    units[rank + 1] = (0,) * rank + (1, 1, 0)
+    covering = apply(p.Reindex((*batch, count + pieces - 1, pieces, hop), tuple(units)), cut)
+    sums = covering.reduce("sum", [-2]).reshape((*batch, (count + pieces - 1) * hop))
+    return sums.narrow(-1, 0, size + hop * (count - 1))
 
 
 @operator(
     f"istft({_FRAMES}, bool center=True, bool normalized=False, bool? onesided=None,"
     " int? length=None, bool return_complex=False) -> Tensor",
-    native=False,
 )
 def istft(
     x: Tensor,
@@ -222,8 +238,10 @@ def istft(
     kind, norm = "ifft" if return_complex else "irfft", "ortho" if normalized else None
     frames = transform_one(kind, x.transpose(), size, -1, norm) * window
     start = size // 2 if center else 0
-    kept = slice(start, -start or None if length is None else start + length)
-    envelope = _overlap_add((window * window).expand(frames.shape[-2:]).numpy(), hop)[kept]
-    require(np.all(abs(envelope) >= 1e-11), "istft: the windows do not overlap enough")
-    signal = Tensor(_overlap_add(frames.numpy(), hop)[..., kept] / envelope)
-    return signal if length is None else pad(signal, [0], [length - signal.shape[-1]])
+    envelope = _overlap_add((window * window).expand(frames.shape[-2:]), hop)
+    total = envelope.shape[0]
+    kept = total - 2 * start if length is None else least(length, total - start)
+    envelope, signal = (y.narrow(-1, start, kept) for y in (envelope, _overlap_add(frames, hop)))
+    message = "istft: the windows do not overlap enough"
+    signal = checked(signal, abs(envelope) >= 1e-11, message) / envelope
+    return signal if length is None else _fitted(signal, length)

@@ -68,10 +68,6 @@ def double_type(dtype: DType) -> DType:
     return dtypes.promote_types(dtype, dtypes.FLOAT64)
 
 
-def real_type(dtype: DType) -> DType:
-    return np.finfo(dtype).dtype if dtypes.is_complex(dtype) else dtype
-
-
 def require_inexact(name: str, x: Tensor) -> None:
     require(not dtypes.is_integral(x.dtype), f"{name} needs floats, but got {x.dtype}")
 

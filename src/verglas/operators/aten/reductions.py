@@ -14,7 +14,6 @@ from verglas.operators.aten.numerics import (
     converted,
     isnan,
     maximum,
-    real_type,
     require_inexact,
     schemas,
     sqrt,
@@ -113,7 +112,7 @@ def var_mean(x: Tensor, dims: Dims, correction: float | None, keep: bool) -> tup
     axes = reduced_axes(x, dims)
     centre = mean(x, axes, keep=True)
     squares = squared_magnitude(x - centre).reduce("sum", axes, keep)
-    count = cast(count_along(x, axes), real_type(x.dtype))
+    count = cast(count_along(x, axes), dtypes.real_type(x.dtype))
     freedom = maximum(count - (1 if correction is None else correction), 0)
     return squares / freedom, centre.reshape(squares.shape)
 

@@ -356,9 +356,9 @@ def view_dtype(x: Tensor, code: int) -> Tensor:
     return Tensor(x.numpy().view(dtypes.from_code(code)))
 
 
-operator("view_as_real_copy(Tensor self) -> Tensor", native=False)(view_as_real)
+operator("view_as_real_copy(Tensor self) -> Tensor")(view_as_real)
 
 
-@operator("view_as_complex_copy(Tensor self) -> Tensor", native=False)
+@operator("view_as_complex_copy(Tensor self) -> Tensor")
 def view_as_complex_copy(x: Tensor) -> Tensor:
     return view_as_complex(x.copy())

@@ -1,6 +1,7 @@
 """The few pure tensor functions that every operator is written in."""
 
 from verglas.operators.primitives.base import Primitive, Shape, Spec, Typed, broadcast_shapes
+from verglas.operators.primitives.composite import Fourier, FromParts, ToParts, Twister
 from verglas.operators.primitives.contraction import Convolution, Matmul, WindowReduce
 from verglas.operators.primitives.movement import (
     Broadcast,
@@ -26,6 +27,8 @@ __all__ = [
     "Concat",
     "Convolution",
     "Elementwise",
+    "Fourier",
+    "FromParts",
     "Gather",
     "Iota",
     "Matmul",
@@ -41,6 +44,8 @@ __all__ = [
     "Shape",
     "Slice",
     "Spec",
+    "ToParts",
+    "Twister",
     "Typed",
     "UpdateSlice",
     "WindowReduce",

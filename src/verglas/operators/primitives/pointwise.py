@@ -44,7 +44,8 @@ FUNCTIONS = {
     **{name: Function(1, "f", getattr(np, name)) for name in ("floor", "ceil", "trunc")},
     "round": Function(1, "f", np.rint),  # ties go to even
     "neg": Function(1, "ifc", np.negative),
-    "abs": Function(1, "if", np.absolute),
+    "abs": Function(1, "ifc", np.absolute),  # always real
+    "conj": Function(1, "c", np.conjugate),
     "not": Function(1, "bi", np.invert),
     "add": Function(2, "bifc", np.add),  # or, for bool
     "sub": Function(2, "ifc", np.subtract),
@@ -85,6 +86,7 @@ class Elementwise(Primitive):
         if "bifc"[dtypes.category(dtype)] not in categories:
             require(False, f"{self.function} is not defined for {dtype}")
         shape = broadcast_shapes(*(operand.shape for operand in operands))
+        dtype = dtypes.real_type(dtype) if self.function == "abs" else dtype
         return Spec(shape, dtypes.BOOL if self.function in COMPARISONS else dtype)
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:

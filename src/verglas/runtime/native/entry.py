@@ -228,7 +228,7 @@ class Entry:
         code, written, tensors = self.code, self.boundary.written, self.boundary.tensors
         if not written:
             return
-        if any(dtypes.is_floating(tensors[place].dtype) for place in written):
+        if not all(dtypes.is_integral(tensors[place].dtype) for place in written):
             # Only the interpreter keeps a conjugate view in step with its source.
             self.miss_if(
                 self.api("PyObject_Size", self.constant(conjugates.LINKS), gives="i64") > 0
@@ -283,15 +283,16 @@ class Entry:
                 symbols[key] = value
         for symbol in program.schedule.symbols:
             self.table.at(slots[symbol]).store(symbols[symbol])
+        kinds = {position: kind for kind, position in self.boundary.results.items()}
         for position, result in enumerate(program.schedule.results):
             if isinstance(result, Field) and result.buffer in slots:
-                # A size that makes no sense fails a check in the kernel, or else the interpreter.
-                shape = [*map(self.evaluate, result.shape)]
-                for size in (size for size in shape if isinstance(size, Value)):
-                    self.miss_if(size < 0)
+                # A negative size fails a check in the kernel, which says why.
+                shape = [greatest(self.evaluate(size), 0) for size in result.shape]
                 if (is_huge := self.evaluate.may_be_huge(result.size)) is not None:
                     self.miss_if(is_huge)
-                self.allocated[position] = array = self.new_array(result.dtype, shape)
+                kind = kinds[position]  # the kernel sees a complex tensor as its parts
+                assert kind.dtype is not None
+                self.allocated[position] = array = self.new_array(kind.dtype, shape[: kind.rank])
                 self.table.at(slots[result.buffer]).store(field(array, "data"))
         self.table.at(SHARE).store(self.words.at(POOL).load())
 
