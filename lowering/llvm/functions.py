@@ -31,6 +31,7 @@ from verglas.lowering.llvm.fields import (
 )
 from verglas.lowering.llvm.fusion import fuse_epilogues, reused_values, shorten_sorts
 from verglas.lowering.llvm.instructions import Failure, Instruction
+from verglas.lowering.llvm.products import matrix_bytes
 from verglas.lowering.llvm.schedule import Schedule, Step
 from verglas.lowering.llvm.target import Target
 from verglas.operators import dtypes, sizes
@@ -50,6 +51,7 @@ _PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge
 
 def schedule_function(function: func.FuncOp, target: Target, threads: int) -> Schedule:
     schedule = Schedule(target, threads, lin.typical_sizes(function))
+    schedule.matrix_bytes = matrix_bytes(function)
     _Scheduler(schedule, function).run()
     _drop_needless_saves(schedule)
     fuse_epilogues(schedule)

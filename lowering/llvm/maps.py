@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from verglas.lowering.llvm import loops
-from verglas.lowering.llvm.builder import Value
 from verglas.lowering.llvm.elements import compute
 from verglas.lowering.llvm.fields import Access, Field
 from verglas.lowering.llvm.frame import Frame
+from verglas.lowering.llvm.registers import transposed
 from verglas.lowering.llvm.schedule import COMBINERS, Schedule, Step
 
 _WIDEST_TRANSPOSE = 8
@@ -54,24 +54,11 @@ def _emit_transposing(frame: Frame, body: Field) -> None:
         ]
         for access in body.accesses:
             if access.buffer and access.strides[-1] not in (0, 1):
-                turned = _transpose([column.load(access) for column in columns])
+                turned = transposed([column.load(access) for column in columns])
                 for row, value in zip(rows, turned, strict=True):
                     row.values[access] = value
         for row in rows:
             row.perform(body.expr.operands)
-
-
-def _transpose(vectors: list[Value]) -> list[Value]:
-    """Swap the off-diagonal quarters of ever larger squares."""
-    side = len(vectors)
-    for bit in (1 << shift for shift in range(side.bit_length() - 1)):
-        low = [side + lane - bit if lane & bit else lane for lane in range(side)]
-        high = [side + lane if lane & bit else lane + bit for lane in range(side)]
-        vectors = [
-            vectors[i & ~bit].shuffle(high if i & bit else low, vectors[i | bit])
-            for i in range(side)
-        ]
-    return vectors
 
 
 def emit_scatter(frame: Frame, step: Step) -> None:

@@ -20,14 +20,20 @@ class Tile(NamedTuple):
     rows: int
     vectors: int
     lanes: int
+    panels: int = 1
+    """How many panels of a packed right operand it spans."""
     panel_stride: Size = 0
-    """How far apart the right operand's panels of `columns` are."""
     skips_zeros: bool = False
     """Whether only the terms with a left factor other than zero are read."""
 
     @property
     def columns(self) -> int:
         return self.vectors * self.lanes
+
+    @property
+    def panel(self) -> Tile:
+        """All that the packed layout depends on."""
+        return Tile(0, self.vectors // self.panels, self.lanes)
 
 
 class _Derived(np.ndarray[Any, Any]):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
+from xdsl.dialects import func
 
+from verglas.dialects import lin
 from verglas.lowering.llvm import packing
 from verglas.lowering.llvm.fields import (
     Access,
@@ -22,9 +24,17 @@ from verglas.lowering.llvm.packing import Tile
 from verglas.lowering.llvm.schedule import Schedule
 from verglas.operators import dtypes
 from verglas.operators.dtypes import Array, DType
+from verglas.operators.primitives import Matmul
 from verglas.operators.sizes import Size
 
 _SPARSE_TERMS = range(32, 8193)
+_MANY_ROWS = 840
+"""Tiles of every height divide it."""
+_WIDEST = 12
+_MOST_PACKED_BYTES = 48 << 20
+"""Packed weights are faster, but they are a second copy. Larger models do without."""
+_LEAST_STREAMED = 128
+"""Terms and columns."""
 
 
 def is_few(size: Size) -> bool:
@@ -44,6 +54,8 @@ def power_of_two(limit: int) -> int:
 def matmul(schedule: Schedule, a: Field, b: Field, shape: Sizes) -> Field:
     *batch, rows, columns = shape
     a, b, terms = schedule.in_memory(a), schedule.in_memory(b), a.shape[-1]
+    if streamed := _streamed(schedule, a, b, shape):
+        return streamed
     left = a.broadcast((*batch, rows, terms)).insert(len(shape) - 1, (columns,))
     right = b.broadcast((*batch, terms, columns)).insert(len(batch), (rows,))
     right = right.permute([*range(len(batch) + 1), len(shape), len(shape) - 1])
@@ -52,6 +64,39 @@ def matmul(schedule: Schedule, a: Field, b: Field, shape: Sizes) -> Field:
         swapped = (x.permute([*swap, len(shape)]) for x in (right, left))
         return contract(schedule, *swapped, depth=1).permute(swap)
     return contract(schedule, left, right, depth=1)
+
+
+def matrix_bytes(function: func.FuncOp) -> int:
+    primitives = (op for op in function.walk() if isinstance(op, lin.PrimitiveOp))
+    factors = {
+        x.owner for op in primitives if isinstance(op.primitive, Matmul) for x in op.operands
+    }
+    return sum(op.array.nbytes for op in factors if isinstance(op, lin.ConstantOp))
+
+
+def _streamed(schedule: Schedule, a: Field, b: Field, shape: Sizes) -> Field | None:
+    """The product with a matrix of a large model, which is read where it lies."""
+    if schedule.matrix_bytes <= _MOST_PACKED_BYTES or product(b.shape[:-2]) != 1:
+        return None
+    b = b.permute([b.rank - 1, b.rank - 2])
+    weights = b.as_array()
+    if weights is None or not dtypes.is_floating(b.dtype) or min(weights.shape) < _LEAST_STREAMED:
+        return None
+    (columns, terms), rows = weights.shape, product(shape[:-1])
+    if b.access.strides[0] != 1 and b.access.strides != (terms, 1):
+        return None
+    lanes, registers = schedule.target.vector_bytes // b.dtype.itemsize, schedule.target.registers
+    tile = Tile(*_best_tile(_MANY_ROWS, _MANY_ROWS, registers, (1, 2, 4)), lanes)
+    a = schedule.arranged(schedule.reshape(a, (rows, terms)), (0, 1))
+    result = schedule.allocate((rows + tile.rows, columns), b.dtype).narrow(0, 0, rows)
+    whole = columns - columns % tile.columns
+    left, right = a.insert(1, (whole,)), b.narrow(0, 0, whole)
+    add_contraction(schedule, result.narrow(1, 0, whole), left, right, tile, "stream")
+    if whole < columns:
+        last = columns - tile.columns, tile.columns
+        rest = matmul(schedule, a, b.narrow(0, *last).permute([1, 0]), (rows, tile.columns))
+        schedule.store(result.narrow(1, *last), rest)
+    return schedule.reshape(result, shape)
 
 
 def contract(schedule: Schedule, *operands: Field, depth: int) -> Field:
@@ -98,25 +143,30 @@ def _can_skip_zeros(left: Field, weights: Array, axis: int) -> bool:
 
 
 def add_contraction(
-    schedule: Schedule, result: Field, left: Field, right: Field, tile: Tile
+    schedule: Schedule, result: Field, left: Field, right: Field, tile: Tile, kind: str = "contract"
 ) -> None:
     place = result.insert(result.rank, left.shape[result.rank :])
     effect = apply("store", place, apply("total", left, right.broadcast(left.shape)))
-    schedule.add("contract", effect, depth=left.rank - result.rank, tile=tile)
+    schedule.add(kind, effect, depth=left.rank - result.rank, tile=tile)
 
 
 def choose_tile(schedule: Schedule, dtype: DType, rows: Size, columns: Size) -> Tile:
-    lanes = schedule.target.vector_bytes // dtype.itemsize
+    """The width of its panels does not depend on the rows, so all versions share their weights."""
+    lanes, registers = schedule.target.vector_bytes // dtype.itemsize, schedule.target.registers
     if isinstance(columns, int):
         lanes = min(lanes, power_of_two(columns))
-    if not isinstance(rows, int):
-        rows = 4 if schedule.typical(rows) <= 8 else 24
     vectors = -(-columns // lanes) if isinstance(columns, int) else 2
-    return Tile(*_best_tile(rows, vectors, schedule.target.registers), lanes)
+    height, width = _best_tile(_MANY_ROWS, vectors, registers, range(1, _WIDEST + 1))
+    if not isinstance(rows, int):
+        return Tile(height, width, lanes)
+    count = -(-vectors // width)
+    widths = tuple(width * n for n in range(1, _WIDEST // width + 1) if count % n == 0)
+    height, spanned = _best_tile(rows, vectors, registers, widths)
+    return Tile(height, spanned, lanes, spanned // width)
 
 
 @cache
-def _best_tile(rows: int, vectors: int, registers: int) -> tuple[int, int]:
+def _best_tile(rows: int, vectors: int, registers: int, widths: Sequence[int]) -> tuple[int, int]:
     def cycles(tile: tuple[int, int]) -> float:
         # Two multiplications or two loads a cycle. A sum waits four cycles for its last term,
         # and a tile that is only just large enough to hide that falls a little short.
@@ -127,7 +177,7 @@ def _best_tile(rows: int, vectors: int, registers: int) -> tuple[int, int]:
     tiles = [
         (height, width)
         for height in range(1, min(rows, 8) + 1)
-        for width in range(1, min(vectors, 12) + 1)
+        for width in widths
         if height * width + min(height, width) + 1 <= registers
     ]
     return min(tiles, key=cycles)
@@ -137,14 +187,14 @@ def packed(
     shape: Sizes, depth: int, tile: Tile, pack: Callable[..., Array], source: Array, option: int
 ) -> tuple[Field, Tile]:
     """The right operand of this shape, from `pack(source, option, tile)`."""
-    array = packing.derive(pack, source, option, tile._replace(rows=0))
+    array = packing.derive(pack, source, option, tile.panel)
     return _panels(Buffer(array.dtype, array.size, "constant", array), shape, depth, tile)
 
 
 def _panels(buffer: Buffer, shape: Sizes, depth: int, tile: Tile) -> tuple[Field, Tile]:
     axis = len(shape) - depth - 1
-    panels = ceiling(shape[axis], tile.columns)
-    *strides, _ = dense_strides((*put(shape, axis, panels), tile.columns))
+    width = tile.panel.columns
+    *strides, _ = dense_strides((*put(shape, axis, ceiling(shape[axis], width)), width))
     access = Access(buffer, 0, put(tuple(strides), axis, 1))
     return Field(shape, access), tile._replace(panel_stride=strides[axis])
 
@@ -153,7 +203,7 @@ def _pack_at_run_time(
     schedule: Schedule, right: Field, axis: int, tile: Tile
 ) -> tuple[Field, Tile]:
     """Copy the operand into the layout that `packing.pack` gives."""
-    columns, width, lanes = right.shape[axis], tile.columns, tile.lanes
+    columns, width, lanes = right.shape[axis], tile.panel.columns, tile.lanes
     order = [*range(axis + 1), *range(axis + 2, right.rank + 1), axis + 1]
     shape = put(right.shape, axis, ceiling(columns, width), width)
     panels, whole = schedule.allocate(shape, right.dtype, order), columns // width

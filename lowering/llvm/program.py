@@ -16,6 +16,7 @@ from verglas.lowering.llvm.reductions import emit_reduction
 from verglas.lowering.llvm.schedule import Schedule, Step
 from verglas.lowering.llvm.sequence import PARALLEL_CYCLES, Callee, Sequencer, Table
 from verglas.lowering.llvm.sorting import emit_sort
+from verglas.lowering.llvm.streaming import emit_stream
 from verglas.lowering.llvm.target import Target
 from verglas.lowering.llvm.tiles import emit_contraction
 from verglas.lowering.llvm.winograd_repair import emit_repair
@@ -29,6 +30,7 @@ _EMITTERS: dict[str, Callable[[Frame, Step], None]] = {
     "reduce": emit_reduction,
     "scan": emit_reduction,
     "contract": emit_contraction,
+    "stream": emit_stream,
     "sort": emit_sort,
     "repair": emit_repair,
 }

@@ -39,7 +39,7 @@ _FLOAT32_TERMS = 1024
 @dataclass(eq=False)
 class Step(Instruction):
     kind: str
-    """`map`, `scatter`, `reduce`, `scan`, `contract`, `sort` or `repair`."""
+    """`map`, `scatter`, `reduce`, `scan`, `contract`, `stream`, `sort` or `repair`."""
     body: Field
     """Applies `all` to effects: `store(place, value)` or `require(condition)`.
 
@@ -101,6 +101,8 @@ class Schedule:
     threads: int
     examples: dict[int, int] = field(default_factory=dict)
     """A typical value of each symbol."""
+    matrix_bytes: int = 0
+    """Of all the constants that the function's matrix products read."""
     arguments: list[Buffer | int] = field(default_factory=list)
     """A tensor's buffer, or the symbol that stands for a number."""
     symbols: list[int] = field(default_factory=list)

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
-from verglas.lowering.llvm.builder import Index, Value, Variable, least, unravel
+from verglas.lowering.llvm import registers
+from verglas.lowering.llvm.builder import Index, Value, least, unravel, vector_type
 from verglas.lowering.llvm.elements import stored_type
 from verglas.lowering.llvm.fields import Access, dense_strides, dot, product
 from verglas.lowering.llvm.frame import Frame, Point
 from verglas.lowering.llvm.products import ceiling
+from verglas.lowering.llvm.registers import CACHE_LINE, Sums
 from verglas.lowering.llvm.schedule import Step
 from verglas.operators.sizes import Size
 
@@ -19,10 +22,13 @@ _CACHED_BYTES = 192 << 10
 _LONGEST_SUM = 8192
 _PARTIAL_SUM = 512
 """Longer sums than the former are made of partial sums of this many terms, to stay accurate."""
-_CACHE_LINE = 64
 
 Place = tuple[list[Index], list[int]]
 """Coordinates along some axes, as a part that neighbours share and a constant shift."""
+Vector = tuple[Index, int, Value | None]
+"""Its first column, as a start and a shift, and its mask."""
+Turn = tuple[Index, Index]
+"""The number of a tile among those that meet a panel in a row, and their count."""
 
 
 class Prefetch(NamedTuple):
@@ -90,8 +96,7 @@ class _Product:
             first, tiles = number * block, frame.size(self.row_tiles)
             count = block if self.row_tiles % block == 0 else least(tiles - first, block)
             for tile in self.code.range(0, count):
-                rows = self._rows((first + tile) * self.tile.rows)
-                self._emit_tile(batch, rows, panel, tile, count)
+                self._emit_tile(batch, (first + tile) * self.tile.rows, panel, (tile, count))
 
     def _block_tiles(self) -> int:
         """How many tiles of rows meet a panel of columns before the next panel is taken."""
@@ -123,8 +128,7 @@ class _Product:
             numbers = [least(number, frame.size(count - 1)) for number in numbers]
         return [(unravel(number, extents), [0] * len(extents)) for number in numbers]
 
-    def _vectors(self, panel: Index) -> list[tuple[Index, int, Value | None]]:
-        """The first column of each vector of a panel, as a start and a shift, and its mask."""
+    def _vectors(self, panel: Index) -> list[Vector]:
         tile, columns = self.tile, self.columns
         start, shifts = panel * tile.columns, range(0, tile.columns, tile.lanes)
         if not isinstance(columns, int):
@@ -144,56 +148,70 @@ class _Product:
         shifts = [*[0] * len(batch), *row[1], shift, *zeros]
         return Point(self.frame, position, self.axis, self.tile.lanes, shift=shifts)
 
-    def _emit_tile(
-        self, batch: list[Index], rows: list[Place], panel: Index, number: Index, count: Index
-    ) -> None:
-        tile, vectors = self.tile, self._vectors(panel)
-        lefts = [self._point(batch, row, 0, 0).address(self.left) for row in rows]
-        right = self._point(batch, rows[0], 0, 0).address(self.right)
-        right = right.at(panel * self.frame.size(tile.panel_stride), self.element)
-        ahead = self._prefetcher(right, number, count)
-        sums = self._zeros()
-        for partial, start, stop in self._partial_sums(sums):
-            self._accumulate(partial, lefts, right, start, stop, ahead)
+    def _emit_tile(self, batch: list[Index], first: Index, panel: Index, turn: Turn) -> None:
+        """Where the size of the tile is only known at run time, its sums pass through the stack.
 
-        def finish(masked: bool) -> None:
-            for row, row_sums in zip(rows, sums, strict=True):
-                for (start, shift, mask), total in zip(vectors, row_sums, strict=True):
-                    point = self._point(batch, row, start, shift)
-                    point.mask, point.values[self.step.total] = (
-                        mask if masked else None,
-                        total.get(),
-                    )
-                    point.perform(self.step.effects)
-
-        if isinstance(self.columns, int):
-            finish(masked=False)
+        Then only the loop over the terms is written for each height, and the epilogue once.
+        """
+        frame, code, tile = self.frame, self.code, self.tile
+        rows, vectors = self._rows(first), self._vectors(panel)
+        if isinstance(self.row_count * self.columns, int):
+            for row, sums in zip(rows, self._sums(batch, rows, panel, turn), strict=True):
+                self._finish(batch, row, vectors, [total.get() for total in sums])
             return
-        is_whole = self.code.index(self.frame.size(self.columns)) >= (panel + 1) * tile.columns
-        for masked, condition in enumerate((is_whole, is_whole ^ 1)):
-            with self.code.when(condition):
-                finish(bool(masked))
+        spilled = code.stack(tile.rows * tile.vectors, vector_type(self.element, tile.lanes))
+        remaining: Index = tile.rows
+        if isinstance(self.row_count, int):
+            first = least(first, self.row_count - tile.rows)
+        else:
+            remaining = least(frame.size(self.row_count) - first, tile.rows)
+        for height in registers.heights(code, remaining, tile.rows):
+            for number, total in enumerate(chain(*self._sums(batch, rows[:height], panel, turn))):
+                spilled.at(number * tile.lanes, self.element).store(total.get())
+        extents = frame.sizes(self.rows)
+        for number in code.range(0, remaining):
+            start = spilled.at(number * tile.columns, self.element)
+            places = (start.at(n, self.element) for n in range(0, tile.columns, tile.lanes))
+            totals = [place.load(self.element, tile.lanes) for place in places]
+            row = unravel(first + number, extents), [0] * len(extents)
+            self._finish(batch, row, vectors, totals)
 
-    def _prefetcher(self, panel: Value, number: Index, count: Index) -> Prefetch | None:
+    def _finish(
+        self, batch: list[Index], row: Place, vectors: list[Vector], totals: list[Value]
+    ) -> None:
+        for (start, shift, mask), total in zip(vectors, totals, strict=True):
+            point = self._point(batch, row, start, shift)
+            point.mask, point.values[self.step.total] = mask, total
+            point.perform(self.step.effects)
+
+    def _sums(self, batch: list[Index], rows: list[Place], panel: Index, turn: Turn) -> Sums:
+        tile = self.tile
+        lefts = [self._point(batch, row, 0, 0).address(self.left) for row in rows]
+        stride, width = self.frame.size(tile.panel_stride), tile.panel.columns
+        right = self._point(batch, rows[0], 0, 0).address(self.right)
+        right = right.at(panel * tile.panels * stride, self.element)
+        shifts = (divmod(n, width) for n in range(0, tile.columns, tile.lanes))
+        rights = [(right.at(n * stride, self.element), shift) for n, shift in shifts]
+        sums, ahead = self._zeros(len(rows)), self._next_panel(right, turn)
+        for partial, start, stop in self._partial_sums(sums):
+            self._accumulate(partial, lefts, rights, start, stop, ahead)
+        return sums
+
+    def _next_panel(self, panel: Value, turn: Turn) -> Prefetch | None:
         """While some tiles reuse a panel, each fetches its share of the next."""
         if self.block == 1 or self.all_right_bytes <= _CACHED_BYTES:
             return None
+        number, count = turn
         width, terms = self.tile.columns * self.left.dtype.itemsize, product(self.terms)
         pace = (count + width - 1) // count
         start = panel.at((number * pace + width) * self.frame.size(terms), "i8")
         tiles = min(self.block, self.frame.schedule.typical(self.row_tiles))
         return Prefetch(start, pace, -(-width // tiles))
 
-    def _zeros(self) -> list[list[Variable]]:
-        zero = self.code.constant(self.element, 0).splat(self.tile.lanes)
-        return [
-            [self.code.variable(zero) for _ in range(self.tile.vectors)]
-            for _ in range(self.tile.rows)
-        ]
+    def _zeros(self, rows: int) -> Sums:
+        return registers.zeros(self.code, self.element, self.tile.lanes, rows, self.tile.vectors)
 
-    def _partial_sums(
-        self, sums: list[list[Variable]]
-    ) -> Iterator[tuple[list[list[Variable]], Index, Index]]:
+    def _partial_sums(self, sums: Sums) -> Iterator[tuple[Sums, Index, Index]]:
         """Variables to sum into, with their range of the outermost axis of terms."""
         count, extent = product(self.terms), self.frame.size(self.terms[0])
         if isinstance(count, int) and count <= _LONGEST_SUM:
@@ -201,13 +219,15 @@ class _Product:
             return
         stride = max(_PARTIAL_SUM // self.frame.schedule.typical(product(self.terms[1:])), 1)
         for start in self.code.range(0, extent, stride):
-            partial = self._zeros()
+            partial = self._zeros(len(sums))
             yield partial, start, least(start + stride, extent)
             for totals, parts in zip(sums, partial, strict=True):
                 for total, part in zip(totals, parts, strict=True):
                     total.set(total.get() + part.get())
 
-    def _term_loops(self, start: Index, stop: Index) -> Iterator[tuple[list[Index], int]]:
+    def _term_loops(
+        self, start: Index, stop: Index, unrolls: bool
+    ) -> Iterator[tuple[list[Index], int]]:
         """Positions among the terms, with how many consecutive ones to take from there."""
         if self.nonzero:
             positions, count = self.nonzero
@@ -216,7 +236,7 @@ class _Product:
         bounds = [(start, stop), *((0, n) for n in self.frame.sizes(self.terms[1:]))]
         first, last = bounds[-1]
         unroll = 1
-        if isinstance(first, int) and isinstance(last, int) and self.tile.rows > 1:
+        if isinstance(first, int) and isinstance(last, int) and unrolls:
             unroll = next(n for n in (2, 3, 1) if (last - first) % n == 0)
 
         def nest(position: list[Index]) -> Iterator[tuple[list[Index], int]]:
@@ -231,49 +251,34 @@ class _Product:
 
     def _accumulate(
         self,
-        sums: list[list[Variable]],
+        sums: Sums,
         lefts: Sequence[Value],
-        right: Value,
+        rights: Sequence[tuple[Value, int]],
         start: Index,
         stop: Index,
         ahead: Prefetch | None,
     ) -> None:
-        frame, element, lanes = self.frame, self.element, self.tile.lanes
+        frame, element = self.frame, self.element
         left_steps = frame.sizes(self.left.strides[self.axis + 1 :])
         right_steps = frame.sizes(self.right.strides[self.axis + 1 :])
-        for position, count in self._term_loops(start, stop):
+        unrolls = len(sums) == self.tile.rows > 1
+        for position, count in self._term_loops(start, stop, unrolls):
             if ahead:
                 self._prefetch(position, count, ahead)
-            totals = [[variable.get() for variable in row] for row in sums]
             left_at, right_at = dot(position, left_steps), dot(position, right_steps)
             for i in range(count):
                 places = [x.at(left_at, element).at(left_steps[-1] * i, element) for x in lefts]
-                shifts = (right_steps[-1] * i + j * lanes for j in range(self.tile.vectors))
-                columns = [right.at(right_at, element).at(shift, element) for shift in shifts]
-                # The shorter side of the tile stays in registers while the other streams past.
-                if len(places) < len(columns):
-                    scalars = [place.load(element).splat(lanes) for place in places]
-                    for j, column in enumerate(columns):
-                        vector = column.load(element, lanes)
-                        for row, scalar in zip(totals, scalars, strict=True):
-                            row[j] = scalar.multiply_add(vector, row[j])
-                else:
-                    vectors = [column.load(element, lanes) for column in columns]
-                    for row, place in zip(totals, places, strict=True):
-                        scalar = place.load(element).splat(lanes)
-                        row[:] = map(scalar.multiply_add, vectors, list(row))
-            for variables, row in zip(sums, totals, strict=True):
-                for variable, total in zip(variables, row, strict=True):
-                    variable.set(total)
+                columns = [
+                    right.at(right_at, element).at(right_steps[-1] * i + shift, element)
+                    for right, shift in rights
+                ]
+                registers.add_products(sums, places, columns)
 
     def _prefetch(self, position: list[Index], count: int, ahead: Prefetch) -> None:
         steps = [ahead.pace * n for n in self.frame.sizes(dense_strides(self.terms))]
         place = ahead.start.at(dot(position, steps), "i8")
-        read, second_level, data = (self.code.constant("i32", n) for n in (0, 2, 1))
-        for offset in range(0, ahead.typical_pace * count, _CACHE_LINE):
-            self.code.call(
-                "llvm.prefetch.p0", "void", [place.at(offset, "i8"), read, second_level, data]
-            )
+        for offset in range(0, ahead.typical_pace * count, CACHE_LINE):
+            registers.prefetch(place.at(offset, "i8"))
 
 
 def emit_contraction(frame: Frame, step: Step) -> None:

@@ -15,7 +15,7 @@ from verglas.dialects.script import StorageOp
 from verglas.errors import UsageError
 from verglas.exporting import export as export
 from verglas.headroom import headroom
-from verglas.module import Module, module_of
+from verglas.module import Memory, Module, module_of
 from verglas.operators.custom import register_operator as register_operator
 from verglas.reading import Source, read
 from verglas.transforms import PASSES
@@ -24,7 +24,7 @@ from verglas.transforms import PASSES
 def load(source: Source) -> Module:
     """Read a TorchScript archive, or a module that `Module.save` wrote, from a path or a file."""
     with headroom():
-        return module_of(read(source))
+        return module_of(read(source), memory=Memory.UNTOUCHED)
 
 
 def freeze(
@@ -82,7 +82,7 @@ def _transformed(
     if not isinstance(model, Module):
         raise UsageError(f"expected a module from verglas.load, not a {type(model).__name__}")
     with forks.new_lock(), headroom():
-        ir = Module.to_ir(model)
+        ir = Module._lend(model)
         if options.get("backend") == "native":
             from verglas.ir_cache import remembered
 

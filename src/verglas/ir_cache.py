@@ -10,6 +10,7 @@ import hashlib
 import io
 import pickle
 import sys
+from bisect import bisect_right
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -113,11 +114,18 @@ def _rebuild(flat: tuple[Any, ...], values: list[SSAValue]) -> Operation:
 
 def _dump(ir: ModuleOp, storages: list[Array]) -> bytes:
     """Empty if the IR holds large tensors of its own, as after folding a batch norm."""
-    numbers = {id(storage): number for number, storage in enumerate(storages)}
+    starts = sorted((x.ctypes.data, number) for number, x in enumerate(storages) if x.size)
+
+    def number_of(array: Array) -> int | None:
+        """Of the storage that a tensor lies in."""
+        before = bisect_right(starts, (array.ctypes.data, len(storages)))
+        if before and np.may_share_memory(array, storages[starts[before - 1][1]]):
+            return starts[before - 1][1]
+        return None
 
     def reduce_dense(dense: Dense) -> Any:
         array = dense.array
-        if (number := numbers.get(id(array), numbers.get(id(array.base)))) is not None:
+        if (number := number_of(array)) is not None:
             steps = (array.ctypes.data - storages[number].ctypes.data, *array.strides)
             offset, *strides = (step // array.itemsize for step in steps)
             return _weights, (number, View("", array.dtype, offset, array.shape, tuple(strides)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
+from enum import Enum, auto
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -30,6 +31,17 @@ if TYPE_CHECKING:
     from verglas.explanation import Explanation
 
 
+class Memory(Enum):
+    """Who can reach the memory of a module's tensors."""
+
+    UNTOUCHED = auto()
+    """Only the module, which has neither run nor handed anything out."""
+    LENT = auto()
+    """Also frozen modules, as their constants. It must be copied before it is used."""
+    IN_USE = auto()
+    """Perhaps the caller, who may write to it at any time."""
+
+
 class Module:
     """A model, or one of its submodules. `load`, `freeze` and `compile` make one.
 
@@ -39,11 +51,14 @@ class Module:
 
     _program: Program
     _instance: Instance | None
+    _memory: Memory
     _methods: dict[str, script.Callee]
     _bound: dict[str, Callable[..., Any]]
 
-    def __init__(self, program: Program, instance: Instance | None) -> None:
-        vars(self).update(_program=program, _instance=instance, _bound={})
+    def __init__(
+        self, program: Program, instance: Instance | None, memory: Memory = Memory.IN_USE
+    ) -> None:
+        vars(self).update(_program=program, _instance=instance, _memory=memory, _bound={})
         vars(self)["_methods"] = _callees(program, instance)
         for name in self._methods.keys() & _API:
             vars(self)[name] = self._method(name)
@@ -67,11 +82,15 @@ class Module:
         value = self._instance.get(name) if self._instance else MISSING
         if value is MISSING:
             raise self._absence(name)
+        if self._memory is not Memory.IN_USE and not isinstance(value, int | float | str):
+            self._use()
+            return self[name]
         return self._to_python(value)
 
     __iter__ = None  # indexing is by name
 
     def __setattr__(self, name: str, value: Any) -> None:
+        self._use()
         instance = self._instance
         if instance is None or instance.get(name) is MISSING:
             raise self._absence(name)
@@ -99,10 +118,10 @@ class Module:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Module:
         """An independent stream. It shares the code, and what freezing folded."""
-        program = self._program
-        if self._instance is not program.root or conjugates.LINKS:  # a snapshot sorts those out
-            return module_of(Module.to_ir(self), program.threads)
-        with program.lock:
+        with self._program.lock:
+            program = self._program
+            if self._instance is not program.root or conjugates.LINKS:  # a snapshot sorts those out
+                return module_of(Module.to_ir(self), program.threads)
             twin = Program(program.code, copied(program.heap))
         return Module(twin, twin.root)
 
@@ -131,6 +150,7 @@ class Module:
         return next((m for m in ("__call__", "forward", "main") if m in self._methods), "forward")
 
     def named_modules(self) -> Iterator[tuple[str, Module]]:
+        self._use()
         return ((name, self._to_python(found)) for name, found in self._modules(set()))
 
     def named_parameters(self) -> Iterator[tuple[str, Array]]:
@@ -176,6 +196,7 @@ class Module:
 
     def _method(self, name: str) -> Callable[..., Any]:
         if name not in self._bound:
+            self._use()
             self._bound[name] = self._bind(self._methods[name])
         return self._bound[name]
 
@@ -185,6 +206,29 @@ class Module:
         if callee.is_method:
             function = partial(function, self._instance)
         return entry_point(program, function, Signature.of(callee), self._to_python)
+
+    def _lend(self) -> ModuleOp:
+        """As `to_ir`, for a caller who only reads the tensors, and so may not need copies."""
+        with self._program.lock:
+            if self._memory is Memory.IN_USE or conjugates.LINKS:
+                return self._snapshot(copy=True)
+            vars(self)["_memory"] = Memory.LENT
+            return self._snapshot(copy=False)
+
+    def _use(self) -> None:
+        """Comes before anything that runs the model, or lets a tensor or submodule in or out."""
+        if self._memory is Memory.IN_USE:  # as a submodule always is
+            return
+        with self._program.lock:
+            program = self._program
+            if self._memory is Memory.LENT:
+                program = Program.of(self._snapshot(copy=True), program.threads)
+                program.lock = self._program.lock
+            root, methods = program.root, _callees(program, program.root)
+            # In one step, so that an interrupt cannot leave a mixture.
+            vars(self).update(
+                _program=program, _instance=root, _methods=methods, _memory=Memory.IN_USE
+            )
 
     def _to_python(self, value: Any) -> Any:
         def wrap(leaf: Any) -> Any:
@@ -224,6 +268,7 @@ class Module:
             ]
 
     def _tensors(self, seen: set[Instance] | None, *kinds: str) -> Iterator[tuple[str, Array]]:
+        self._use()
         for name, module in self._modules(seen):
             for kind in kinds:
                 for field, value in module.items():
@@ -240,9 +285,9 @@ class Module:
 _API = frozenset(name for name in vars(Module) if not name.startswith("_"))
 
 
-def module_of(ir: ModuleOp, threads: int | None = None) -> Module:
+def module_of(ir: ModuleOp, threads: int | None = None, memory: Memory = Memory.IN_USE) -> Module:
     program = Program.of(ir, threads)
-    return Module(program, program.root)
+    return Module(program, program.root, memory)
 
 
 def _callees(program: Program, instance: Instance | None) -> dict[str, script.Callee]:
