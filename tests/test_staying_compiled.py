@@ -9,10 +9,10 @@ from torch import Tensor, nn
 import verglas
 from tests.support import assert_same, load, observe
 from tests.test_partitioning import compiled_like_torch, forwards, reasons
-from verglas.dialects import lin
-from verglas.lowering.kernel import KernelBuilder
-from verglas.runtime import native
-from verglas.runtime.program import Program
+from verglas.lowering.llvm.instructions import walk
+from verglas.lowering.llvm.program import Program
+from verglas.lowering.llvm.schedule import Step
+from verglas.runtime.native.jit import host_target
 
 
 class Recurrent(nn.Module):
@@ -39,14 +39,12 @@ def sequence(length, layer, batch=2):
         (nn.RNN, {"nonlinearity": "relu"}),
     ],
 )
-def test_two_kernels_serve_a_recurrent_layer_at_every_length(kind, options):
+def test_two_versions_serve_a_recurrent_layer_at_every_length(kind, options):
     layer = kind(3, 4, **options)
     calls = forwards(*(sequence(n, layer) for n in (300, 1, 2, 7, 8, 9, 0, 16, 63, 129)))
     explanation = compiled_like_torch(Recurrent(layer).eval(), calls)
-    names = {"aten::lstm", "aten::gru", "aten::rnn_tanh", "aten::rnn_relu"}
-    assert not names & set(reasons(explanation))
-    counts = [step.compilations for step in explanation.segments if names & set(step.ops)]
-    assert counts == [2] * layer.num_layers * (1 + layer.bidirectional)
+    assert not explanation.fallbacks
+    assert [(step.compilations, step.interpreted) for step in explanation.segments] == [(2, 0)]
 
 
 def test_a_short_sequence_stays_one_kernel():
@@ -61,15 +59,17 @@ def test_lengths_and_batches_that_keep_changing_stop_being_recompiled():
     calls = forwards(*(sequence(1 + n % 19, layer, 1 + n % 7) for n in range(60)))
     explanation = compiled_like_torch(Recurrent(layer).eval(), calls, backend="numpy")
     assert "aten::gru" not in reasons(explanation)
-    assert explanation.compilations <= 12
+    assert explanation.compilations <= 3
 
 
-def test_a_long_sequence_is_not_traced_to_its_end(monkeypatch):
-    applied, apply = [], KernelBuilder.apply
-    monkeypatch.setattr(KernelBuilder, "apply", lambda *a: applied.append(None) or apply(*a))
+def test_a_long_sequence_stays_a_loop():
     layer = nn.RNN(3, 4)
-    compiled_like_torch(Recurrent(layer).eval(), forwards(sequence(4000, layer)), backend="numpy")
-    assert 0 < len(applied) < 4000
+    compiled = verglas.compile(load(Recurrent(layer).eval()), backend="numpy")
+    compiled(sequence(4000, layer).numpy())
+    (function,) = compiled.kernels()
+    names = [op.name for op in function.walk()]
+    assert names.count("scf.for") == 1
+    assert len(names) < 60
 
 
 class Unchecked(nn.Module):
@@ -81,7 +81,7 @@ class Unchecked(nn.Module):
         return torch.lstm(x, state, self.weights, False, 1, 0.0, False, False, False)
 
 
-def test_a_layer_in_chunks_refuses_what_the_whole_layer_does():
+def test_a_compiled_layer_refuses_what_the_interpreter_does():
     x, h = torch.randn(100, 2, 3), torch.randn(1, 2, 4)
     states = [[h], [h, h, h], [h, h[0]], [h.repeat(2, 1, 1)] * 2, [h[:, :1]] * 2, [h[:0]] * 2]
     inputs = [x[:0], x[0], x[0, 0, 0], x[..., :2], x.double()]
@@ -89,7 +89,6 @@ def test_a_layer_in_chunks_refuses_what_the_whole_layer_does():
     model = load(Unchecked())
     compiled = verglas.compile(model, backend="numpy")
     observed = observe(compiled, calls)
-    assert "in chunks" in compiled.explain()
     assert ["raised" in outcome for outcome in observed] == [False] + [True] * 11
     assert_same(observed, observe(model, calls))
 
@@ -128,21 +127,6 @@ def test_a_changing_fill_value_must_still_fit_the_dtype():
     assert not compiled_like_torch(Controller(), calls).fallbacks
 
 
-@pytest.fixture
-def native_kernels(monkeypatch):
-    """Each attempt to compile one, and whether it succeeded."""
-    attempts, compile_kernel = [], native.compile_kernel
-
-    def counting(*arguments):
-        attempts.append(False)
-        compiled = compile_kernel(*arguments)
-        attempts[-1] = True
-        return compiled
-
-    monkeypatch.setattr(native, "compile_kernel", counting)
-    return attempts
-
-
 class Masker(nn.Module):
     def __init__(self):
         super().__init__()
@@ -153,10 +137,9 @@ class Masker(nn.Module):
         return torch.fft.irfft(spectrum * self.layer(x[:, :5])[0].sigmoid())
 
 
-def test_one_complex_product_does_not_take_its_segment_to_numpy(native_kernels):
+def test_complex_numbers_stay_in_the_segment():
     explanation = compiled_like_torch(Masker().eval(), forwards(torch.randn(3, 8)) * 2)
-    assert reasons(explanation)["aten::mul"] == "it computes with complex numbers"
-    assert native_kernels == [True]
+    assert (len(explanation.steps), explanation.compilations) == (1, 1)
 
 
 class Accumulator(nn.Module):
@@ -165,7 +148,7 @@ class Accumulator(nn.Module):
         return (part.exp() + 1).tanh() * part.sin()
 
 
-def test_inputs_that_always_overlap_leave_only_the_write_to_the_interpreter(native_kernels):
+def test_inputs_that_always_overlap_leave_only_the_write_to_the_interpreter():
     compiled = verglas.compile(load(Accumulator()))
     ours, theirs = torch.zeros(2, 3).numpy(), torch.zeros(2, 3)
     for _ in range(30):
@@ -174,7 +157,6 @@ def test_inputs_that_always_overlap_leave_only_the_write_to_the_interpreter(nati
     explanation = compiled.explain()
     assert "has an alias in use" in explanation
     assert [step.compilations for step in explanation.segments if "aten::tanh" in step.ops] == [1]
-    assert native_kernels == [True]
 
 
 class Cache(nn.Module):
@@ -192,7 +174,7 @@ class Cache(nn.Module):
 def test_a_cache_that_fills_up_has_one_kernel_for_all_positions():
     explanation = compiled_like_torch(Cache(), forwards(*torch.randn(40, 2, 1, 8)))
     assert not explanation.fallbacks
-    assert explanation.compilations == 3
+    assert explanation.compilations == 1
 
 
 class Memory(nn.Module):
@@ -219,18 +201,18 @@ class Memory(nn.Module):
         return self.rows.clone()
 
 
-@pytest.mark.parametrize("backend", ["numpy", "native"])
-def test_a_large_state_is_not_copied_to_write_a_part_of_it(backend, monkeypatch):
-    kernels = []
-    monkeypatch.setattr(Program, "note_compilation", lambda *given: kernels.append(given[2]))
+def test_a_large_state_is_not_copied_to_write_a_part_of_it():
     calls = forwards(*torch.randn(6, 4, 8))
     for places in ([5, 2], [1023, 0], [7, 8]):
         calls.append(("scattered", (torch.randn(4, 8), torch.tensor(places))))
-    compiled_like_torch(Memory(), [*calls, ("whole", ())], backend=backend)
-    ops = [op for kernel in kernels[:4] for op in kernel.body.ops]
-    made = [op.results[0] for op in ops if isinstance(op, lin.PrimitiveOp) and not op.kind.is_view]
-    assert made
-    assert not [value for value in made if 1024 in lin.spec_of(value).shape]
+    compiled, calls = verglas.compile(load(Memory())), [*calls, ("whole", ())]
+    assert_same(observe(compiled, calls), observe(torch.jit.script(Memory()), calls))
+    *writers, _ = compiled.kernels()
+    assert len(writers) == 2
+    for function in writers:
+        steps = walk(Program(function, host_target()).schedule.steps)
+        sizes = [step.body.size for step in steps if isinstance(step, Step)]
+        assert max(size for size in sizes if isinstance(size, int)) < 1024
 
 
 @pytest.mark.parametrize("backend", ["numpy", "native"])
@@ -260,4 +242,4 @@ def test_a_strided_input_may_change_in_size(backend):
         assert_same(compiled(ours[part]), Heads()(theirs[part]))
         assert_same(ours, theirs)
     assert not compiled.explain().fallbacks
-    assert compiled.explain().compilations == 4
+    assert compiled.explain().compilations == 2

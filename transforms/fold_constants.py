@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,6 +77,10 @@ class _Budget:
     def apply(self, primitive: Primitive, operands: Sequence[Tensor]) -> Tensor:
         self.check(np.prod(primitive.infer(*operands).shape, dtype=float))
         return evaluate(primitive, operands)
+
+    def repeat(self, count: int, turn: Callable[[int], None]) -> None:
+        for index in range(count):
+            turn(index)
 
 
 def _size(leaf: Any) -> int:

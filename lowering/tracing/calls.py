@@ -74,7 +74,7 @@ class Calls:
         if isinstance(value, Container):
             require(self.lists.length(value) == count, f"expected {count} values to unpack")
             return self.lists.contents(value)  # type: ignore[no-any-return]
-        return [UNDEFINED] * count if value is UNDEFINED else value  # type: ignore[no-any-return]
+        return [UNDEFINED] * count if value is UNDEFINED else value
 
     def deep(self, value: Any, leaf: Callable[[Any], Any] = lambda x: x) -> Any:
         """With Python containers all the way down."""

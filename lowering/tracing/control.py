@@ -77,7 +77,9 @@ class Control:
         for number, way in enumerate(ways):
             way.block.add_op(scf.YieldOp(*(hole.given[number] for hole in join.holes)))
         types = [hole.given[0].type for hole in join.holes]
-        made = graph.emit(scf.IfOp(graph.boolean(condition), types, *([w.block] for w in ways)))
+        made = graph.emit(
+            scf.IfOp(graph.boolean(condition), types, [ways[0].block], [ways[1].block])
+        )
         return join.fill(made.results)[0]
 
     def _traced(self, way: Scope, case: Condition, arm: Callable[[], Values]) -> Exception | None:
@@ -124,14 +126,15 @@ class Control:
         The body's block gets an argument for each hole, after those that `turn` gives it.
         """
         graph, start = self.graph, self.graph.tick()
-        op, join = graph.op, None
+        op = graph.op
+        join: Join | None = None
         for _ in range(_MOST_ROUNDS):
             entry, body = Scope(graph.facts, values=initial), Scope(graph.facts)
             self.turns.append(Turn(site, graph.tick(), count))
             try:
                 with graph.inside(body):
-                    types = [hole.given[0].type for hole in join.holes] if join else ()
-                    arguments = [body.block.insert_arg(t, i) for i, t in enumerate(types)]
+                    holes = enumerate(join.holes if join else ())
+                    arguments = [body.block.insert_arg(x.given[0].type, i) for i, x in holes]
                     values, filling = join.fill(arguments) if join else (initial, Filling({}))
                     body.values = turn(body.block, values)
                 graph.op = op

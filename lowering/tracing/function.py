@@ -131,7 +131,7 @@ def _differences(calls: Calls, old: Input, new: Any) -> Iterator[tuple[Any, Any]
     elif isinstance(example, int | float) and kind_of(new) is type(example):
         if not isinstance(old.opened, StandIn):
             if isinstance(new, StandIn) or literal_key(new) != literal_key(example):
-                yield (inputs.key(place), type(example)), None
+                yield inputs.number_key(place, example), None
         elif type(example) is int and inputs.expected[place].limits == COUNTER:  # type: ignore[union-attr]
             if facts.range(new.size if isinstance(new, Symbolic) else new).low < 0:
                 yield (inputs.key(place), COUNTER), False

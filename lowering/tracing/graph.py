@@ -139,7 +139,8 @@ class Graph(Solver, Maker):
 
     def _restore(self, writes: int) -> None:
         while len(self._trail) > writes:
-            box, box.value = self._trail.pop()
+            box, value = self._trail.pop()
+            box.value = value
 
     @contextmanager
     def inside(self, scope: Scope) -> Iterator[None]:
@@ -351,16 +352,10 @@ class Graph(Solver, Maker):
         value = self.shared(operands, lambda: arith.SelectOp(*operands))
         truth = self.example_truth(condition)
         example = None if truth is None else self.example(chosen if truth else other)
-        limits = self._range_if(condition, chosen)
-        limits = limits.join(self._range_if(conditions.negation(condition), other))
+        limits = self.facts.range_if(condition, chosen)
+        limits = limits.join(self.facts.range_if(conditions.negation(condition), other))
         typical = max(self.typical(chosen), self.typical(other))
         return self.symbol(value, limits, typical, example, self.may_wrap(chosen + other))  # type: ignore[no-any-return]
-
-    def _range_if(self, condition: Condition, size: Size) -> Range:
-        try:
-            return self.facts.assuming(condition).range(size)
-        except Contradiction:
-            return self.facts.range(size)
 
     def extreme(self, first: Size, second: Size, is_least: bool) -> Size:
         for low, high in ((first, second), (second, first)):

@@ -73,7 +73,7 @@ def structure_of(value: Any, depth: int = 4) -> Hashable:
     if isinstance(value, list | tuple | dict) and depth and len(value) <= _LONGEST_CONTAINER:
         items = value.values() if isinstance(value, dict) else value
         return tuple(structure_of(item, depth - 1) for item in items)
-    return type(value)
+    return type(value).__name__
 
 
 def _outline(value: Any) -> Hashable:
@@ -147,7 +147,7 @@ class Inputs:
             example = Ref(symbol)
         elif not isinstance(example, int | float | complex | str | None):
             raise Refusal(f"it takes a {type(example).__name__}")
-        count = self.history.count((self.key(place), type(example)), literal_key(example))
+        count = self.history.count(self.number_key(place, example), literal_key(example))
         if isinstance(example, int | float) and self._varies(place, count):
             return self._number(place, example)
         self._limit_versions(count)
@@ -231,11 +231,14 @@ class Inputs:
             return None
         return Tensor if isinstance(items[0], np.ndarray) else type(items[0]), self.open(found)
 
+    def number_key(self, place: Place, example: Any) -> Hashable:
+        return self.key(place), type(example).__name__
+
     def size_key(self, place: Place, rank: int, axis: int) -> Hashable:
         return self.key(place), rank, axis
 
     def _size(self, place: Place, example: Array, axis: int) -> Size:
-        size, key = example.shape[axis], self.size_key(place, example.ndim, axis)
+        size, key = int(example.shape[axis]), self.size_key(place, example.ndim, axis)
         # A size that is new, and equals one that varies, probably goes with it.
         if not self.history.seen[key] and size in self._varying_sizes:
             self.history.count(key, None)
@@ -250,16 +253,17 @@ class Inputs:
     def _tensor(self, place: Place, example: Array) -> Traced:
         if not example.flags.aligned or any(step % example.itemsize for step in example.strides):
             raise Refusal("it takes a tensor whose elements are not aligned")
-        graph, shape = self.graph, tuple(self._size(place, example, a) for a in range(example.ndim))
+        graph = self.graph
+        shape: Any = tuple(self._size(place, example, axis) for axis in range(example.ndim))
         form = self.expected[place] = self._form(place, example, shape)
-        stored = Spec(tuple(shape[axis] for axis in form.order), example.dtype)  # type: ignore[misc]
+        stored = Spec(tuple(shape[axis] for axis in form.order), example.dtype)
         value = self._parameter(lin.tensor_type(stored), Parameter(place))
         for axis, _ in form.gaps:
             graph.bind_argument(self._parameter(i64, Parameter(place, axis)), form.strides[axis])
         if list(form.order) != sorted(form.order):
             turn = lin.applying(
                 p.Permute(form.order).inverse(), [value], Spec(shape, example.dtype)
-            )  # type: ignore[arg-type]
+            )
             graph.prologue.append(turn)
             value = turn.result
         depths = [-form.order.index(axis) for axis in range(example.ndim)]
@@ -305,7 +309,7 @@ class Inputs:
             getattr(x, "views", ()) for x in (left, right)
         ):
             return False
-        first, second = (self.found[box.place] for box in boxes)
+        first, second = (self.found[box.place] for box in boxes if box.place)
         is_same = self.identities[first.place, second.place] = first.example is second.example
         return is_same
 

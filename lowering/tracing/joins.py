@@ -8,6 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from xdsl.ir import SSAValue
@@ -156,8 +157,8 @@ class Join:
             raise Unjoinable("the type of a value depends on the way that the call takes")
         self.signature.append(kind)
         if kind is int:
-            size = self.size([x.size if isinstance(x, Symbolic) else x for x in pair])
-            return lambda filling: self.graph.size(self.filled_size(size, filling))
+            make = self.number([x.size if isinstance(x, Symbolic) else x for x in pair])
+            return lambda filling: self.graph.size(make(filling))
         if kind is bool:
             return self._bool(pair)
         if kind is tuple and all(len(x) == len(first) for x in others):
@@ -179,6 +180,9 @@ class Join:
         raise Unjoinable(
             "a string, an object or a tuple's length depends on the way that the call takes"
         )
+
+    def number(self, pair: Pair, limits: Range = ANY_INT) -> Make:
+        return partial(self.filled_size, self.size(pair, limits))
 
     def size(self, pair: Pair, limits: Range = ANY_INT) -> Size | Hole:
         """A size that serves both ways: where `n` is 1, a size of 1 is also `n`."""
@@ -245,8 +249,8 @@ class Join:
             if condition is not None:
                 joined = _either(condition, *given)
                 return lambda _: graph.truth(joined)
-        size = self.size(self.each(lambda truth: graph.choose(truth, 1, 0), truths), Range(0, 1))
-        return lambda filling: graph.size(self.filled_size(size, filling)) > 0
+        make = self.number(self.each(lambda truth: graph.choose(truth, 1, 0), truths), Range(0, 1))
+        return lambda filling: graph.size(make(filling)) > 0
 
     def _real(self, pair: Pair) -> Make:
         make = self.tensor_value(self.each(lambda x: self.recorder.read(cast(x, FLOAT64)), pair))

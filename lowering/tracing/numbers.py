@@ -169,7 +169,7 @@ class Numbers:
         if not isinstance(number, Symbolic | Flag):
             return number
         dtype = BOOL if isinstance(number, Flag) else INT64
-        tensor = self.recorder.fresh(self.recorder.read(cast(number, dtype)))
+        tensor = self.recorder.fresh(self.recorder.read(cast(number + 0, dtype)))
         tensor.weak = dtype
         return tensor
 
@@ -184,8 +184,8 @@ class Numbers:
             return Real(self.recorder, self.recorder.read(cast(x, FLOAT64)), example)
         if (number := self._made_of_sizes(self.recorder.read(x), _DEEPEST)) is not None:
             return number
-        low, high = dtypes.extremes(x.dtype)
-        symbol = self._symbol(cast(x, INT64), Range(int(low), int(high)), example)
+        low, high = (int(extreme.real) for extreme in dtypes.extremes(x.dtype))
+        symbol = self._symbol(cast(x, INT64), Range(low, high), example)
         return symbol > 0 if x.dtype == BOOL else symbol
 
     def _symbol(self, x: Tensor, limits: Range, example: Any, may_wrap: bool = False) -> Any:

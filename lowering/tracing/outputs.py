@@ -39,19 +39,16 @@ class Exits(SelfJoining):
     def joined(self, other: Exits, join: Join) -> Make:
         if len(self.exits) + len(other.exits) > MOST_EXITS:
             raise Unjoinable("it can end in too many ways that differ in more than sizes")
-        taken, makers = join.size([self.taken, other.taken + len(self.exits)]), {}
+        taken, makers = join.number([self.taken, other.taken + len(self.exits)]), {}
         for result in {**self.results, **other.results}:
             pair = [exits.results.get(result, UNDEFINED) for exits in (self, other)]
-            makers[result] = join.size(pair) if result.dtype is None else join.tensor_value(pair)
+            makers[result] = join.number(pair) if result.dtype is None else join.tensor_value(pair)
 
-        def make(filling: Any) -> Exits:
-            results = {
-                result: join.filled_size(x, filling) if result.dtype is None else x(filling)
-                for result, x in makers.items()
-            }
-            return Exits(self.exits + other.exits, join.filled_size(taken, filling), results)
-
-        return make
+        return lambda filling: Exits(
+            self.exits + other.exits,
+            taken(filling),
+            {result: make(filling) for result, make in makers.items()},
+        )
 
 
 class Outputs:
@@ -132,9 +129,9 @@ class Outputs:
 
     def _result(self, value: SSAValue | Size) -> Result:
         spec = spec_of(value) if isinstance(value, SSAValue) else None
-        kind = (None, 0) if spec is None else (spec.dtype, len(spec.shape))
-        result = Result(*kind, self._counts[kind])
-        self._counts[kind] += 1
+        dtype, rank = (None, 0) if spec is None else (spec.dtype, len(spec.shape))
+        result = Result(dtype, rank, self._counts[dtype, rank])
+        self._counts[dtype, rank] += 1
         self.results[result] = value
         return result
 

@@ -92,10 +92,10 @@ def viewed(
     is_static = sizes.is_static((before, strides, *vars(view).values()))
     if is_static and old.model.shape == before:
         try:
-            is_reshape = isinstance(view, p.Reshape)
-            model = (
-                old.model.reshape(shape, copy=False) if is_reshape else view.evaluator()(old.model)
-            )  # type: ignore[arg-type]
+            if isinstance(view, p.Reshape):
+                model = old.model.reshape(view.shape, copy=False)
+            else:
+                model = view.evaluator()(old.model)
         except ValueError:
             return None
         return Layout(offset, tuple([step // dtype.itemsize for step in model.strides]), model)

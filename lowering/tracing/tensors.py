@@ -302,7 +302,7 @@ class TensorRecorder:
         if all(a in (1, b) for a, b in zip(old, new, strict=True)):
             return x
         new = tuple(1 if a == 1 else b for a, b in zip(old, new, strict=True))
-        rows = []
+        rows: list[Any] = []
         for axis, (a, b) in enumerate(zip(old, new, strict=True)):
             step = 1 if a == b else self.graph.choose(Comparison("eq", a, b), 1, 0)
             rows.append(tuple(step if other == axis else 0 for other in range(x.ndim)))

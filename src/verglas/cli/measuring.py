@@ -130,7 +130,7 @@ def _profile(module: verglas.Module) -> dict[str, float]:
     """Seconds by segment, added up as the module runs."""
     spent: dict[str, float] = defaultdict(float)
     program = module._program
-    link = program.link
+    link = program.function
 
     def timed_link(function: Any) -> Callable[..., Any]:
         linked = link(function)
@@ -144,5 +144,5 @@ def _profile(module: verglas.Module) -> dict[str, float]:
 
         return timed
 
-    program.link = timed_link  # type: ignore[method-assign]
+    program.function = timed_link  # type: ignore[method-assign]
     return spent

@@ -9,15 +9,17 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from typing import Any, NamedTuple
 
-from verglas.operators import sizes
+from verglas.operators import conditions, sizes
 from verglas.operators.conditions import Comparison, Condition, Junction, junction, negation
 from verglas.operators.sizes import Atom, Monomial, Polynomial, Quotient, Size, Symbol
 
 _PROOF_DEPTH = 3
 _FACTS_PER_TERM = 6
+_NEGLIGIBLE = 2**24
+"""A term that can be further below zero than this has to be cancelled in any proof."""
 
 
 class Range(NamedTuple):
@@ -40,6 +42,7 @@ class Range(NamedTuple):
         return Range(min(corners), max(corners))
 
 
+_ONE = Range(1, 1)
 ANY_INT = Range(-(2**63), 2**63 - 1)
 ANY_EXTENT = Range(0, 2**31 - 1)
 """The sizes that an axis can have in compiled code."""
@@ -63,9 +66,10 @@ class Facts:
     """Zeros that give no atom in terms of others. Each eliminates its leading term."""
     assumed: frozenset[Comparison | Junction] = frozenset()
     """What is no bound: inequalities, and alternatives."""
-    choices: Mapping[Polynomial, tuple[Size, Size]] = field(default_factory=dict)
-    """Symbols that equal one of two sizes, as a minimum does."""
+    choices: Mapping[Polynomial, tuple[Size, Size, int]] = field(default_factory=dict)
+    """Symbols that are the least of two sizes, with a 1, or the greatest, with a -1."""
     _known: dict[Polynomial, Size] = field(default_factory=dict)
+    _ranges: dict[Monomial, Range] = field(default_factory=dict)
     _proved: dict[tuple[Polynomial, int], bool] = field(default_factory=dict)
 
     def simplified(self, value: Any) -> Any:
@@ -107,15 +111,19 @@ class Facts:
         low: float = 0
         high: float = 0
         for atoms, scale in size.terms:
-            term = Range(scale, scale)
-            for atom in atoms:
-                term = term.times(self._atom_range(atom))
+            term = self._term_range(atoms, scale)
             low, high = low + term.low, high + term.high
         core, scale, shift = _normal(size)
         if (bound := self.bounds.get(core)) is None:
             return Range(low, high)
         bound = bound.times(Range(scale, scale))
         return Range(max(low, bound.low + shift), min(high, bound.high + shift))
+
+    def _term_range(self, atoms: Monomial, scale: int) -> Range:
+        if (found := self._ranges.get(atoms)) is None:
+            found = self._ranges[atoms] = reduce(Range.times, map(self._atom_range, atoms), _ONE)
+        low, high = found.low * scale, found.high * scale
+        return Range(low, high) if scale > 0 else Range(high, low)
 
     def _atom_range(self, atom: Atom) -> Range:
         if isinstance(atom, Symbol):
@@ -143,7 +151,8 @@ class Facts:
         if any(self.is_non_negative(rest, depth - 1) for rest in self._cofactors(size)):
             return True
         # Cancel a term against a known inequality. Ints round in our favour.
-        for atoms, scale in size.terms:
+        unbounded = [term for term in size.terms if self._term_range(*term).low < -_NEGLIGIBLE]
+        for atoms, scale in unbounded[:1] or size.terms:
             for fact, weight in self._inequalities_with(atoms):
                 if weight * scale > 0:
                     rest = size * abs(weight) - fact * abs(scale) + (abs(weight) - 1)
@@ -216,7 +225,13 @@ class Facts:
 
     def assuming(self, condition: Condition) -> Facts:
         """Raises `Contradiction` if the condition is known to be false."""
-        return self._assuming(condition)._with_choices_made()
+        return self._assuming(condition)._with_choices_made(conditions.symbols_in(condition))
+
+    def range_if(self, condition: Condition, size: Size) -> Range:
+        try:
+            return self._assuming(condition).range(size)
+        except Contradiction:
+            return self.range(size)
 
     def _assuming(self, condition: Condition) -> Facts:
         match rest := self.decided(condition):
@@ -242,24 +257,28 @@ class Facts:
 
     def choosing(self, symbol: Polynomial, first: Size, second: Size, is_least: bool) -> Facts:
         """With a new symbol that is the least or the greatest of two sizes."""
-        facts = self._changed(choices={**self.choices, symbol: (first, second)})
+        facts = self._changed(
+            choices={**self.choices, symbol: (first, second, 1 if is_least else -1)}
+        )
         for size in (first, second):
             if not isinstance(size, int):
                 facts = facts._bounded(size - symbol, Range(0) if is_least else Range(high=0))
         return facts
 
-    def _with_choices_made(self) -> Facts:
-        for symbol, pair in reversed([*self.choices.items()][-_FACTS_PER_TERM:]):
-            for wrong, right in (pair, pair[::-1]):
-                if self.decided(Comparison("ne", symbol, wrong)) is True:
+    def _with_choices_made(self, news: frozenset[int]) -> Facts:
+        """A minimum that is below one size is the other. `news` are the symbols just learnt of."""
+        for symbol, (*pair, sign) in reversed([*self.choices.items()]):
+            involved = sizes.symbols_in((symbol, *pair))
+            for wrong, right in (pair, pair[::-1]) if involved & news else ():
+                if self.is_non_negative(self.simplified((wrong - symbol) * sign - 1)):
                     others = {key: x for key, x in self.choices.items() if key != symbol}
-                    facts = self._changed(choices=others)
-                    return facts._bounded(symbol - right, Range(0, 0))._with_choices_made()
+                    facts = self._changed(choices=others)._bounded(symbol - right, Range(0, 0))
+                    return facts._with_choices_made(news | involved)
         return self
 
     def _changed(self, **changes: Any) -> Facts:
         same = {} if "definitions" in changes else self._known
-        return replace(self, **changes, _known=same, _proved={})
+        return replace(self, **changes, _known=same, _ranges={}, _proved={})
 
     def _bounded(self, size: Size, allowed: Range) -> Facts:
         size = self.simplified(size)
@@ -322,7 +341,7 @@ def _normal(size: Polynomial) -> tuple[Polynomial, int, int]:
 
 def _solved(zero: Size) -> tuple[Atom, Size] | None:
     """An atom that the equation gives in terms of others: the latest symbol, or else a quotient."""
-    found = []
+    found: list[tuple[bool, int, int, Atom, Size]] = []
     for atoms, scale in sizes.terms_of(zero):
         if len(atoms) == 1 and abs(scale) == 1:
             (atom,) = atoms

@@ -11,11 +11,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True)
-class Symbol:
+class Symbol(NamedTuple):
     number: int
 
     def __str__(self) -> str:
@@ -43,17 +42,21 @@ class Polynomial:
     terms: tuple[tuple[Monomial, int], ...]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Polynomial) and self._text == other._text
+        return self is other or (isinstance(other, Polynomial) and self.terms == other.terms)
 
     def __hash__(self) -> int:
-        return hash(self._text)
+        return self._hash
 
     def __repr__(self) -> str:
         return self._text
 
     @cached_property
+    def _hash(self) -> int:
+        return hash(self.terms)
+
+    @cached_property
     def _text(self) -> str:
-        """Kept, since arithmetic sorts and hashes nested quotients over and over."""
+        """Kept, since arithmetic sorts nested quotients over and over."""
 
         def product(factors: Monomial, scale: int) -> str:
             shown = factors if scale == 1 and factors else (scale, *factors)
