@@ -242,4 +242,4 @@ def test_a_strided_input_may_change_in_size(backend):
         assert_same(compiled(ours[part]), Heads()(theirs[part]))
         assert_same(ours, theirs)
     assert not compiled.explain().fallbacks
-    assert compiled.explain().compilations == 2
+    assert compiled.explain().compilations == 3  # fixed, any size, and a second gap
