@@ -214,7 +214,7 @@ for _type, _dtype in dtypes.OF_SCALAR.items():
         operator(*_constructors(f"{_type.__name__}{'[]' * _depth} data"), operands=("data",))(
             partial(from_lists, _dtype)
         )
-operator(*_constructors("t[] data"))(partial(from_lists, None))
+operator(*_constructors("t[] data"), operands=("data",))(partial(from_lists, None))
 
 
 @operator("_shape_as_tensor(Tensor self) -> Tensor")

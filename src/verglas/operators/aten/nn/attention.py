@@ -7,11 +7,13 @@ from typing import Any
 
 from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
+from verglas.operators import primitives as p
 from verglas.operators.aten.activations import gelu, relu
 from verglas.operators.aten.matmul import linear
 from verglas.operators.aten.nn import ragged
 from verglas.operators.aten.nn.dropout import dropout
 from verglas.operators.aten.nn.normalization import layer_norm
+from verglas.operators.aten.nn.tiling import Tile, in_tiles
 from verglas.operators.aten.numerics import exp, maximum, sqrt
 from verglas.operators.aten.softmax import softmax
 from verglas.operators.layout import Order, preserved_order
@@ -75,20 +77,28 @@ def scaled_dot_product_attention(
     require(min(query.ndim, key.ndim, value.ndim) >= 2 + grouped, "too few dimensions to attend")
     if grouped:
         key, value = (_share_heads(x, query.shape[-3]) for x in (key, value))
-    scores = _scores(query, key, scale)
-    if mask is not None and mask.dtype == dtypes.BOOL:
-        scores = scores + cast(where(mask, 0.0, -math.inf), scores.dtype)
-    elif mask is not None:
-        require(dtypes.is_floating(mask.dtype), "attn_mask must be bool or floating point")
-        scores = scores + cast(mask, scores.dtype)
-    if is_causal:
-        visible = iota(scores.shape[-1], 1, 2) <= iota(scores.shape[-2], 0, 2)
-        scores = where(visible, scores, -math.inf)
-    # Unlike softmax, this gives zeros for a query that may see no key.
-    peak = scores.reduce("max", [-1], keep=True)
-    weights = exp(scores - where(peak == -math.inf, 0, peak))
-    total = maximum(weights.reduce("sum", [-1], keep=True), 1)
-    return (dropout(weights, dropout_rate, True) @ value) / total
+    is_plain = mask is None or mask.dtype == dtypes.BOOL or dtypes.is_floating(mask.dtype)
+    require(is_plain, "attn_mask must be bool or floating point")
+
+    def attend(tile: Tile) -> Tensor:
+        scores = _scores(tile.of(query), tile.of(key, has_queries=False), scale)
+        if mask is not None:
+            bias = tile.of(mask)
+            bias = where(bias, 0.0, -math.inf) if mask.dtype == dtypes.BOOL else bias
+            scores = scores + cast(bias, scores.dtype)
+        if is_causal:
+            last_visible = iota(scores.shape[-2], 0, 2) + tile.first_query
+            scores = where(iota(scores.shape[-1], 1, 2) <= last_visible, scores, -math.inf)
+        # Unlike softmax, this gives zeros for a query that may see no key.
+        peak = scores.reduce("max", [-1], keep=True)
+        weights = exp(scores - where(peak == -math.inf, 0, peak))
+        total = maximum(weights.reduce("sum", [-1], keep=True), 1)
+        return (dropout(weights, dropout_rate, True) @ tile.of(value, has_queries=False)) / total
+
+    shapes = (*query.shape[:-1], 1), (*key.shape[:-2], 1, key.shape[-2]), (*value.shape[:-2], 1, 1)
+    whole = p.broadcast_shapes(*shapes, () if mask is None else mask.shape)
+    # Tiles would draw their random numbers in another order than torch does.
+    return attend(Tile(whole, {})) if dropout_rate else in_tiles(whole, value, attend)
 
 
 def _attend(
@@ -97,8 +107,9 @@ def _attend(
     projections: list[Tensor],
     mask: Tensor | None,
     mask_type: int | None,
-) -> tuple[Tensor, Tensor]:
-    """Multi-head attention over `[batch, length, features]`, and each head's weights."""
+    need_weights: bool = False,
+) -> tuple[Tensor, Tensor | None]:
+    """Multi-head attention over `[batch, length, features]`, and perhaps each head's weights."""
     in_weight, in_bias, out_weight, out_bias = projections
     shape = inputs[0].shape
     require(len(shape) == 3 and all(x.shape == shape for x in inputs), "expected equal 3-D shapes")
@@ -110,15 +121,25 @@ def _attend(
         projected = linear(inputs[part], weight, bias)
         return projected.reshape((batch, length, heads, width // heads)).transpose(1, 2)
 
-    scores = _scores(project(0), project(1))
-    if mask is not None:
-        if mask_type == _KEY_PADDING and mask.ndim == 2:
-            mask = mask.reshape((batch, 1, 1, length))
-        # The fused kernel does not add a float mask: it hides whatever is not zero.
-        scores = where(cast(mask, dtypes.BOOL), -math.inf, scores)
-    weights = softmax(scores, -1, None)
-    mixed = (weights @ project(2)).transpose(1, 2).reshape(shape)
-    return linear(mixed, out_weight, out_bias), weights
+    query, key, value = map(project, range(3))
+    if mask is not None and mask_type == _KEY_PADDING and mask.ndim == 2:
+        mask = mask.reshape((batch, 1, 1, length))
+
+    def weigh(tile: Tile) -> Tensor:
+        scores = _scores(tile.of(query), tile.of(key, has_queries=False))
+        if mask is not None:
+            # The fused kernel does not add a float mask: it hides whatever is not zero.
+            scores = where(cast(tile.of(mask), dtypes.BOOL), -math.inf, scores)
+        return softmax(scores, -1, None)
+
+    whole = (batch, heads, length, length)
+    if need_weights:
+        weights = weigh(Tile(whole, {}))
+        mixed = weights @ value
+    else:
+        weights = None  # stands for an undefined tensor, which nothing may read
+        mixed = in_tiles(whole, value, lambda tile: weigh(tile) @ tile.of(value, has_queries=False))
+    return linear(mixed.transpose(1, 2).reshape(shape), out_weight, out_bias), weights
 
 
 @operator(
@@ -133,10 +154,11 @@ def multi_head_attention(
     *projections, mask, need_weights, average, mask_type = arguments
     if ragged.is_ragged(query, width):
         raise UnsupportedError("nested tensors are supported only inside nn.TransformerEncoder")
-    result, weights = _attend((query, key, value), heads, projections, mask, mask_type)
-    if not need_weights:
-        return result, None  # stands for an undefined tensor, which nothing may read
-    return result, weights.reduce("sum", [1]) / heads if average else weights
+    inputs = query, key, value
+    result, weights = _attend(inputs, heads, projections, mask, mask_type, need_weights)
+    return result, weights.reduce(
+        "sum", [1]
+    ) / heads if average and weights is not None else weights
 
 
 @operator(
