@@ -11,6 +11,7 @@ import numpy as np
 
 from verglas.errors import require
 from verglas.operators import dtypes
+from verglas.operators.aten.numerics import as_size
 from verglas.operators.aten.options import (
     FORMAT,
     OPTIONS,
@@ -144,7 +145,7 @@ def arange(start: Any, end: Any, step: Any, *options: Any) -> Tensor:
         return arange(
             *(int(x) if isinstance(x, float) else x for x in (start, end, step)), *options
         )
-    return _progression(start, step, cast(count, dtypes.INT64).item(), dtype)
+    return _progression(start, step, as_size(count), dtype)
 
 
 @operator(f"range(Scalar start, Scalar end, Scalar step=1, *, {OPTIONS}) -> Tensor")

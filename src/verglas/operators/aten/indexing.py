@@ -5,18 +5,30 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from verglas.errors import ProgramError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
+from verglas.operators.aten.numerics import as_size, checked, maximum
 from verglas.operators.aten.options import axis_order, element
 from verglas.operators.aten.views import at_least, broadcast_tensors, flatten
 from verglas.operators.dtypes import Scalar
 from verglas.operators.layout import column_major, like_input
-from verglas.operators.symbolic import every, known
+from verglas.operators.symbolic import every, greatest, known, least
 from verglas.operators.table import operator
-from verglas.operators.tensor import Operand, Tensor, along_axis, apply, cast, iota, take, where
+from verglas.operators.tensor import (
+    Operand,
+    Tensor,
+    along_axis,
+    apply,
+    cast,
+    concat,
+    elementwise,
+    full,
+    iota,
+    pad,
+    take,
+    where,
+)
 
 Indices = Sequence[Tensor | None]
 _MASKS = (dtypes.BOOL, dtypes.UINT8)
@@ -34,29 +46,36 @@ def from_front(index: Tensor, size: int) -> Tensor:
     return where(index < 0, index + size, index)
 
 
-@operator(
-    "nonzero_numpy(Tensor self) -> Tensor[]", "where(Tensor condition) -> Tensor[]", native=False
-)
+def true_positions(mask: Tensor) -> Tensor:
+    """Where a tensor is not zero, as positions among its elements in row-major order."""
+    hits = cast(flatten(mask), dtypes.BOOL)
+    ranks = apply(p.Scan("sum", 0), ones := cast(hits, dtypes.INT64))
+    count = as_size(ones.reduce("sum"))
+    # The others all go to a spare element at the front.
+    spread = full([count + 1], 0, dtypes.INT64)
+    return apply(p.Scatter("set"), spread, iota(hits.size), ranks * ones).narrow(0, 1, count)
+
+
+@operator("nonzero_numpy(Tensor self) -> Tensor[]", "where(Tensor condition) -> Tensor[]")
 def nonzero_axes(x: Tensor) -> list[Tensor]:
-    return [Tensor(positions) for positions in np.nonzero(at_least(1, x).numpy())]
+    rest, inner = true_positions(x), []
+    for size in reversed(x.shape[1:]):
+        outer = elementwise("quot", rest, greatest(size, 1))
+        rest, inner = outer, [rest - outer * size, *inner]
+    return [rest, *inner]
 
 
-@operator(
-    "nonzero(Tensor self) -> Tensor",
-    "argwhere(Tensor self) -> Tensor",
-    order=column_major,
-    native=False,
-)
+@operator("nonzero(Tensor self) -> Tensor", "argwhere(Tensor self) -> Tensor", order=column_major)
 def nonzero(x: Tensor) -> Tensor:
-    return Tensor(np.argwhere(x.numpy()))
+    rows = concat([positions.unsqueeze(0) for positions in nonzero_axes(x)], 0)
+    return rows.narrow(0, 0, x.ndim).transpose()
 
 
-@operator("nonzero_static(Tensor self, *, int size, int fill_value=-1) -> Tensor", native=False)
+@operator("nonzero_static(Tensor self, *, int size, int fill_value=-1) -> Tensor")
 def nonzero_static(x: Tensor, size: int, fill: int) -> Tensor:
-    result = np.full((size, x.ndim), fill, dtypes.INT64)
-    found = nonzero(x).numpy()[:size]
-    result[: len(found)] = found
-    return Tensor(result)
+    found = nonzero(x)
+    count = least(found.shape[0], size)
+    return pad(found.narrow(0, 0, count), [0, 0], [size - count, 0], fill)
 
 
 def _require_mask_fits(x: Tensor, mask: Tensor, axis: int) -> None:
@@ -259,21 +278,20 @@ def masked_fill(x: Tensor, mask: Tensor, value: Operand) -> Tensor:
     return where(mask, element(value, x.dtype), x)
 
 
-@operator("masked_select(Tensor self, Tensor mask) -> Tensor", native=False)
+@operator("masked_select(Tensor self, Tensor mask) -> Tensor")
 def masked_select(x: Tensor, mask: Tensor) -> Tensor:
     require(mask.dtype == dtypes.BOOL, "masked_select: expected BoolTensor for mask")
     x, mask = broadcast_tensors([x, mask])
-    return Tensor(x.numpy()[mask.numpy()])
+    return take(flatten(x), 0, true_positions(mask))
 
 
 @operator("masked_scatter(Tensor self, Tensor mask, Tensor source) -> Tensor")
 def masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     require(source.dtype == x.dtype, "masked_scatter: expected self and source of one dtype")
     x, mask = broadcast_tensors([x, mask])
-    if source.size == 0:
-        return apply(p.Check("masked_scatter: the source has too few elements"), x, ~mask)
     hits = apply(p.Scan("sum", 0), cast(flatten(mask), dtypes.INT64)).reshape(x.shape)
-    return where(mask, take(flatten(source), 0, where(mask, hits - 1, 0)), x)
+    hits = checked(hits, hits <= source.size, "masked_scatter: the source has too few elements")
+    return where(mask, take(pad(flatten(source), [1], [0]), 0, hits), x)
 
 
 @operator("one_hot(Tensor self, int num_classes=-1) -> Tensor")
@@ -281,7 +299,7 @@ def one_hot(x: Tensor, classes: int) -> Tensor:
     require(x.dtype == dtypes.INT64, "one_hot is only applicable to index tensor of type Long")
     if classes == -1:
         require(x.size != 0, "Can not infer total number of classes from empty tensor")
-        classes = int(x.numpy().max()) + 1
+        classes = as_size(maximum(x.reduce("max"), 0) + 1)
     inside = (x >= 0) & (x < classes)
     x = apply(p.Check("Class values must be non-negative and smaller than num_classes"), x, inside)
     return cast(x.unsqueeze(-1) == iota(classes), dtypes.INT64)

@@ -11,7 +11,7 @@ import numpy as np
 from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
-from verglas.operators.aten.numerics import widened
+from verglas.operators.aten.numerics import as_size, checked, widened
 from verglas.operators.aten.views import at_least, distinct_axes, flatten, meshgrid
 from verglas.operators.layout import (
     Order,
@@ -22,7 +22,16 @@ from verglas.operators.layout import (
 )
 from verglas.operators.symbolic import greatest, known
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, cast, concat, pad, take, wrap_axis
+from verglas.operators.tensor import (
+    Tensor,
+    apply,
+    cast,
+    concat,
+    full,
+    pad,
+    take,
+    wrap_axis,
+)
 
 
 def _promoted(tensors: Sequence[Tensor]) -> list[Tensor]:
@@ -169,18 +178,21 @@ def repeat_each(x: Tensor, repeats: int, dim: int | None, size: int | None = Non
     return flatten(x.unsqueeze(axis + 1).expand(shape), axis, axis + 1)
 
 
-@operator(f"repeat_interleave(Tensor repeats, {_OUTPUT_SIZE}", native=False)
+@operator(f"repeat_interleave(Tensor repeats, {_OUTPUT_SIZE}")
 def repeated_positions(repeats: Tensor, size: int | None) -> Tensor:
     valid = repeats.ndim == 1 and repeats.dtype in (dtypes.INT32, dtypes.INT64)
     require(valid, "repeats must be a 1-D tensor of int32 or int64")
-    positions = np.arange(repeats.size, dtype=repeats.dtype).repeat(repeats.numpy())
-    require(size in (None, positions.size), "output_size is not the sum of the repeats")
-    return Tensor(positions)
+    counts = cast(checked(repeats, repeats >= 0, "repeats can not be negative"), dtypes.INT64)
+    total = counts.reduce("sum")
+    size = as_size(total) if size is None else size
+    ends = apply(p.Scan("sum", 0), counts)
+    ends = checked(ends, total == size, "output_size is not the sum of the repeats")
+    ones = full(ends.shape, 1, dtypes.INT64)
+    steps = apply(p.Scatter("sum"), full([size + 1], 0, dtypes.INT64), ones, ends)
+    return cast(apply(p.Scan("sum", 0), steps.narrow(0, 0, size)), repeats.dtype)
 
 
-@operator(
-    f"repeat_interleave(Tensor self, Tensor repeats, int? dim=None, {_OUTPUT_SIZE}", native=False
-)
+@operator(f"repeat_interleave(Tensor self, Tensor repeats, int? dim=None, {_OUTPUT_SIZE}")
 def repeat_interleave(x: Tensor, repeats: Tensor, dim: int | None, size: int | None) -> Tensor:
     x, axis = _repeated_axis(x, dim)
     return take(x, axis, repeated_positions(repeats.expand([x.shape[axis]]), size))

@@ -14,6 +14,7 @@ from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import DType
+from verglas.operators.facts import ANY_EXTENT
 from verglas.operators.symbolic import every
 from verglas.operators.tensor import (
     Operand,
@@ -86,6 +87,13 @@ def same_shape(first: Sequence[int], second: Sequence[int]) -> Any:
 def checked(x: Tensor, condition: Tensor, message: str) -> Tensor:
     """`x`, or an error at run time unless the condition holds everywhere."""
     return apply(p.Check(message), x, condition)
+
+
+def as_size(count: Tensor) -> Any:
+    """A size that data decides."""
+    size = cast(count, dtypes.INT64).item()
+    require((size >= 0) & (size <= ANY_EXTENT.high), "the size of the result is out of range")
+    return size
 
 
 def isnan(x: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from verglas.operators import dtypes
 from verglas.operators.aten.activations import relu
 from verglas.operators.aten.matmul import linear
 from verglas.operators.aten.nn import recurrent
+from verglas.operators.symbolic import known
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, elementwise, where
 
@@ -44,7 +45,7 @@ def packed_linear(x: Tensor, packed: Packed, levels: int) -> Tensor:
     require(x.ndim >= 2, "The dimension of input tensor should be larger than or equal to 2")
     require(x.dtype == dtypes.FLOAT32, f"a quantized layer takes float32, not {x.dtype}")
     weight, scales, bias = packed
-    if not levels or 0 in x.shape:
+    if not levels or known(x.size == 0):
         return linear(x, weight, bias)
     integers, scale = _quantize(x, levels)
     product = linear(integers, weight) * (scale * scales)
@@ -119,9 +120,7 @@ def _define_layers(name: str, cell: recurrent.Cell, hidden: str, more: str, resu
         weights, options = read_stack(*arguments)
         return recurrent.run_padded(cell, weights, x, arguments[7], *options)
 
-    @layer_operator(
-        f"{name}.data(Tensor data, Tensor batch_sizes, {stack}{more}) -> ({results})", native=False
-    )
+    @layer_operator(f"{name}.data(Tensor data, Tensor batch_sizes, {stack}{more}) -> ({results})")
     def packed(rows: Tensor, batch_sizes: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
         weights, options = read_stack(*arguments)
         return recurrent.run_packed(

@@ -7,7 +7,17 @@ from verglas.operators import dtypes
 from verglas.operators.aten.indexing import gather
 from verglas.operators.aten.views import flatten
 from verglas.operators.table import operator
-from verglas.operators.tensor import Operand, Tensor, cast, elementwise, full, result_type, where
+from verglas.operators.tensor import (
+    Operand,
+    Tensor,
+    cast,
+    elementwise,
+    full,
+    iota,
+    repeat,
+    result_type,
+    where,
+)
 
 _FLAGS = "*, bool out_int32=False, bool right=False"
 
@@ -42,13 +52,18 @@ def searchsorted(
 
 def _bisect(sequence: Tensor, values: Tensor, right: bool) -> Tensor:
     """Probes where torch does, so that unsorted sequences and NaN give its answers too."""
-    size = int(sequence.shape[-1])
-    low, high = (full(values.shape, bound, dtypes.INT64) for bound in (0, size))
-    for _ in range(size.bit_length()):
+    size = sequence.shape[-1]
+    low, high = (full(values.shape, bound, dtypes.INT64).copy() for bound in (0, size))
+
+    def halve(_: int) -> None:
         middle = elementwise("shr", low + high, 1)
         probe = gather(sequence, -1, elementwise("min", middle, size - 1))
         before = (probe > values if right else probe >= values) | (low == high)
-        low, high = where(before, low, middle + 1), where(before, middle, high)
+        low.store(where(before, low, middle + 1))
+        high.store(where(before, middle, high))
+
+    bits = elementwise("shr", size, iota(63)) > 0
+    repeat(cast(bits, dtypes.INT64).reduce("sum").item(), halve)
     return low
 
 

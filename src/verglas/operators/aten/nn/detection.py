@@ -2,56 +2,75 @@
 
 from __future__ import annotations
 
-import math
-
-import numpy as np
-
 from verglas.errors import require
-from verglas.operators.dtypes import Array
+from verglas.operators import dtypes
+from verglas.operators import primitives as p
+from verglas.operators.aten.indexing import true_positions
+from verglas.operators.aten.nn.interpolation import clip, linear_taps
+from verglas.operators.aten.numerics import as_size, maximum, minimum, same_shape
+from verglas.operators.aten.sorting import argsort
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor
+from verglas.operators.tensor import (
+    Operand,
+    Tensor,
+    apply,
+    cast,
+    concat,
+    elementwise,
+    full,
+    iota,
+    repeat,
+    take,
+)
 
 
 @operator(
-    "torchvision::nms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor", native=False
+    "torchvision::nms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor",
+    operands=("iou_threshold",),
 )
-def non_maximum_suppression(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
-    fits = scores.ndim == 1 and boxes.shape == (scores.size, 4)
+def non_maximum_suppression(boxes: Tensor, scores: Tensor, threshold: Operand) -> Tensor:
+    count = scores.size
+    fits = scores.ndim == 1 and same_shape(boxes.shape, (count, 4))
     require(fits, "expected boxes of shape [N, 4] and a score for each")
-    # Descending with NaN first, and ties in their given order.
-    waiting = scores.size - 1 - np.argsort(scores.numpy()[::-1], kind="stable")[::-1]
-    left, top, right, bottom = boxes.numpy()[waiting].T
-    table = np.stack([left, top, right, bottom, (right - left) * (bottom - top)])
-    kept = []
-    while waiting.size:
-        kept.append(waiting[0])
-        best, table, waiting = table[:, :1], table[:, 1:], waiting[1:]
-        sides = np.minimum(best[2:4], table[2:4]) - np.maximum(best[:2], table[:2])
-        shared = np.maximum(sides, 0).prod(0)
-        covered = shared / (best[4] + table[4] - shared) > np.float64(threshold)
-        if covered.any():
-            table, waiting = table.compress(~covered, 1), waiting[~covered]
-    return Tensor(np.array(kept, np.int64))
+    ranking = argsort(scores, 0, descending=True)
+    edges = take(boxes, 0, ranking).transpose().copy()
+    starts, ends = edges.narrow(0, 0, 2), edges.narrow(0, 2, 2)
+    areas, limit = (ends - starts).reduce("prod", [0]), cast(threshold, dtypes.FLOAT64)
+    kept = full([count], True, dtypes.BOOL).copy()
+
+    def suppress(best: int) -> None:
+        if not kept.narrow(0, best, 1).item():
+            return
+        ours = [x.narrow(-1, best, 1) for x in (starts, ends, areas)]
+        *theirs, alive = (
+            x.narrow(-1, best + 1, count - best - 1) for x in (starts, ends, areas, kept)
+        )
+        sides = maximum(minimum(ours[1], theirs[1]) - maximum(ours[0], theirs[0]), 0)
+        shared = sides.select(0, 0) * sides.select(0, 1)
+        overlap = cast(shared / (ours[2] + theirs[2] - shared), dtypes.FLOAT64)
+        alive.store(alive & ~(overlap > limit))
+
+    repeat(count, suppress)
+    return take(ranking, 0, true_positions(kept))
 
 
 def _bin_taps(
-    start: Array, length: Array, bins: int, samples: int, size: int
-) -> tuple[Array, Array]:
+    start: Tensor, length: Tensor, bins: int, samples: int, size: int
+) -> tuple[Tensor, Tensor]:
     """Along one axis, the positions that each bin averages and their weights: `[bins, taps]`."""
-    step = length / bins
-    samples = samples if samples > 0 else max(math.ceil(step), 0)
-    within = (np.arange(samples, dtype=step.dtype) + 0.5) * step / samples
-    points = start + np.arange(bins, dtype=step.dtype)[:, None] * step + within
-    share = ((points >= -1) & (points <= size)).astype(step.dtype) / samples
-    fraction, below = np.modf(np.minimum(np.maximum(points, 0), size - 1))
-    positions = np.concatenate([below, np.minimum(below + 1, size - 1)], 1).astype(np.intp)
-    return positions, np.concatenate([(1 - fraction) * share, fraction * share], 1)
+    step, dtype = length / bins, length.dtype
+    samples = samples if samples > 0 else as_size(maximum(elementwise("ceil", step), 0))
+    within = (cast(iota(samples), dtype) + 0.5) * step / samples
+    points = start + cast(iota(bins, 0, 2), dtype) * step + within
+    share = cast((points >= -1) & (points <= size), dtype) / samples
+    taps = linear_taps(clip(points, size - 1))
+    positions, weights = (concat(parts, 1) for parts in zip(*taps, strict=True))
+    return minimum(cast(positions, dtypes.INT64), size - 1), weights * concat([share, share], 1)
 
 
 @operator(
     "torchvision::roi_align(Tensor input, Tensor rois, float spatial_scale, int pooled_height, "
     "int pooled_width, int sampling_ratio, bool aligned) -> Tensor",
-    native=False,
     widen=True,
 )
 def roi_align(
@@ -59,17 +78,22 @@ def roi_align(
 ) -> Tensor:
     require(x.ndim == 4 and regions.shape[1:] == (5,), "rois must have shape as Tensor[K, 5]")
     _, channels, height, width = x.shape
-    images = np.ascontiguousarray(x.numpy().transpose(0, 2, 3, 1))
-    corners = regions.numpy()[:, 1:] * scale - (0.5 if aligned else 0)
-    starts, lengths = corners[:, :2], corners[:, 2:] - corners[:, :2]
-    lengths = lengths if aligned else np.maximum(lengths, 1)
-    result = np.empty((len(corners), rows, columns, channels), x.dtype)
-    for pooled, image, start, length in zip(
-        result, regions.numpy()[:, 0].astype(np.intp), starts, lengths, strict=True
-    ):
-        xs, across = _bin_taps(start[0], length[0], columns, samples, width)
-        ys, down = _bin_taps(start[1], length[1], rows, samples, height)
-        patch = images[image].reshape(-1, channels).take(ys[:, :, None] * width + xs.ravel(), 0)
-        lines = down[:, None] @ patch.reshape(*ys.shape, xs.size * channels)
-        pooled[...] = (across[:, None] @ lines.reshape(rows, *xs.shape, channels))[:, :, 0]
-    return Tensor(result.transpose(0, 3, 1, 2))
+    images = x.move_axis(1, -1).copy()
+    corners = regions.narrow(1, 1, 4) * scale - (0.5 if aligned else 0)
+    starts = corners.narrow(1, 0, 2)
+    lengths = corners.narrow(1, 2, 2) - starts
+    lengths = lengths if aligned else maximum(lengths, 1)
+    owners = cast(regions.select(1, 0), dtypes.INT64)
+    result = full((regions.shape[0], rows, columns, channels), 0, x.dtype).copy()
+
+    def pool(region: int) -> None:
+        start, length = starts.select(0, region), lengths.select(0, region)
+        xs, across = _bin_taps(start.select(0, 0), length.select(0, 0), columns, samples, width)
+        ys, down = _bin_taps(start.select(0, 1), length.select(0, 1), rows, samples, height)
+        places = owners.select(0, region), ys.unsqueeze(2), xs.reshape([xs.size])
+        patch = apply(p.Gather(), images, *places).reshape((*ys.shape, xs.size * channels))
+        lines = (down.unsqueeze(1) @ patch).reshape((rows, *xs.shape, channels))
+        result.select(0, region).store((across.unsqueeze(1) @ lines).select(2, 0))
+
+    repeat(regions.shape[0], pool)
+    return result.move_axis(-1, 1)

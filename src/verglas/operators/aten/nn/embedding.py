@@ -7,9 +7,20 @@ import numpy as np
 from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
+from verglas.operators.aten.distances import vector_norm
+from verglas.operators.aten.indexing import true_positions
 from verglas.operators.aten.numerics import checked, maximum, minimum
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, apply, cast, full, iota, take, where
+from verglas.operators.tensor import (
+    Tensor,
+    apply,
+    cast,
+    full,
+    iota,
+    repeat,
+    take,
+    where,
+)
 
 _SUM, _MEAN, _MAX = range(3)
 _BAGS = (
@@ -34,12 +45,18 @@ def embedding(weight: Tensor, indices: Tensor, *_gradient_options: int) -> Tenso
     " -> Tensor(a!)",
     "_no_grad_embedding_renorm_(Tensor(a!) weight, Tensor input, float max_norm, float norm_type)"
     " -> Tensor(a!)",
-    native=False,
 )
 def embedding_renorm(weight: Tensor, indices: Tensor, limit: float, order: float) -> Tensor:
-    table, used = weight.numpy(), np.unique(indices.numpy())
-    norms = np.linalg.norm(table[used].astype(np.float64), order, axis=1, keepdims=True)
-    table[used] = table[used] * np.where(norms > limit, limit / (norms + 1e-7), 1)
+    used = indices.reshape([indices.size])
+    rows = cast(embedding(weight, used), dtypes.FLOAT64)
+    norms = vector_norm(rows, order, [1], True)
+    scaled, too_long = rows * (limit / (norms + 1e-7)), true_positions(norms > limit)
+
+    def shorten(turn: int) -> None:  # row by row, as a scatter would copy the whole table
+        at = too_long.select(0, turn).item()
+        weight.select(0, used.select(0, at).item()).assign(scaled.select(0, at))
+
+    repeat(too_long.size, shorten)
     return weight
 
 

@@ -14,6 +14,7 @@ from verglas.operators import primitives as p
 from verglas.operators.aten.nn.interpolation import Taps, clip, cubic_taps, linear_taps
 from verglas.operators.aten.numerics import minimum
 from verglas.operators.primitives.base import common_dtype
+from verglas.operators.symbolic import greatest
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, cast, concat, elementwise, full, iota, where
 
@@ -84,6 +85,6 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool) -> Tens
     columns = [full((*sizes, 1), 1, theta.dtype)]
     for axis, n in enumerate(sizes):
         steps = cast(iota(n, axis, rank + 1) * 2 - (n - 1), theta.dtype)
-        columns.insert(0, (steps / max(n - 1 if align_corners else n, 1)).expand((*sizes, 1)))
+        columns.insert(0, (steps / greatest(n - 1 if align_corners else n, 1)).expand((*sizes, 1)))
     points = concat(columns, -1).reshape((math.prod(sizes), rank + 1))
     return (points @ theta.transpose()).reshape((batch, *sizes, rank))

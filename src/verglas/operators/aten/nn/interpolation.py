@@ -10,9 +10,10 @@ from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.nn.pooling import adaptive_avg_pool
 from verglas.operators.aten.nn.spatial import image_order, per_channel
-from verglas.operators.aten.numerics import maximum, minimum
+from verglas.operators.aten.numerics import as_size, maximum, minimum
 from verglas.operators.dtypes import DType
 from verglas.operators.layout import Order, in_format
+from verglas.operators.symbolic import choose, every, greatest, known, least
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, elementwise, floating, iota, take, where
 
@@ -30,21 +31,23 @@ class Axis(NamedTuple):
     align_corners: bool
     new_sizes: Sequence[int]
     """Of all the axes that are resampled."""
+    ignores_factor: Any = False
+    """Torch has shortcuts for some sizes, which go by the sizes alone."""
 
     @property
-    def is_small_image(self) -> bool:
+    def is_small_image(self) -> Any:
         """Whether torch takes its kernel for small outputs, which finds neighbours differently."""
         return len(self.new_sizes) == 2 and sum(self.new_sizes) <= 128
 
     def spacing(self, dtype: DType) -> Tensor:
         """The distance between neighbouring outputs, in inputs."""
         if self.align_corners:
-            return cast(self.size - 1 if self.new_size > 1 else 0, dtype) / max(
-                self.new_size - 1, 1
-            )
-        if self.factor is not None and self.factor > 0:
-            return cast(1 / self.factor, dtype)
-        return cast(self.size, dtype) / self.new_size
+            span = choose(self.new_size > 1, self.size - 1, 0)
+            return cast(span, dtype) / greatest(self.new_size - 1, 1)
+        ratio = cast(self.size, dtype) / self.new_size
+        if self.factor is None or self.factor <= 0:
+            return ratio
+        return _either(self.ignores_factor, ratio, cast(1 / self.factor, dtype))
 
     def centers(self, dtype: DType) -> Tensor:
         """The middle of each output, where input `i` spans from `i` to `i + 1`."""
@@ -67,6 +70,10 @@ class Axis(NamedTuple):
 
 
 Resample = Callable[[Tensor, Axis], Tensor]
+
+
+def _either(truth: Any, chosen: Tensor, other: Tensor) -> Tensor:
+    return where(cast(truth, dtypes.BOOL), chosen, other)
 
 
 def clip(positions: Tensor, last: Operand) -> Tensor:
@@ -102,20 +109,25 @@ def _repeat(x: Tensor, axis: Axis, times: int) -> Tensor:
 
 def _nearest(x: Tensor, axis: Axis, exact: bool = False) -> Tensor:
     """Rounds step by step as torch does, since that decides which of two inputs a tie takes."""
-    for times in (1, 2, 4, 8):  # factors whose inverse is exact
-        if axis.new_size == times * axis.size and (
-            axis.factor in (None, times) or (times <= 2 and not exact and axis.is_small_image)
-        ):
-            return _repeat(x, axis, times)
-    dtype = x.dtype if x.dtype == dtypes.FLOAT64 and not axis.is_small_image else dtypes.FLOAT32
     if not exact:
-        positions = axis.starts(dtype)
-    elif axis.is_small_image:
-        positions = axis.centers(dtype)
-    else:
+        is_simple = (axis.new_size == axis.size) | (axis.new_size == 2 * axis.size)
+        axis = axis._replace(ignores_factor=is_simple & axis.is_small_image)
+    for times in (1, 2, 4, 8):  # factors whose inverse is exact
+        goes_by_sizes = axis.factor in (None, times) or known(axis.ignores_factor)
+        if goes_by_sizes and known(axis.new_size == times * axis.size):
+            return _repeat(x, axis, times)
+    dtype = x.dtype if x.dtype == dtypes.FLOAT64 else dtypes.FLOAT32
+    if exact:
         centers = (cast(iota(axis.new_size), dtypes.FLOAT64) + 0.5) * axis.spacing(dtype)
-        positions = cast(cast(centers - 0.5, dtype), dtypes.FLOAT64) + 0.5
-    return axis.read(x, cast(positions, dtypes.FLOAT32))
+        small, large = (
+            axis.centers(dtypes.FLOAT32),
+            cast(cast(centers - 0.5, dtype), dtypes.FLOAT64) + 0.5,
+        )
+    elif dtype == dtypes.FLOAT64:
+        small, large = axis.starts(dtypes.FLOAT32), axis.starts(dtype)
+    else:
+        return axis.read(x, axis.starts(dtype))
+    return axis.read(x, _either(axis.is_small_image, small, cast(large, dtypes.FLOAT32)))
 
 
 def _nearest_exact(x: Tensor, axis: Axis) -> Tensor:
@@ -123,7 +135,8 @@ def _nearest_exact(x: Tensor, axis: Axis) -> Tensor:
 
 
 def _linear(x: Tensor, axis: Axis) -> Tensor:
-    if axis.size == axis.new_size:
+    axis = axis._replace(ignores_factor=axis.size == axis.new_size)
+    if known(axis.ignores_factor):
         return x
     return axis.blend(x, linear_taps(maximum(axis.sources(x.dtype), 0)))
 
@@ -136,13 +149,15 @@ def _antialiased(radius: int, kernel: Callable[[Tensor], Tensor]) -> Resample:
     """A kernel that widens when shrinking, and is cut off at the edges."""
 
     def resample(x: Tensor, axis: Axis) -> Tensor:
-        if axis.size == axis.new_size:
+        axis = axis._replace(ignores_factor=axis.size == axis.new_size)
+        if known(axis.ignores_factor):
             return x
         width = maximum(axis.spacing(x.dtype), 1)
-        widest = max(axis.size / max(axis.new_size - 1, 1), 1 / (axis.factor or 1), 1)
+        by_sizes = (2 * radius * axis.size - 1) // greatest(axis.new_size - 1, 1) + 1
+        reach = greatest(by_sizes, math.ceil(2 * radius * max(1 / (axis.factor or 1), 1)))
         centers = axis.centers(x.dtype).unsqueeze(1)
         first = elementwise("floor", maximum(centers - width * radius + 0.5, 0))
-        positions = first + iota(min(math.ceil(2 * radius * widest) + 1, axis.size), 1, 2)
+        positions = first + iota(least(reach + 1, axis.size), 1, 2)
         weights = where(positions < axis.size, kernel(abs(positions + 0.5 - centers) / width), 0)
         total = weights.reduce("sum", [1], keep=True)
         weights = weights / where(total == 0, 1, total)
@@ -166,7 +181,7 @@ def resize(
     align_corners: bool,
 ) -> Tensor:
     require(x.ndim == len(sizes) + 2, f"expected a {len(sizes) + 2}-D input, but got {x.ndim}-D")
-    positive = all(size > 0 for size in (*x.shape[2:], *sizes))
+    positive = every(size > 0 for size in (*x.shape[2:], *sizes))
     require(positive, "Input and output sizes should be greater than 0")
     if resample not in (_nearest, _nearest_exact) and not dtypes.is_floating(x.dtype):
         raise UnsupportedError(f"interpolating between {x.dtype} values is not supported")
@@ -177,11 +192,15 @@ def resize(
 
 def _scaled_sizes(x: Tensor, factors: Sequence[float]) -> list[int]:
     require(len(factors) == x.ndim - 2, "expected a scale factor for each spatial dimension")
-    # A whole factor keeps a symbolic size symbolic.
-    return [
-        size * int(factor) if factor % 1 == 0 else int(float(size) * factor)
-        for size, factor in zip(x.shape[2:], factors, strict=True)
-    ]
+    return [*map(_scaled_size, x.shape[2:], factors)]
+
+
+def _scaled_size(size: int, factor: float) -> Any:
+    require(math.isfinite(factor), "a scale factor must be finite")
+    numerator, denominator = float(factor).as_integer_ratio()
+    if max(abs(numerator), denominator) < 2**20:  # the product is exact, so this is the same
+        return size * numerator // denominator
+    return as_size(cast(size, dtypes.FLOAT64) * factor)
 
 
 def _define(name: str, rank: int, resample: Resample) -> None:

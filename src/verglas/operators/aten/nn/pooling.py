@@ -18,6 +18,7 @@ from verglas.operators.aten.nn.spatial import (
 )
 from verglas.operators.aten.numerics import minimum, require_inexact
 from verglas.operators.layout import Order, in_format
+from verglas.operators.symbolic import greatest, known, least
 from verglas.operators.table import operator
 from verglas.operators.tensor import (
     Operand,
@@ -50,7 +51,7 @@ def _sliding(
     for taps, step, low, gap in zip(kernel, stride, padding, dilation, strict=True):
         require(low <= taps // 2, "pad should be at most half of the kernel size")
         # Rounding up adds a partial window, unless that one would start in the padding.
-        high.append(min(low + step - 1, (taps - 1) * gap) if ceil_mode else low)
+        high.append(least(low + step - 1, (taps - 1) * gap) if ceil_mode else low)
     return p.WindowReduce(stride, dilation, padding, tuple(high), kind, kernel)
 
 
@@ -136,7 +137,7 @@ def _window_sizes(x: Tensor, sliding: p.WindowReduce, count_padding: bool) -> Op
 def _adaptive_windows(size: int, count: int) -> tuple[Tensor, Tensor]:
     """Positions as `[count, taps]`, and which are distinct: a short window repeats its last."""
     require(size > 0, "adaptive pooling needs an input with non-empty spatial dimensions")
-    window, parts = iota(count, 0, 2), max(count, 1)
+    window, parts = iota(count, 0, 2), greatest(count, 1)
     start = elementwise("quot", window * size, parts)
     last = elementwise("quot", (window + 1) * size - 1, parts)
     positions = start + iota((size + 2 * parts - 2) // parts, 1, 2)
@@ -162,11 +163,11 @@ def _output_axes(rank: int, x: Tensor, output_size: Ints) -> list[tuple[int, int
 def adaptive_avg_pool(rank: int, x: Tensor, output_size: Ints) -> Tensor:
     require_inexact("adaptive pooling", x)
     axes = _output_axes(rank, x, output_size)
-    if all(count == 1 for count in output_size):
+    if all(known(count == 1) for count in output_size):
         return x.reduce("sum", range(-rank, 0), keep=True) / math.prod(x.shape[-rank:])
     for axis, count in axes:
         size = x.shape[axis]
-        if 0 < count <= size and size % count == 0:
+        if known(count > 0) and known((size >= count) & (size % count == 0)):
             split = x.reshape((*x.shape[:axis], count, size // count, *x.shape[axis + 1 :]))
             x = split.reduce("sum", [axis + 1]) / (size // count)
         else:
@@ -209,7 +210,7 @@ def fractional_max_pool(
         require(count + taps - 1 <= size, "the pool size is too large relative to the input")
         # In two dimensions, the first sample is for the width.
         sample = samples.select(-1, 1 - axis if rank == 2 else axis)
-        spacing = cast(size - taps, x.dtype) / max(count - 1, 1)
+        spacing = cast(size - taps, x.dtype) / greatest(count - 1, 1)
         window = iota(count, axis, 2 * rank)
         start = cast((window + sample) * spacing, dtypes.INT64)
         start = start - cast(sample * spacing, dtypes.INT64)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
@@ -44,9 +45,9 @@ def _leading_run(x: Tensor, mask: Tensor) -> Tensor:
     return apply(p.Scan("min", 1), mask)
 
 
-@operator("_nested_tensor_from_mask_left_aligned(Tensor t, Tensor mask) -> bool", native=False)
-def is_left_aligned(x: Tensor, mask: Tensor) -> bool:
-    return bool((_leading_run(x, mask) == mask).numpy().all())
+@operator("_nested_tensor_from_mask_left_aligned(Tensor t, Tensor mask) -> bool")
+def is_left_aligned(x: Tensor, mask: Tensor) -> Any:
+    return (_leading_run(x, mask) == mask).reduce("min").item()
 
 
 @operator("_nested_tensor_from_mask(Tensor t, Tensor mask, bool mask_check=True) -> Tensor")
