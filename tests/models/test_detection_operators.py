@@ -4,7 +4,9 @@ import pytest
 import torch
 import torchvision
 
-from tests.support import assert_same, load
+from tests.support import assert_matches_torch
+
+STAGES = ("load", "native")
 
 
 class Suppress(torch.nn.Module):
@@ -27,8 +29,7 @@ def boxes(count):
 @pytest.mark.parametrize("threshold", [0.0, 0.3, 0.5, 1.0])
 def test_nms(count, threshold):
     arguments = boxes(count), torch.randint(0, 50, (count,)).float()
-    got = load(Suppress())(*(x.numpy() for x in arguments), threshold)
-    assert_same(got, Suppress()(*arguments, threshold))
+    assert_matches_torch(Suppress(), [("forward", (*arguments, threshold))], STAGES)
 
 
 @pytest.mark.parametrize("count", [0, 200])
@@ -37,5 +38,4 @@ def test_nms(count, threshold):
 def test_roi_align(count, samples, aligned):
     regions = torch.cat([torch.arange(count)[:, None] % 2, boxes(count)], 1)
     x = torch.randn(2, 3, 11, 14)
-    got = load(Align())(x.numpy(), regions.numpy(), samples, aligned)
-    assert_same(got, Align()(x, regions, samples, aligned))
+    assert_matches_torch(Align(), [("forward", (x, regions, samples, aligned))], STAGES)

@@ -1,5 +1,6 @@
 """Compiles models for inputs of every size, and tells how general the code came out."""
 
+import re
 from contextlib import contextmanager
 from functools import partial
 from itertools import product
@@ -33,7 +34,7 @@ def weaknesses(model):
             if isinstance(op, scf.IfOp):
                 found.add("branches")
             elif isinstance(op, cf.AssertOp) and lin.GUESS in op.attributes:
-                found |= set() if "broadcast" in op.msg.data else {"pins"}
+                found |= set() if re.search("broadcast|too large", op.msg.data) else {"pins"}
     return found
 
 

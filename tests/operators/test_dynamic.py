@@ -11,21 +11,9 @@ from tests.support import assert_same, load, plain
 from verglas.dialects import lin
 
 _LAYERS = "glu pad.constant pad.reflect pad.replicate conv1d layer_norm group_norm linear embedding"
+_OTHERS = "zeros_like triu cat stack view reshape flatten expand unfold roll repeat gather"
 GENERAL = [
-    *[
-        "zeros_like",
-        "triu",
-        "cat",
-        "stack",
-        "view",
-        "reshape",
-        "flatten",
-        "expand",
-        "unfold",
-        "roll",
-        "repeat",
-        "gather",
-    ],
+    *_OTHERS.split(),
     *["softmax", "mean", "var", "matmul", "bmm", "masked_fill"],
     *(f"nn.functional.{name}" for name in _LAYERS.split()),
 ]
@@ -70,9 +58,9 @@ PROGRAMS = {
     "x.index_put([x > 0], x[x > 0] * 2), x[x[:, 0] > 0]": MATRICES,
     "x.repeat_interleave((x[:, 0].abs() * 3).long(), 0)": MATRICES,
     "torch.bincount((x.abs() * 4).long().flatten(), minlength=2)": MATRICES,
-    "torch.one_hot((x.abs() * 4).long())": MATRICES[:3],
+    "torch.ops.aten.one_hot((x.abs() * 4).long())": MATRICES[:3],
     "torch._unique2(x.round(), True, True, True)": MATRICES,
-    "torch.unique_dim(x.sign(), 0, True, True, True)": MATRICES,
+    "torch.ops.aten.unique_dim(x.sign(), 0, True, True, True)": MATRICES,
     "torch.unique_consecutive(x.sign(), True, True)": MATRICES,
     "torch.isin(x.round(), (x * 3).round().log().exp().round())": MATRICES,
     "torch.histc(x, 5), torch.histc(x, 3, -1, 1)": MATRICES,

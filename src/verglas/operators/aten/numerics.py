@@ -109,6 +109,13 @@ def by_numpy(
     return Tensor(np.asarray(function(*arrays)).astype(dtype))
 
 
+def in_double(formula: Callable[..., Tensor], *operands: Operand) -> Tensor:
+    """A formula of real numbers, computed in double precision and rounded to the promoted type."""
+    dtype = floating_type(*operands)
+    require(not dtypes.is_complex(dtype), "expected real numbers")
+    return cast(formula(*(cast(cast(x, dtype), dtypes.FLOAT64) for x in operands)), dtype)
+
+
 def scipy_module(name: str) -> Any:
     try:
         return importlib.import_module(f"scipy.{name}")
