@@ -226,7 +226,11 @@ def build(archive, mode):
     return at_stage(model, mode)
 
 
-def judge(case, make_model):
+def judge(case, mode):
+    return judge_model(case, partial(build, case.archive, mode))
+
+
+def judge_model(case, make_model):
     inputs = copies(case.inputs, case.arrange)
     try:
         outputs = make_model()(*inputs)
@@ -256,14 +260,14 @@ def at_other_sizes(case):
 def judge_dynamic(case, mode, resizes):
     make_model = cache(partial(build, case.archive, mode))
     with dynamic.every_axis_dynamic():
-        if (outcome := judge(case, make_model)).verdict != "pass":
+        if (outcome := judge_model(case, make_model)).verdict != "pass":
             return outcome
         try:
             found = dynamic.weaknesses(make_model())
         except VerifyException as error:
             return Outcome("crash", f"invalid lin: {error}"[-200:])
         for other in at_other_sizes(case) if resizes and "pins" not in found else ():
-            if (outcome := judge(other, make_model)).verdict != "pass":
+            if (outcome := judge_model(other, make_model)).verdict != "pass":
                 shapes = [array.shape for array in other.inputs]
                 return outcome._replace(detail=f"at {shapes}: {outcome.detail}")
     shapes = str([array.shape for array in case.inputs])
@@ -286,7 +290,7 @@ def check(which, name, dtype, mode, count, skip=0, probe=None):
                 if probe == "dynamic":
                     verdict, detail = judge_dynamic(case, mode, name not in UNCHECKED_SIZES)
                 else:
-                    verdict, detail = judge(case, partial(build, case.archive, mode))
+                    verdict, detail = judge(case, mode)
                 outcomes.append(Outcome(verdict, f"sample {index}: {detail}"))
     return outcomes
 

@@ -31,7 +31,7 @@ def test_one_straight_version_serves_every_size(name):
 )
 def test_an_empty_result_has_its_own_shape(function):
     case = opinfo.record(opinfo.Sample(lambda: function, (torch.ones(0, 5),), {}))
-    assert opinfo.judge(case, lambda: opinfo.build(case.archive, "full")).verdict == "pass"
+    assert opinfo.judge(case, "full").verdict == "pass"
 
 
 def signals(*shapes):

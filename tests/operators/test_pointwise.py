@@ -198,7 +198,7 @@ def test_logarithm_of_a_power_is_whole(name, base, dtype):
 def test_missing_scipy_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy.special", None)
     with pytest.raises(UnsupportedError, match=r"verglas\[scipy\]"):
-        in_verglas("lgamma", WILD)
+        in_verglas("erfinv", WILD)
 
 
 def test_bessel_refuses_double_precision():
