@@ -116,8 +116,8 @@ def operators() -> Iterator[str]:
     in_place |= {name: name.replace("::__", "::__i") for name in names if name.endswith("__")}
     for name in (name for name in names if name not in in_place.values()):
         overloads = table.overloads(name)
-        always = all(overload.native and not overload.effect for overload in overloads)
-        ever = any(o.native and (o.effects_if or not o.effect) for o in overloads)
+        always = all(overload.native for overload in overloads)
+        ever = any(overload.native for overload in overloads)
         firsts = {o.schema.parameters[0].type for o in overloads if o.schema.parameters}
         kinds = {"any" if t.kind == "variable" else t.kind for f in firsts for t in f.members}
         rows.append(

@@ -22,9 +22,11 @@ from verglas.lowering.tracing.lists import Lists
 from verglas.lowering.tracing.numbers import Numbers, StandIn
 from verglas.lowering.tracing.tensors import Real, Traced
 from verglas.operators import types
+from verglas.operators.generators import Generator
 from verglas.operators.overload import FAILURES, tensors_in
 from verglas.operators.symbolic import Flag, Symbolic
 from verglas.operators.tensor import Tensor
+from verglas.state.heap import GENERATOR_STATE
 
 _MOST_NUMBERS = 64
 """In a list that becomes a tensor."""
@@ -147,6 +149,7 @@ class Calls:
         """Whether a result is a view can depend on sizes of 0 and 1. Mostly that does not matter."""
         graph, same, overload = self.graph, self.recorder.same, op.call.operator
         same.exact = op in self.plan.exact_layouts or not overload.gives_tensors
+        same.exact |= op.has_effect  # which numbers are drawn depends on the layout
         same.guessed, mark, start = False, graph.mark(), graph.tick()
         try:
             given, results = self._apply(op, arguments)
@@ -170,7 +173,10 @@ class Calls:
         call = op.call
         parameters = call.operator.schema.parameters
         given = [self._argument(op, index, value) for index, value in enumerate(arguments)]
-        results = list(call.results(call.operator.apply(*given)))
+        apply = call.operator.apply
+        if op.has_effect:
+            apply = Generator(self.open(GENERATOR_STATE)).as_default(apply)
+        results = list(call.results(apply(*given)))
         for parameter, box, held in zip(parameters, arguments, given, strict=False):
             if (
                 isinstance(box, Container)

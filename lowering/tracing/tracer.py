@@ -52,7 +52,7 @@ _LOWERED = (
 def can_lower(op: Operation) -> bool:
     """Whether an op lowers for some inputs, its regions aside."""
     if isinstance(op, AtenOp):
-        return op.call.operator.native and not op.has_effect
+        return op.call.operator.native
     return isinstance(op, _LOWERED)
 
 
@@ -401,8 +401,7 @@ def _meeting_points(op: Operation, goal: Operation) -> Iterator[tuple[Operation,
 
 def _why_not(op: Operation) -> str:
     if isinstance(op, AtenOp) and op.has_effect:
-        hint = "; is the model in eval mode?" * bool(op.call.operator.effects_if)
-        return f"it draws random numbers, prints or raises{hint}"
+        return "it prints, raises, seeds a generator or draws numbers in a way that only numpy can"
     if isinstance(op, AtenOp):
         return "it runs only on numpy"
     if isinstance(op, script.UnsupportedOp):

@@ -1,4 +1,4 @@
-"""Compares a function with torch on both built-in backends, with nothing left to the interpreter."""
+"""Compares a function with torch on both built-in backends, with nothing interpreted."""
 
 import io
 
@@ -10,13 +10,15 @@ from tests.support import archive_of, observe
 from verglas.comparison import difference
 
 
-def function_of(body, parameters="x"):
-    """Statements are separated by semicolons, and the last is the result."""
+def statements_of(body):
+    """They are separated by semicolons, and the last is the result."""
     *statements, result = body.split("; ")
-    lines = "".join(
-        f"  {line}\n".replace(": ", ":\n    ") for line in [*statements, f"return {result}"]
-    )
-    return script_function(f"def f({parameters}):\n{lines}")
+    lines = [*statements, f"return {result}"]
+    return "".join(f"  {line}\n".replace(": ", ":\n    ") for line in lines)
+
+
+def function_of(body, parameters="x"):
+    return script_function(f"def f({parameters}):\n{statements_of(body)}")
 
 
 def assert_compiles(module, calls, tolerance=1e-5, versions=None, fully=True):

@@ -22,7 +22,8 @@ def calls(dtype=torch.complex64):
     "body",
     [
         "x * y - x / y + 2j, -x, x.abs(), x.angle(), x == y, x != x",
-        "x.exp(), x.log(), x.sqrt(), x.sgn(), x ** 2, x.to(torch.cdouble), x.to(torch.bool), x.isnan()",
+        "x.exp(), x.log(), x.sqrt(), x.sgn(), x ** 2",
+        "x.to(torch.cdouble), x.to(torch.bool), x.isnan()",
         "x.sum(0), x.cumsum(1), x.mean(), x.t() @ y, torch.linalg.vector_norm(x)",
         "torch.cat([x, y]).flip(0), x[torch.tensor([0, 0])], torch.where(x.real > 0, x, y)",
         "torch.conv1d(x.t()[None], y[:1, :, None]), torch.constant_pad_nd(x, [1, 2], 3)",

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from verglas.operators.dtypes import Array
-from verglas.operators.generators import Generator
+from verglas.operators.generators import ModuleGenerator
 from verglas.state.heap import Heap
 from verglas.state.objects import Instance
 from verglas.state.snapshot import extents_of, memory_of
@@ -44,7 +44,7 @@ def copied(heap: Heap) -> Heap:
     result.symbols = {name: twin(value) for name, value in heap.symbols.items()}
     result.views = {view: twin(array) for view, array in heap.views.items()}
     result.names = {id(value): name for name, value in result.symbols.items()}
-    result.generator = Generator(copy(heap.generator.state))
+    result.generator = ModuleGenerator(heap.generator.saved)
     return result
 
 

@@ -10,8 +10,11 @@ from verglas.dialects import script
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import Dense, External, Ref, View, map_leaves
 from verglas.errors import FormatError
-from verglas.operators.generators import Generator, is_state
+from verglas.operators.generators import ModuleGenerator, is_state
 from verglas.state.objects import Class, Instance
+
+GENERATOR_STATE = Ref("<generator>")
+"""How lowered code names the state of the module's generator, which is no symbol of the program."""
 
 
 class Heap:
@@ -47,6 +50,8 @@ class Heap:
 
     def _leaf(self, literal: Any) -> Any:
         match literal:
+            case Ref() if literal is GENERATOR_STATE:
+                return self.generator.state.numpy()
             case Ref(symbol):
                 return self.symbols[symbol]
             case View():
@@ -60,12 +65,12 @@ class Heap:
         return literal
 
 
-def _generator_of(program: ModuleOp) -> Generator:
+def _generator_of(program: ModuleOp) -> ModuleGenerator:
     match program.attributes.get(script.GENERATOR):
         case None:
-            return Generator()
+            return ModuleGenerator()
         case LiteralAttr(data=Dense() | External() as state) if is_state(elements(state)):
-            return Generator(elements(state).copy())
+            return ModuleGenerator(elements(state))
     raise FormatError(f"{script.GENERATOR} is not the state of a generator")
 
 

@@ -44,8 +44,8 @@ def snapshot(program: ModuleOp, heap: Heap, root: Instance | None, copy: bool) -
     declarations = [op for op in code if isinstance(op, script.ClassOp | script.InterfaceOp)]
     rest = [op for op in code if not isinstance(op, script.ClassOp | script.InterfaceOp)]
     attributes = dict(program.attributes)
-    if heap.generator.state is not None:
-        attributes[script.GENERATOR] = LiteralAttr(Dense(heap.generator.state.copy()))
+    if (generator := heap.generator.saved) is not None:
+        attributes[script.GENERATOR] = LiteralAttr(Dense(generator))
     result = ModuleOp([*declarations, *walker.ops(root, copy), *rest], attributes)
     linked = conjugates.linked_among(walker.arrays())
     require_unwritten(result, [walker.literals[id(array)].symbol for array in linked])

@@ -12,6 +12,7 @@ import numpy as np
 from verglas.errors import UnsupportedError, require
 from verglas.operators import distributions, dtypes
 from verglas.operators import primitives as p
+from verglas.operators.aten.numerics import checked
 from verglas.operators.aten.options import (
     FORMAT,
     LONG_OPTIONS,
@@ -20,6 +21,7 @@ from verglas.operators.aten.options import (
     chosen_dtype,
     float_limits,
 )
+from verglas.operators.distributions import empty
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.generators import DEFAULT_SEED, Generator, default_generator, seeded_state
 from verglas.operators.table import operator
@@ -29,16 +31,17 @@ Fill = Callable[..., Tensor]
 
 _SOURCE = "Generator? generator=None"
 _OUT = "Tensor(a!) out) -> Tensor(a!)"
-_random = partial(operator, native=False, effect=True)
+_random = partial(operator, effect=True)
+_interpreted = partial(_random, native=False)
 
 
 def _source(given: Tensor | None) -> Generator:
-    return default_generator() if given is None else Generator(given.numpy())
+    return default_generator() if given is None else Generator(given)
 
 
-@_random("manual_seed(int seed) -> ()")
+@_interpreted("manual_seed(int seed) -> ()")
 def manual_seed(seed: int) -> None:
-    default_generator().state = seeded_state(seed)
+    default_generator().reseed(seed)
 
 
 @operator("Generator(*, Device? device=None, int? seed=None) -> Tensor", native=False)
@@ -46,12 +49,12 @@ def new_generator(device: str | None, seed: int | None) -> Tensor:
     return Tensor(seeded_state(DEFAULT_SEED if seed is None else seed))
 
 
-@_random("manual_seed(Tensor(a!) self, int seed) -> Tensor(a!)")
+@_interpreted("manual_seed(Tensor(a!) self, int seed) -> Tensor(a!)")
 def reseed(generator: Tensor, seed: int) -> Tensor:
     return generator.assign(Tensor(seeded_state(seed)))
 
 
-@_random("seed(Tensor(a!) self) -> int")
+@_interpreted("seed(Tensor(a!) self) -> int")
 def seed_at_random(generator: Tensor) -> int:
     return initial_seed(reseed(generator, secrets.randbits(63)))
 
@@ -59,10 +62,6 @@ def seed_at_random(generator: Tensor) -> int:
 @operator("initial_seed(Generator self) -> int", native=False)
 def initial_seed(generator: Tensor) -> int:
     return _source(generator).seed
-
-
-def _empty(shape: Sequence[int], dtype: DType) -> Tensor:
-    return Tensor(np.empty(shape, dtype))
 
 
 def _sized(out: Tensor, shape: Sequence[int]) -> Tensor:
@@ -95,7 +94,7 @@ def _register_factory(name: str, fill: Fill, *bounds: str) -> None:
     @_factory(head, f"{options}) -> Tensor")
     def sized(*given: Any) -> Tensor:
         shape, generator, *chosen = given[count:]
-        x = _empty(shape, chosen_dtype(default, *chosen))
+        x = empty(shape, chosen_dtype(default, *chosen))
         return fill(x, _source(generator), *given[:count])
 
     @_factory(head, _OUT)
@@ -108,7 +107,7 @@ def _register_factory(name: str, fill: Fill, *bounds: str) -> None:
     @_factory(f"{name}_like({parameters}", f"{OPTIONS}, {FORMAT}) -> Tensor", lays_out=True)
     def like(x: Tensor, *given: Any) -> Tensor:
         generator, *chosen, memory_format = given[count:]
-        made = _empty(x.shape, chosen_dtype(x.dtype, *chosen)).owned(axis_order(x, memory_format))
+        made = empty(x.shape, chosen_dtype(x.dtype, *chosen), axis_order(x, memory_format))
         return fill(made, _source(generator), *given[:count])
 
 
@@ -122,10 +121,10 @@ _register_factory("randint", _below, "int high")
 _register_factory("randint", distributions.integers, "int low", "int high")
 
 
-@_factory("randperm(int n", f"{LONG_OPTIONS}) -> Tensor")
+@_factory("randperm(int n", f"{LONG_OPTIONS}) -> Tensor", native=False)
 def randperm(n: int, generator: Tensor | None, *options: Any) -> Tensor:
     require(n >= 0, f"n must be non-negative, got {n}")
-    made = _empty([n], chosen_dtype(dtypes.INT64, *options))
+    made = empty([n], chosen_dtype(dtypes.INT64, *options))
     return distributions.permutation(made, _source(generator))
 
 
@@ -149,7 +148,7 @@ _register_filling("log_normal_", distributions.log_normal, "float mean=1., float
 
 @_random(*(f"bernoulli(Tensor self, {s} p, *, {_SOURCE}) -> Tensor" for s in ("float", "Tensor")))
 def bernoulli_like(x: Tensor, chance: Tensor | float, generator: Tensor | None) -> Tensor:
-    return distributions.bernoulli(_empty(x.shape, x.dtype), _source(generator), chance)
+    return distributions.bernoulli(empty(x.shape, x.dtype), _source(generator), chance)
 
 
 @_random(
@@ -157,7 +156,7 @@ def bernoulli_like(x: Tensor, chance: Tensor | float, generator: Tensor | None) 
     f"bernoulli(Tensor self, *, {_SOURCE}, {_OUT}",
 )
 def bernoulli(chance: Tensor, generator: Tensor | None, out: Tensor | None = None) -> Tensor:
-    out = _empty(chance.shape, chance.dtype) if out is None else _sized(out, chance.shape)
+    out = empty(chance.shape, chance.dtype) if out is None else _sized(out, chance.shape)
     return distributions.bernoulli(out, _source(generator), chance)
 
 
@@ -177,9 +176,9 @@ def normal(
 ) -> Tensor:
     tensors = [x for x in (mean, std) if isinstance(x, Tensor)]
     shape = p.broadcast_shapes(*(x.shape for x in tensors))
-    out = _empty(shape, tensors[0].dtype) if out is None else _sized(out, shape)
+    out = empty(shape, tensors[0].dtype) if out is None else _sized(out, shape)
     if isinstance(std, Tensor):
-        require((_doubles(std) >= 0).all(), "normal expects all elements of std >= 0.0")
+        std = checked(std, std >= 0, "normal expects all elements of std >= 0.0")
         out.assign(distributions.normal(out, _source(generator)) * std)
     else:
         distributions.normal(out, _source(generator), 0.0, std)
@@ -190,7 +189,7 @@ def normal(
 def sized_normal(
     mean: float, std: float, shape: list[int], generator: Tensor | None, *options: Any
 ) -> Tensor:
-    made = _empty(shape, chosen_dtype(dtypes.FLOAT32, *options))
+    made = empty(shape, chosen_dtype(dtypes.FLOAT32, *options))
     return normal_into(mean, std, shape, generator, made)
 
 
@@ -208,32 +207,32 @@ def multinomial(x: Tensor, count: int, replacement: bool, generator: Tensor | No
     require(x.ndim in (1, 2) and count > 0, "expected 1 or 2 dimensions and at least one sample")
     rows = x if x.ndim == 2 else x.unsqueeze(0)
     chosen = distributions.categories(rows, _source(generator), count, replacement)
-    return Tensor(chosen.reshape((*x.shape[:-1], count)))
+    return chosen.reshape((*x.shape[:-1], count))
 
 
 def _tensor(values: Any, dtype: DType) -> Tensor:
     return cast(Tensor(np.asarray(values)), dtype)
 
 
-@_random(f"poisson(Tensor self, {_SOURCE}) -> Tensor")
+@_interpreted(f"poisson(Tensor self, {_SOURCE}) -> Tensor")
 def poisson(rate: Tensor, generator: Tensor | None) -> Tensor:
     return _tensor(_source(generator).unseeded("poisson").poisson(_doubles(rate)), rate.dtype)
 
 
-@_random(f"binomial(Tensor count, Tensor prob, {_SOURCE}) -> Tensor")
+@_interpreted(f"binomial(Tensor count, Tensor prob, {_SOURCE}) -> Tensor")
 def binomial(count: Tensor, chance: Tensor, generator: Tensor | None) -> Tensor:
     trials, source = cast(count, dtypes.INT64).numpy(), _source(generator).unseeded("binomial")
     return _tensor(source.binomial(trials, _doubles(chance)), count.dtype)
 
 
-@_random(f"_standard_gamma(Tensor self, {_SOURCE}) -> Tensor")
+@_interpreted(f"_standard_gamma(Tensor self, {_SOURCE}) -> Tensor")
 def standard_gamma(shape: Tensor, generator: Tensor | None) -> Tensor:
     source = _source(generator).unseeded("a gamma or Dirichlet draw")
     least = float(float_limits(shape.dtype).tiny)
     return _tensor(np.maximum(source.standard_gamma(_doubles(shape)), least), shape.dtype)
 
 
-@_random(f"_sample_dirichlet(Tensor self, {_SOURCE}) -> Tensor")
+@_interpreted(f"_sample_dirichlet(Tensor self, {_SOURCE}) -> Tensor")
 def dirichlet(concentration: Tensor, generator: Tensor | None) -> Tensor:
     draws = standard_gamma(cast(concentration, dtypes.FLOAT64), generator)
     return cast(draws / draws.reduce("sum", [-1], keep=True), concentration.dtype)

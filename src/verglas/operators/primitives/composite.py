@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
+from threading import get_ident
 
 import numpy as np
 
@@ -81,6 +82,12 @@ class Fourier(Primitive):
         return partial(getattr(np.fft, self.kind), n=self.length, norm=self.norm)
 
 
+@lru_cache(maxsize=64)
+def _twister(thread: int) -> np.random.MT19937:
+    """Making one takes far longer than setting its state."""
+    return np.random.MT19937(0)
+
+
 @dataclass(frozen=True)
 class Twister(Primitive):
     """The state of MT19937 after `count` draws, followed by those numbers of 32 bits.
@@ -99,7 +106,7 @@ class Twister(Primitive):
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:
         def draw(state: Array) -> Array:
-            twister, key = np.random.MT19937(0), state[:-1].astype(np.uint32).tolist()
+            twister, key = _twister(get_ident()), state[:-1].astype(np.uint32).tolist()
             given = {"key": key, "pos": min(max(int(state[-1]), 0), TWISTER_WORDS)}
             twister.state = {"bit_generator": "MT19937", "state": given}  # type: ignore[typeddict-item]
             numbers, after = twister.random_raw(self.count), twister.state["state"]

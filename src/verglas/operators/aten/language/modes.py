@@ -78,6 +78,6 @@ def to_reduced_precision(x: Tensor, _: bool, enabled: bool, __: int, code: int) 
     return cast(x, dtypes.from_code(code)) if enabled and x.dtype == dtypes.FLOAT32 else x
 
 
-@operator("_assert_scalar(Scalar self, str assert_msg) -> ()", effect=True)
+@operator("_assert_scalar(Scalar self, str assert_msg) -> ()", native=False, effect=True)
 def assert_scalar(condition: Any, message: str) -> None:
     require(condition, message)

@@ -84,6 +84,6 @@ def format_percent(template: str, *values: Any) -> str:
     return result
 
 
-@operator("prim::Print(...) -> ()", "_print(str s) -> ()", effect=True)
+@operator("prim::Print(...) -> ()", "_print(str s) -> ()", native=False, effect=True)
 def print_line(*values: Any) -> None:
     print(*map(text, values))

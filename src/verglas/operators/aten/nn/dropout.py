@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import numpy as np
-
 from verglas.errors import require
 from verglas.operators import distributions, dtypes
 from verglas.operators.aten.options import axis_order
 from verglas.operators.generators import default_generator
+from verglas.operators.symbolic import known
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, full, where
 
@@ -22,9 +21,9 @@ def _keep_mask(x: Tensor, rate: float, channels: bool = False) -> Tensor:
     """It lies in memory as `x` does, which decides the order of the draws."""
     if channels:
         require(x.ndim >= 2, "Feature dropout requires at least 2 dimensions in the input")
-        mask = Tensor(np.empty(x.shape[:2] + (1,) * (x.ndim - 2), dtypes.BOOL))
+        mask = distributions.empty(x.shape[:2] + (1,) * (x.ndim - 2), dtypes.BOOL)
     else:
-        mask = Tensor(np.empty(x.shape, dtypes.BOOL)).owned(axis_order(x, None))
+        mask = distributions.empty(x.shape, dtypes.BOOL, axis_order(x, None))
     return distributions.bernoulli(mask, default_generator(), 1 - rate)
 
 
@@ -44,7 +43,7 @@ def _define(name: str, drop: Callable[[Tensor, Tensor, float], Tensor], channels
     @operator(f"{name}(Tensor(a) input, float p, bool train) -> Tensor(a)", **options)
     def pure(x: Tensor, rate: float, train: bool) -> Tensor:
         require(0 <= rate <= 1, f"dropout probability has to be between 0 and 1, but got {rate}")
-        if not train or rate == 0 or x.size == 0:
+        if not train or rate == 0 or (x.size == 0 if channels else known(x.size == 0)):
             return x
         return x * 0 if rate == 1 else drop(x, _keep_mask(x, rate, channels), rate)
 
@@ -62,11 +61,7 @@ _define("alpha_dropout", _saturated, channels=False)
 _define("feature_alpha_dropout", _saturated, channels=True)
 
 
-@operator(
-    "native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)",
-    effect=True,
-    native=False,
-)
+@operator("native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)", effect=True)
 def native_dropout(x: Tensor, rate: float, train: bool | None) -> tuple[Tensor, Tensor]:
     if train is False:
         return x, full(x.shape, True, dtypes.BOOL)
