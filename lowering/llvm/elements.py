@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable
 
 from verglas.lowering.llvm.builder import Value
-from verglas.lowering.llvm.transcendental import FLOAT32_FUNCTIONS, bits_of, from_bits, from_libm
+from verglas.lowering.llvm.transcendental import bits_of, from_bits, transcendental
 from verglas.operators import dtypes
 from verglas.operators.dtypes import BOOL, FLOAT32, FLOAT64, HALVES, DType, is_bfloat16
 
@@ -71,9 +71,7 @@ def _floating(function: str, x: Value, *others: Value) -> Value:
         return _extreme("ogt" if function == "max" else "olt", x, *others)
     if function == "neg":
         return x.unary("fneg")
-    if x.element == "float" and function in FLOAT32_FUNCTIONS:
-        return FLOAT32_FUNCTIONS[function](x)
-    return from_libm(function, x, *others)
+    return transcendental(function, x, *others)
 
 
 def _extreme(beats: str, a: Value, b: Value) -> Value:

@@ -5,7 +5,7 @@ from tests.native.graphs import Graph, check, single
 from tests.native.hosting import compile_kernel
 from tests.native.reference import interpret
 from verglas.errors import UnsupportedError
-from verglas.lowering.llvm.transcendental import FLOAT32_FUNCTIONS
+from verglas.lowering.llvm.transcendental import VECTOR_FUNCTIONS
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.primitives.pointwise import FUNCTIONS
@@ -54,7 +54,7 @@ def test_every_function_on_special_values(dtype):
             np.testing.assert_array_equal(np.signbit(x[y == 0]), np.signbit(y[y == 0]))
 
 
-@pytest.mark.parametrize("name", FLOAT32_FUNCTIONS)
+@pytest.mark.parametrize("name", VECTOR_FUNCTIONS)
 def test_vector_functions_are_accurate_over_all_floats(name):
     everywhere = np.arange(0, 2**32, 4099).astype(np.uint32).view(np.float32)
     x = np.concatenate([everywhere, np.linspace(-105, 90, 300_000, dtype=np.float32)])

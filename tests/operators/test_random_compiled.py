@@ -17,7 +17,7 @@ BACKENDS = ["numpy", "native"]
 
 
 def drawing(body):
-    module = torch.jit.ScriptModule()
+    module = torch.jit.script(type("Drawing", (torch.nn.Module,), {})())
     module.define("def seed(self, n: int):\n  torch.manual_seed(n)\n")
     module.define(f"def forward(self, x):\n{statements_of(body)}")
     return module

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from verglas.operators import dtypes
 from verglas.operators.aten.comparison import clamp
-from verglas.operators.aten.numerics import by_numpy, exp, minimum, polynomial, to_floating, unary
+from verglas.operators.aten.numerics import exp, minimum, polynomial, to_floating, unary
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, elementwise, where
 
@@ -23,6 +21,20 @@ _SCALED_ERFC = (
     (1.0, 1.24165331, 0.735006453, 0.230842721, 0.0331381553),
     (1.0, 2.37003309, 2.40929246, 1.33172053, 0.409182922, 0.058735206),
 )
+# For float64: erfc(x) * exp(x * x) * (1 + 2 x) in powers of (x - 4) / (x + 4) on [0, 28].
+_PRECISE_ERFC = (
+    1.2329951186255526, -0.1396211168405629, 0.01537965210262074,
+    0.06809705425473732, -0.10103906603635213, 0.09373283499679412,
+    -0.06633036581152939, 0.03716751556249286, -0.016197734059115006,
+    0.005031969755895426, -0.00075777334141333, -0.00019925550755614952,
+    0.000150622243948303, -2.4403169244974074e-05, -1.1224789135154701e-05,
+    5.7178872846321855e-06, 3.0135049944875397e-07, -8.351619688696847e-07,
+    6.270727157198311e-08, 1.1534943745754157e-07, -7.71541861441783e-09,
+    -1.3670989863347383e-08, -1.8206098680308682e-09,
+)  # fmt: skip
+_ERF_SERIES = [
+    2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(18)
+]
 
 
 def _ratio(x: Tensor, fit: tuple[tuple[float, ...], tuple[float, ...]]) -> Tensor:
@@ -33,7 +45,8 @@ def _ratio(x: Tensor, fit: tuple[tuple[float, ...], tuple[float, ...]]) -> Tenso
 def erf(x: Tensor) -> Tensor:
     x = to_floating(x)
     if x.dtype == dtypes.FLOAT64:
-        return by_numpy(np.frompyfunc(math.erf, 1, 1), x)
+        far = elementwise("copysign", 1 - erfc(abs(x)), x)
+        return where(abs(x) < 1, x * polynomial(x * x, _ERF_SERIES), far)
     # The fit is well above 1 at 5, so the tails are exact however it rounds. gelu relies on that.
     near = clamp(cast(x, dtypes.FLOAT32), -5, 5)
     return cast(clamp(near * _ratio(near * near, _ERF), -1, 1), x.dtype)
@@ -43,11 +56,14 @@ def erf(x: Tensor) -> Tensor:
 def erfc(x: Tensor) -> Tensor:
     x = to_floating(x)
     if x.dtype == dtypes.FLOAT64:
-        return by_numpy(np.frompyfunc(math.erfc, 1, 1), x)
-    far = minimum(abs(x), 10.5)
+        far, grid = minimum(abs(x), 28), 2**20
+        scaled = polynomial((far - 4) / (far + 4), _PRECISE_ERFC) / (far * 2 + 1)
+    else:
+        far, grid = minimum(abs(x), 10.5), 64
+        scaled = _ratio(far, _SCALED_ERFC)
     # exp magnifies the rounding of a square, so split off a part whose square is exact.
-    head = elementwise("trunc", far * 64) / 64
-    tail = _ratio(far, _SCALED_ERFC) * exp((head - far) * (head + far)) * exp(-head * head)
+    head = elementwise("trunc", far * grid) / grid
+    tail = scaled * exp((head - far) * (head + far)) * exp(-head * head)
     return where(x < 0, 2 - tail, tail)
 
 
