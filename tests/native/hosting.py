@@ -39,7 +39,7 @@ def lowered(function):
     expected = {b.Argument(i): expectation(type_, spare) for i, type_ in enumerate(inputs)}
     written = [*map(b.Argument, lin.overwritten(function))]
     made = tuple(output(x, i) for i, x in enumerate(outputs[: len(outputs) - len(written)]))
-    way_out = b.Exit([b.NewContainer(tuple, (), made)], {}, {})
+    way_out = b.Exit([b.NewContainer(tuple, (), made)], {}, {}, {})
     results = {x.result: i for i, x in enumerate(made)}
     parameters = [*map(b.Parameter, expected)]
     return b.Lowered(function, b.Boundary(expected, {}, parameters, [way_out], results, written))

@@ -155,7 +155,7 @@ def test_a_narrowed_last_element_stays_in_its_row(wide, narrow, width):
     check(kernel, arguments, tolerance=0)
 
 
-def test_complex_numbers_are_refused():
-    kernel, _ = single(p.Elementwise("neg"), np.ones(3, np.complex64))
-    with pytest.raises(UnsupportedError, match="complex64"):
+def test_a_complex_function_without_an_expansion_is_refused():
+    kernel, _ = single(p.Elementwise("asin"), np.ones(3, np.complex64))
+    with pytest.raises(UnsupportedError, match="asin"):
         compile_kernel(kernel, 1)
