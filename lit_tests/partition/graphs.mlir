@@ -93,12 +93,12 @@ func.func @inside_a_branch(%x: !T, %c: i1) -> !T {
 
 // CHECK-LABEL: @inside_a_loop
 // CHECK-NEXT:    scf.for
-// CHECK-NEXT:      aten.rand_like(%a) {fallback = "unsupported"}
+// CHECK-NEXT:      aten.poisson(%a) {fallback = "unsupported"}
 // CHECK-NEXT:      script.segment
 // CHECK-NEXT:        aten.mul(%noise, %i)
 func.func @inside_a_loop(%x: !T, %from: i64, %to: i64, %step: i64) -> !T {
   %y = scf.for %i = %from to %to step %step iter_args(%a = %x) -> (!T) : i64 {
-    %noise = aten.rand_like(%a) : !T
+    %noise = aten.poisson(%a) : !T
     %b = aten.mul(%noise, %i) : !T
     scf.yield %b : !T
   }
@@ -113,7 +113,7 @@ func.func @inside_a_loop(%x: !T, %from: i64, %to: i64, %step: i64) -> !T {
 func.func @growing_list(%x: !T, %from: i64, %to: i64, %step: i64) -> !script.list<tensor> {
   %list = script.list() : !script.list<tensor>
   scf.for %i = %from to %to step %step : i64 {
-    %noise = aten.rand_like(%x) : !T
+    %noise = aten.poisson(%x) : !T
     %y = aten.exp(%noise) : !T
     %0 = aten.append(%list, %y) : !script.list<tensor>
   }

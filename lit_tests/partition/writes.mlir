@@ -40,7 +40,7 @@ func.func @only_one_operand_is_written(%x: !T) -> (!T, !T) {
 // CHECK-NEXT:      aten.exp
 // CHECK-NEXT:      aten.neg
 // CHECK:         scf.if %c {
-// CHECK-NEXT:      aten.uniform_([[A]]) {fallback = "unsupported"}
+// CHECK-NEXT:      aten.uniform_([[A]]) {fallback = "forced"}
 // CHECK-NEXT:      script.segment
 // CHECK-NEXT:        aten.relu_([[A]])
 // CHECK:         {fallback = "has fallback inside"}
@@ -50,7 +50,7 @@ func.func @in_place_in_a_branch(%x: !T, %c: i1) -> (!T, !T) {
   %a = aten.exp(%x) : !T
   %before = aten.neg(%a) : !T
   scf.if %c {
-    %0 = aten.uniform_(%a) : !T
+    %0 = aten.uniform_(%a) {fallback = "forced"} : !T
     %1 = aten.relu_(%a) : !T
   }
   %after = aten.neg(%a) : !T
@@ -87,7 +87,7 @@ func.func @dict_through_an_alias(%x: !T, %y: !T, %key: i64) -> !T {
 // CHECK-NEXT:      aten.zero_(%x)
 func.func @arguments(%x: !T, %y: !T, %message: !script.str) -> (!T, !T) {
   %before = aten.exp(%y) : !T
-  %0 = aten.uniform_(%x) : !T
+  %0 = aten.uniform_(%x) {fallback = "forced"} : !T
   %after = aten.neg(%y) : !T
   script.raise "builtins.ValueError"(%message) {fallback = "forced"}
   %1 = aten.zero_(%x) : !T
