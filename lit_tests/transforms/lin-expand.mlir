@@ -52,6 +52,19 @@ func.func @any_length(%z: !lin.tensor<c64[n0]>) -> !lin.tensor<c64[n0]> {
   func.return %0 : !lin.tensor<c64[n0]>
 }
 
+// The 129 bins come out of order, and a constant that they are multiplied by follows them.
+// CHECK-LABEL: func.func @filter_bank
+// CHECK: lin.constant{{.*}} : !lin.tensor<f32[136, 1]>
+// CHECK-NEXT: lin.matmul
+// CHECK-NEXT: func.return
+func.func @filter_bank(%x: !lin.tensor<f32[n0, 256]>) -> !lin.tensor<f32[n0, 1]> {
+  %0 = lin.fourier(%x, kind = "rfft", length = 256, norm = "backward") : !lin.tensor<c64[n0, 129]>
+  %1 = lin.elementwise(%0, function = "abs") : !lin.tensor<f32[n0, 129]>
+  %bank = lin.constant(value = dense<f32[129, 1] = [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0]>) : !lin.tensor<f32[129, 1]>
+  %2 = lin.matmul(%1, %bank) : !lin.tensor<f32[n0, 1]>
+  func.return %2 : !lin.tensor<f32[n0, 1]>
+}
+
 // CHECK-LABEL: func.func @draw
 // CHECK: scf.for
 // CHECK: lin.update_slice

@@ -77,6 +77,23 @@ def test_any_number_of_frames_compiles_once(expression):
     assert_compiles(function_of(WINDOW + expression), calls, 1e-4, versions=2)
 
 
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "z.abs().pow(2).transpose(1, 2) @ bank",
+        "(z.real * 2 + z.imag).transpose(1, 2) @ bank, z.imag",
+        "(z.abs() * bank[:, :1]).transpose(1, 2) @ bank",
+        "z.abs().flip(1).transpose(1, 2) @ bank",
+        "(z.abs() * 0).log().transpose(1, 2) @ (bank.abs() + 1)",
+    ],
+)
+def test_a_filter_bank_gets_the_bins_that_it_should(expression):
+    bank = "bank = torch.arange(201. * 5).sin().reshape(201, 5); "
+    spectrum = "z = torch.stft(x, 400, 160, 400, torch.hann_window(400), return_complex=True); "
+    calls = [(noise(2, length),) for length in (900, 400, 3000)]
+    assert_compiles(function_of(bank + spectrum + expression), calls, 1e-3, versions=2)
+
+
 def test_windows_that_leave_gaps_raise():
     function = function_of(WINDOW + "torch.istft(torch.complex(x, x), 48, 48, 48, w)")
     model = verglas.compile(load(function), require_full_compilation=True)

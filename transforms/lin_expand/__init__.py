@@ -16,6 +16,7 @@ from verglas.transforms.lin_dead_code import remove_dead_code
 from verglas.transforms.lin_expand.boundaries import CancelParts, holds_complex, pass_as_parts
 from verglas.transforms.lin_expand.complex_numbers import ExpandComplex, can_expand
 from verglas.transforms.lin_expand.fourier import ExpandFourier
+from verglas.transforms.lin_expand.reordering import ReorderWeights
 from verglas.transforms.lin_expand.twister import ExpandTwister
 from verglas.transforms.rewriting import functions, sweep
 
@@ -34,6 +35,8 @@ def expand(function: func.FuncOp) -> None:
         pass_as_parts(function)
         sweep(function.body, CancelParts(), ExpandFourier(), ExpandTwister(), ExpandComplex())
         remove_dead_code(function)
+        if sweep(function.body, ReorderWeights()):
+            remove_dead_code(function)
 
 
 def expanded(function: func.FuncOp) -> func.FuncOp:

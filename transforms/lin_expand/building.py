@@ -27,6 +27,7 @@ from verglas.transforms.lin_canonicalize import Maker, Operands, constant_of, pr
 from verglas.transforms.rewriting import Op, Pattern
 
 _SOLVER = Structural()
+stand_ins = _SOLVER.stand_ins
 
 
 class _Value(Tensor):
@@ -34,7 +35,7 @@ class _Value(Tensor):
 
     def __init__(self, value: SSAValue) -> None:
         shape, self.dtype = spec_of(value)
-        self.value, self.shape, self.weak = value, _SOLVER.stand_ins(shape), None
+        self.value, self.shape, self.weak = value, stand_ins(shape), None
 
 
 def _looked_through(primitive: Primitive, operands: Operands, spec: Spec) -> SSAValue | None:
@@ -133,7 +134,7 @@ class Expansion(Pattern[lin.PrimitiveOp]):
     def rewrite(self, op: lin.PrimitiveOp, rewriter: PatternRewriter) -> None:
         if not self.applies(op):
             return
-        builder, primitive = Builder(op), op.primitive.map_fields(_SOLVER.stand_ins)
+        builder, primitive = Builder(op), op.primitive.map_fields(stand_ins)
         token = RECORDER.set(builder)
         try:
             with np.errstate(all="ignore"):
