@@ -72,7 +72,7 @@ def check(parameters, expression, calls):
 
 
 def test_nms():
-    calls = [(boxes(count), torch.randint(0, 9, (count,)).float()) for count in (40, 0, 1, 70)]
+    calls = [(boxes(count), torch.randint(0, 9, (count,)).float()) for count in (40, 0, 1, 150)]
     check("boxes, scores", "torchvision.nms(boxes, scores, 0.3)", calls)
 
 

@@ -13,6 +13,7 @@ from verglas.operators.aten.reductions import total
 from verglas.operators.aten.scans import accumulate
 from verglas.operators.aten.views import distinct_axes, listed, ranked_axis, sliced
 from verglas.operators.layout import Order, in_format, like_input
+from verglas.operators.symbolic import known
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, full
 
@@ -46,7 +47,9 @@ def diff(x: Tensor, order: int, dim: int, prepend: Tensor | None, append: Tensor
     require(order >= 0, "diff needs an order of at least 0")
     if order:
         x = cat([part for part in (prepend, x, append) if part is not None], axis)
-    for _ in range(min(order, x.shape[axis])):
+    for _ in range(order):
+        if known(x.shape[axis] == 0):
+            break
         x = _steps(x, axis)
     return x
 

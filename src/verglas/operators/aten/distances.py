@@ -108,12 +108,12 @@ def cdist(a: Tensor, b: Tensor, order: float, compute_mode: int | None) -> Tenso
     require(fits, "cdist needs matrices with the same number of columns")
     require(order >= 0 and dtypes.is_floating(a.dtype), "cdist needs floats and a p of at least 0")
     # torch's rule for when to give up accuracy at short distances for a matrix product.
-    many = compute_mode in (None, 0) and (a.shape[-2] > 25 or b.shape[-2] > 25)
+    many = compute_mode in (None, 0) and (a.shape[-2] > 25) | (b.shape[-2] > 25)
     if order == 2 and (many or compute_mode == 1):
         across, down = (total(x * x, -1, keep=True) for x in (a, b))
         return sqrt(maximum(across + down.transpose() - 2 * (a @ b.transpose()), 0))
     differences = a.unsqueeze(-2) - b.unsqueeze(-3)
-    return vector_norm(differences, order if a.shape[-1] else 1, -1)
+    return vector_norm(differences, 1 if order == math.inf and not a.shape[-1] else order, -1)
 
 
 @operator("pdist(Tensor self, float p=2) -> Tensor")

@@ -58,7 +58,7 @@ def true_positions(mask: Tensor) -> Tensor:
 
 @operator("nonzero_numpy(Tensor self) -> Tensor[]", "where(Tensor condition) -> Tensor[]")
 def nonzero_axes(x: Tensor) -> list[Tensor]:
-    rest, inner = true_positions(x), []
+    rest, inner = true_positions(x), list[Tensor]()
     for size in reversed(x.shape[1:]):
         outer = elementwise("quot", rest, greatest(size, 1))
         rest, inner = outer, [rest - outer * size, *inner]

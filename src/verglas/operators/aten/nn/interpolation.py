@@ -42,8 +42,9 @@ class Axis(NamedTuple):
     def spacing(self, dtype: DType) -> Tensor:
         """The distance between neighbouring outputs, in inputs."""
         if self.align_corners:
-            span = choose(self.new_size > 1, self.size - 1, 0)
-            return cast(span, dtype) / greatest(self.new_size - 1, 1)
+            span = cast(choose(self.new_size > 1, self.size - 1, 0), dtype)
+            gaps: int = greatest(self.new_size - 1, 1)
+            return span / gaps
         ratio = cast(self.size, dtype) / self.new_size
         if self.factor is None or self.factor <= 0:
             return ratio
