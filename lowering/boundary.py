@@ -6,11 +6,13 @@ like, and what to make of its results. A host reads this: the JIT's shim, numpy'
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.dialects import func
+from xdsl.ir import Operation
 
 from verglas.dialects.literals import Ref, View
 from verglas.operators.dtypes import Array, DType
@@ -153,6 +155,7 @@ class Fixed:
 class NewNumber:
     kind: type[bool | int | float]
     result: Result
+    limits: Range = Range()  # noqa: RUF009
 
 
 @dataclass(frozen=True, eq=False)
@@ -243,3 +246,5 @@ class Boundary:
 class Lowered:
     function: func.FuncOp
     boundary: Boundary
+    writers: Sequence[Operation] = ()
+    """For each tensor that is written, the last op that wrote it."""

@@ -23,6 +23,8 @@ class History:
     versions: int = 0
     guesses: bool = True
     """Whether sizes that meet in a broadcast, and that no example has, are taken for equal."""
+    spreads: bool = True
+    """Whether a size that equals one which varies is taken to vary too."""
     seen: dict[Hashable, set[Hashable]] = field(default_factory=lambda: defaultdict(set))
 
     def count(self, key: Hashable, value: Hashable) -> int:

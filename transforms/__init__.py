@@ -28,9 +28,9 @@ _CLASSES = {
     "lin-canonicalize": "transforms.lin_canonicalize:LinCanonicalize",
     "lin-expand": "transforms.lin_expand:LinExpand",
     "lin-dce": "transforms.lin_dead_code:LinDeadCode",
-    "script-to-globals": "lowering.linalg.passes:ScriptToGlobals",
+    "script-to-lin": "export_passes:ScriptToLin",
     "lin-to-linalg": "lowering.linalg.lin_to_linalg:LinToLinalg",
-    "script-export": "lowering.linalg.passes:Export",
+    "script-export": "export_passes:Export",
 }
 
 PASSES: dict[str, Callable[[], Any]] = {

@@ -8,11 +8,15 @@ from xdsl.ir import Dialect
 from verglas.dialects.lin.base import LinOp, PrimitiveOp
 from verglas.dialects.lin.functions import (
     GUESS,
+    INITIAL_STATE,
     OVERWRITES,
+    SCALAR,
+    STATE,
     TYPICAL,
     argument_symbols,
     free_symbols,
     is_lowered,
+    marked,
     may_raise,
     overwritten,
     symbols_of_type,
@@ -43,8 +47,11 @@ from verglas.dialects.lin.values import (
 
 __all__ = [
     "GUESS",
+    "INITIAL_STATE",
     "OVERWRITES",
     "PRIMITIVE_OPS",
+    "SCALAR",
+    "STATE",
     "TYPICAL",
     "BindSizeOp",
     "ConstantOp",
@@ -62,6 +69,7 @@ __all__ = [
     "argument_symbols",
     "free_symbols",
     "is_lowered",
+    "marked",
     "may_raise",
     "overwritten",
     "spec_of",

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from xdsl.dialects import func
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.dialects.builtin import DictionaryAttr
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from verglas.dialects.lin.base import LinOp, PrimitiveOp
 from verglas.dialects.lin.types import IntsAttr, TensorType
@@ -19,6 +22,17 @@ OVERWRITES = "lin.overwrites"
 """On a function: the arguments whose memory takes the last results, if the call succeeds."""
 GUESS = "lin.guess"
 """On a `cf.assert`: lowering assumed this, and the model itself does not require it."""
+STATE = "lin.state"
+"""On an argument: the name of the state that it is. The last results are the new state."""
+SCALAR = "lin.scalar"
+"""On an argument or a result: the type, i1 or f64, of the number that it stands for."""
+INITIAL_STATE = "initial_state"
+"""The function that gives the state for the first call."""
+
+
+def marked(marks: Iterable[DictionaryAttr] | None, name: str) -> dict[int, Attribute]:
+    """An attribute of arguments or results, by the position of each that has it."""
+    return {i: mark.data[name] for i, mark in enumerate(marks or ()) if name in mark.data}
 
 
 def _ints(function: func.FuncOp, name: str) -> tuple[int, ...]:

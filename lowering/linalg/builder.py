@@ -91,6 +91,13 @@ class Emitter:
     def to_index(self, value: SSAValue) -> Any:
         return self.emit(arith.IndexCastOp(value, INDEX))
 
+    def extent(self, value: SSAValue, axis: int) -> Any:
+        """A tensor's size along an axis, as an i64."""
+        if (size := value.type.get_shape()[axis]) != DYNAMIC_INDEX:  # type: ignore[attr-defined]
+            return self.constant(size)
+        which = self.emit(arith.ConstantOp(IntegerAttr(axis, INDEX)))
+        return self.emit(arith.IndexCastOp(self.emit(tensor.DimOp(value, which)), i64))
+
     def position(self, loop: int) -> Any:
         """Inside a generic op: a loop's counter, as an i64."""
         return self.emit(arith.IndexCastOp(self.emit(linalg.IndexOp(loop)), i64))
@@ -143,6 +150,27 @@ class Emitter:
         rank = len(spec.shape)
         output = self.empty(spec), loops(rank)
         return self.generic(inputs, output, rank, lambda *elements: body(*elements[:-1]))
+
+    def copied(self, value: SSAValue, target: SSAValue) -> Any:
+        spec = Spec(value.type.get_shape(), upstream.dtype_of(value.type))  # type: ignore[attr-defined]
+        source, start = ((Value(x, *spec), loops(len(spec.shape))) for x in (value, target))
+        return self.generic([source], start, len(spec.shape), lambda item, _: item).ssa
+
+    def in_place_of(self, carried: SSAValue, value: SSAValue) -> Any:
+        """Bufferization wants a loop to yield the very memory that the turn started with."""
+        is_fixed = isinstance(value.type, builtin.TensorType) and value.type.has_static_shape()
+        return self.copied(value, carried) if is_fixed and value is not carried else value
+
+    def detached(self, value: SSAValue) -> Any:
+        """In memory of its own, once it is bufferized."""
+        if not isinstance(type_ := value.type, builtin.TensorType):
+            return value
+        op = value.owner
+        if isinstance(op, linalg.GenericOp) and isinstance(op.outputs[0].owner, tensor.EmptyOp):
+            return value
+        axes = [axis for axis, size in enumerate(type_.get_shape()) if size == DYNAMIC_INDEX]
+        dynamic = [self.to_index(self.extent(value, axis)) for axis in axes]
+        return self.copied(value, self.emit(tensor.EmptyOp(dynamic, type_)))
 
     def pointwise(self, spec: Spec, operands: Sequence[Value], body: Callable[..., Any]) -> Value:
         """Operands broadcast. Arithmetic on mere numbers stays outside of linalg."""

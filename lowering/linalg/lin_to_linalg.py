@@ -1,145 +1,132 @@
-"""Replaces lin ops with upstream ones.
-
-As in MLIR's conversions, each pattern casts between old and new types, and the casts then cancel.
-"""
+"""Replaces lin ops with upstream ones."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
+from xdsl.builder import Builder
 from xdsl.context import Context
-from xdsl.dialects import func, ml_program, tensor
-from xdsl.dialects.builtin import (
-    ModuleOp,
-    StringAttr,
-    SymbolRefAttr,
-    UnitAttr,
-    UnrealizedConversionCastOp,
-    i64,
-)
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.dialects import arith, func, scf, tensor
+from xdsl.dialects.builtin import ModuleOp, StringAttr, UnknownLoc, f64, i64
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter
-from xdsl.rewriter import InsertPoint
+from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import is_side_effect_free
 
-from verglas.dialects import lin, script, upstream
-from verglas.dialects.literals import Dense
+from verglas.dialects import lin, upstream
 from verglas.dialects.locations import place
-from verglas.dialects.regions import terminator
-from verglas.errors import UnsupportedError
+from verglas.dialects.regions import body_of, terminator
+from verglas.errors import UnsupportedError, UsageError
 from verglas.lowering.linalg.builder import Value, scalar_in
+from verglas.lowering.linalg.constants import constant
+from verglas.lowering.linalg.globals import keep_in_globals
 from verglas.lowering.linalg.primitives import PrimitiveEmitter
-from verglas.operators.dtypes import Array
+from verglas.operators import dtypes
 from verglas.operators.primitives import Spec
 from verglas.state.heap import elements
 from verglas.transforms.rewriting import Pattern, sweep
 
 
 def converted(type_: Attribute) -> Attribute:
-    if isinstance(type_, lin.TensorType):
-        return upstream.tensor_type(type_.data)
-    return i64 if isinstance(type_, lin.SizeType) else type_
+    return upstream.tensor_type(type_.data) if isinstance(type_, lin.TensorType) else type_
 
 
-def as_type(builder: Any, value: SSAValue, type_: Attribute) -> Any:
-    """Through a cast, unless that would only undo one."""
-    source = value.owner
-    if isinstance(source, UnrealizedConversionCastOp) and source.operand_types == (type_,):
-        return source.operands[0]
-    if value.type == type_:
-        return value
-    cast = UnrealizedConversionCastOp.get([value], [type_])
-    builder.insert(cast)
-    return cast.outputs[0]
+class _Converter:
+    def __init__(self, function: func.FuncOp) -> None:
+        self.function, self.entry = function, Block()
+        self.emitter = PrimitiveEmitter(Builder(InsertPoint.at_end(self.entry)), UnknownLoc(), {})
+        self.values: dict[SSAValue, SSAValue] = {}
 
+    def convert(self) -> func.FuncOp:
+        function, emitter, block = self.function, self.emitter, self.function.body.block
+        scalars = lin.marked(function.arg_attrs, lin.SCALAR)
+        for old in function.args:
+            new = self.entry.insert_arg(scalars.get(old.index, converted(old.type)), old.index)
+            self.values[old] = self.from_scalar(new) if old.index in scalars else new
+        for number, (argument, axis) in lin.argument_symbols(function).items():
+            emitter.symbols[number] = emitter.extent(self.values[argument], axis)
+        self.ops(body_of(block))
+        results = [self.values[x] for x in terminator(block).operands]
+        for position, type_ in lin.marked(function.res_attrs, lin.SCALAR).items():
+            results[position] = self.to_scalar(results[position], type_)
+        emitter.emit(func.ReturnOp(*results))
+        types = self.entry.arg_types, [x.type for x in results]
+        name, visibility = function.sym_name.data, function.sym_visibility
+        return func.FuncOp(name, types, Region(self.entry), visibility)
 
-def define_global(name: str, array: Array, type_: Attribute, mutable: bool) -> ml_program.GlobalOp:
-    flag, value = UnitAttr() if mutable else None, upstream.Elements.holding(array, type_)
-    return ml_program.GlobalOp(StringAttr(name), type_, flag, value, StringAttr("private"))
+    def from_scalar(self, value: SSAValue) -> Any:
+        if value.type == f64:
+            return self.emitter.filled(Spec((), dtypes.FLOAT64), value).ssa
+        return self.emitter.emit(arith.ExtUIOp(value, i64))
 
+    def to_scalar(self, value: SSAValue, type_: Attribute) -> Any:
+        if type_ == f64:
+            return self.emitter.extract(Value(value, (), dtypes.FLOAT64))
+        return self.emitter.emit(arith.CmpiOp(value, self.emitter.constant(0), "ne"))
 
-@dataclass
-class ConvertKernelSignature(Pattern[func.FuncOp]):
-    matches = func.FuncOp
-    symbols: dict[int, SSAValue]
+    def ops(self, ops: Sequence[Operation]) -> None:
+        for op in ops:
+            self.emitter.location = op.location
+            try:
+                results = self.lin_op(op) if isinstance(op, lin.LinOp) else self.other_op(op)
+            except UnsupportedError as error:
+                if op.regions:
+                    raise
+                raise UnsupportedError(f"cannot export {op.name} at {place(op)}: {error}") from None
+            self.values.update(zip(op.results, results, strict=True))
 
-    def rewrite(self, op: func.FuncOp, rewriter: PatternRewriter) -> None:
-        self.symbols.clear()
-        if not lin.is_kernel(op):
-            return
-        block, end = op.body.block, terminator(op.body.block)
-        rewriter.insertion_point = InsertPoint.before(end)
-        end.operands = [as_type(rewriter, value, converted(value.type)) for value in end.operands]
-        rewriter.insertion_point = InsertPoint.at_start(block)
-        for old in block.args:
-            new = block.insert_arg(converted(old.type), old.index)
-            if isinstance(old.type, lin.SizeType):
-                self.symbols[old.type.symbol] = new
-            rewriter.replace_all_uses_with(old, as_type(rewriter, new, old.type))
-            block.erase_arg(old)
-        op.update_function_type()  # type: ignore[no-untyped-call]
+    def other_op(self, op: Operation) -> Sequence[SSAValue]:
+        regions = []
+        for region in op.regions:
+            regions.append(Region())
+            for old in region.blocks:
+                block = Block(arg_types=map(converted, old.arg_types))
+                self.values.update(zip(old.args, block.args, strict=True))
+                with self.emitter.inside(block):
+                    self.ops(list(old.ops))
+                regions[-1].add_block(block)
+        operands = [self.values[operand] for operand in op.operands]
+        if isinstance(op, scf.YieldOp) and isinstance(loop := op.parent_op(), scf.ForOp):
+            carried = [self.values[x] for x in loop.body.block.args[1:]]
+            operands = [*map(self.emitter.in_place_of, carried, operands)]
+        new = op.create(
+            operands=operands,
+            result_types=[*map(converted, op.result_types)],
+            properties=op.properties,
+            attributes={key: held for key, held in op.attributes.items() if key != lin.GUESS},
+            regions=regions,
+        )
+        self.emitter.location = op.location
+        self.emitter.emit(new)
+        return new.results
 
-
-@dataclass
-class ConvertLinOp(Pattern[lin.LinOp]):
-    matches = lin.LinOp
-    symbols: dict[int, SSAValue]
-    names: script.SymbolNames
-    weights: dict[Hashable, ml_program.GlobalOp] = field(default_factory=dict)
-
-    def rewrite(self, op: lin.LinOp, rewriter: PatternRewriter) -> None:
-        rewriter.insertion_point = InsertPoint.before(op)
-        try:
-            new = self.lower(op, PrimitiveEmitter(rewriter, op.location, self.symbols))
-        except UnsupportedError as error:
-            raise UnsupportedError(f"cannot export {op.name} at {place(op)}: {error}") from None
-        rewriter.replace(op, [], [as_type(rewriter, new, op.results[0].type)])
-
-    def lower(self, op: lin.LinOp, emitter: PrimitiveEmitter) -> Any:
+    def lin_op(self, op: lin.LinOp) -> Sequence[SSAValue]:
+        emitter, given = self.emitter, [self.values[operand] for operand in op.operands]
         match op:
-            case lin.BindSizeOp(result_types=[lin.SizeType() as size]):
-                self.symbols[size.symbol] = op.operands[0]
-                return op.operands[0]
+            case lin.BindSizeOp():
+                emitter.symbols[op.number] = given[0]
+                return []
             case lin.SizeOp():
-                return emitter.size(op.field("value"))
+                return [emitter.size(op.value.data)]
+            case lin.DimOp():
+                return [emitter.extent(given[0], op.plain("axis"))]
+            case lin.ItemOp():
+                return [emitter.extract(Value(given[0], (), dtypes.INT64))]
             case lin.ConstantOp():
-                return self.constant(elements(op.field("value")), emitter)
-            case lin.PrimitiveOp(result_types=[lin.TensorType() as result]):
-                operands = [
-                    Value(as_type(emitter.builder, x, converted(x.type)), *lin.spec_of(x))
-                    for x in op.operands
-                ]
-                value = emitter.apply(op.primitive, result.data, *operands)
-                return emitter.cast(value.ssa, converted(result))
-        raise UnsupportedError("it works on script values; run `script-to-globals` first")
-
-    def constant(self, array: Array, emitter: PrimitiveEmitter) -> Any:
-        spec = Spec(array.shape, array.dtype)
-        type_ = upstream.tensor_type(spec)
-        if not array.size:
-            return emitter.empty(spec).ssa
-        bits, first = array.view(f"u{array.itemsize}"), array.flat[0]
-        if (bits == bits.flat[0]).all() and not np.isnan(first):
-            return emitter.filled(spec, emitter.constant(first, array.dtype)).ssa
-        key = Dense(array).key
-        if key not in self.weights:
-            name = self.names.fresh("constant")
-            self.weights[key] = define_global(name, array, type_, mutable=False)
-        reference = SymbolRefAttr(self.weights[key].sym_name)
-        return emitter.emit(ml_program.GlobalLoadConstantOp(reference, type_))
-
-
-class CancelCasts(Pattern[UnrealizedConversionCastOp]):
-    matches = UnrealizedConversionCastOp
-
-    def rewrite(self, op: UnrealizedConversionCastOp, rewriter: PatternRewriter) -> None:
-        source = op.operands[0].owner
-        if isinstance(source, type(op)) and source.operand_types == op.result_types:
-            rewriter.replace(op, [], source.operands)
+                value = constant(emitter, elements(op.value.data)).ssa
+            case lin.UndefinedOp():
+                value = emitter.empty(lin.spec_of(op.result)).ssa
+            case lin.MatchOp():
+                value = given[0]
+            case lin.PrimitiveOp():
+                operands = [Value(self.values[x], *lin.spec_of(x)) for x in op.operands]
+                value = emitter.apply(op.primitive, lin.spec_of(op.result), *operands).ssa
+            case _:
+                raise UnsupportedError("it has no upstream form")
+        return [emitter.cast(value, converted(op.results[0].type))]
 
 
 class ExtractKnownScalar(Pattern[tensor.ExtractOp]):
@@ -151,27 +138,59 @@ class ExtractKnownScalar(Pattern[tensor.ExtractOp]):
 
 
 class RemoveUnused(Pattern[Operation]):
-    """xDSL does not know that linalg ops on tensors and constant globals have no effects."""
+    """xDSL does not know that linalg ops on tensors have no effects."""
 
     matches = Operation
 
     def rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         if op.results and not any(result.uses for result in op.results):
-            is_pure = op.dialect_name() in ("linalg", "ml_program") or is_side_effect_free(op)
-            if is_pure:
+            is_pure = op.dialect_name() in ("linalg", "ml_program", "tensor")
+            if is_pure or (op.dialect_name() != "scf" and is_side_effect_free(op)):
                 rewriter.erase(op)
+
+
+def check_state_form(state: str) -> None:
+    if state not in ("globals", "arguments"):
+        raise UsageError(f'`state` is "globals" or "arguments", not {state!r}')
 
 
 @dataclass(frozen=True)
 class LinToLinalg(ModulePass):
-    """Turns lin ops into linalg, tensor, arith and math ops. Weights become constant globals."""
+    """Turns lin ops into linalg, tensor, arith and math ops.
+
+    With `state="globals"`, the state that `script-to-lin` has made explicit moves into `ml_program`
+    globals. With `state="arguments"`, the functions stay pure.
+    """
 
     name = "lin-to-linalg"
+    state: str = "globals"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        symbols: dict[int, SSAValue] = {}
-        convert = ConvertLinOp(symbols, script.SymbolNames(op))
-        sweep(op.body, ConvertKernelSignature(symbols), convert)
-        sweep(op.body, CancelCasts(), ExtractKnownScalar())
+        check_state_form(self.state)
+        functions = [x for x in op.ops if isinstance(x, func.FuncOp) and _is_ours(x)]
+        initial = next((x for x in op.ops if _name(x) == lin.INITIAL_STATE), None)
+        stateful: dict[func.FuncOp, func.FuncOp] = {}
+        for function in functions:
+            new = _Converter(function).convert()
+            Rewriter.insert_op(new, InsertPoint.before(function))
+            function.detach()
+            if lin.marked(function.arg_attrs, lin.STATE):
+                stateful[function] = new
+        if stateful and self.state == "globals":
+            if not isinstance(initial, func.FuncOp):
+                raise UsageError(f"functions with state need an @{lin.INITIAL_STATE}")
+            keep_in_globals(op, stateful, initial)
+            Rewriter.erase_op(next(x for x in op.ops if _name(x) == lin.INITIAL_STATE))
+        sweep(op.body, ExtractKnownScalar())
         sweep(op.body, RemoveUnused(), backwards=True)
-        op.body.block.add_ops(convert.weights.values())
+
+
+def _name(op: Operation) -> str | None:
+    name = op.properties.get("sym_name")
+    return name.data if isinstance(name, StringAttr) else None
+
+
+def _is_ours(function: func.FuncOp) -> bool:
+    marks = (function.arg_attrs, lin.STATE), (function.arg_attrs, lin.SCALAR)
+    marks += ((function.res_attrs, lin.SCALAR),)  # type: ignore[assignment]
+    return lin.is_lowered(function) or any(lin.marked(*pair) for pair in marks)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce, singledispatchmethod
 from typing import Any
 
-from xdsl.dialects import tensor
+from xdsl.dialects import cf, tensor
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineExpr
@@ -39,7 +39,7 @@ _UNSIGNED = (BOOL, dtypes.UINT8)
 
 class PrimitiveEmitter(Emitter):
     def apply(self, primitive: Primitive, spec: Spec, *operands: Value) -> Value:
-        if 0 in spec.shape:
+        if 0 in spec.shape and not isinstance(primitive, p.Check):
             return self.empty(spec)
         accumulates = isinstance(primitive, p.Matmul | Sliding | p.Reduce)
         if accumulates and spec.dtype in dtypes.HALVES:
@@ -90,7 +90,11 @@ class PrimitiveEmitter(Emitter):
 
     @lower.register(p.Check)
     def _check(self, primitive: p.Check, spec: Spec, x: Value, condition: Value) -> Value:
-        return x  # none of the dialects can raise
+        if condition.shape:
+            every = p.Reduce("min", tuple(range(len(condition.shape))))
+            condition = self.apply(every, Spec((), BOOL), condition)
+        self.emit(cf.AssertOp(self.extract(condition), primitive.message))
+        return x
 
     @lower.register(p.Iota)
     def _iota(self, primitive: p.Iota, spec: Spec) -> Value:
@@ -169,21 +173,15 @@ class PrimitiveEmitter(Emitter):
         axis, parts = primitive.axis, [x for x in operands if 0 not in x.shape]
         if sizes.is_static(tuple(x.shape[axis] for x in parts)):
             return self.made(tensor.ConcatOp([x.ssa for x in parts], axis, tensor_type(spec)), spec)
-
-        def body() -> Any:
-            """IREE cannot compile every `tensor.concat` along a dynamic axis."""
-            indices, start, result = [*map(self.position, range(len(spec.shape)))], 0, None
-            for x in parts:
-                offset = self.integer("sub", indices[axis], self.size(start))
-                last = self.integer("min", offset, self.size(x.shape[axis] - 1))
-                inside = self.integer("max", last, self.constant(0))
-                item = self.extract(x, [*indices[:axis], inside, *indices[axis + 1 :]])
-                is_before = self.integer("lt", offset, self.constant(0))
-                result = item if result is None else select(self, is_before, result, item)
-                start += x.shape[axis]
-            return result
-
-        return self.mapped(spec, [], body)
+        # IREE cannot compile every `tensor.concat` along a dynamic axis.
+        result, start, rank = self.empty(spec), 0, len(spec.shape)
+        for x in parts:
+            starts = [start if other == axis else 0 for other in range(rank)]
+            result = self.sliced(
+                tensor.InsertSliceOp, [x, result], spec, starts, x.shape, [1] * rank
+            )
+            start += x.shape[axis]
+        return result
 
     @lower.register(p.Gather)
     def _gather(self, primitive: p.Gather, spec: Spec, x: Value, *indices: Value) -> Value:

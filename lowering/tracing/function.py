@@ -167,4 +167,5 @@ def _finished(name: str, calls: Calls, exits: Exits) -> Lowered:
         Boundary(
             inputs.expected, inputs.identities, inputs.parameters, exits.exits, positions, places
         ),
+        [cell.writer for cell in written if cell.place],
     )

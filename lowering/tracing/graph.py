@@ -35,6 +35,7 @@ from verglas.transforms.lin_canonicalize import Maker, unmatched
 
 OpT = TypeVar("OpT", bound=Operation)
 _PREDICATES = {"le": "sle", "lt": "slt", "eq": "eq", "ne": "ne"}
+NO_BROADCAST = "the sizes of two tensors do not broadcast"
 _USUAL = 16
 """The typical value of a symbol that nothing hints at."""
 
@@ -380,7 +381,7 @@ class Graph(Solver, Maker):
         """Equal sizes are by far the rule, and make better code, so they are the first guess."""
         equal, message = (
             Comparison("eq", first, second),
-            "the sizes of two tensors do not broadcast",
+            NO_BROADCAST,
         )
         ones = [Comparison("eq", size, 1) for size in (first, second)]
         can_stretch = self.facts.decided(any_of(*ones)) is not False

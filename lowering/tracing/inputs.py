@@ -240,7 +240,7 @@ class Inputs:
     def _size(self, place: Place, example: Array, axis: int) -> Size:
         size, key = int(example.shape[axis]), self.size_key(place, example.ndim, axis)
         # A size that is new, and equals one that varies, probably goes with it.
-        if not self.history.seen[key] and size in self._varying_sizes:
+        if self.history.spreads and not self.history.seen[key] and size in self._varying_sizes:
             self.history.count(key, None)
         if self.history.count(key, size) < 2 and (place, axis) not in self.history.declared:
             return size

@@ -161,7 +161,8 @@ class Outputs:
             case Flag():
                 return b.NewNumber(bool, self._result(unwrap(value.as_number())))
             case Symbolic():
-                return b.NewNumber(int, self._result(unwrap(value)))
+                limits = self.graph.facts.range(unwrap(value))
+                return b.NewNumber(int, self._result(unwrap(value)), limits)
             case tuple():
                 return b.NewContainer(tuple, (*range(len(value)),), (*map(self.output, value),))
             case Message():

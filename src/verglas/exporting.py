@@ -12,6 +12,7 @@ from xdsl.printer import Printer
 
 from verglas import writing
 from verglas.errors import UsageError
+from verglas.headroom import headroom
 from verglas.module import Module
 
 
@@ -20,27 +21,22 @@ def export(
     path: str | os.PathLike[str],
     inputs: Mapping[str, Any],
     dynamic: Mapping[str, Mapping[int | str, Iterable[int] | int]] | None = None,
+    state: str = "globals",
 ) -> None:
-    """Write the model and its current state as one file of upstream MLIR: linalg and ml_program.
+    """Write the model and its current state as one file of upstream MLIR, on linalg.
 
     `inputs` gives example arguments for each method to export: `{"forward": (frame, 16000)}`.
     Tensors become the function's arguments, and other values are fixed. `dynamic` names axes by
-    method and parameter: `{"forward": {"x": [0]}}`.
+    method and parameter: `{"forward": {"x": [0]}}`. With `state="arguments"` the functions are
+    pure: they take and give the state, and `initial_state` gives the first.
     """
-    from verglas.lowering.linalg.passes import export_program
+    from verglas.export_passes import export_program
 
     if not isinstance(model, Module):
         raise UsageError(f"expected a module from verglas.load, not a {type(model).__name__}")
-    dynamic = dynamic or {}
-    if not isinstance(inputs, Mapping):
-        raise UsageError('`inputs` gives arguments by method, as in {"forward": (x,)}')
-    if not isinstance(dynamic, Mapping) or not all(
-        isinstance(x, Mapping) for x in dynamic.values()
-    ):
-        raise UsageError('`dynamic` gives axes by method and argument, as in {"forward": {0: [1]}}')
-    examples = {name: x if isinstance(x, tuple | list) else (x,) for name, x in inputs.items()}
-    ir = Module.to_ir(model)
-    export_program(Context(), ir, examples, dynamic)
+    with headroom():
+        ir = Module.to_ir(model)
+        export_program(Context(), ir, inputs, dynamic or {}, state)
     with writing.output(Path(path)) as stream:
         text = writing.as_text(stream)
         Printer(text).print_op(ir)

@@ -10,7 +10,7 @@ from tests.export.compiled import Iree
 from tests.support import archive_of, difference, plain
 from verglas.dialects.literals import leaves
 
-UPSTREAM = {"builtin", "func", "linalg", "tensor", "arith", "math", "scf", "ml_program"}
+UPSTREAM = {"builtin", "func", "linalg", "tensor", "arith", "math", "scf", "cf", "ml_program"}
 
 
 def noise(*shape, seed=0):

@@ -22,23 +22,28 @@ def export(
     ] = None,
     dynamic: Annotated[
         list[str] | None,
-        typer.Option(help="A dimension that may vary: [METHOD.]ARGUMENT.AXIS. May be repeated."),
+        typer.Option(
+            help="A size or number that may vary: [METHOD.]ARGUMENT[.AXIS]. May be repeated."
+        ),
     ] = None,
     warm_up: Annotated[
         bool,
         typer.Option("--warm-up", help="Make the first call, so that the state takes its shape."),
     ] = False,
+    state: Annotated[
+        str, typer.Option(help="Where the state is kept: in 'globals', or in 'arguments'.")
+    ] = "globals",
 ) -> None:
     """Write a model and its state as upstream MLIR (linalg), given example arguments.
 
     \b
     Examples:
-      verglas export vad.jit frame.npy 16000 --warm-up -o vad.linalg.mlir
+      verglas export vad.jit frame.npy 16000 -o vad.linalg.mlir
       verglas export spotter.pt -c 'forward frame.npy' -c reset -o spotter.linalg.mlir
       verglas export classifier.pt image.npy --dynamic 0.0 -o classifier.linalg.mlir
     """
     from verglas.cli.calls import read_calls
-    from verglas.lowering.linalg.passes import parse_dynamic
+    from verglas.examples import parse_dynamic
 
     if output.exists() and output.samefile(model):
         raise verglas.UsageError(f"{output} is the model itself; name another file")
@@ -50,4 +55,4 @@ def export(
         raise verglas.UsageError("give one call for each method")
     if warm_up:
         examples[0].on(module)
-    verglas.export(module, output, inputs, parse_dynamic(dynamic or (), inputs))
+    verglas.export(module, output, inputs, parse_dynamic(dynamic or (), inputs), state)

@@ -1,0 +1,198 @@
+"""Moves explicit state into `ml_program` globals.
+
+IREE and upstream's bufferization both mishandle a loaded global that is used after a store to it,
+as in `y2 = y1; y1 = y`. So all state of a dtype lies in one global, which a function loads first and
+stores last. What changes its shape has a second one, and its sizes lie among the ints.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from xdsl.builder import Builder
+from xdsl.dialects import arith, func, ml_program
+from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr, UnitAttr, UnknownLoc, i64
+from xdsl.ir import Attribute, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from verglas.dialects import lin, script, upstream
+from verglas.dialects.literal_syntax import dtype_name
+from verglas.dialects.regions import terminator
+from verglas.errors import UsageError
+from verglas.lowering.linalg.builder import Value
+from verglas.lowering.linalg.primitives import PrimitiveEmitter
+from verglas.operators import dtypes, sizes
+from verglas.operators import primitives as p
+from verglas.operators.dtypes import INT64, Array, DType
+from verglas.operators.primitives import Spec
+from verglas.state.heap import elements
+
+
+class Pack(NamedTuple):
+    dtype: DType
+    grows: bool
+
+
+_INTS = Pack(INT64, grows=False)
+Piece = tuple[int, int | None]
+"""A variable of the state, or its size along an axis."""
+
+
+def keep_in_globals(
+    program: ModuleOp, functions: Mapping[func.FuncOp, func.FuncOp], initial: func.FuncOp
+) -> None:
+    """`functions` gives each lin function's upstream form, which loses its state."""
+    arrays = [*map(_array, terminator(initial.body.block).operands)]
+    for function in functions:
+        if len(lin.marked(function.arg_attrs, lin.STATE)) != len(arrays):
+            raise UsageError(f"@{function.sym_name.data} must take what @{lin.INITIAL_STATE} gives")
+    types = next(iter(functions)).function_type.inputs.data[-len(arrays) :]
+    shapes = [x.data.shape if isinstance(x, lin.TensorType) else () for x in types]
+    packs: dict[Pack, list[Piece]] = {_INTS: []}  # the first to be read, as it holds the sizes
+    for index, (array, shape) in enumerate(zip(arrays, shapes, strict=True)):
+        packs.setdefault(Pack(array.dtype, not sizes.is_static(shape)), []).append((index, None))
+        packs[_INTS] += [(index, axis) for axis, n in enumerate(shape) if not isinstance(n, int)]
+    names, variables = script.SymbolNames(program), {}
+    for pack, pieces in packs.items():
+        if pieces:
+            parts = [arrays[i] if a is None else np.array(arrays[i].shape[a]) for i, a in pieces]
+            name = names.fresh(f"{'growing' if pack.grows else 'state'}_{dtype_name(pack.dtype)}")
+            variables[pack] = _global(name, pack, parts)
+    for function in functions.values():
+        _Mover(function, shapes, packs, variables).move()
+    Rewriter.insert_op([*variables.values()], InsertPoint.at_start(program.body.block))
+
+
+def _array(value: SSAValue) -> Array:
+    match op := value.owner:
+        case lin.ConstantOp():
+            return np.asarray(elements(op.value.data))
+        case arith.ConstantOp() if value.type == i64:
+            return upstream.array_of(op.value)
+    raise UsageError(f"@{lin.INITIAL_STATE} must give constants")
+
+
+def _stored(dtype: DType) -> DType:
+    return dtypes.INT8 if dtype == dtypes.BOOL else dtype
+
+
+def _global(name: str, pack: Pack, parts: Sequence[Array]) -> ml_program.GlobalOp:
+    """One that grows has a spare element, so that it is never empty."""
+    flat = np.concatenate([*(x.reshape(-1) for x in parts), np.zeros(int(pack.grows), pack.dtype)])
+    flat = flat.astype(_stored(pack.dtype), copy=False)
+    type_ = upstream.tensor_type(Spec((None if pack.grows else len(flat),), flat.dtype))  # type: ignore[arg-type]
+    value = upstream.Elements.holding(flat, type_)
+    return ml_program.GlobalOp(StringAttr(name), type_, UnitAttr(), value, StringAttr("private"))
+
+
+class _Mover:
+    def __init__(
+        self,
+        function: func.FuncOp,
+        shapes: Sequence[Any],
+        packs: Mapping[Pack, Sequence[Piece]],
+        variables: Mapping[Pack, ml_program.GlobalOp],
+    ) -> None:
+        self.function, self.shapes, self.packs, self.variables = function, shapes, packs, variables
+        self.block, self.end = function.body.block, terminator(function.body.block)
+        builder = Builder(InsertPoint.before(self.block.first_op or self.end))
+        self.emitter = PrimitiveEmitter(builder, UnknownLoc(), {})
+        self.extents: dict[Piece, Any] = {}
+
+    def move(self) -> None:
+        count, emitter = len(self.shapes), self.emitter
+        olds, news = self.block.args[-count:], self.end.operands[-count:]
+        results = self.end.operands[:-count]
+        changed = {i: new for i, new in enumerate(news) if new is not olds[i]}
+        self.end.operands = [*results, *changed.values()]
+        loaded = {pack: self.load(pack, olds) for pack in self.variables}
+        emitter.builder = Builder(InsertPoint.before(self.end))
+        changed = dict(zip(changed, self.end.operands[len(results) :], strict=True))
+        # A result that is a view of a global would change with it.
+        results = [emitter.detached(x) for x in self.end.operands[: len(results)]]
+        stores = [
+            (variable, self.stored(pack, loaded[pack], changed))
+            for pack, variable in self.variables.items()
+            if any(index in changed for index, _ in self.packs[pack])
+        ]
+        for variable, value in stores:
+            operands = [emitter.cast(value.ssa, variable.type)]
+            emitter.emit(upstream.GlobalStoreOp.create(operands=operands, properties=_at(variable)))
+        self.end.operands = results
+        for old in reversed(olds):
+            self.block.erase_arg(old)
+        self.function.update_function_type()  # type: ignore[no-untyped-call]
+
+    def symbol(self, value: SSAValue) -> Any:
+        symbols = self.emitter.symbols
+        symbols[len(symbols)] = value
+        return sizes.symbol(len(symbols) - 1)
+
+    def load(self, pack: Pack, olds: Sequence[SSAValue]) -> dict[Piece | None, Value]:
+        """Each piece, flat, and under None the whole."""
+        emitter, variable, dtype = self.emitter, self.variables[pack], _stored(pack.dtype)
+        load = upstream.GlobalLoadOp.create(result_types=[variable.type], properties=_at(variable))
+        shapes = {
+            (i, axis): tuple(self.extents.get((i, a), n) for a, n in enumerate(self.shapes[i]))
+            if axis is None
+            else ()
+            for i, axis in self.packs[pack]
+        }
+        total = sum(map(math.prod, shapes.values())) + int(pack.grows)
+        whole, start = emitter.made(load, Spec((total,), dtype)), 0
+        found: dict[Piece | None, Value] = {None: whole}
+        for (index, axis), shape in shapes.items():
+            length, old = math.prod(shape), olds[index]
+            part = emitter.apply(p.Slice((start,), (length,), (1,)), Spec((length,), dtype), whole)
+            found[index, axis] = part
+            if axis is not None or old.type == i64:
+                new = emitter.extract(whole, [emitter.size(start)])
+            else:
+                value = emitter.reshape(part, shape)
+                value = value if dtype == pack.dtype else emitter.converted(value, pack.dtype)
+                new = emitter.cast(value.ssa, old.type)
+            if axis is None:
+                old.replace_all_uses_with(new)
+            else:
+                self.extents[index, axis] = self.symbol(new)
+            start += length
+        return found
+
+    def stored(
+        self, pack: Pack, loaded: Mapping[Piece | None, Value], changed: Mapping[int, SSAValue]
+    ) -> Value:
+        emitter, dtype = self.emitter, _stored(pack.dtype)
+        parts = [
+            self.flat(changed[index], index, axis, pack)
+            if index in changed
+            else loaded[index, axis]
+            for index, axis in self.packs[pack]
+        ]
+        if pack.grows:
+            parts.append(emitter.filled(Spec((1,), dtype), 0))
+        if len(parts) == 1:
+            return parts[0]
+        return emitter.apply(p.Concat(0), Spec((sum(x.shape[0] for x in parts),), dtype), *parts)
+
+    def flat(self, new: SSAValue, index: int, axis: int | None, pack: Pack) -> Value:
+        emitter = self.emitter
+        if axis is not None or new.type == i64:
+            return emitter.filled(
+                Spec((1,), INT64), new if axis is None else emitter.extent(new, axis)
+            )
+        shape = tuple(
+            n if isinstance(n, int) else self.symbol(emitter.extent(new, a))
+            for a, n in enumerate(self.shapes[index])
+        )
+        spec = Spec(shape, pack.dtype)
+        value = Value(emitter.cast(new, upstream.tensor_type(spec)), *spec)
+        if pack.dtype != _stored(pack.dtype):
+            value = emitter.converted(value, _stored(pack.dtype))
+        return emitter.reshape(value, [math.prod(shape)])
+
+
+def _at(variable: ml_program.GlobalOp) -> dict[str, Attribute]:
+    return {"global": SymbolRefAttr(variable.sym_name)}

@@ -1,0 +1,155 @@
+"""What each exit of a lowered function returns, and the state that it leaves."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import arith
+from xdsl.ir import SSAValue
+
+from verglas.dialects import lin
+from verglas.dialects.literals import Dense, External, Ref, View
+from verglas.dialects.regions import terminator
+from verglas.lowering import boundary as b
+from verglas.lowering.boundary import Exit, Lowered, Output
+from verglas.lowering.methods.examples import Example
+from verglas.lowering.methods.states import (
+    Computed,
+    Node,
+    Number,
+    State,
+    Tensor,
+    leaf_of,
+    mapped,
+    zeros_with,
+)
+from verglas.state.heap import elements
+
+
+@dataclass(eq=False)
+class Ending:
+    returned: list[Node]
+    state: State
+    is_open: bool
+    """Whether the state has got a list whose length only the run time knows."""
+
+
+def ending_of(lowered: Lowered, way_out: Exit, before: State) -> Ending:
+    """`before` holds the arguments too."""
+    return _Reader(lowered, way_out, before.copy()).ending()
+
+
+class _Reader:
+    def __init__(self, lowered: Lowered, way_out: Exit, state: State) -> None:
+        self.boundary, self.way_out, self.state = lowered.boundary, way_out, state
+        self.results = terminator(lowered.function.body.block).operands
+        self.found = dict(state.nodes())
+        self.example = Example(lowered, self.found, with_state=True)
+        self.made: dict[Output, Node] = {}
+        self.stacks: list[Node] = []
+
+    def ending(self) -> Ending:
+        way_out, written = self.way_out, self.boundary.written
+        for position, place in enumerate(written, len(self.results) - len(written)):
+            self.found[place].source = Computed(position)
+        returned = [*map(self.node, way_out.returned)]
+        assigned = {slot: self.node(output) for slot, output in way_out.assigned.items()}
+        refilled = {place: self.node(output) for place, output in way_out.refilled.items()}
+        for place, contents in refilled.items():
+            container = self.found[place]
+            container.clear()
+            if isinstance(container, dict):
+                container.update(contents)
+            else:
+                container += [contents] if contents in self.stacks else contents
+        roots = (self.state.roots | assigned).items()
+        after = State({root: node for root, node in roots if not isinstance(root, b.Argument)})
+        is_open = any(leaf in self.stacks for leaf in after.leaves().values())
+        return Ending(returned, after.with_overlaps_noted(), is_open)
+
+    def value(self, result: b.Result) -> SSAValue:
+        return self.results[self.boundary.results[result]]
+
+    def node(self, output: Output) -> Node:
+        if output not in self.made:
+            self.made[output] = self._node(output)
+        return self.made[output]
+
+    def _node(self, output: Output) -> Node:
+        match output:
+            case b.Given(place):
+                node = self.found[place]
+                return replace(node) if isinstance(node, Number) else node
+            case b.Fixed(literal):
+                return mapped(literal, self.literal, {})
+            case b.NewNumber(kind, result):
+                example = self.example.likely(self.value(result)) if kind is int else 1
+                source = Computed(self.boundary.results[result])
+                return Number(kind(example), True, output.limits.low < 0, source)
+            case b.NewContainer(kind, keys, items):
+                nodes = [*map(self.node, items)]
+                return dict(zip(keys, nodes, strict=True)) if kind is dict else kind(nodes)
+            case b.Unstacked(stack, holds_numbers):
+                return self.rows(self.node(stack), holds_numbers)
+            case b.NewTensor(result):
+                return self.tensor(result)
+        held = self.way_out.values.get(output)
+        source = None if held is None else Computed(self.boundary.results[held])
+        if isinstance(output, b.NewView):
+            return self.view(output, source)
+        options = [self.node(x) for x in (output.otherwise, *output.options.values())]
+        joined: Tensor = replace(options[0], source=source)
+        for option in options[1:]:
+            joined.widen(option)
+            joined.memory |= option.memory
+        return joined
+
+    def literal(self, value: Any) -> Node:
+        if isinstance(value, Ref | View):
+            return self.found.get(b.Named(value), value)
+        return leaf_of(elements(value) if isinstance(value, Dense | External) else value)
+
+    def tensor(self, result: b.Result) -> Tensor:
+        shape, dtype = lin.spec_of(self.value(result))
+        axes = frozenset(axis for axis, size in enumerate(shape) if not isinstance(size, int))
+        example = np.zeros([self.extent(size) for size in shape], dtype)
+        return Tensor(example, axes, source=Computed(self.boundary.results[result]))
+
+    def extent(self, size: Any) -> int:
+        """One that varies is at least 2, as a smaller one would hide the layout."""
+        return size if isinstance(size, int) else max(self.example.likely(size), 2)
+
+    def count(self, count: b.Count) -> int | SSAValue:
+        if isinstance(count, int):
+            return count
+        value = self.value(count)
+        return self.example.number(value) if isinstance(value.owner, arith.ConstantOp) else value
+
+    def view(self, output: b.NewView, source: Computed | None) -> Tensor:
+        shape, steps = [*map(self.count, output.shape)], [*map(self.count, output.strides)]
+        strides = [self.example.likely(step) * output.dtype.itemsize for step in steps]
+        example = zeros_with(map(self.extent, shape), strides, output.dtype)
+        axes = frozenset(axis for axis, size in enumerate(shape) if not isinstance(size, int))
+        memory, is_irregular = self.node(output.base).memory, not example.flags.c_contiguous
+        strides_vary = not all(isinstance(step, int) for step in steps)
+        return Tensor(example, axes, memory, is_irregular, strides_vary, source)
+
+    def rows(self, stack: Tensor, holds_numbers: bool) -> Node:
+        """A list of fixed length is taken apart. Any other stays one tensor."""
+        if 0 in stack.axes:
+            self.stacks.append(stack)
+            return stack
+        axes, rows = frozenset(axis - 1 for axis in stack.axes), list[Node]()
+        for row in range(len(stack.example)):
+            source = (
+                Computed(stack.source.position, row) if type(stack.source) is Computed else None
+            )
+            example = stack.example[row, ...]
+            rows.append(
+                Number(example.item(), True, True, source)
+                if holds_numbers
+                else Tensor(example, axes, is_irregular=stack.is_irregular, source=source)
+            )
+        return rows

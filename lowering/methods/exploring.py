@@ -1,0 +1,175 @@
+"""Lowers each method for each structure of the state, until no call leads to a new one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+
+from verglas.dialects import script
+from verglas.dialects.literals import axis_order, from_memory
+from verglas.lowering.boundary import Argument, Lowered, Place
+from verglas.lowering.history import Axis, History
+from verglas.lowering.methods.endings import Ending, ending_of
+from verglas.lowering.methods.states import (
+    Leaf,
+    Number,
+    State,
+    Tensor,
+    leaf_of,
+    mapped,
+    name_of,
+    varying,
+)
+from verglas.lowering.refusal import Refusal, WouldRaise
+from verglas.lowering.tracing import lower
+from verglas.state.heap import Heap
+
+MOST_STRUCTURES = 64
+
+
+@dataclass(eq=False)
+class Method:
+    name: str
+    function: func.FuncOp
+    examples: Sequence[Any]
+    dynamic: set[tuple[Place, Axis]]
+    parameters: Sequence[str]
+    """Their names."""
+
+
+class MethodRefusal(Exception):
+    def __init__(self, method: Method, refusal: Refusal) -> None:
+        self.method, self.refusal = method, refusal
+
+
+@dataclass(eq=False)
+class Case:
+    """A method for one structure."""
+
+    lowered: Lowered
+    before: State
+    """With the arguments."""
+    endings: list[tuple[Ending, Structure]]
+    """For each exit, with the structure that it leads to."""
+
+
+@dataclass(eq=False)
+class Structure:
+    number: int
+    state: State
+    cases: dict[Method, Case | WouldRaise] = field(default_factory=dict)
+
+
+def arguments_of(method: Method, with_layouts: bool) -> State:
+    """No two share memory, and no dynamic size is one of the special values 0 and 1."""
+    nodes = {Argument(i): mapped(x, leaf_of, _Forgetful()) for i, x in enumerate(method.examples)}
+    state = State({**nodes})
+    leaves = state.leaves()
+    for place, axis in method.dynamic:
+        if isinstance(leaf := leaves[place], Number):
+            leaf.varies, leaf.is_signed = True, type(leaf.example) is int
+        elif axis is not None:
+            leaf.axes |= {axis}
+    tensors = [leaf for leaf in leaves.values() if isinstance(leaf, Tensor)]
+    taken = {x.example.shape[axis] for x in tensors for axis in x.axes}
+    spare = next(size for size in count(2) if size not in taken)
+    for x in tensors:
+        array, sizes = x.example, enumerate(x.example.shape)
+        shape = tuple(spare if axis in x.axes and size < 2 else size for axis, size in sizes)
+        order = axis_order(array) if with_layouts else tuple(range(array.ndim))
+        if shape != array.shape or not with_layouts:
+            x.example = from_memory(np.zeros(math.prod(shape), array.dtype), shape, order)
+            x.is_irregular = False
+    return state
+
+
+class _Forgetful(dict[int, Any]):
+    """So that an array which is given twice makes two leaves."""
+
+    def __contains__(self, key: object) -> bool:
+        return False
+
+
+class Explorer:
+    """`with_layouts` tells structures apart by how their tensors lie in memory."""
+
+    def __init__(
+        self,
+        program: ModuleOp,
+        heap: Heap,
+        methods: Sequence[Method],
+        by_value: bool,
+        with_layouts: bool,
+    ) -> None:
+        self.heap, self.methods = heap, methods
+        self.by_value, self.with_layouts = by_value, with_layouts
+        self.root = root.symbol if (root := script.find_root(program)) else None
+        self.arguments = {method: arguments_of(method, not by_value) for method in methods}
+        self.initial = State.of(program, heap)
+        self.structures: dict[Hashable, Structure] = {}
+        self.pending: dict[tuple[Structure, Method], None] = {}
+        self.reach(self.initial)
+
+    def explore(self) -> list[Structure]:
+        """The first is that of the state as it is. Raises `MethodRefusal`."""
+        while self.pending:
+            structure, method = key = next(iter(self.pending))
+            del self.pending[key]
+            try:
+                structure.cases[method] = self.case(structure, method)
+            except WouldRaise as failure:
+                structure.cases[method] = failure
+            except Refusal as refusal:
+                raise MethodRefusal(method, refusal) from None
+        for method in self.methods:
+            cases = [structure.cases[method] for structure in self.structures.values()]
+            if isinstance(cases[0], WouldRaise) and not any(isinstance(x, Case) for x in cases):
+                raise MethodRefusal(method, cases[0])
+        return list(self.structures.values())
+
+    def case(self, structure: Structure, method: Method) -> Case:
+        arguments = self.arguments[method]
+        before = State(arguments.roots | structure.state.roots).copy()
+        history = History(set(varying(before.nodes())), spreads=False)
+        for place, node in before.nodes():
+            if isinstance(node, Tensor) and node.strides_vary:
+                history.count((place, "strides"), None)
+        heap = structure.state.heap_like(self.heap, self.with_layouts)
+        given = mapped([*arguments.roots.values()], _example, {})
+        lowered = lower(method.function, given, heap, history, self.by_value)
+        endings = [ending_of(lowered, way_out, before) for way_out in lowered.boundary.exits]
+        if any(ending.is_open for ending in endings):
+            raise Refusal("it leaves a list in the state whose length only the run time knows")
+        return Case(lowered, before, [(x, self.reach(x.state)) for x in endings])
+
+    def reach(self, state: State) -> Structure:
+        key = state.structure(self.with_layouts)
+        if key not in self.structures:
+            if len(self.structures) >= MOST_STRUCTURES:
+                raise Refusal(f"the state {self.restless()!r} takes ever new forms")
+            self.structures[key] = Structure(len(self.structures), state.copy())
+        elif not self.structures[key].state.widen(state):
+            return self.structures[key]
+        self.pending |= {(self.structures[key], method): None for method in self.methods}
+        return self.structures[key]
+
+    def restless(self) -> str:
+        """The place that has had the most forms."""
+        forms: dict[Place, set[Hashable]] = {}
+        for structure in self.structures.values():
+            for place, form in structure.state.structure(self.with_layouts):
+                forms.setdefault(place, set()).add(form)
+        return name_of(max(forms, key=lambda place: len(forms[place])), self.root)
+
+
+def _example(node: Any) -> Any:
+    if isinstance(node, Tensor):
+        return node.example.view()
+    return node.example if isinstance(node, Leaf) else node
