@@ -33,6 +33,7 @@ from verglas.operators import types
 from verglas.transforms import PASSES
 
 LIT_TESTS = Path(__file__).parents[1] / "lit_tests"
+LOWER = 'script-freeze,script-to-lin{inputs="[dense<f32[40] = 0.0>]"}'
 GENERIC_PASSES = "cse,licm,canonicalize,dce"
 STAGES = (
     "",
@@ -146,9 +147,8 @@ def test_weights_survive_a_pipe_through_stock_xdsl_opt(archive):
 
 
 def test_generic_passes_keep_a_lowered_function_right(archive):
-    lower = 'script-lower{inputs="[dense<f32[40] = 0.0>]"}'
-    text = verglas_opt(archive, "-p", f"{lower},{GENERIC_PASSES}", "--print-op-generic")
-    assert "lin.store" in text and "aten." not in text.replace("written by aten.", "")
+    text = verglas_opt(archive, "-p", f"{LOWER},{GENERIC_PASSES},lin-to-linalg", "--print-op-generic")
+    assert "linalg.matmul" in text and "aten." not in text
     assert_runs_like(archive, text)
 
 
@@ -173,8 +173,7 @@ def test_elided_weights_can_be_transformed_but_not_run(archive, tmp_path):
 
 
 def test_a_kernel_op_names_the_calls_that_led_to_it(archive):
-    lower = 'script-lower{inputs="[dense<f32[40] = 0.0>]"}'
-    ir = parse(verglas_opt(archive, "-p", lower, "--print-debuginfo"))
+    ir = parse(verglas_opt(archive, "-p", LOWER, "--print-debuginfo"))
     [product] = (op for op in ir.walk() if op.name == "lin.matmul")
     caller, callee = frames(product.location)
     assert "forward(x" in caller and "torch.linear(input, weight, bias)" in callee

@@ -1,11 +1,11 @@
 // DEFINE: %{inputs} = {inputs="{\"forward\" = [dense<f32[2] = 0.0>], \"reset\" = []}"}
-// RUN: verglas-opt %s -p 'script-freeze,script-to-globals%{inputs}' -o %t.lin.mlir
+// RUN: verglas-opt %s -p 'script-freeze,script-to-lin%{inputs}' -o %t.lin.mlir
 // RUN: filecheck %s --check-prefix LIN < %t.lin.mlir
 // RUN: verglas-opt %t.lin.mlir -p lin-to-linalg --print-op-generic | verglas-opt | filecheck %s
 // RUN: verglas-opt %s -p 'script-export%{inputs}' | filecheck %s
+// RUN: verglas-opt %t.lin.mlir -p 'lin-to-linalg{state="arguments"}' | xdsl-opt | filecheck %s --check-prefix PURE
 
 // DEFINE: %{calls} = -c 'forward [1.0,2.0]' -c 'forward [3.0,4.0]' -c 'forward [5.0,6.0]' -c reset -c 'forward [1.0,1.0]'
-// RUN: verglas run %t.lin.mlir %{calls} | filecheck %s --check-prefix RESULT
 // RUN: verglas export %s -c 'forward [0.0,0.0]' -c reset -o %t.cli.mlir
 // RUN: verglas run %t.cli.mlir %{calls} | filecheck %s --check-prefix RESULT
 
@@ -28,22 +28,28 @@ script.object root @self : @Ring {
   script.slot "calls" = 0
 }
 
-// LIN-LABEL: func.func @forward(%{{\w+}}: tensor<2xf32>) -> tensor<2xf32>
+// LIN-LABEL: func.func @forward(
+// LIN-SAME:    i64 {lin.state = "calls"}, %{{\w+}}: !lin.tensor<f32[2, 2]> {lin.state = "rows"})
 // LIN:         lin.bind_size
 // LIN:         lin.update_slice({{.*}}starts = [n1, 0]
 // LIN:         scf.if
 // LIN:           lin.elementwise({{.*}}function = "neg")
 
-// CHECK:       ml_program.global private mutable @rows(dense<0.0> : tensor<2x2xf32>)
-// CHECK-NEXT:  ml_program.global private mutable @calls(0 : i64) : i64
+// PURE-NOT:  ml_program
+// PURE:      func.func @forward(%{{\w+}}: tensor<2xf32>, %{{\w+}}: i64, %{{\w+}}: tensor<2x2xf32>) -> (tensor<2xf32>, i64, tensor<2x2xf32>)
+// PURE:      func.func @initial_state() -> (i64, tensor<2x2xf32>)
+
+// CHECK:       ml_program.global private mutable @state_i64(dense<0> : tensor<1xi64>)
+// CHECK-NEXT:  ml_program.global private mutable @state_f32(dense<0.0> : tensor<4xf32>)
 // CHECK-NEXT:  func.func @forward(%{{\w+}}: tensor<2xf32>) -> tensor<2xf32>
-// CHECK-NEXT:    [[OLD:%\w+]] = "ml_program.global_load"() <{global = @rows}>
-// CHECK:         [[NEW:%\w+]] = tensor.insert_slice %{{\w+}} into [[OLD]][%{{\w+}}, 0] [1, 2] [1, 1]
+// CHECK:         "ml_program.global_load"() <{global = @state_f32}>
+// CHECK:         tensor.insert_slice %{{\w+}} into %{{\w+}}[%{{\w+}}, 0] [1, 2] [1, 1]
 // CHECK:         iterator_types = ["parallel", "reduction"]
 // CHECK:         scf.if
 // CHECK:           arith.negf
-// CHECK:         "ml_program.global_store"([[NEW]]) <{global = @rows}>
-// CHECK:         "ml_program.global_store"(%{{\w+}}) <{global = @calls}> : (i64) -> ()
+// CHECK:         "ml_program.global_store"(%{{\w+}}) <{global = @state_i64}>
+// CHECK-NEXT:    "ml_program.global_store"(%{{\w+}}) <{global = @state_f32}>
+// CHECK-NEXT:    func.return
 func.func @Ring.forward(%self: !script.object<@Ring>, %x: !T) -> !T {
   %zero = script.constant 0 : i64
   %one = script.constant 1 : i64

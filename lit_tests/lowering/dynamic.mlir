@@ -1,72 +1,64 @@
-// RUN: verglas-opt %s --split-input-file -p 'aten-to-lin{inputs="[dense<f32[5, 2] = 0.0>, 3]" dynamic="0.0","1"}' | filecheck %s
+// DEFINE: %{x} = dense<f32[5, 2] = 0.0>
+// DEFINE: %{inputs} = \"flat\" = [%{x}], \"head\" = [%{x}, 3], \"long\" = [%{x}], \"scale\" = [%{x}, 0.5, true]
+// RUN: verglas-opt %s -p 'script-to-lin{inputs="{%{inputs}}" dynamic="0.0","head.0.0","head.1","long.x.0","scale.0.0","scale.1","scale.2"}' -o %t.lin.mlir
+// RUN: verglas-opt %t.lin.mlir | filecheck %s
+// RUN: verglas-opt %t.lin.mlir -p lin-to-linalg -o %t.linalg.mlir
+
+// DEFINE: %{calls} = -c 'flat [[1.,2.]]' -c 'head [[1.,2.],[3.,4.]] -1' -c 'head [[1.,2.]] 0' -c 'long [[1.,2.]]' -c 'long [[1.,2.],[3.,4.]]'
+// RUN: verglas run %t.lin.mlir %{calls} | filecheck %s --check-prefix RESULT
+// RUN: verglas run %t.linalg.mlir %{calls} -c 'scale [[1.,2.]] 3.0 false' | filecheck %s --check-prefixes RESULT,SCALAR
 
 !T = !script.tensor
 
-// Sizes are polynomials in the symbols, inside the kernel and out.
-// CHECK-LABEL: func.func @forward(
-// CHECK-NEXT:    [[ROWS:%\w+]] = lin.dim(%0, axis = 0)
-// CHECK-NEXT:    lin.bind_size([[ROWS]], least = 2) : !lin.size<n0 like 5>
-// CHECK-NEXT:    lin.import(%0) : !lin.tensor<f32[n0, 2]>
+// Sizes are polynomials in the symbols.
+// CHECK-LABEL: func.func @flat(%{{\w+}}: !lin.tensor<f32[n0, 2]>) -> (!lin.tensor<f32[2 * n0]>, i64)
 // CHECK:         lin.size(value = 2 * n0)
-// CHECK-LABEL: func.func private @forward.kernel(
-// CHECK-NEXT:    lin.reshape(%1, shape = [2 * n0])
-func.func @forward(%x: !T, %n: i64) -> (!T, i64) {
+// RESULT: (float32[2] [-1., -2.], 2)
+func.func @flat(%x: !T) -> (!T, i64) {
   %flat = aten.flatten(%x) : !T
-  %y = aten.exp(%flat) : !T
+  %y = aten.neg(%flat) : !T
   %count = aten.numel(%y) : i64
   return %y, %count : !T, i64
 }
 
-// -----
-
-!T = !script.tensor
-
-// An int argument is a size too. That the slice is not clamped becomes a guard.
-// CHECK-LABEL: func.func @forward(
-// CHECK:         lin.bind_size(%1, least = 0) : !lin.size<n1 like 3>
-// CHECK:         lin.require(non_negative = n0 - {{.*}}n1
-// CHECK-LABEL: func.func private @forward.kernel(
-// CHECK-NEXT:    lin.slice(%2, starts = [0, 0], sizes = [n1, 2], steps = [1, 1])
-func.func @forward(%x: !T, %n: i64) -> !T {
+// A size that is no polynomial, such as that of a clamped slice, is a symbol of its own.
+// CHECK-LABEL: func.func @head(%{{\w+}}: !lin.tensor<f32[n0, 2]>, %{{\w+}}: i64)
+// CHECK-NOT:     scf.if
+// CHECK:         arith.minsi
+// CHECK:         lin.slice
+// RESULT-NEXT: float32[1, 2] {{\[\[}}1., 2.]]
+// RESULT-NEXT: float32[0, 2] []
+func.func @head(%x: !T, %n: i64) -> !T {
   %zero = script.constant 0 : i64
   %head = aten.slice(%x, %zero, %zero, %n) : !T
-  %y = aten.exp(%head) : !T
-  return %y : !T
+  return %head : !T
 }
 
-// -----
-
-!T = !script.tensor
-
-// A branch on a size is taken, for every size that goes the same way.
-// CHECK-LABEL: func.func @forward(
-// CHECK:         lin.require(non_negative = n0 - 4)
-// CHECK-LABEL: func.func private @forward.kernel(
-// CHECK-NEXT:    lin.elementwise(%1, function = "exp") : !lin.tensor<f32[n0, 2]>
-// CHECK-NEXT:    func.return
-func.func @forward(%x: !T, %n: i64) -> !T {
-  %four = script.constant 4 : i64
+// A branch on a size keeps both arms.
+// CHECK-LABEL: func.func @long(
+// CHECK:         scf.if
+// RESULT-NEXT: float32[1, 2] {{\[\[}}1., 2.]]
+// RESULT-NEXT: float32[2, 2] {{\[\[}}-1., -2.], [-3., -4.]]
+func.func @long(%x: !T) -> !T {
+  %two = script.constant 2 : i64
   %rows = aten.len(%x) : i64
-  %long = aten.ge(%rows, %four) : i1
+  %long = aten.ge(%rows, %two) : i1
   %y = scf.if %long -> (!T) {
-    %a = aten.exp(%x) : !T
+    %a = aten.neg(%x) : !T
     scf.yield %a : !T
   } else {
-    %b = aten.sin(%x) : !T
-    scf.yield %b : !T
+    scf.yield %x : !T
   }
   return %y : !T
 }
 
-// -----
-
-!T = !script.tensor
-
-// A changing scalar operand enters as a 0-d tensor.
-// CHECK-LABEL: func.func @forward(
-// CHECK-NOT:     lin.guard
-// CHECK:         lin.import(%1) : !lin.tensor<i64[]>
-func.func @forward(%x: !T, %n: i64) -> !T {
-  %y = aten.mul(%x, %n) : !T
-  return %y : !T
+// A float is a 0-d tensor and a bool is an i64, until `lin-to-linalg` makes scalars of them.
+// CHECK-LABEL: func.func @scale(
+// CHECK-SAME:    !lin.tensor<f64[]> {lin.scalar = f64}, %{{\w+}}: i64 {lin.scalar = i1})
+// SCALAR-NEXT: (float32[1, 2] {{\[\[}}3., 6.]], 9.0, True)
+func.func @scale(%x: !T, %by: f64, %flag: i1) -> (!T, f64, i1) {
+  %y = aten.mul(%x, %by) : !T
+  %square = aten.mul(%by, %by) : f64
+  %opposite = aten.__not__(%flag) : i1
+  return %y, %square, %opposite : !T, f64, i1
 }

@@ -1,9 +1,9 @@
-// RUN: verglas-opt %s --split-input-file -p 'aten-to-lin{inputs="[dense<f32[1, 2, 4] = 0.0>]"}' | filecheck %s
+// RUN: verglas-opt %s --split-input-file -p 'script-to-lin{inputs="[dense<f32[1, 2, 4] = 0.0>]"}' | filecheck %s
 
 // Conversion, and the promotion of true division.
-// CHECK-LABEL: func.func private @forward.kernel(
-// CHECK-NEXT:    lin.cast(%0, dtype = i64)
-// CHECK-NEXT:    lin.cast(%1, dtype = f32)
+// CHECK-LABEL: func.func @forward(
+// CHECK:         lin.cast(%0, dtype = i64)
+// CHECK-NEXT:    lin.cast({{.*}}, dtype = f32)
 // CHECK:         lin.elementwise({{.*}}, function = "div") : !lin.tensor<f32[1, 2, 4]>
 func.func @forward(%x: !script.tensor) -> !script.tensor {
   %one = script.constant 1 : i64
@@ -16,7 +16,7 @@ func.func @forward(%x: !script.tensor) -> !script.tensor {
 // -----
 
 // Activations.
-// CHECK-LABEL: func.func private @forward.kernel(
+// CHECK-LABEL: func.func @forward(
 // CHECK:         lin.elementwise({{.*}}, function = "exp")
 // CHECK:         lin.elementwise({{.*}}, function = "div")
 func.func @forward(%x: !script.tensor) -> !script.tensor {
@@ -27,9 +27,9 @@ func.func @forward(%x: !script.tensor) -> !script.tensor {
 // -----
 
 // Reductions.
-// CHECK-LABEL: func.func private @forward.kernel(
-// CHECK-NEXT:    lin.reduce(%0, kind = "sum", axes = [0, 1, 2]) : !lin.tensor<f32[]>
-// CHECK-NEXT:    lin.constant(value = dense<f32[] = [8.0]>)
+// CHECK-LABEL: func.func @forward(
+// CHECK:         lin.constant(value = dense<f32[] = [8.0]>)
+// CHECK:         lin.reduce(%0, kind = "sum", axes = [0, 1, 2]) : !lin.tensor<f32[]>
 // CHECK:         lin.elementwise({{.*}}, function = "div")
 func.func @forward(%x: !script.tensor) -> !script.tensor {
   %y = aten.mean(%x) : !script.tensor
@@ -39,8 +39,8 @@ func.func @forward(%x: !script.tensor) -> !script.tensor {
 // -----
 
 // Softmax subtracts the maximum first.
-// CHECK-LABEL: func.func private @forward.kernel(
-// CHECK-NEXT:    lin.reduce(%0, kind = "max", axes = [1])
+// CHECK-LABEL: func.func @forward(
+// CHECK:         lin.reduce(%0, kind = "max", axes = [1])
 // CHECK:         lin.elementwise({{.*}}, function = "sub")
 // CHECK:         lin.elementwise({{.*}}, function = "exp")
 // CHECK:         lin.reduce({{.*}}, kind = "sum", axes = [1])
@@ -53,7 +53,7 @@ func.func @forward(%x: !script.tensor) -> !script.tensor {
 // -----
 
 // Scans accumulate in doubles, as torch's do.
-// CHECK-LABEL: func.func private @forward.kernel(
+// CHECK-LABEL: func.func @forward(
 // CHECK:         lin.scan({{.*}}, kind = "sum", axis = 1) : !lin.tensor<f64[1, 2, 4]>
 // CHECK-NEXT:    lin.cast({{.*}}, dtype = f32)
 func.func @forward(%x: !script.tensor) -> !script.tensor {
@@ -65,8 +65,8 @@ func.func @forward(%x: !script.tensor) -> !script.tensor {
 // -----
 
 // Sorting.
-// CHECK-LABEL: func.func private @forward.kernel(
-// CHECK-NEXT:    [[ORDER:%\w+]] = lin.argsort(%0, axis = 2)
+// CHECK-LABEL: func.func @forward(
+// CHECK:         [[ORDER:%\w+]] = lin.argsort(%0, axis = 2)
 // CHECK:         lin.gather(%0, {{.*}}, [[ORDER]])
 func.func @forward(%x: !script.tensor) -> !script.tensor {
   %y, %i = aten.sort(%x) : !script.tensor, !script.tensor
@@ -76,7 +76,7 @@ func.func @forward(%x: !script.tensor) -> !script.tensor {
 // -----
 
 // Linear layers: the weight is transposed at compile time.
-// CHECK-LABEL: func.func private @forward.kernel(
+// CHECK-LABEL: func.func @forward(
 // CHECK:         lin.constant(value = dense<f32[4, 3] order [1, 0] =
 // CHECK-NEXT:    lin.matmul
 func.func @forward(%x: !script.tensor) -> !script.tensor {
@@ -88,7 +88,7 @@ func.func @forward(%x: !script.tensor) -> !script.tensor {
 // -----
 
 // Convolution.
-// CHECK-LABEL: func.func private @forward.kernel(
+// CHECK-LABEL: func.func @forward(
 // CHECK:         lin.convolution(%0, {{.*}}, groups = 1) : !lin.tensor<f32[1, 3, 3]>
 func.func @forward(%x: !script.tensor) -> !script.tensor {
   %w = script.constant dense<f32[3, 2, 2] = 1.0> : !script.tensor
@@ -99,8 +99,8 @@ func.func @forward(%x: !script.tensor) -> !script.tensor {
 // -----
 
 // Pooling.
-// CHECK-LABEL: func.func private @forward.kernel(
-// CHECK-NEXT:    lin.window_reduce(%0, stride = [2], {{.*}}, kind = "max", window = [2]) : !lin.tensor<f32[1, 2, 2]>
+// CHECK-LABEL: func.func @forward(
+// CHECK:         lin.window_reduce(%0, stride = [2], {{.*}}, kind = "max", window = [2]) : !lin.tensor<f32[1, 2, 2]>
 func.func @forward(%x: !script.tensor) -> !script.tensor {
   %w = script.constant [2] : !script.list<int>
   %y = aten.max_pool1d(%x, %w) : !script.tensor
@@ -110,7 +110,7 @@ func.func @forward(%x: !script.tensor) -> !script.tensor {
 // -----
 
 // Padding.
-// CHECK-LABEL: func.func private @forward.kernel(
+// CHECK-LABEL: func.func @forward(
 // CHECK:         lin.pad(%0, {{.*}}, low = [0, 0, 1], high = [0, 0, 2])
 func.func @forward(%x: !script.tensor) -> !script.tensor {
   %w = script.constant [1, 2] : !script.list<int>
@@ -121,7 +121,7 @@ func.func @forward(%x: !script.tensor) -> !script.tensor {
 // -----
 
 // Norms: the variance is that of the centred values.
-// CHECK-LABEL: func.func private @forward.kernel(
+// CHECK-LABEL: func.func @forward(
 // CHECK:         [[CENTRED:%\w+]] = lin.elementwise(%0, {{.*}}, function = "sub")
 // CHECK-NEXT:    lin.elementwise([[CENTRED]], [[CENTRED]], function = "mul")
 // CHECK:         lin.elementwise({{.*}}, function = "sqrt")
@@ -134,7 +134,7 @@ func.func @forward(%x: !script.tensor) -> !script.tensor {
 // -----
 
 // Attention.
-// CHECK-LABEL: func.func private @forward.kernel(
+// CHECK-LABEL: func.func @forward(
 // CHECK:         lin.matmul({{.*}}) : !lin.tensor<f32[1, 2, 2]>
 // CHECK:         lin.elementwise({{.*}}, function = "exp")
 // CHECK:         lin.matmul({{.*}}) : !lin.tensor<f32[1, 2, 4]>
@@ -146,7 +146,7 @@ func.func @forward(%x: !script.tensor) -> !script.tensor {
 // -----
 
 // Indexing.
-// CHECK-LABEL: func.func private @forward.kernel(
+// CHECK-LABEL: func.func @forward(
 // CHECK:         lin.gather({{.*}}) : !lin.tensor<f32[1, 1, 4]>
 func.func @forward(%x: !script.tensor) -> !script.tensor {
   %one = script.constant 1 : i64
@@ -158,7 +158,7 @@ func.func @forward(%x: !script.tensor) -> !script.tensor {
 // -----
 
 // Scattering.
-// CHECK-LABEL: func.func private @forward.kernel(
+// CHECK-LABEL: func.func @forward(
 // CHECK:         lin.scatter({{.*}}, combine = "sum")
 func.func @forward(%x: !script.tensor) -> !script.tensor {
   %one = script.constant 1 : i64
@@ -170,8 +170,8 @@ func.func @forward(%x: !script.tensor) -> !script.tensor {
 // -----
 
 // Creation from constants is folded.
-// CHECK-LABEL: func.func private @forward.kernel(
-// CHECK-NEXT:    lin.constant(value = dense<f32[4] = [0.0, 1.0, 2.0, 3.0]>)
+// CHECK-LABEL: func.func @forward(
+// CHECK:         lin.constant(value = dense<f32[4] = [0.0, 1.0, 2.0, 3.0]>)
 // CHECK:         lin.elementwise({{.*}}, function = "add")
 func.func @forward(%x: !script.tensor) -> !script.tensor {
   %four = script.constant 4 : i64
@@ -183,7 +183,7 @@ func.func @forward(%x: !script.tensor) -> !script.tensor {
 // -----
 
 // Losses.
-// CHECK-LABEL: func.func private @forward.kernel(
+// CHECK-LABEL: func.func @forward(
 // CHECK:         lin.elementwise({{.*}}, function = "sub")
 // CHECK:         lin.elementwise({{.*}}, function = "mul")
 // CHECK:         lin.reduce({{.*}}, kind = "sum", axes = [0, 1, 2])

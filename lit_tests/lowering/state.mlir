@@ -1,53 +1,55 @@
-// RUN: verglas-opt %s -p 'script-lower{inputs="[dense<f32[2] = 0.0>, false]"}' | filecheck %s
+// State that changes its structure, and then grows. `export/state.mlir` has a ring buffer.
+// RUN: verglas-opt %s -p 'script-freeze,script-to-lin{inputs="[dense<f32[1] = 0.0>]"}' -o %t.lin.mlir
+// RUN: verglas-opt %t.lin.mlir | filecheck %s
+// RUN: verglas-opt %t.lin.mlir -t lin-to-llvm | filecheck %s --check-prefix LLVM
+
+// RUN: verglas run %t.lin.mlir -c initial_state -c 'forward [5.] 1 [3.,4.] [1.]' | filecheck %s --check-prefix PURE
+// PURE:      (0, float32[0] [], float32[1] [1.])
+// PURE-NEXT: (float32[3] [3., 4., 5.], 1, float32[3] [3., 4., 5.], float32[1] [6.])
+
+// RUN: verglas-opt %t.lin.mlir -p lin-to-linalg -o %t.linalg.mlir
+// RUN: verglas run %t.linalg.mlir -c 'forward [1.]' -c 'forward [2.]' -c 'forward [3.]' | filecheck %s --check-prefix RESULT
+// RESULT:      float32[1] [1.]
+// RESULT-NEXT: float32[2] [1., 2.]
+// RESULT-NEXT: float32[3] [1., 2., 3.]
+
+// LLVM: ; kernel 'forward'
 
 !T = !script.tensor
 script.class module @Net {
-  script.field parameter "decay" : !T
   script.field buffer "total" : !T
-  script.field "last" : !script.optional<tensor>
-  script.field "calls" : i64
+  script.field "seen" : !script.optional<tensor>
   script.method "forward" = @Net.forward
 }
-script.storage @decay = dense<f32[2] = [0.5, 0.25]>
-script.storage @total = dense<f32[2] = 1.0>
+script.storage @total = dense<f32[1] = 1.0>
 script.object root @net : @Net {
-  script.slot "decay" = @decay
   script.slot "total" = @total
-  script.slot "last" = none
-  script.slot "calls" = 0
+  script.slot "seen" = none
 }
 
-// Reads and guards come first and effects last, so a guard that fails leaves the state as it was.
+// A number tells the structures apart. State of a fixed shape comes last, and is overwritten.
 // CHECK-LABEL: func.func @forward(
-// CHECK:         [[TOTAL:%\w+]] = script.getattr %{{\w+}}["total"]
-// CHECK:         [[MORE:%\w+]] = aten.add({{.*}}) : i64
-// CHECK-NOT:     script.setattr
-// CHECK:         lin.guard(%1, equals = false)
-// CHECK-NEXT:    lin.disjoint([[TOTAL]], %0, written = 1)
-// CHECK-NEXT:    func.call @forward.kernel
-// CHECK-NEXT:    [[Y:%\w+]] = lin.export
-// CHECK-NEXT:    lin.store([[TOTAL]],
-// CHECK:         script.setattr %{{\w+}}["calls"] = [[MORE]]
-// CHECK:         script.cast([[Y]])
-// CHECK-NEXT:    script.setattr %{{\w+}}["last"]
-// CHECK-NEXT:    func.return [[Y]]
-// CHECK-LABEL: func.func private @forward.kernel(
-// CHECK-NEXT:    [[DECAY:%\w+]] = lin.constant(value = dense<f32[2] = [0.5, 0.25]>)
-// CHECK-NEXT:    [[DECAYED:%\w+]] = lin.elementwise(%0, [[DECAY]], function = "mul")
-// CHECK-NEXT:    [[SUM:%\w+]] = lin.elementwise([[DECAYED]], %1, function = "add")
-// CHECK-NEXT:    func.return [[SUM]], [[DECAYED]]
-func.func @Net.forward(%self: !script.object<@Net>, %x: !T, %negate: i1) -> !T {
-  %decay = script.getattr %self["decay"] : !T
+// CHECK-SAME:    i64 {lin.state = "structure"}
+// CHECK-SAME:    !lin.tensor<f32[n0]> {lin.state = "seen"}
+// CHECK-SAME:    !lin.tensor<f32[1]> {lin.state = "total"}
+// CHECK-SAME:    lin.overwrites = #lin.ints<[3]>
+// CHECK:         scf.if
+// CHECK:         } else {
+// CHECK:           lin.concat({{.*}}) : !lin.tensor<f32[n0 + 1]>
+// CHECK-LABEL: func.func @initial_state() -> (i64, !lin.tensor<f32[0]>, !lin.tensor<f32[1]>)
+func.func @Net.forward(%self: !script.object<@Net>, %x: !T) -> !T {
   %total = script.getattr %self["total"] : !T
-  %calls = script.getattr %self["calls"] : i64
-  %one = script.constant 1 : i64
-  %more = aten.add(%calls, %one) : i64
-  script.setattr %self["calls"] = %more
-  %0 = aten.mul_(%total, %decay) : !T
-  %y = aten.add(%total, %x) : !T
-  script.setattr %self["last"] = %y
-  scf.if %negate {
-    %1 = aten.neg_(%y) : !T
+  %0 = aten.add_(%total, %x) : !T
+  %held = script.getattr %self["seen"] : !script.optional<tensor>
+  %is_there = script.isinstance(%held, !T) : i1
+  %all = scf.if %is_there -> (!T) {
+    %seen = script.cast(%held) : !T
+    %parts = script.list(%seen, %x) : !script.list<tensor>
+    %longer = aten.cat(%parts) : !T
+    scf.yield %longer : !T
+  } else {
+    scf.yield %x : !T
   }
-  return %y : !T
+  script.setattr %self["seen"] = %all
+  return %all : !T
 }

@@ -1,8 +1,8 @@
 """Moves explicit state into `ml_program` globals.
 
 IREE and upstream's bufferization both mishandle a loaded global that is used after a store to it,
-as in `y2 = y1; y1 = y`. So all state of a dtype lies in one global, which a function loads first and
-stores last. What changes its shape has a second one, and its sizes lie among the ints.
+as in `y2 = y1; y1 = y`. So all state of a dtype lies in one global, which a function loads first
+and stores last. What changes its shape has a second one, and its sizes lie among the ints.
 """
 
 from __future__ import annotations
@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.builder import Builder
-from xdsl.dialects import arith, func, ml_program
+from xdsl.dialects import arith, func, ml_program, scf
 from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr, UnitAttr, UnknownLoc, i64
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from verglas.dialects import lin, script, upstream
@@ -23,6 +23,7 @@ from verglas.dialects.literal_syntax import dtype_name
 from verglas.dialects.regions import terminator
 from verglas.errors import UsageError
 from verglas.lowering.linalg.builder import Value
+from verglas.lowering.linalg.constants import constant
 from verglas.lowering.linalg.primitives import PrimitiveEmitter
 from verglas.operators import dtypes, sizes
 from verglas.operators import primitives as p
@@ -36,6 +37,14 @@ class Pack(NamedTuple):
     grows: bool
 
 
+class Variable(NamedTuple):
+    op: ml_program.GlobalOp
+    initial: Array
+    is_set: ml_program.GlobalOp | None
+    """For one that grows, as IREE takes no initial value for a global of dynamic size."""
+
+
+_FLAG = Spec((1,), INT64)
 _INTS = Pack(INT64, grows=False)
 Piece = tuple[int, int | None]
 """A variable of the state, or its size along an axis."""
@@ -55,15 +64,16 @@ def keep_in_globals(
     for index, (array, shape) in enumerate(zip(arrays, shapes, strict=True)):
         packs.setdefault(Pack(array.dtype, not sizes.is_static(shape)), []).append((index, None))
         packs[_INTS] += [(index, axis) for axis, n in enumerate(shape) if not isinstance(n, int)]
-    names, variables = script.SymbolNames(program), {}
+    names, variables = script.SymbolNames(program), dict[Pack, Variable]()
     for pack, pieces in packs.items():
         if pieces:
             parts = [arrays[i] if a is None else np.array(arrays[i].shape[a]) for i, a in pieces]
-            name = names.fresh(f"{'growing' if pack.grows else 'state'}_{dtype_name(pack.dtype)}")
-            variables[pack] = _global(name, pack, parts)
+            name = f"{'growing' if pack.grows else 'state'}_{dtype_name(pack.dtype)}"
+            variables[pack] = _variable(names, name, pack, parts)
     for function in functions.values():
         _Mover(function, shapes, packs, variables).move()
-    Rewriter.insert_op([*variables.values()], InsertPoint.at_start(program.body.block))
+    made = [op for x in variables.values() for op in (x.op, x.is_set) if op]
+    Rewriter.insert_op(made, InsertPoint.at_start(program.body.block))
 
 
 def _array(value: SSAValue) -> Array:
@@ -79,13 +89,21 @@ def _stored(dtype: DType) -> DType:
     return dtypes.INT8 if dtype == dtypes.BOOL else dtype
 
 
-def _global(name: str, pack: Pack, parts: Sequence[Array]) -> ml_program.GlobalOp:
+def _global(name: str, type_: Attribute, array: Array | None) -> ml_program.GlobalOp:
+    value = None if array is None else upstream.Elements.holding(array, type_)
+    return ml_program.GlobalOp(StringAttr(name), type_, UnitAttr(), value, StringAttr("private"))
+
+
+def _variable(names: script.SymbolNames, name: str, pack: Pack, parts: Sequence[Array]) -> Variable:
     """One that grows has a spare element, so that it is never empty."""
     flat = np.concatenate([*(x.reshape(-1) for x in parts), np.zeros(int(pack.grows), pack.dtype)])
-    flat = flat.astype(_stored(pack.dtype), copy=False)
-    type_ = upstream.tensor_type(Spec((None if pack.grows else len(flat),), flat.dtype))  # type: ignore[arg-type]
-    value = upstream.Elements.holding(flat, type_)
-    return ml_program.GlobalOp(StringAttr(name), type_, UnitAttr(), value, StringAttr("private"))
+    flat, name = flat.astype(_stored(pack.dtype), copy=False), names.fresh(name)
+    if not pack.grows:
+        type_ = upstream.tensor_type(Spec(flat.shape, flat.dtype))
+        return Variable(_global(name, type_, flat), flat, None)
+    type_ = upstream.tensor_type(Spec((None,), flat.dtype))  # type: ignore[arg-type]
+    flag = _global(names.fresh(f"{name}_is_set"), upstream.tensor_type(_FLAG), np.zeros(*_FLAG))
+    return Variable(_global(name, type_, None), flat, flag)
 
 
 class _Mover:
@@ -94,7 +112,7 @@ class _Mover:
         function: func.FuncOp,
         shapes: Sequence[Any],
         packs: Mapping[Pack, Sequence[Piece]],
-        variables: Mapping[Pack, ml_program.GlobalOp],
+        variables: Mapping[Pack, Variable],
     ) -> None:
         self.function, self.shapes, self.packs, self.variables = function, shapes, packs, variables
         self.block, self.end = function.body.block, terminator(function.body.block)
@@ -119,8 +137,9 @@ class _Mover:
             if any(index in changed for index, _ in self.packs[pack])
         ]
         for variable, value in stores:
-            operands = [emitter.cast(value.ssa, variable.type)]
-            emitter.emit(upstream.GlobalStoreOp.create(operands=operands, properties=_at(variable)))
+            self.write(variable.op, value)
+            if variable.is_set:
+                self.write(variable.is_set, emitter.filled(_FLAG, 1))
         self.end.operands = results
         for old in reversed(olds):
             self.block.erase_arg(old)
@@ -131,10 +150,29 @@ class _Mover:
         symbols[len(symbols)] = value
         return sizes.symbol(len(symbols) - 1)
 
+    def read(self, variable: ml_program.GlobalOp) -> Any:
+        load = upstream.GlobalLoadOp.create(result_types=[variable.type], properties=_at(variable))
+        return self.emitter.emit(load)
+
+    def write(self, variable: ml_program.GlobalOp, value: Value) -> None:
+        given = [self.emitter.cast(value.ssa, variable.type)]
+        self.emitter.emit(upstream.GlobalStoreOp.create(operands=given, properties=_at(variable)))
+
+    def current(self, variable: Variable) -> Any:
+        emitter, type_, arms = self.emitter, variable.op.type, [Block(), Block()]
+        if variable.is_set is None:
+            return self.read(variable.op)
+        flag = emitter.extract(Value(self.read(variable.is_set), *_FLAG), [emitter.constant(0)])
+        with emitter.inside(arms[0]):
+            emitter.emit(scf.YieldOp(self.read(variable.op)))
+        with emitter.inside(arms[1]):
+            emitter.emit(scf.YieldOp(emitter.cast(constant(emitter, variable.initial).ssa, type_)))
+        is_set = emitter.integer("ne", flag, emitter.constant(0))
+        return emitter.emit(scf.IfOp(is_set, [type_], arms[:1], arms[1:]))
+
     def load(self, pack: Pack, olds: Sequence[SSAValue]) -> dict[Piece | None, Value]:
         """Each piece, flat, and under None the whole."""
         emitter, variable, dtype = self.emitter, self.variables[pack], _stored(pack.dtype)
-        load = upstream.GlobalLoadOp.create(result_types=[variable.type], properties=_at(variable))
         shapes = {
             (i, axis): tuple(self.extents.get((i, a), n) for a, n in enumerate(self.shapes[i]))
             if axis is None
@@ -142,7 +180,7 @@ class _Mover:
             for i, axis in self.packs[pack]
         }
         total = sum(map(math.prod, shapes.values())) + int(pack.grows)
-        whole, start = emitter.made(load, Spec((total,), dtype)), 0
+        whole, start = Value(self.current(variable), (total,), dtype), 0
         found: dict[Piece | None, Value] = {None: whole}
         for (index, axis), shape in shapes.items():
             length, old = math.prod(shape), olds[index]

@@ -12,7 +12,7 @@ from verglas.lowering.boundary import Argument, root_of
 from verglas.lowering.methods.exploring import Case, Method, MethodRefusal, Structure
 from verglas.lowering.methods.states import name_of
 from verglas.lowering.refusal import Refusal
-from verglas.lowering.tracing.graph import NO_BROADCAST
+from verglas.lowering.tracing.graph import NO_BROADCAST, TOO_LARGE
 
 
 def cases_of(structures: Sequence[Structure]) -> Iterator[tuple[Method, Case]]:
@@ -48,5 +48,5 @@ def _refusals(method: Method, case: Case, root: str | None) -> Iterator[Refusal]
             )
     for op in ops_in(case.lowered.function):
         if isinstance(op, cf.AssertOp) and lin.GUESS in op.attributes:
-            if op.msg.data != NO_BROADCAST:
+            if op.msg.data not in (NO_BROADCAST, TOO_LARGE):  # limits that the manual states
                 yield Refusal(f"no one function serves all sizes and states: {op.msg.data}", op)

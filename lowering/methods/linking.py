@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -200,10 +201,8 @@ class _Linker:
                 if len(set(kinds)) > 1:
                     example = Example(case.lowered, dict(case.before.nodes()), with_state=False)
                     taken = terminator(case.lowered.function.body.block).operands[0]
-                    try:
+                    with suppress(Unknown):
                         kinds = [kinds[example.number(taken)]]
-                    except Unknown:
-                        pass
                 found |= set(kinds)
         if len(found) > 1:
             raise self.refuse("the number, ranks or dtypes of its results depend on data or state")

@@ -36,6 +36,7 @@ from verglas.transforms.lin_canonicalize import Maker, unmatched
 OpT = TypeVar("OpT", bound=Operation)
 _PREDICATES = {"le": "sle", "lt": "slt", "eq": "eq", "ne": "ne"}
 NO_BROADCAST = "the sizes of two tensors do not broadcast"
+TOO_LARGE = "an int is too large for compiled code"
 _USUAL = 16
 """The typical value of a symbol that nothing hints at."""
 

@@ -18,6 +18,7 @@ from verglas.dialects import lin
 from verglas.dialects.aten import AtenOp
 from verglas.errors import ProgramError, require
 from verglas.lowering.refusal import Refusal
+from verglas.lowering.tracing.graph import TOO_LARGE
 from verglas.lowering.tracing.tensors import Real, TensorRecorder, Traced
 from verglas.operators import dtypes, sizes
 from verglas.operators import primitives as p
@@ -229,7 +230,7 @@ class Numbers:
         if not self.graph.facts.range(size).within(limits) and not self._is_small(size):
             low, high = map(int, limits)
             inside = all_of(Comparison("le", low, size), Comparison("le", size, high))
-            self.graph.require(inside, "an int is too large for compiled code", is_guess=True)
+            self.graph.require(inside, TOO_LARGE, is_guess=True)
 
     def _is_small(self, size: Size) -> bool:
         """Whether it is made of extents. So is a count of elements, and memory bounds that."""
@@ -258,7 +259,7 @@ class Numbers:
         if self._is_small(result) and not isinstance(result, int):
             estimate = function(*(cast(number, FLOAT64) for number in numbers))
             fits = condition_of(self.item(abs(estimate) < float(MODERATE.high)))
-            graph.require(fits, "an int is too large for compiled code", is_guess=True)
+            graph.require(fits, TOO_LARGE, is_guess=True)
             return graph.size(result)
         is_huge = any(isinstance(x, int) and abs(x) > SMALL.high for x in operands)
         if function is operator.mul or is_huge or any(map(graph.may_wrap, operands)):

@@ -12,15 +12,20 @@ from tests.export.exporting import assert_exports
 def test_workloads(name, path):
     workload = WORKLOADS[name]
     calls = [("forward", workload.inputs(seed)) for seed in range(21)]
-    if name == "lstm_stream":
-        calls.insert(10, ("reset", ()))
-    assert_exports(workload.build(), calls[1:], path, warm_up=calls[:1], iree=True)
+    if name != "interface_mixer":
+        calls.insert(10, ("reset" if name == "lstm_stream" else "reset_states", ()))
+    assert_exports(workload.build(), calls, path, iree=True)
 
 
-@pytest.mark.parametrize("name", ["delay", "counters"])
-def test_state(name, path):
+@pytest.mark.parametrize("form", ["globals", "arguments"])
+@pytest.mark.parametrize("name", ["delay", "counters", "growing", *state.DELAY_LINES])
+def test_state(name, form, path):
     make, calls = state.STATEFUL[name]
-    assert_exports(make(), calls, path, iree=True)
+    assert_exports(make(), calls, path, iree=True, state=form)
+
+
+def test_loops(path):
+    assert_exports(state.Looping(), state.LOOPS, path, dynamic=state.LOOP_AXES, iree=True)
 
 
 def test_dynamic_dimensions(path):

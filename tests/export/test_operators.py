@@ -144,9 +144,8 @@ def test_hooks_defaults_and_exact_constants(path):
 @pytest.mark.parametrize(
     ("dynamic", "error", "message"),
     [
-        ({"forward": {"input": [1]}}, verglas.UnsupportedError, "axis 1 .* must be 4"),
         ({"forward": {"input": [2]}}, verglas.UsageError, "no axis 2"),
-        ({"forward": {"y": [0]}}, verglas.UsageError, "no tensor argument 'y'"),
+        ({"forward": {"y": [0]}}, verglas.UsageError, "no tensor or number argument 'y'"),
         ({"forwrd": {0: [0]}}, verglas.UsageError, "did you mean 'forward'"),
         ({"forward": [0]}, verglas.UsageError, "by method and argument"),
     ],
@@ -155,6 +154,25 @@ def test_wrong_dynamic_axes(dynamic, error, message, path):
     layers = nn.Sequential(nn.Linear(4, 2))
     with pytest.raises(error, match=message):
         verglas.export(load(layers), path, {"forward": plain(noise(3, 4))}, dynamic)
+
+
+class Squeezing(nn.Module):
+    def forward(self, x):
+        return (x * 2).squeeze()
+
+
+@pytest.mark.parametrize(("layer", "wrong"), [(nn.Linear(4, 2), (3, 5)), (Squeezing(), (1, 4))])
+def test_sizes_that_the_export_does_not_serve_raise(layer, wrong, path):
+    calls = [("forward", (noise(size, 4),)) for size in (3, 2)]
+    assert_exports(layer, calls, path, dynamic={"forward": {0: [0, 1]}})
+    with pytest.raises(verglas.ProgramError):
+        verglas.load(path)(plain(noise(*wrong)))
+
+
+def test_stock_attention_with_one_tensor_given_thrice(path):
+    x = noise(5, 1, 8)
+    calls = [("forward", (x, x, x)), ("forward", (x, x + 1, x * 2))]
+    assert_exports(nn.MultiheadAttention(8, 2).eval(), calls, path)
 
 
 def test_arguments_are_checked(path):

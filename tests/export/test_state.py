@@ -1,6 +1,7 @@
 """State and run-time conditions survive export, or it is refused."""
 
 import copy
+from functools import partial
 
 import pytest
 import torch
@@ -138,7 +139,96 @@ class Lazy(nn.Module):
         return x - previous
 
 
+class Shifting(nn.Module):
+    """Each kind uses a piece of state after another has taken its place."""
+
+    def __init__(self, kind):
+        super().__init__()
+        self.kind, self.a, self.b, self.c = kind, noise(3), noise(3, seed=1), noise(3, seed=2)
+
+    def forward(self, x):
+        if self.kind == "recursive filter":
+            y = x + 0.5 * self.a - 0.25 * self.b
+            self.a, self.b = y, self.a
+        elif self.kind == "old state":
+            y, self.a = self.a, x + 1
+        else:
+            self.a, self.b, self.c = self.b, self.c, self.a
+            y = x + self.a - 2 * self.b
+        return y
+
+
+class Growing(nn.Module):
+    recent: list[Tensor]
+
+    def __init__(self):
+        super().__init__()
+        self.seen, self.before, self.recent = torch.zeros(0, 3), torch.zeros(0, 3), []
+
+    @torch.jit.export
+    def reset(self):
+        self.seen, self.recent = torch.zeros(0, 3), self.recent[:0]
+
+    def forward(self, x):
+        self.before, self.seen = self.seen, torch.cat([self.seen, x[None]])
+        self.recent = [x * 2] + self.recent[:2]  # noqa: RUF005
+        return self.seen * 2, self.before.sum(0), torch.stack(self.recent).sum(0)
+
+
+class Strided(nn.Module):
+    """Whether `reshape` gives a view, and the write reaches the state, differs after a call."""
+
+    def __init__(self):
+        super().__init__()
+        self.kept = torch.zeros(2, 3)
+
+    def forward(self, x):
+        self.kept.reshape(-1).add_(1)
+        self.kept.mul_(0.5)
+        self.kept = torch.cat([self.kept, x], 1)[:, -3:]
+        return self.kept
+
+
+class Joining(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.a, self.b = torch.zeros(3), torch.zeros(3)
+
+    def forward(self, x):
+        self.a.add_(x)
+        y = self.a + self.b
+        self.b = self.a
+        return y
+
+
+class Looping(nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.layer = nn.LSTM(3, 4).eval()
+
+    def forward(self, x, turns: int, scale: float, negates: bool):
+        parts = [x[0]]
+        for turn in range(turns):
+            parts.append(parts[-1] * scale + turn)
+        while bool(x.abs().max() > 0.1):
+            x = x / 2
+        y, _ = self.layer(-x if negates else x)
+        return y, torch.stack(parts), scale * 2, turns > 1
+
+
+LOOPS = [
+    ("forward", (noise(length, 3), turns, 0.25 * turns, turns == 2))
+    for length, turns in [(4, 2), (1, 0), (9, 5)]
+]
+LOOP_AXES = {"forward": {0: [0], 1: [], 2: [], 3: []}}
+DELAY_LINES = ["recursive filter", "old state", "rotation"]
 STATEFUL = {
+    **{kind: (partial(Shifting, kind), stream(5, 3)) for kind in DELAY_LINES},
+    "growing": (Growing, [*stream(5, 3), ("reset", ()), *stream(2, 3)]),
+    "strided and written": (Strided, stream(4, 2, 1)),
+    "tied by a call": (Joining, stream(4, 3)),
+    "no shape yet": (Lazy, [("forward", (noise(3, seed=seed), 8000)) for seed in range(3)]),
     "short ring": (lambda: Ring(5), stream(13, 3)),
     "long ring": (lambda: Ring(100_000), stream(3, 3)),
     "delay": (Delay, stream(14, 2, 4)),
@@ -151,10 +241,17 @@ STATEFUL = {
 }
 
 
+@pytest.mark.parametrize("state", ["globals", "arguments"])
 @pytest.mark.parametrize("name", STATEFUL)
-def test_state_carries_over(name, path):
+def test_state_carries_over(name, state, path):
     make, calls = STATEFUL[name]
-    assert_exports(make(), calls, path)
+    text = assert_exports(make(), calls, path, state=state)
+    assert ("ml_program" in text) == (state == "globals")
+
+
+def test_loops_stay_loops_and_numbers_can_be_dynamic(path):
+    text = assert_exports(Looping(), LOOPS, path, dynamic=LOOP_AXES)
+    assert "scf.for" in text and "scf.while" in text
 
 
 @pytest.mark.parametrize("name", ["short ring", "delay", "counters"])
@@ -167,13 +264,13 @@ def test_invariant_state_needs_no_branch(path):
     calls = [("forward", (noise(3, seed=seed), 8000)) for seed in range(4)]
     text = assert_exports(Lazy(), calls, path, warm_up=calls[:1])
     assert "scf.if" not in text
-    assert "@rate" not in text
+    assert "@state_i64" not in text
 
 
 def test_state_that_another_call_would_change_is_kept(path):
     calls = [("forward", (noise(3, seed=seed), 8000)) for seed in range(4)]
     text = assert_exports(Lazy(), calls, path, warm_up=[("forward", (noise(3), 16000))])
-    assert "mutable @rate(16000 : i64)" in text
+    assert "scf.if" in text
 
 
 def test_exported_state_is_saved_and_copied(path, tmp_path):
@@ -195,24 +292,12 @@ class Refused(nn.Module):
     def __init__(self):
         super().__init__()
         self.whole, self.history, self.mode, self.calls = torch.zeros(6), [], "a", 0
-        self.part, self.a, self.b = self.whole[:3], torch.zeros(3), torch.zeros(3)
+        self.part = self.whole[:3]
 
     @torch.jit.export
     def overlapping(self, x):
         self.part.add_(x)
         return self.whole * 2
-
-    @torch.jit.export
-    def joining(self, x):
-        self.a.add_(x)
-        y = self.a + self.b
-        self.b = self.a
-        return y
-
-    @torch.jit.export
-    def growing(self, x):
-        self.a = torch.cat([self.a, x])
-        return self.a.sum()
 
     @torch.jit.export
     def appending(self, x):
@@ -227,7 +312,7 @@ class Refused(nn.Module):
     @torch.jit.export
     def limited(self, x):
         self.calls += 1
-        assert self.calls < 1000, "too many calls: {}".format(self.calls)  # noqa: UP032
+        assert self.calls < 3, "too many calls: {}".format(self.calls)  # noqa: UP032
         return x
 
     @torch.jit.export
@@ -239,32 +324,25 @@ class Refused(nn.Module):
         return x + torch.rand(3)
 
     @torch.jit.export
-    def selecting(self, x):
-        return x.nonzero()
+    def wavering(self, x):
+        return x if bool(x.sum() > 0) else x[None]
 
     @torch.jit.export
-    def converging(self, x):
-        while bool(x.abs().max() > 0.1):
-            x = x / 2
-        return x
+    def exact(self, x):
+        self.calls = (self.calls + 1) % 2
+        return x.expand(3, 3).cumsum(self.calls)
 
 
 @pytest.mark.parametrize(
     ("method", "message"),
     [
         ("overlapping", r"aten::add_ at .*\.py:\d+.*'part', which may share its memory"),
-        ("joining", r"aten::add_ at .*'a', which may share its memory"),
-        (
-            "growing",
-            r"\.py:\d+.*'a' changes from float32\[3\] to float32\[6\].*call the model once",
-        ),
-        ("appending", "'history' changes its length"),
-        ("switching", "'mode' changes in a way that no global can hold"),
-        ("limited", r"script.raise at .*depends on data or state"),
-        ("writing", r"aten::relu_ at .*writes to tensor argument 0"),
+        ("appending", "'history' takes ever new forms"),
+        ("switching", "'mode' takes ever new forms"),
+        ("writing", r"aten::relu_ at .*writes to the argument 'x'"),
         ("random", r"aten::rand at .*random numbers"),
-        ("selecting", r"aten::nonzero at .*\.py:\d+"),
-        ("converging", r"scf.while at .*iterations"),
+        ("wavering", "ranks or dtypes of its results depend on data"),
+        ("exact", r"\.py:\d+.*cumsum.*no one function serves"),
     ],
 )
 def test_refusals(method, message, path):
@@ -274,6 +352,10 @@ def test_refusals(method, message, path):
     assert path.read_text() == "earlier"
 
 
-def test_state_without_a_shape_yet_is_refused(path):
-    with pytest.raises(verglas.UnsupportedError, match=r"'previous' changes.*call the model once"):
-        verglas.export(load(Lazy()), path, {"forward": (plain(noise(3)), 8000)})
+def test_an_assertion_on_state_is_kept(path):
+    x = plain(noise(3))
+    verglas.export(load(Refused()), path, {"limited": x})
+    exported = verglas.load(path)
+    assert_same([exported.limited(x), exported.limited(x)], [x, x])
+    with pytest.raises(verglas.ProgramError, match="too many calls"):
+        exported.limited(x)
