@@ -147,7 +147,9 @@ def test_weights_survive_a_pipe_through_stock_xdsl_opt(archive):
 
 
 def test_generic_passes_keep_a_lowered_function_right(archive):
-    text = verglas_opt(archive, "-p", f"{LOWER},{GENERIC_PASSES},lin-to-linalg", "--print-op-generic")
+    text = verglas_opt(
+        archive, "-p", f"{LOWER},{GENERIC_PASSES},lin-to-linalg", "--print-op-generic"
+    )
     assert "linalg.matmul" in text and "aten." not in text
     assert_runs_like(archive, text)
 

@@ -27,6 +27,7 @@ def run(tmp_path):
     shutil.copy(ARCHIVE, tmp_path / "vad.jit")
     frames = np.random.default_rng(0).normal(0, 0.1, (4, 1, 512))
     np.save(tmp_path / "frames.npy", frames.astype(np.float32))
+    np.save(tmp_path / "frame.npy", frames[0].astype(np.float32))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
     def run(*command):

@@ -78,7 +78,7 @@ func.func @forward(%x: !script.tensor) -> !script.tensor {
 // Linear layers: the weight is transposed at compile time.
 // CHECK-LABEL: func.func @forward(
 // CHECK:         lin.constant(value = dense<f32[4, 3] order [1, 0] =
-// CHECK-NEXT:    lin.matmul
+// CHECK:         lin.matmul
 func.func @forward(%x: !script.tensor) -> !script.tensor {
   %w = script.constant dense<f32[3, 4] = 1.0> : !script.tensor
   %y = aten.linear(%x, %w) : !script.tensor

@@ -23,6 +23,7 @@ from verglas.errors import UnsupportedError, UsageError
 from verglas.lowering.linalg.builder import Value, scalar_in
 from verglas.lowering.linalg.constants import constant
 from verglas.lowering.linalg.globals import keep_in_globals
+from verglas.lowering.linalg.loops import CountInWhile, MoveFlagLast
 from verglas.lowering.linalg.primitives import PrimitiveEmitter
 from verglas.operators import dtypes
 from verglas.operators.primitives import Spec
@@ -89,9 +90,11 @@ class _Converter:
                     self.ops(list(old.ops))
                 regions[-1].add_block(block)
         operands = [self.values[operand] for operand in op.operands]
-        if isinstance(op, scf.YieldOp) and isinstance(loop := op.parent_op(), scf.ForOp):
-            carried = [self.values[x] for x in loop.body.block.args[1:]]
-            operands = [*map(self.emitter.in_place_of, carried, operands)]
+        if isinstance(op, scf.YieldOp) and isinstance(op.parent_op(), scf.ForOp | scf.WhileOp):
+            # What is carried comes last, after a counter or a flag.
+            carried = [self.values[x] for x in op.parent.args]  # type: ignore[union-attr]
+            for i in range(1, min(len(carried), len(operands)) + 1):
+                operands[-i] = self.emitter.in_place_of(carried[-i], operands[-i])
         new = op.create(
             operands=operands,
             result_types=[*map(converted, op.result_types)],
@@ -181,7 +184,7 @@ class LinToLinalg(ModulePass):
                 raise UsageError(f"functions with state need an @{lin.INITIAL_STATE}")
             keep_in_globals(op, stateful, initial)
             Rewriter.erase_op(next(x for x in op.ops if _name(x) == lin.INITIAL_STATE))
-        sweep(op.body, ExtractKnownScalar())
+        sweep(op.body, ExtractKnownScalar(), MoveFlagLast(), CountInWhile())
         sweep(op.body, RemoveUnused(), backwards=True)
 
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce, singledispatchmethod
 from typing import Any
 
-from xdsl.dialects import cf, tensor
+from xdsl.dialects import cf, scf, tensor
 from xdsl.dialects.linalg import ops as linalg
-from xdsl.ir import SSAValue
+from xdsl.ir import Block, SSAValue
 from xdsl.ir.affine import AffineExpr
 
 from verglas.dialects.upstream import NAMED_OPS, indexing_maps, tensor_type
@@ -173,15 +173,32 @@ class PrimitiveEmitter(Emitter):
         axis, parts = primitive.axis, [x for x in operands if 0 not in x.shape]
         if sizes.is_static(tuple(x.shape[axis] for x in parts)):
             return self.made(tensor.ConcatOp([x.ssa for x in parts], axis, tensor_type(spec)), spec)
-        # IREE cannot compile every `tensor.concat` along a dynamic axis.
-        result, start, rank = self.empty(spec), 0, len(spec.shape)
-        for x in parts:
-            starts = [start if other == axis else 0 for other in range(rank)]
-            result = self.sliced(
-                tensor.InsertSliceOp, [x, result], spec, starts, x.shape, [1] * rank
-            )
-            start += x.shape[axis]
-        return result
+
+        def body() -> Any:
+            """IREE cannot compile every `tensor.concat` or `insert_slice` along a dynamic axis."""
+            indices, start, result = [*map(self.position, range(len(spec.shape)))], 0, None
+            for x in parts:
+                offset = self.integer("sub", indices[axis], self.size(start))
+                last = self.integer("min", offset, self.size(x.shape[axis] - 1))
+                inside = self.integer("max", last, self.constant(0))
+                item = self.item_if_any(x, axis, [*indices[:axis], inside, *indices[axis + 1 :]])
+                is_before = self.integer("lt", offset, self.constant(0))
+                result = item if result is None else select(self, is_before, result, item)
+                start += x.shape[axis]
+            return result
+
+        return self.mapped(spec, [], body)
+
+    def item_if_any(self, x: Value, axis: int, indices: Sequence[SSAValue]) -> Any:
+        """0 if the tensor is empty along the axis."""
+        if isinstance(x.shape[axis], int):
+            return self.extract(x, indices)
+        arms, zero = [Block(), Block()], self.constant(0, x.dtype)
+        arms[0].add_op(scf.YieldOp(zero))
+        with self.inside(arms[1]):
+            self.emit(scf.YieldOp(self.extract(x, indices)))
+        is_empty = self.integer("eq", self.size(x.shape[axis]), self.constant(0))
+        return self.emit(scf.IfOp(is_empty, [zero.type], arms[:1], arms[1:]))
 
     @lower.register(p.Gather)
     def _gather(self, primitive: p.Gather, spec: Spec, x: Value, *indices: Value) -> Value:

@@ -1,4 +1,4 @@
-"""A module's state as far as code depends on it: its structure, and which sizes and numbers vary."""
+"""A module's state as code depends on it: its structure, and which sizes and numbers vary."""
 
 from __future__ import annotations
 

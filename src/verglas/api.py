@@ -52,12 +52,16 @@ def compile(
     fallback_modules: Iterable[str] = (),
     min_block_size: int | None = None,
     require_full_compilation: bool = False,
+    inputs: Mapping[str, Any] | None = None,
+    dynamic: Mapping[str, Mapping[int | str, Iterable[int] | int]] | None = None,
 ) -> Module:
     """A frozen copy whose segments a backend compiles when they are first called.
 
     `threads` bounds the threads of native code; by default large ops use every usable core.
     `fallback_ops` (`"aten::cat"`) and `fallback_modules` (a class name or an instance path) stay
     in the interpreter, as do segments of fewer than `min_block_size` ops.
+
+    With `inputs` and `dynamic`, which mean what they do for `export`, all compiling happens now.
     """
     if threads is not None and threads < 1:
         raise UsageError(f"threads must be at least 1, not {threads}")
@@ -70,7 +74,13 @@ def compile(
         "fallback_ops": _names(fallback_ops),
         "fallback_modules": _names(fallback_modules),
     }
-    return _transformed(model, "script-compile", options, threads)
+    compiled = _transformed(model, "script-compile", options, threads)
+    if inputs is not None or dynamic is not None:
+        from verglas.ahead import compile_ahead
+
+        with headroom():
+            compile_ahead(compiled, inputs or {}, dynamic or {})
+    return compiled
 
 
 def _transformed(

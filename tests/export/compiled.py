@@ -19,7 +19,11 @@ class Iree:
         self.context.add_vm_module(runtime.VmModule.copy_buffer(self.context.instance, binary))
 
     def __getattr__(self, name):
-        return lambda *arguments: _on_host(self.context.modules.module[name](*arguments))
+        def call(*arguments):
+            given = [int(x) if type(x) is bool else x for x in arguments]
+            return _on_host(self.context.modules.module[name](*given))
+
+        return call
 
 
 def _on_host(value):

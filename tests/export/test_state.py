@@ -214,7 +214,7 @@ class Looping(nn.Module):
         while bool(x.abs().max() > 0.1):
             x = x / 2
         y, _ = self.layer(-x if negates else x)
-        return y, torch.stack(parts), scale * 2, turns > 1
+        return y, torch.stack(parts), scale * 2, turns + 1
 
 
 LOOPS = [

@@ -43,4 +43,6 @@ def test_operators(kind, path):
 @pytest.mark.parametrize("name", ["silero_vad", "lstm_stream"])
 def test_workloads(name, path):
     workload = WORKLOADS[name]
-    assert_runs_upstream(workload.build(), [("forward", workload.inputs(i)) for i in range(4)], path)
+    assert_runs_upstream(
+        workload.build(), [("forward", workload.inputs(i)) for i in range(4)], path
+    )

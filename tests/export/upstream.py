@@ -11,7 +11,25 @@ from verglas.dialects.upstream import tensor_type
 from verglas.operators.primitives import Spec
 
 RUNNER = shutil.which("mlir-runner")
-PIPELINE = ["--one-shot-bufferize=bufferize-function-boundaries", "--convert-linalg-to-loops", "--expand-strided-metadata", "--lower-affine", "--convert-scf-to-cf", "--convert-math-to-llvm", "--convert-math-to-libm", "--convert-to-llvm", "--reconcile-unrealized-casts"]
+PIPELINE = [
+    *("--one-shot-bufferize=bufferize-function-boundaries", "--convert-linalg-to-loops"),
+    *("--expand-strided-metadata", "--lower-affine", "--convert-scf-to-cf"),
+    *("--convert-math-to-llvm", "--convert-math-to-libm", "--convert-to-llvm"),
+    "--reconcile-unrealized-casts",
+]
+WRITER = """
+func.func private @putchar(i32) -> i32
+func.func @write_bytes(%x: f32) {
+  %zero = arith.constant 0 : i32
+  %byte = arith.constant 8 : i32
+  %width = arith.constant 32 : i32
+  %bits = arith.bitcast %x : f32 to i32
+  scf.for %shift = %zero to %width step %byte : i32 {
+    %rest = arith.shrui %bits, %shift : i32
+    %written = func.call @putchar(%rest) : (i32) -> i32
+  }
+  func.return
+}"""
 
 
 def _type(array):
@@ -45,7 +63,9 @@ def results_of(path, calls):
     main = "\n".join([WRITER, "func.func @main() {", *axes, *lines, "func.return", "}", "}"])
     module = (text.rstrip()[:-1] + main).encode()
     lowered = _output([Path(RUNNER).with_name("mlir-opt"), *PIPELINE], module)
-    return np.frombuffer(_output([RUNNER, "-O1", "-entry-point-result=void"], lowered), np.float32)
+    library = min(Path(RUNNER).resolve().parents[1].glob("lib/libmlir_c_runner_utils.so*"))
+    options = ["-O1", "-entry-point-result=void", f"-shared-libs={library}"]
+    return np.frombuffer(_output([RUNNER, *options], lowered), np.float32)
 
 
 def _writing(value, type_, name):

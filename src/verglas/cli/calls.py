@@ -58,6 +58,14 @@ def read_calls(
     return found
 
 
+def inputs_of(examples: Sequence[Call]) -> dict[str, list[Any]]:
+    """For `export` and `compile`, where `forward` includes the hooks that `__call__` adds."""
+    inputs = {{"__call__": "forward"}.get(c.method, c.method): c.arguments for c in examples}
+    if len(inputs) < len(examples):
+        raise UsageError("give one call for each method")
+    return inputs
+
+
 def _rows(arguments: list[Any], stream: bool) -> Iterator[list[Any]]:
     lengths = {value.array.shape[:1] for value in arguments if isinstance(value, _File)}
     if not stream or not lengths:

@@ -16,19 +16,11 @@ def export(
     output: Annotated[Path, typer.Option("--output", "-o", help="The .mlir file to write.")],
     values: options.Values = None,
     method: options.Method = None,
-    calls: Annotated[
-        list[str] | None,
-        typer.Option("--call", "-c", help="'METHOD ARGUMENTS...'. Repeat it for each method."),
-    ] = None,
-    dynamic: Annotated[
-        list[str] | None,
-        typer.Option(
-            help="A size or number that may vary: [METHOD.]ARGUMENT[.AXIS]. May be repeated."
-        ),
-    ] = None,
+    calls: options.Examples = None,
+    dynamic: options.Dynamic = None,
     warm_up: Annotated[
         bool,
-        typer.Option("--warm-up", help="Make the first call, so that the state takes its shape."),
+        typer.Option("--warm-up", help="Make the first call, and export the state after it."),
     ] = False,
     state: Annotated[
         str, typer.Option(help="Where the state is kept: in 'globals', or in 'arguments'.")
@@ -42,17 +34,14 @@ def export(
       verglas export spotter.pt -c 'forward frame.npy' -c reset -o spotter.linalg.mlir
       verglas export classifier.pt image.npy --dynamic 0.0 -o classifier.linalg.mlir
     """
-    from verglas.cli.calls import read_calls
+    from verglas.cli.calls import inputs_of, read_calls
     from verglas.examples import parse_dynamic
 
     if output.exists() and output.samefile(model):
         raise verglas.UsageError(f"{output} is the model itself; name another file")
     module = verglas.load(model)
     examples = read_calls(module, method, values, calls)
-    # Exporting `forward` includes the hooks that `__call__` adds.
-    inputs = {{"__call__": "forward"}.get(c.method, c.method): c.arguments for c in examples}
-    if len(inputs) < len(examples):
-        raise verglas.UsageError("give one call for each method")
+    inputs = inputs_of(examples)
     if warm_up:
         examples[0].on(module)
     verglas.export(module, output, inputs, parse_dynamic(dynamic or (), inputs), state)

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from verglas.cli import converting, export, inspecting, measuring, running
+from verglas.cli import compiling, converting, export, inspecting, measuring, running
 from verglas.errors import Error, UsageError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ _TAKES_LITERALS = {"ignore_unknown_options": True}
 app.command("inspect")(inspecting.inspect)
 app.command("import")(converting.import_)
 app.command("freeze")(converting.freeze)
+app.command("compile", context_settings=_TAKES_LITERALS)(compiling.compile)
 app.command("export", context_settings=_TAKES_LITERALS)(export.export)
 app.command("run", context_settings=_TAKES_LITERALS)(running.run)
 app.command("check", context_settings=_TAKES_LITERALS)(measuring.check)

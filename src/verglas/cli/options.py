@@ -27,6 +27,14 @@ Calls = Annotated[
     list[str] | None,
     Option("--call", "-c", help="'METHOD ARGUMENTS...'. Repeat it for a sequence of calls."),
 ]
+Examples = Annotated[
+    list[str] | None,
+    Option("--call", "-c", help="'METHOD ARGUMENTS...'. Repeat it for each method."),
+]
+Dynamic = Annotated[
+    list[str] | None,
+    Option(help="A size or number that may vary: [METHOD.]ARGUMENT[.AXIS]. May be repeated."),
+]
 Stream = Annotated[
     bool, Option("--stream", help="Call once for each item along the first axis of array files.")
 ]

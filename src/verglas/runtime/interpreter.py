@@ -37,8 +37,8 @@ def translate(function: func.FuncOp, linker: Linker) -> Callable[..., Any]:
     """Several results come back as a tuple."""
     if not function.body.blocks:
         raise UnsupportedError(f"@{function.sym_name.data} has no body")
-    if forwarded := _forwarded(function):
-        return linker.function(forwarded)
+    if segment := forwarded(function):
+        return linker.function(segment)
     run = _Translator(linker).function(function, is_hosted=False)
     return upstream.at_boundary(function, run) if upstream.has_tensor_signature(function) else run
 
@@ -48,7 +48,7 @@ def translate_lowered(function: func.FuncOp) -> Callable[..., Any]:
     return _Translator(None).function(function, is_hosted=True)
 
 
-def _forwarded(function: func.FuncOp) -> func.FuncOp | None:
+def forwarded(function: func.FuncOp) -> func.FuncOp | None:
     """The segment that a function does nothing but call, as a fully compiled method does."""
     call, end = function.body.block.first_op, terminator(function.body.block)
     if not isinstance(call, func.CallOp) or call.next_op is not end:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from xdsl.dialects import arith, tensor
+from xdsl.dialects import arith, scf, tensor
 from xdsl.dialects.builtin import TensorType
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Block, Operation, SSAValue
@@ -25,7 +25,7 @@ from xdsl.ir.affine import (
     AffineMap,
 )
 
-from verglas.dialects.regions import body_of, terminator
+from verglas.dialects.regions import blocks_of, body_of, terminator
 from verglas.dialects.upstream import named_body
 from verglas.errors import UnsupportedError, require
 from verglas.operators import primitives as p
@@ -68,13 +68,21 @@ class Body:
         self.functions = {
             op: extract if isinstance(op, tensor.ExtractOp) else function_of(op)
             for op in body_of(block)
-            if not isinstance(op, linalg.IndexOp)
+            if not isinstance(op, linalg.IndexOp | scf.IfOp)
         }
+        branches = (op for op in block.ops if isinstance(op, scf.IfOp))
+        self.arms = {op: [*map(Body, blocks_of(op))] for op in branches}
 
     def evaluate(self, values: Values, counters: Sequence[Array], skip: Any = ()) -> None:
         for op in body_of(self.block):
             if isinstance(op, linalg.IndexOp):
                 values[op.result] = counters[op.dim.value.data]
+            elif isinstance(op, scf.IfOp):
+                if (condition := np.asarray(values[op.cond])).size > 1 or not op.results:
+                    raise UnsupportedError("cannot run an scf.if that differs between elements")
+                arm = self.arms[op][not condition.item()]
+                arm.evaluate(values, counters)
+                values.update(zip(op.results, [values[x] for x in arm.yielded], strict=True))
             elif op not in skip:
                 values[op.results[0]] = self.functions[op](*(values[x] for x in op.operands))
 

@@ -1,0 +1,84 @@
+"""With `inputs`, `compile` does all compiling at once."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import verglas
+from tests.export import test_operators as operators
+from tests.export import test_state as state
+from tests.export.exporting import noise, stream
+from tests.support import assert_same, load, plain
+from tests.test_silero import ARCHIVE
+
+
+def assert_never_compiles(model, calls, dynamic=None, **options):
+    """Each method's first call is its example."""
+    calls = plain(calls)
+    fast = verglas.compile(model, inputs=dict(reversed(calls)), dynamic=dynamic, **options)
+    before = fast.explain()
+    assert before.compilations
+    for method, arguments in calls:
+        assert_same(fast[method](*arguments), model[method](*arguments), 1e-4)
+    after = fast.explain()
+    assert after.compilations == before.compilations
+    assert sum(x.interpreted for x in after.segments) == sum(x.interpreted for x in before.segments)
+    return after
+
+
+@pytest.mark.parametrize("name", state.STATEFUL)
+def test_every_structure_of_the_state(name):
+    make, calls = state.STATEFUL[name]
+    assert_never_compiles(load(make()), calls, backend="numpy")
+
+
+def test_silero_with_any_batch():
+    calls = [("forward", (noise(n, 512, seed=n) / 9, 16000)) for n in (1, 1, 3, 3, 1, 2)]
+    calls.insert(4, ("reset_states", ()))
+    assert_never_compiles(verglas.load(ARCHIVE), calls, {"forward": {"x": [0]}})
+
+
+def test_any_sizes():
+    calls = operators.sentences((2, 7), (1, 1), (3, 2), (1, 16), (0, 3))
+    assert_never_compiles(load(operators.Sequence()), calls, operators.SENTENCE_AXES)
+
+
+def test_dynamic_numbers():
+    assert_never_compiles(load(state.Looping()), state.LOOPS, state.LOOP_AXES, backend="numpy")
+
+
+class Split(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.total = torch.zeros(3)
+
+    def forward(self, x, shift: int):
+        y = torch.cumsum((x * 2 + shift).relu().sqrt(), 0)
+        self.total += (y * 3).tanh().sum(0)
+        return y + self.total
+
+
+def test_a_method_of_several_segments():
+    calls = [("forward", (noise(n, 3), n + 5)) for n in (4, 1, 0, 9, 2)]
+    options = {"fallback_ops": ["aten::cumsum"], "min_block_size": 1}
+    report = assert_never_compiles(load(Split()), calls, {"forward": {0: 0, 1: []}}, **options)
+    assert len(report.segments) > 1
+
+
+def test_other_calls_still_work():
+    model, (_, example) = load(state.Gate()), *plain(stream(1, 3))
+    fast, wider = verglas.compile(model, "numpy", inputs={"forward": example}), np.ones(3)
+    assert_same(fast(wider), model(wider))
+
+
+@pytest.mark.parametrize("fallback_ops", [[], ["aten::cumsum"]])
+def test_an_example_that_raises_is_an_error(fallback_ops):
+    inputs = {"forward": (plain(noise(2, 4)), 1)}
+    with pytest.raises(verglas.ProgramError, match="add_"):
+        verglas.compile(load(Split()), "numpy", inputs=inputs, fallback_ops=fallback_ops)
+
+
+def test_dynamic_needs_inputs():
+    with pytest.raises(verglas.UsageError, match="`inputs` gives arguments"):
+        verglas.compile(load(Split()), dynamic={"forward": {"x": [0]}})
