@@ -176,7 +176,7 @@ class LinToLinalg(ModulePass):
         for function in functions:
             new = _Converter(function).convert()
             Rewriter.insert_op(new, InsertPoint.before(function))
-            function.detach()
+            op.body.block.detach_op(function)
             if lin.marked(function.arg_attrs, lin.STATE):
                 stateful[function] = new
         if stateful and self.state == "globals":

@@ -86,8 +86,8 @@ class _Reader:
                 return mapped(literal, self.literal, {})
             case b.NewNumber(kind, result):
                 example = self.example.likely(self.value(result)) if kind is int else 1
-                source = Computed(self.boundary.results[result])
-                return Number(kind(example), True, output.limits.low < 0, source)
+                position = Computed(self.boundary.results[result])
+                return Number(kind(example), True, output.limits.low < 0, position)
             case b.NewContainer(kind, keys, items):
                 nodes = [*map(self.node, items)]
                 return dict(zip(keys, nodes, strict=True)) if kind is dict else kind(nodes)

@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from verglas.dialects import script
 from verglas.dialects.literals import axis_order, from_memory
-from verglas.lowering.boundary import Argument, Lowered, Place
+from verglas.lowering.boundary import AnyList, Argument, Lowered, Place
 from verglas.lowering.history import Axis, History
 from verglas.lowering.methods.endings import Ending, ending_of
 from verglas.lowering.methods.states import (
@@ -69,8 +69,8 @@ class Structure:
 
 def arguments_of(method: Method, with_layouts: bool) -> State:
     """No two share memory, and no dynamic size is one of the special values 0 and 1."""
-    nodes = {Argument(i): mapped(x, leaf_of, _Forgetful()) for i, x in enumerate(method.examples)}
-    state = State({**nodes})
+    examples = enumerate(method.examples)
+    state = State({Argument(i): mapped(x, leaf_of, _Forgetful()) for i, x in examples})
     leaves = state.leaves()
     for place, axis in method.dynamic:
         if isinstance(leaf := leaves[place], Number):
@@ -144,6 +144,8 @@ class Explorer:
         heap = structure.state.heap_like(self.heap, self.with_layouts)
         given = mapped([*arguments.roots.values()], _example, {})
         lowered = lower(method.function, given, heap, history, self.by_value)
+        if any(isinstance(form, AnyList) for form in lowered.boundary.expected.values()):
+            raise Refusal("it has a list whose length keeps changing")
         endings = [ending_of(lowered, way_out, before) for way_out in lowered.boundary.exits]
         if any(ending.is_open for ending in endings):
             raise Refusal("it leaves a list in the state whose length only the run time knows")

@@ -118,7 +118,7 @@ class Builder(Maker):
             ]
             self.emit(scf.YieldOp(*joined))
         self.block = outer
-        branch = self.emit(scf.IfOp(condition, [x.type for x in joined], *([x] for x in blocks)))
+        branch = self.emit(scf.IfOp(condition, [x.type for x in joined], blocks[:1], blocks[1:]))
         results = dict(zip(differing, map(self._named, branch.results, differing), strict=True))
         return [results.get(pair, pair[0]) for pair in pairs]
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.dialects import func
@@ -103,7 +103,11 @@ def _form(name: str, leaf: Leaf) -> Form:
     return Form(name, leaf.example.dtype, leaf.shape, None)
 
 
-def _kind(leaf: Leaf) -> Hashable:
+Kind = tuple[DType, int, type[bool | int | float] | None]
+"""All of a form but its name and sizes."""
+
+
+def _kind(leaf: Leaf) -> Kind:
     _, dtype, shape, number = _form("", leaf)
     return dtype, len(shape), number
 
@@ -126,7 +130,7 @@ _TAG = "structure"
 
 def _variables(explorer: Explorer, structures: Sequence[Structure]) -> dict[Hashable, _Variable]:
     """Structures share a variable where they hold the same kind of value in the same place."""
-    held: dict[tuple[Place, Hashable], list[Leaf]] = {}
+    held: dict[tuple[Place, Kind], list[Leaf]] = {}
     for structure in structures:
         for place, leaf in structure.state.leaves().items():
             if not _is_fixed(leaf):
@@ -174,10 +178,10 @@ class _Linker:
 
     def parameter(self, form: Form, typical: Sequence[int]) -> SSAValue:
         builder, pairs = self.builder, zip(form.shape, typical, strict=True)
-        shape = tuple(builder.symbol(max(usual, 2)) if n is None else n for n, usual in pairs)
+        shape: Any = tuple(builder.symbol(max(usual, 2)) if n is None else n for n, usual in pairs)
         return builder.parameter(
             i64 if form.is_integer else lin.tensor_type(Spec(shape, form.dtype))
-        )  # type: ignore[arg-type]
+        )
 
     def refuse(self, reason: str) -> MethodRefusal:
         end = terminator(self.method.function.body.block)
@@ -189,10 +193,10 @@ class _Linker:
             raise self.refuse("it returns something other than tensors and numbers")
         return [node for node in nodes if isinstance(node, Leaf)]
 
-    def kinds_of(self, ending: Ending) -> tuple[Hashable, ...]:
+    def kinds_of(self, ending: Ending) -> tuple[Kind, ...]:
         return tuple(map(_kind, self.returned(ending)))
 
-    def result_kinds(self) -> tuple[Hashable, ...]:
+    def result_kinds(self) -> tuple[Kind, ...]:
         """Where they depend on the sizes of the arguments, the example decides."""
         found = set()
         for case in (x.cases[self.method] for x in self.structures):
@@ -229,7 +233,7 @@ class _Linker:
                 function.attributes[name] = lin.IntsAttr(tuple(ints))
         results = [
             Form(f"out{i}", dtype, () if number else _static(spec_of(value).shape), number)
-            for i, ((dtype, _, number), value) in enumerate(zip(self.kinds, values, strict=False))  # type: ignore[misc]
+            for i, ((dtype, _, number), value) in enumerate(zip(self.kinds, values, strict=False))
         ]
         return LinkedMethod(function, self.forms, results)
 

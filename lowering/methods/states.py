@@ -11,12 +11,13 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from verglas.dialects import script
+from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import Ref, View, axis_order, leaves, literal_key
 from verglas.dialects.regions import ops_in
 from verglas.lowering.boundary import Argument, Item, Named, Place, Slot
 from verglas.lowering.history import Axis
 from verglas.operators.dtypes import Array
-from verglas.state.heap import Heap
+from verglas.state.heap import GENERATOR_STATE, Heap
 from verglas.state.objects import Instance
 from verglas.state.snapshot import extents_of
 
@@ -127,7 +128,10 @@ class State:
             if isinstance(value, Instance)
             for name in value.cls.fields
         }
-        constants = (op for op in ops_in(program) if isinstance(op, script.ConstantOp))
+        ops = ops_in(program)
+        if any(isinstance(op, AtenOp) and op.has_effect for op in ops):
+            found[Named(GENERATOR_STATE)] = heap.value(GENERATOR_STATE)
+        constants = (op for op in ops if isinstance(op, script.ConstantOp))
         for name in (leaf for op in constants for leaf in leaves(op.value.data)):
             if isinstance(name, Ref | View) and not isinstance(heap.value(name), Instance):
                 found[Named(name)] = heap.value(name)
@@ -181,7 +185,7 @@ class State:
         first: dict[int, Place] = {}
         overlapping = set(self.overlapping())
 
-        def form(place: Place, node: Node) -> Hashable:
+        def form(place: Place, node: Node) -> Any:
             if isinstance(node, Leaf | list | dict) and first.setdefault(id(node), place) != place:
                 return first[id(node)]
             if isinstance(node, Tensor):
@@ -189,7 +193,7 @@ class State:
                 return node.example.dtype, node.example.ndim, layout
             if isinstance(node, list | tuple | dict):
                 return type(node), tuple(node) if isinstance(node, dict) else len(node)
-            return type(node.example) if isinstance(node, Number) else literal_key(node)
+            return (type(node.example),) if isinstance(node, Number) else literal_key(node)
 
         return tuple((place, form(place, node)) for place, node in self.nodes())
 
@@ -224,7 +228,7 @@ class State:
                 owner.slots[owner.cls.indices[root.name]] = value
             elif isinstance(root.name, View):
                 result.views[root.name] = value
-            else:
+            elif root.name is not GENERATOR_STATE:
                 result.symbols[root.name.symbol] = value
         result.names = {id(value): name for name, value in result.symbols.items()}
         return result
@@ -258,4 +262,5 @@ def name_of(place: Place, root: str | None = None) -> str:
             return name if owner.symbol == root else f"{owner.symbol}.{name}"
         case Named(name):
             return name.symbol
+    assert isinstance(place, Argument)
     return str(place.index)

@@ -120,7 +120,8 @@ class Module:
         """An independent stream. It shares the code, and what freezing folded."""
         with self._program.lock:
             program = self._program
-            if self._instance is not program.root or conjugates.LINKS:  # a snapshot sorts those out
+            needs_snapshot = conjugates.LINKS or program.code.has_globals
+            if self._instance is not program.root or needs_snapshot:
                 return module_of(Module.to_ir(self), program.threads)
             twin = Program(program.code, copied(program.heap))
         return Module(twin, twin.root)

@@ -251,13 +251,26 @@ def test_state_carries_over(name, state, path):
 
 def test_loops_stay_loops_and_numbers_can_be_dynamic(path):
     text = assert_exports(Looping(), LOOPS, path, dynamic=LOOP_AXES)
-    assert "scf.for" in text and "scf.while" in text
+    assert text.count("scf.while") + text.count("scf.for") == 3
 
 
 @pytest.mark.parametrize("name", ["short ring", "delay", "counters"])
 def test_starts_from_the_current_state(name, path):
     make, calls = STATEFUL[name]
     assert_exports(make(), calls, path, warm_up=calls[:3])
+
+
+class Noisy(nn.Module):
+    def forward(self, x):
+        return x + torch.rand(3), torch.randn(2)
+
+
+def test_the_generator_is_state(path):
+    model, x = load(Noisy()), plain(noise(3))
+    verglas.export(model, path, {"forward": x})
+    exported = verglas.load(path)
+    first, second = exported(x), exported(x)
+    assert (first[0] != second[0]).all() and (abs(first[0] - x - 0.5) <= 0.5).all()
 
 
 def test_invariant_state_needs_no_branch(path):
@@ -320,8 +333,9 @@ class Refused(nn.Module):
         return x.relu_()
 
     @torch.jit.export
-    def random(self, x):
-        return x + torch.rand(3)
+    def printing(self, x):
+        print(x)
+        return x
 
     @torch.jit.export
     def wavering(self, x):
@@ -340,7 +354,7 @@ class Refused(nn.Module):
         ("appending", "'history' takes ever new forms"),
         ("switching", "'mode' takes ever new forms"),
         ("writing", r"aten::relu_ at .*writes to the argument 'x'"),
-        ("random", r"aten::rand at .*random numbers"),
+        ("printing", r"print at .*it prints"),
         ("wavering", "ranks or dtypes of its results depend on data"),
         ("exact", r"\.py:\d+.*cumsum.*no one function serves"),
     ],

@@ -24,6 +24,8 @@ class Code:
         self.ir, self.threads = ir, threads
         self.root = root.symbol if (root := script.find_root(ir)) else None
         self.public = {c.name: c for c in map(script.Callee.of, script.public_functions(ir))}
+        self.has_globals = any(op.name == "ml_program.global" for op in ir.ops)
+        """An export's state lies in these, and so in the IR itself."""
         self.segments: dict[func.FuncOp, Any] = {}
         """What the backends have made of each."""
         self.lock = forks.new_lock()
