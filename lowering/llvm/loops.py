@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from verglas.lowering.llvm.builder import Index, Value, least
 from verglas.lowering.llvm.elements import is_cheap
@@ -72,21 +73,37 @@ def _block_start(number: Index, length: int, size: Size) -> Index:
 def blocks(
     frame: Frame, shape: Sizes, lanes: int, rows: int = 1, overlap: bool = True
 ) -> Iterator[list[Point]]:
-    """Loop over a shape, with vectors along the last axis, and several rows of them at a time."""
-    *outer, size = shape
-    counts = [*outer[:-1], *(ceiling(n, rows) for n in outer[-1:])]
+    """Loop over a shape, with vectors along the last axis, and several rows of them at a time.
 
-    def block(position: list[Index], start: Index, mask: Value | None) -> list[Point]:
+    What a symbolic size leaves over comes one row at a time.
+    """
+    *outer, size = shape
+    code, counts = frame.code, [*outer[:-1], *(ceiling(n, rows) for n in outer[-1:])]
+
+    def block(position: list[Index], start: Index, mask: Value | None) -> Iterator[list[Point]]:
         if rows == 1:
-            return [Point(frame, [*position, start], len(outer), lanes, mask)]
-        position = [*position[:-1], _block_start(position[-1], rows, outer[-1]), start]
+            yield [Point(frame, [*position, start], len(outer), lanes, mask)]
+            return
+        first = _block_start(position[-1], rows, outer[-1])
+        corner = Point(frame, [*position[:-1], first, start], len(outer), lanes, mask)
         shifts = ([*[0] * (len(outer) - 1), row, 0] for row in range(rows))
-        return [Point(frame, position, len(outer), lanes, mask, shift) for shift in shifts]
+        together = [replace(corner, shift=shift, values={}) for shift in shifts]
+        if mask is None and isinstance(outer[-1], int):
+            yield together
+            return
+        rest, stop = first, least(first + rows, frame.size(outer[-1]))
+        if mask is None:
+            is_whole = code.index(stop).equals(first + rows)
+            with code.when(is_whole):
+                yield together
+            rest = is_whole.select(stop, first)
+        for row in code.range(rest, stop):
+            yield [replace(corner, position=[*position[:-1], row, start], values={})]
 
     if isinstance(size, int) and (overlap or size % lanes == 0):
         for *position, vector in frame.tasks((*counts, ceiling(size, lanes))):
-            yield block(position, _block_start(vector, lanes, size), None)
+            yield from block(position, _block_start(vector, lanes, size), None)
         return
     for position in frame.tasks(tuple(counts)):
         for start, mask in frame.vectors(size, lanes):
-            yield block(position, start, mask)
+            yield from block(position, start, mask)

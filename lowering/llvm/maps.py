@@ -39,7 +39,9 @@ def _crossing_axis(schedule: Schedule, body: Field) -> int | None:
         return None
     if any(x.operands for x in body.accesses) or loops.operation_count(body) > 40:
         return None
-    fitting = [a for a, n in enumerate(body.shape) if isinstance(n, int) and n >= _side(schedule)]
+    fitting = [
+        a for a, n in enumerate(body.shape) if not isinstance(n, int) or n >= _side(schedule)
+    ]
     dense = [a for a in fitting if all(x.strides[a] == 1 for x in crossing)]
     return dense[0] if dense and body.rank - 1 in fitting else None
 
@@ -48,6 +50,9 @@ def _emit_transposing(frame: Frame, body: Field) -> None:
     """Load squares of the crossing operands by columns, and turn them in registers."""
     side = _side(frame.schedule)
     for rows in loops.blocks(frame, body.shape, side, side):
+        if len(rows) == 1:
+            rows[0].perform(body.expr.operands)
+            continue
         columns = [
             replace(rows[0], axis=body.rank - 2, shift=[*[0] * (body.rank - 1), column])
             for column in range(side)

@@ -156,9 +156,10 @@ def choose_tile(schedule: Schedule, dtype: DType, rows: Size, columns: Size) -> 
     if isinstance(columns, int):
         lanes = min(lanes, power_of_two(columns))
     vectors = -(-columns // lanes) if isinstance(columns, int) else 2
-    height, width = _best_tile(_MANY_ROWS, vectors, registers, range(1, _WIDEST + 1))
-    if not isinstance(rows, int):
-        return Tile(height, width, lanes)
+    _, width = _best_tile(_MANY_ROWS, vectors, registers, range(1, _WIDEST + 1))
+    if width % 4 == 0:  # half panels also suit the taller tiles of some static counts of rows
+        width //= 2
+    rows = rows if isinstance(rows, int) else _MANY_ROWS
     count = -(-vectors // width)
     widths = tuple(width * n for n in range(1, _WIDEST // width + 1) if count % n == 0)
     height, spanned = _best_tile(rows, vectors, registers, widths)

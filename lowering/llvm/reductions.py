@@ -16,6 +16,7 @@ from verglas.operators.primitives.reduction import identity
 
 _WIDEST_WINDOW = 9
 _STENCIL_ROWS = range(2, 9)
+_SYMBOLIC_STENCIL_ROWS = 4
 
 
 class _Total:
@@ -81,10 +82,12 @@ def _stencil_rows(step: Step, kept: int) -> int:
     if step.kind == "scan" or not 2 <= kept < len(shape):
         return 1
     count, taps, terms = shape[kept - 2], shape[-1], Field(shape, step.total)
-    if not (isinstance(count, int) and isinstance(taps, int) and taps <= _WIDEST_WINDOW):
+    if not (isinstance(taps, int) and taps <= _WIDEST_WINDOW):
         return 1
     if len(terms.nodes) > 4 or any(x.strides[kept - 1] not in (0, 1) for x in terms.accesses):
         return 1
+    if not isinstance(count, int):
+        return _SYMBOLIC_STENCIL_ROWS
     fitting = [rows for rows in _STENCIL_ROWS if rows <= count]
     return min(fitting, key=lambda rows: -(-count // rows) * max(rows + 1, 7), default=1)
 
@@ -98,12 +101,12 @@ def _across_vectors(frame: Frame, step: Step, kept: int, lanes: int, rows: int) 
     def at(point: Point, inner: Sequence[Index], tap: int = 0) -> Point:
         if rows == 1:
             return replace(point, position=[*point.position, *inner], values={})
-        shift = [*point.shift, *[0] * len(inner), tap]
+        shift = [*(point.shift or [0] * kept), *[0] * len(inner), tap]
         return replace(point, position=[*point.position, *inner, 0], shift=shift, values={})
 
-    # In the order of the inputs, each of which can then leave its register soon.
-    order = sorted(((row, tap) for row in range(rows) for tap in range(taps)), key=sum)
     for points in loops.blocks(frame, step.body.shape[:kept], lanes, rows):
+        # In the order of the inputs, each of which can then leave its register soon.
+        order = sorted(((row, tap) for row in range(len(points)) for tap in range(taps)), key=sum)
         totals = [_Total(frame, step, lanes) for _ in points]
         for inner in frame.code.nest(inner_shape):
             for row, tap in order:

@@ -20,11 +20,12 @@ from verglas.lowering.llvm.schedule import Step
 
 _BLOCK_TILES = 32
 """How many tiles of rows share one pass over the weights."""
-_RUN = 24
+_RUN = 32
 """How many rows of weights a tile reads side by side."""
 _TURNED_BYTES = 32 << 10
 _STREAMS = 4
-"""How many stretches of weights a few rows read side by side. One row reads twice as many."""
+"""How many long stretches of weights a few rows read side by side."""
+_BYTES_AHEAD = 3072
 
 
 class _Stream:
@@ -83,34 +84,44 @@ class _Stream:
         """Adds a few rows of weights at a time, each of which one load instruction walks along."""
         code, element, lanes = self.code, self.element, self.tile.lanes
         stride = self.frame.size(self.right.strides[2])
-        streams = _STREAMS * (2 if height == 1 else 1)
-        whole = self.terms - self.terms % streams
-        for start, stop, count in (0, whole, streams), (whole, self.terms, 1):
-            for term in code.range(start, stop, count):
+        gap = self.terms // _STREAMS
+        for start, stop, count in (0, gap, _STREAMS), (gap * _STREAMS, self.terms, 1):
+            for term in code.range(start, stop):
                 factors = [
-                    [left.at(n, element).load(element).splat(lanes) for n in range(count)]
+                    [left.at(n * gap, element).load(element).splat(lanes) for n in range(count)]
                     for left in self._lefts(0, height, term)
                 ]
                 for column in code.range(first, last, lanes):
-                    place = self.at(self.right, 0, column, term)
-                    weights = [
-                        place.at(n * stride, element).load(element, lanes) for n in range(count)
-                    ]
-                    for n in range(count, 2 * count) if height > 1 else ():
-                        registers.prefetch(place.at(n * stride, element))
+                    corner = self.at(self.right, 0, column, term)
+                    places = [corner.at(n * gap * stride, element) for n in range(count)]
+                    weights = [place.load(element, lanes) for place in places]
+                    self._fetch_ahead(places, height)
                     for row, scalars in enumerate(factors):
                         total = scalars[0] * weights[0]
                         for scalar, vector in zip(scalars[1:], weights[1:], strict=True):
                             total = scalar.multiply_add(vector, total)
                         self._add(self.at(self.result, row, column, 0), total, term)
 
+    def _fetch_ahead(self, places: list[Value], height: int) -> None:
+        """With one row, the loads themselves run far enough ahead."""
+        for place in places if height > 1 else ():
+            registers.prefetch(place.at(_BYTES_AHEAD, "i8"))
+
     def _in_runs(self, block: Index, first: Index, last: Index) -> None:
-        stride = self.frame.size(self.right.strides[2])
-        for term in self.code.range(0, self.terms, _RUN):
-            for column in self.code.range(first, last, self.tile.columns):
+        """Copies each run of a panel, whose rows would compete for the same places in the cache."""
+        code, tile, element = self.code, self.tile, self.element
+        stride, run = self.frame.size(self.right.strides[2]), _RUN
+        copied = code.stack(run * tile.vectors, vector_type(element, tile.lanes))
+        for term in code.range(0, self.terms, run):
+            for column in code.range(first, last, tile.columns):
                 weights = self.at(self.right, 0, column, term)
-                fetch = partial(self._fetch_row, weights.at(_RUN * stride, self.element), stride)
-                self._add_run(block, column, term, _RUN, weights, stride, fetch)
+                for number in code.range(0, least(self.terms - term, run)):
+                    source = weights.at(number * stride, element)
+                    target = copied.at(number * tile.columns, element)
+                    for n in range(0, tile.columns, tile.lanes):
+                        target.at(n, element).store(source.at(n, element).load(element, tile.lanes))
+                fetch = partial(self._fetch_row, weights.at(run * stride, element), stride)
+                self._add_run(block, column, term, run, copied, tile.columns, fetch)
 
     def _fetch_row(
         self, start: Value, stride: Index, number: Index, count: Index, term: Index
@@ -197,13 +208,17 @@ class _Stream:
         """A few rows do not pay for turning the weights, so their vectors run along the terms."""
         code, element, lanes = self.code, self.element, self.tile.lanes
         group = min(_STREAMS, lanes)
-        for column in code.range(first, first + self.tile.columns, group):
+        gap = self.tile.columns // group
+        for column in code.range(first, first + gap):
             sums = registers.zeros(code, element, lanes, height, group)
             for term, mask in self.frame.vectors(self.terms, lanes):
-                ahead = self.at(self.right, 0, column + 2 * group, term * group)
-                for offset in range(0, group * lanes * self.itemsize, CACHE_LINE):
-                    registers.prefetch(ahead.at(offset, "i8"))
-                columns = [self._load(self.right, 0, column, n, term, mask) for n in range(group)]
+                corner = self.at(self.right, 0, column, term)
+                self._fetch_ahead(
+                    [corner.at(n * gap * self.terms, element) for n in range(group)], height
+                )
+                columns = [
+                    self._load(self.right, 0, column, n * gap, term, mask) for n in range(group)
+                ]
                 for row, variables in enumerate(sums):
                     clamped = least(row, self.frame.size(self.rows - 1))
                     factor = self._load(self.left, clamped, 0, 0, term, mask)
@@ -211,7 +226,8 @@ class _Stream:
                         variable.set(factor.multiply_add(other, variable.get()))
             for row, variables in enumerate(sums):
                 totals = registers.lane_sums([variable.get() for variable in variables])
-                self.at(self.result, row, column, 0).store(totals)
+                for n in range(group):
+                    self.at(self.result, row, column, 0).at(n * gap, element).store(totals.lane(n))
 
     def _load(
         self, access: Access, row: Index, column: Index, shift: int, term: Index, mask: Value | None

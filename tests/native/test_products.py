@@ -109,3 +109,20 @@ def test_products_use_the_vectors_of_the_target(cpu, instruction):
     machine = target_machine(NAMED_TARGETS[cpu])
     module = prepared_module(Program(kernel, NAMED_TARGETS[cpu]).text(), machine)
     assert len(re.findall(instruction, machine.emit_assembly(module))) >= 8
+
+
+@pytest.mark.parametrize("channels", [24, 32])
+def test_depthwise_windows_and_transposes_at_every_symbolic_length(channels):
+    graph = Graph(1)
+    x = graph.argument((2, channels, graph.symbols[0]))
+    op = convolution(1, padding=3, groups=channels)
+    kernel = graph.kernel(graph.apply(op, x, graph.constant(normal(channels, 1, 7))))
+    assert "shufflevector <8 x float>" in Program(kernel, NAMED_TARGETS["x86-64-v3"]).text()
+    check(kernel, *((n, normal(2, channels, n)) for n in range(1, 26)), threads=2)
+
+
+def test_transpose_with_two_symbolic_sizes():
+    graph = Graph(2)
+    kernel = graph.kernel(graph.apply(p.Permute((1, 0)), graph.argument(graph.symbols)))
+    counts = (0, 1, 7, 8, 9, 16, 21)
+    check(kernel, *((m, n, normal(m, n)) for m in counts for n in counts), tolerance=0)

@@ -191,8 +191,8 @@ def _normalize_groups(
 ) -> Triple:
     affine = _channelwise(x, weight, bias)
     require(groups > 0 and x.shape[1] % groups == 0, "channels must be divisible by num_groups")
-    grouped = x.reshape((x.shape[0], groups, x.shape[1] // groups * math.prod(x.shape[2:])))
-    result, mean, variance = _standardize(grouped, [2], eps)
+    grouped = x.reshape((x.shape[0], groups, x.shape[1] // groups, *x.shape[2:]))
+    result, mean, variance = _standardize(grouped, range(2, grouped.ndim), eps)
     return cast(_affine(result.reshape(x.shape), *affine), x.dtype), mean, variance
 
 
@@ -213,7 +213,9 @@ def native_group_norm(x: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
     weight, bias, *shape, groups, eps = arguments
     result, mean, variance = _normalize_groups(x.reshape(shape), groups, weight, bias, eps)
     statistics = _saved(x, (weight, bias), mean, _inverse_root(variance, eps))
-    return result.reshape(x.shape), *(statistic.select(2, 0) for statistic in statistics)
+    return result.reshape(x.shape), *(
+        statistic.reshape((shape[0], groups)) for statistic in statistics
+    )
 
 
 def _trailing_axes(x: Tensor, shape: Sequence[int], *parameters: Tensor | None) -> range:
