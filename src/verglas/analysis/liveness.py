@@ -12,6 +12,14 @@ class Liveness:
     def __init__(self, function: func.FuncOp) -> None:
         self._position = {op: number for number, op in enumerate(ops_in(function))}
 
+    def is_defined_before(self, value: SSAValue, op: Operation) -> bool:
+        """Whether the op could use the value."""
+        owner = value.owner
+        if not isinstance(owner, Operation):
+            return owner.is_ancestor(op)
+        is_earlier = self._position[owner] < self._position[op] and not owner.is_ancestor(op)
+        return is_earlier and owner.parent is not None and owner.parent.is_ancestor(op)
+
     def is_used_after(self, value: SSAValue, op: Operation) -> bool:
         """On some way on from the op's end. The next turn of a loop around it does not count."""
         position = self._position

@@ -39,13 +39,13 @@ def translate(function: func.FuncOp, linker: Linker) -> Callable[..., Any]:
         raise UnsupportedError(f"@{function.sym_name.data} has no body")
     if segment := forwarded(function):
         return linker.function(segment)
-    run = _Translator(linker).function(function, is_hosted=False)
+    run = _Translator(function, linker).translated()
     return upstream.at_boundary(function, run) if upstream.has_tensor_signature(function) else run
 
 
 def translate_lowered(function: func.FuncOp) -> Callable[..., Any]:
-    """For a host, which checks the arguments itself and always gets a tuple."""
-    return _Translator(None).function(function, is_hosted=True)
+    """For a host, which always gets a tuple. `LinSource` says what a host has to do."""
+    return _Translator(function, None).translated()
 
 
 def forwarded(function: func.FuncOp) -> func.FuncOp | None:
@@ -60,10 +60,10 @@ def forwarded(function: func.FuncOp) -> func.FuncOp | None:
 
 
 class _Translator:
-    def __init__(self, linker: Linker | None) -> None:
-        self._linker = linker
+    def __init__(self, function: func.FuncOp, linker: Linker | None) -> None:
+        self.function, self._linker = function, linker
         self.source = Source()
-        self.lin = LinSource(self.source)
+        self.lin = LinSource(self.source, function, is_hosted=linker is None)
         self.outlined: list[Operation] = []
         self.computes = False
 
@@ -72,12 +72,13 @@ class _Translator:
         assert self._linker, "a lowered function refers to nothing outside it"
         return self._linker
 
-    def function(self, function: func.FuncOp, is_hosted: bool) -> Callable[..., Any]:
-        source, block = self.source, function.body.block
-        with source.suite(f"def main({source.names(block.args)})"):
-            self.lin.begin(function, checks_arguments=not is_hosted)
+    def translated(self) -> Callable[..., Any]:
+        source, block, is_hosted = self.source, self.function.body.block, self.lin.is_hosted
+        parameters = ", ".join([*self.lin.context, *map(source.name, block.args)])
+        with source.suite(f"def main({parameters})"):
+            self.lin.begin()
             self.ops(body_of(block), _last_uses(block))
-            results = self.lin.end(function)
+            results = self.lin.end()
             source.line(
                 f"return ({', '.join(results)}{',' * (is_hosted and len(results) == 1)})"
                 if results or is_hosted
@@ -93,7 +94,8 @@ class _Translator:
 
     def inputs(self, op: Operation) -> str:
         values = [self.source.name(v) for v in captured(op) if not self.source.is_bound(v)]
-        return ", ".join([*dict.fromkeys(values), *(f"n{n}" for n in lin.free_symbols(op))])
+        symbols = (f"n{n}" for n in lin.free_symbols(op))
+        return ", ".join([*self.lin.context, *dict.fromkeys(values), *symbols])
 
     def ops(self, ops: Sequence[Operation], dying: dict[Operation, list[SSAValue]]) -> None:
         source = self.source
@@ -113,7 +115,8 @@ class _Translator:
         if block.last_op is None:
             return self.source.line("pass")
         self.ops(body_of(block), _last_uses(block))
-        return self.source.move(targets, terminator(block).operands)
+        self.source.move(targets, terminator(block).operands)
+        return self.lin.take_over(terminator(block), targets)
 
     def op(self, op: Operation) -> None:
         source = self.source
@@ -217,6 +220,7 @@ class _Translator:
             case scf.ForOp():
                 index, *carried = blocks[0].args
                 source.move(op.results, op.iter_args)
+                self.lin.take_over(op, op.results)
                 bounds = source.names([op.lb, op.ub, op.step])
                 with source.suite(f"for {source.name(index)} in range({bounds})"):
                     source.move(carried, op.results)
@@ -225,6 +229,7 @@ class _Translator:
                 before, after = blocks
                 condition, *passed = terminator(before).operands
                 source.move(before.args, op.arguments)
+                self.lin.take_over(op, before.args)
                 with source.suite("while True"):
                     self.ops(body_of(before), {})
                     source.line(f"if not {source.name(condition)}: break")

@@ -11,13 +11,24 @@ from xdsl.dialects import arith, cf, func
 from xdsl.dialects.builtin import IntegerAttr, i1, i64
 from xdsl.ir import Operation, SSAValue
 
+from verglas.analysis.ownership import Ownership, is_alias
 from verglas.dialects import lin
 from verglas.dialects.regions import terminator
 from verglas.errors import ProgramError
 from verglas.operators import sizes
 from verglas.operators.dtypes import Array
-from verglas.operators.primitives import Check, Elementwise, Primitive, Slice, Spec
+from verglas.operators.primitives import (
+    Concat,
+    Elementwise,
+    Primitive,
+    Reshape,
+    Scatter,
+    Slice,
+    Spec,
+    UpdateSlice,
+)
 from verglas.operators.tensor import with_plain_strides
+from verglas.runtime import in_place
 from verglas.runtime.source import Source
 from verglas.state.heap import elements
 
@@ -38,14 +49,20 @@ class WrongGuess(ProgramError):
 class LinSource:
     """A size prints as a Python expression in the locals n0, n1 and so on."""
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, function: func.FuncOp, is_hosted: bool) -> None:
+        """A host checks the arguments, and overwrites them with the last results. It passes `undo`,
+        which lists what was written to them earlier."""
+        self.source, self.function, self.is_hosted = source, function, is_hosted
+        self.targets = [function.args[target] for target in lin.overwritten(function)]
+        self.ownership = Ownership(function, self.targets if is_hosted else ())
+        self.context = ["undo"] * is_hosted
+        """The parameters before the function's own."""
         source.namespace["floordiv"] = int.__floordiv__
 
-    def begin(self, function: func.FuncOp, checks_arguments: bool) -> None:
-        source, refer = self.source, self.source.refer
+    def begin(self) -> None:
+        source, refer, function = self.source, self.source.refer, self.function
         tensors = [
-            x for x in function.args if isinstance(x.type, lin.TensorType) and checks_arguments
+            x for x in function.args if isinstance(x.type, lin.TensorType) and not self.is_hosted
         ]
         problems = {x: f"argument {x.index} is not a {x.type}" for x in tensors}
         for tensor in tensors:
@@ -72,7 +89,13 @@ class LinSource:
     def op(self, op: Operation) -> None:
         source, refer = self.source, self.source.refer
         operands = [*map(source.name, op.operands)]
+        for reader in self.ownership.in_place.get(op, ()):
+            source.assign([reader], f"{source.name(reader)}.copy()")
         match op:
+            case lin.PrimitiveOp(primitive=UpdateSlice() | Scatter()):
+                return self.update(op, *operands)
+            case lin.PrimitiveOp(primitive=Concat(axis)) if op in self.ownership.in_place:
+                expression = f"{refer(in_place.append)}({axis}, {', '.join(operands)})"
             case lin.PrimitiveOp():
                 expression = self.application(op, ", ".join(operands))
             case lin.ConstantOp():
@@ -115,68 +138,110 @@ class LinSource:
         fail = partial(_fail, WrongGuess if is_guess else ProgramError, message)
         self.source.line(f"if not ({condition}): {self.source.refer(fail)}()")
 
+    def index(self, part: Slice) -> str:
+        """Its start may be new on every call, as in a cache that fills up."""
+        if sizes.is_static((part.starts, part.sizes, part.steps)):
+            return self.source.refer(part.index())
+        refer = self.source.refer
+        if set(part.steps) != {1}:
+            return f"{refer(Slice)}({part.starts}, {part.sizes}, {part.steps}).index()"
+        spans = zip(part.starts, part.sizes, strict=True)
+        listed = ", ".join(f"slice({start}, {start + size})" for start, size in spans)
+        return f"({listed},)"
+
+    def update(self, op: lin.PrimitiveOp, base: str, update: str, *indices: str) -> None:
+        source, refer, primitive = self.source, self.source.refer, op.primitive
+        is_in_place, result = op in self.ownership.in_place, source.name(op.result)
+        source.assign(op.results, base if is_in_place else f"{base}.copy()")
+        must_remember = op.result in self.ownership.in_arguments
+        if isinstance(primitive, Scatter):
+            if must_remember:
+                source.line(
+                    f"undo.append({refer(in_place.scattered)}({result}, {', '.join(indices)}))"
+                )
+            source.line(f"{refer(primitive.write)}({result}, {update}, {', '.join(indices)})")
+            return
+        assert isinstance(primitive, UpdateSlice)
+        index = self.index(
+            Slice(primitive.starts, lin.spec_of(op.operands[1]).shape, primitive.steps)
+        )
+        if must_remember:
+            source.line(f"undo.append(({result}, i := {index}, {result}[i].copy()))")
+        source.line(f"{result}[{'i' if must_remember else index}] = {update}")
+
+    def take_over(self, giver: Operation, receivers: Sequence[SSAValue]) -> None:
+        """After a loop, or the end of its turn, has passed on what it carries."""
+        for position in self.ownership.copied.get(giver, ()):
+            self.source.assign(
+                [receivers[position]], f"{self.source.name(receivers[position])}.copy()"
+            )
+
     def application(self, op: lin.PrimitiveOp, operands: str) -> str:
         refer, primitive = self.source.refer, op.primitive
         specs = [lin.spec_of(value) for value in op.operands]
         symbols = sorted(lin.symbols_used(op).union(*map(lin.symbols_of_type, op.operands)))
-        if symbols and isinstance(primitive, Slice) and set(primitive.steps) == {1}:
-            # Its start may be new on every call, as in a cache that fills up.
-            spans = zip(primitive.starts, primitive.sizes, strict=True)
-            call = f"{operands}[{', '.join(f'{start}:{start + size}' for start, size in spans)}]"
+        if isinstance(primitive, Slice):
+            return f"{operands}[{self.index(primitive)}]"
+        if isinstance(primitive, Reshape):
+            call = f"{operands}.reshape({primitive.shape})"
         elif symbols:
             values = ", ".join(f"n{n}" for n in symbols)
             call = f"{refer(_evaluators(primitive, specs, symbols))}({values})({operands})"
         else:
             evaluator = primitive.evaluator(*specs)
-            if isinstance(evaluator, np.ufunc) and (spare := _spare_operand(op)):
+            if isinstance(evaluator, np.ufunc) and (spare := self.spare_operand(op)):
                 operands += f", out={self.source.name(spare)}"
             call = f"{refer(evaluator)}({operands})"
         return call if lin.spec_of(op.result).shape else f"{refer(np.asarray)}({call})"
 
-    def end(self, function: func.FuncOp) -> list[str]:
-        """Overwrites the arguments that the function says. Gives its results, with each tensor as a
-        distinct, writable, row-major array."""
-        source, results = self.source, terminator(function.body.block).operands
-        targets, bases, given = lin.overwritten(function), set[SSAValue](), []
+    def end(self) -> list[str]:
+        """Gives the results. A tensor is a distinct, writable, row-major array, unless it only
+        overwrites an argument."""
+        source, refer = self.source, self.source.refer
+        results, bases, given = terminator(self.function.body.block).operands, set[SSAValue](), []
+        count = len(results) - len(self.targets)
         for position, result in enumerate(results):
-            if not isinstance(result.type, lin.TensorType):
-                given.append(source.name(result))
-                continue
-            base = result
-            while isinstance(op := base.owner, lin.PrimitiveOp | lin.MatchOp) and not _is_new(base):
+            array, base = source.name(result), result
+            while isinstance(op := base.owner, Operation) and is_alias(op):
                 base = op.operands[0]
-            convert = source.refer(np.asarray if _is_new(base) and base not in bases else np.array)
-            array = f"{convert}({source.name(result)}, order='C')"
-            if len(lin.spec_of(result).shape) > 2:
-                array = f"{source.refer(with_plain_strides)}({array})"
-            source.line(f"r{position} = {array}")
-            bases.add(base)
-            given.append(f"r{position}")
-        if targets:
-            places = ", ".join(f"{source.name(function.args[target])}[...]" for target in targets)
-            source.line(f"{places} = {', '.join(given[-len(targets) :])}")
+            if position >= count and self.is_hosted:
+                if result in self.ownership.in_arguments:
+                    target = source.name(self.targets[position - count])
+                    array = f"{refer(in_place.apart_from_others)}({array}, {target})"
+            elif isinstance(result.type, lin.TensorType):
+                is_free = self.is_new(base) and base not in bases
+                array = f"{refer(np.asarray if is_free else np.array)}({array}, order='C')"
+                if len(lin.spec_of(result).shape) > 2:
+                    array = f"{refer(with_plain_strides)}({array})"
+                bases.add(base)
+            given.append(array)
+        if self.targets and not self.is_hosted:
+            names = [f"r{position}" for position in range(len(given))]
+            source.line(f"{', '.join(names)} = {', '.join(given)}")
+            places = ", ".join(f"{source.name(target)}[...]" for target in self.targets)
+            source.line(f"{places} = {', '.join(names[count:])}")
+            return names
         return given
+
+    def spare_operand(self, op: lin.PrimitiveOp) -> SSAValue | None:
+        """A temporary that only this elementwise op reads, and that can take its result."""
+        is_array = isinstance(op.primitive, Elementwise) and lin.spec_of(op.result).shape
+        for value in op.operands if is_array else ():
+            if value.type == op.result.type and value.has_one_use() and self.is_new(value):
+                if value.owner.parent is op.parent:
+                    return value
+        return None
+
+    def is_new(self, value: SSAValue) -> bool:
+        """Whether its op gave it memory that nothing else has."""
+        op = value.owner
+        is_computed = isinstance(op, lin.PrimitiveOp) and not is_alias(op)
+        is_list = op in self.ownership.in_place and isinstance(op, lin.PRIMITIVE_OPS[Concat])
+        return is_computed and not is_list and value not in self.ownership.in_arguments
 
 
 def _fail(kind: type[ProgramError], message: str) -> NoReturn:
     raise kind(message)
-
-
-def _spare_operand(op: lin.PrimitiveOp) -> SSAValue | None:
-    """A temporary that only this elementwise op reads, and that can therefore take its result."""
-    is_array = isinstance(op.primitive, Elementwise) and lin.spec_of(op.result).shape
-    for value in op.operands if is_array else ():
-        if value.type == op.result.type and value.has_one_use() and _is_new(value):
-            if value.owner.parent is op.parent:
-                return value
-    return None
-
-
-def _is_new(value: SSAValue) -> bool:
-    op = value.owner
-    return (
-        isinstance(op, lin.PrimitiveOp) and not op.primitive.is_view and op.PRIMITIVE is not Check
-    )
 
 
 def _evaluators(

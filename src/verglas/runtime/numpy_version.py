@@ -19,6 +19,7 @@ from verglas.operators.dtypes import Array, DType
 from verglas.operators.facts import ANY_EXTENT, ANY_INT
 from verglas.operators.overload import FAILURES
 from verglas.runtime.hosting import MISS, Version, Workspace, holder_of
+from verglas.runtime.in_place import restore
 from verglas.runtime.interpreter import translate_lowered
 from verglas.runtime.lin_source import WrongGuess
 from verglas.runtime.source import Source
@@ -30,21 +31,14 @@ class NumpyVersion(Version):
         self.boundary, self.function = lowered.boundary, translate_lowered(lowered.function)
 
     def bind(self, heap: Heap, workspace: Workspace) -> Callable[..., Any]:
-        return host(self.boundary, self.function, heap, workspace)
-
-
-def host(
-    boundary: Boundary, function: Callable[..., Any], heap: Heap, workspace: Workspace
-) -> Callable[..., Any]:
-    """`function` takes the boundary's parameters, and gives a tuple of its results."""
-    return _Host(boundary, heap).write(function, workspace)
+        return _Host(self.boundary, heap).write(self.function, workspace)
 
 
 class _Host:
     def __init__(self, boundary: Boundary, heap: Heap) -> None:
         self.boundary, self.heap, self.source = boundary, heap, Source()
         self.refer, self.found = self.source.refer, dict[Place, str]()
-        self.count = 0
+        self.count, self.passed = 0, dict[Place, str]()
 
     def write(self, function: Callable[..., Any], workspace: Workspace) -> Callable[..., Any]:
         source, boundary, refer = self.source, self.boundary, self.refer
@@ -59,18 +53,20 @@ class _Host:
                 )
                 self.require(f"{refer(_can_write)}({len(boundary.written)}, {arrays})")
             arguments = ", ".join(self.argument(*parameter) for parameter in boundary.parameters)
+            source.line("undo = []")
             with source.suite("try"):
-                source.line(f"results = {refer(function)}({arguments})")
-            with source.suite(f"except {refer((ProgramError, *FAILURES))} as error"):
+                source.line(f"results = {refer(function)}(undo, {arguments})")
+                for number, way_out in enumerate(boundary.exits):
+                    is_taken = f"results[0] == {number}" if boundary.exits[1:] else "True"
+                    with source.suite(f"if {is_taken}"):
+                        self.leave_by(way_out)
+            with source.suite("except BaseException as error"):
+                source.line(f"{refer(restore)}(undo)")
+                source.line(f"if not isinstance(error, {refer((ProgramError, *FAILURES))}): raise")
                 source.line(
                     f"{refer(workspace)}.has_raised |= type(error) is not {refer(WrongGuess)}"
                 )
                 source.line(f"return {refer(MISS)}")
-            for number, way_out in enumerate(boundary.exits):
-                with source.suite(
-                    f"if results[0] == {number}" if boundary.exits[1:] else "if True"
-                ):
-                    self.leave_by(way_out)
         return source.build("main")
 
     def local(self, expression: str) -> str:
@@ -137,9 +133,8 @@ class _Host:
         self.require(f"{array}.shape == {form.shape}")
         for axis, least in form.gaps:
             counts = f"{form.shape[axis]} > 1 and {array}.size"
-            source.line(
-                f"{form.strides[axis]} = {array}.strides[{axis}] // {width} if {counts} else {least}"
-            )
+            step = f"{array}.strides[{axis}] // {width}"
+            source.line(f"{form.strides[axis]} = {step} if {counts} else {least}")
             self.require(f"{form.strides[axis]} >= {least}")
         if form.checks_every_stride:
             self.require(f"{array}.strides == {tuple(step * width for step in form.strides)}")
@@ -160,9 +155,10 @@ class _Host:
     def argument(self, place: Place, stride: int | None) -> str:
         form, value = self.boundary.expected[place], self.fetch(place)
         if isinstance(form, b.AnyTensor):
-            return (
-                self.in_memory_order(value, form) if stride is None else str(form.strides[stride])
-            )
+            if stride is not None:
+                return str(form.strides[stride])
+            self.passed[place] = self.local(self.in_memory_order(value, form))
+            return self.passed[place]
         if isinstance(form, b.AnyList):
             return f"len({value})"
         assert isinstance(form, b.AnyNumber)
@@ -171,22 +167,24 @@ class _Host:
     def leave_by(self, way_out: b.Exit) -> None:
         found, made = dict(self.found), dict[Output, str]()
         returned = [self.output(output, made) for output in way_out.returned]
-        targets, values = [], []
-        for place, output in (*way_out.assigned.items(), *way_out.refilled.items()):
-            values.append(self.output(output, made))
-            if place in way_out.assigned and output is way_out.assigned[place]:
-                targets.append(self.where(place))
-            elif isinstance(output, b.NewContainer) and output.kind is dict:
-                self.source.line(
-                    f"{self.fetch(place)}.clear(); {self.fetch(place)} |= {values.pop()}"
-                )
+        written, stores = self.boundary.written, []
+        for position, place in enumerate(written, -len(written)):
+            stores.append(f"{self.passed[place]}[...] = results[{position}]")
+        for slot, output in way_out.assigned.items():
+            stores.append(f"{self.where(slot)} = {self.output(output, made)}")
+        for place, contents in way_out.refilled.items():
+            target, value = self.fetch(place), self.output(contents, made)
+            form = self.boundary.expected[place]
+            if isinstance(form, b.AnyContainer) and form.kind is dict:
+                stores += [f"del {target}[{self.refer(key)}]" for key in form.keys]
+                stores.append(f"{target} |= {value}")
             else:
-                targets.append(f"{self.fetch(place)}[:]")
+                stores.append(f"{target}[:] = {value}")
         for place, (dropped, appended) in way_out.edited.items():
-            targets += [f"{self.fetch(place)}[{ANY_INT.high}:]", f"{self.fetch(place)}[:{dropped}]"]
-            values += [self.output(appended, made), "()"]
-        if targets:  # in one statement, within which Python handles no signal
-            self.source.line(f"{', '.join(targets)} = {', '.join(values)}")
+            target, value = self.fetch(place), self.output(appended, made)
+            stores += [f"{target} += {value}", f"del {target}[:{dropped}]"]
+        for store in stores:  # these make no call, so Python handles no signal between them
+            self.source.line(store)
         self.source.line(f"return {', '.join(returned)}")
         self.found = found
 
@@ -215,7 +213,8 @@ class _Host:
                 layout = ", ".join(
                     f"[{', '.join(map(self.result, counts))}]" for counts in (shape, strides)
                 )
-                return f"{refer(_view)}({self.output(base, made)}, {refer(dtype)}, {self.result(offset)}, {layout})"
+                start = f"{self.output(base, made)}, {refer(dtype)}, {self.result(offset)}"
+                return f"{refer(_view)}({start}, {layout})"
             case b.NewContainer(kind, keys, items):
                 listed = f"[{', '.join(self.output(item, made) for item in items)}]"
                 return (
@@ -231,7 +230,8 @@ class _Host:
                 )
         assert isinstance(output, b.OneOf)
         options = ", ".join(f"{n}: {self.output(x, made)}" for n, x in output.options.items())
-        return f"{{{options}}}.get({self.result(output.selector)}, {self.output(output.otherwise, made)})"
+        otherwise = self.output(output.otherwise, made)
+        return f"{{{options}}}.get({self.result(output.selector)}, {otherwise})"
 
 
 def _view(

@@ -300,12 +300,14 @@ class Scatter(Primitive):
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:
         def scatter(x: Array, updates: Array, *indices: Array) -> Array:
-            indices = _in_bounds(x, indices)
-            result = np.array(x, order="C")
-            if self.combine == "set":
-                result[indices] = np.asarray(updates, order="C")
-            else:
-                COMBINERS[self.combine].at(result, indices, updates)
-            return result
+            return self.write(np.array(x, order="C"), updates, *indices)
 
         return scatter
+
+    def write(self, x: Array, updates: Array, *indices: Array) -> Array:
+        indices = _in_bounds(x, indices)
+        if self.combine == "set":
+            x[indices] = np.asarray(updates, order="C")
+        else:
+            COMBINERS[self.combine].at(x, indices, updates)
+        return x
