@@ -22,6 +22,7 @@ from verglas.dialects.lin.functions import (
     symbols_of_type,
     symbols_used,
     typical_sizes,
+    typical_spec,
     verify_function,
 )
 from verglas.dialects.lin.primitives import PRIMITIVE_OPS, applying
@@ -77,6 +78,7 @@ __all__ = [
     "symbols_used",
     "tensor_type",
     "typical_sizes",
+    "typical_spec",
     "verify_function",
 ]
 

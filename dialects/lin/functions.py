@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import DictionaryAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from verglas.dialects.lin.base import LinOp, PrimitiveOp
-from verglas.dialects.lin.types import IntsAttr, TensorType
+from verglas.dialects.lin.types import IntsAttr, TensorType, spec_of
 from verglas.dialects.lin.values import BindSizeOp, SizeOp
 from verglas.dialects.regions import blocks_of, ops_in, terminator
 from verglas.dialects.syntax import check
@@ -33,6 +34,7 @@ INITIAL_STATE = "initial_state"
 def marked(marks: Iterable[DictionaryAttr] | None, name: str) -> dict[int, Attribute]:
     """An attribute of arguments or results, by the position of each that has it."""
     return {i: mark.data[name] for i, mark in enumerate(marks or ()) if name in mark.data}
+_UNKNOWN_SIZE = 16
 
 
 def _ints(function: func.FuncOp, name: str) -> tuple[int, ...]:
@@ -42,6 +44,19 @@ def _ints(function: func.FuncOp, name: str) -> tuple[int, ...]:
 
 def typical_sizes(function: func.FuncOp) -> dict[int, int]:
     return dict(enumerate(_ints(function, TYPICAL)))
+
+
+def typical_spec(value: SSAValue, typical: Mapping[int, int]) -> p.Spec:
+    """A tensor's type with a guess for each size."""
+
+    def guess(size: sizes.Size | None) -> int:
+        with suppress(ZeroDivisionError):
+            if size is not None:
+                return int(abs(sizes.evaluate(size, lambda n: typical.get(n, _UNKNOWN_SIZE))))
+        return _UNKNOWN_SIZE
+
+    shape, dtype = spec_of(value)
+    return p.Spec(tuple(map(guess, shape)), dtype)
 
 
 def overwritten(function: func.FuncOp) -> tuple[int, ...]:

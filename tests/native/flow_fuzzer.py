@@ -239,6 +239,13 @@ class FlowFuzzer:
 
         return self.matched(x, tuple(size(*pair) for pair in enumerate(shape_of(x))))
 
+    def make_respelling(self, x, *shape):
+        """The sizes get other names for a while."""
+        renamed = self.named(self.opened(x, self.pick([(0,), (1,), (0, 1)])))
+        made = self.step(self.pick([self.make_update, self.make_branch, self.make_view]), renamed)
+        is_alike = made and shape_of(made[0]) == shape_of(renamed)
+        return [self.matched(made[0] if is_alike else renamed, shape)]
+
     @contextmanager
     def region(self, *types):
         outer = self.graph.block, self.pool, self.numbers, self.visible

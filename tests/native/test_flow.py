@@ -6,6 +6,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from tests.native.fenced import check_fenced
 from tests.native.flow_fuzzer import FlowFuzzer
+from tests.native.fuzzer import Fuzzer
 from tests.native.hosting import Hosted, lowered
 from tests.native.reference import interpret
 from tests.native.test_fuzz import SEEDS
@@ -84,6 +85,12 @@ def test_native_code_stays_within_its_buffers(seed):
 def test_numpy_matches(seed):
     for fuzzer in map(FlowFuzzer, range(seed * 5, seed * 5 + 5)):
         check(fuzzer.kernel, NumpyVersion(lowered(fuzzer.kernel)), fuzzer.calls)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_numpy_gives_every_primitive_memory_of_its_own(seed):
+    fuzzer = Fuzzer(seed, symbols=seed % 3)
+    check(fuzzer.kernel, NumpyVersion(lowered(fuzzer.kernel)), fuzzer.calls)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

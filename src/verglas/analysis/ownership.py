@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 
 from xdsl.dialects import func, scf
@@ -19,10 +18,8 @@ from verglas.analysis.liveness import Liveness
 from verglas.dialects import lin
 from verglas.dialects.regions import blocks_of, enclosing, ops_in, terminator
 from verglas.operators import primitives as p
-from verglas.operators import sizes
 
 Edges = dict[SSAValue, list[SSAValue]]
-_UNKNOWN_SIZE = 16
 
 
 class Ownership:
@@ -126,11 +123,7 @@ class Ownership:
         return 2 * sum(map(self._typical_size, readers)) <= self._typical_size(op.operands[0])
 
     def _typical_size(self, value: SSAValue) -> int:
-        typical, shape = lin.typical_sizes(self._function), lin.spec_of(value).shape
-        size = math.prod(_UNKNOWN_SIZE if n is None else n for n in shape)
-        with suppress(ZeroDivisionError):
-            return int(abs(sizes.evaluate(size, lambda n: typical.get(n, _UNKNOWN_SIZE))))
-        return _UNKNOWN_SIZE
+        return math.prod(lin.typical_spec(value, lin.typical_sizes(self._function)).shape)
 
 
 def _primitive(op: object) -> p.Primitive | None:

@@ -15,18 +15,10 @@ from verglas.analysis.ownership import Ownership, is_alias
 from verglas.dialects import lin
 from verglas.dialects.regions import terminator
 from verglas.errors import ProgramError
+from verglas.operators import primitives as p
 from verglas.operators import sizes
-from verglas.operators.dtypes import Array
-from verglas.operators.primitives import (
-    Concat,
-    Elementwise,
-    Primitive,
-    Reshape,
-    Scatter,
-    Slice,
-    Spec,
-    UpdateSlice,
-)
+from verglas.operators.dtypes import INT64, Array
+from verglas.operators.primitives import Primitive, Spec
 from verglas.operators.tensor import with_plain_strides
 from verglas.runtime import in_place
 from verglas.runtime.source import Source
@@ -36,10 +28,14 @@ _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _ON_NUMBERS = {
     "arith.andi": "{} & {}",
     "arith.ori": "{} | {}",
-    "arith.minsi": "min({}, {})",
-    "arith.maxsi": "max({}, {})",
+    "arith.minsi": "{0} if {0} < {1} else {1}",
+    "arith.maxsi": "{0} if {0} > {1} else {1}",
     "arith.select": "{1} if {0} else {2}",
 }
+
+
+_FOR_ANY_SIZE = p.Elementwise | p.Select | p.Cast | p.Check | p.Gather | p.Concat | p.Permute
+"""Their evaluators take operands of other sizes than they were made for."""
 
 
 class WrongGuess(ProgramError):
@@ -55,6 +51,7 @@ class LinSource:
         self.source, self.function, self.is_hosted = source, function, is_hosted
         self.targets = [function.args[target] for target in lin.overwritten(function)]
         self.ownership = Ownership(function, self.targets if is_hosted else ())
+        self.typical = lin.typical_sizes(function)
         self.context = ["undo"] * is_hosted
         """The parameters before the function's own."""
         source.namespace["floordiv"] = int.__floordiv__
@@ -92,12 +89,14 @@ class LinSource:
         for reader in self.ownership.in_place.get(op, ()):
             source.assign([reader], f"{source.name(reader)}.copy()")
         match op:
-            case lin.PrimitiveOp(primitive=UpdateSlice() | Scatter()):
+            case lin.PrimitiveOp(primitive=p.UpdateSlice() | p.Scatter()):
                 return self.update(op, *operands)
-            case lin.PrimitiveOp(primitive=Concat(axis)) if op in self.ownership.in_place:
+            case lin.PrimitiveOp(primitive=p.Concat(axis)) if op in self.ownership.in_place:
                 expression = f"{refer(in_place.append)}({axis}, {', '.join(operands)})"
             case lin.PrimitiveOp():
-                expression = self.application(op, ", ".join(operands))
+                expression = self.application(
+                    op, ", ".join(self.operand(op, x) for x in op.operands)
+                )
             case lin.ConstantOp():
                 array = elements(op.value.data).view()
                 array.flags.writeable = False
@@ -125,7 +124,8 @@ class LinSource:
             case lin.BindSizeOp():
                 return source.line(f"{op.symbol.data} = {operands[0]}")
             case lin.SizeOp():
-                expression = f"({op.value.data} + {2**63}) % {2**64} - {2**63}"
+                wrapped = "(n + 2**63) % 2**64 - 2**63"
+                expression = f"n if -2**63 <= (n := {op.value.data}) < 2**63 else {wrapped}"
             case cf.AssertOp():
                 return self.require(operands[0], op.msg.data, lin.GUESS in op.attributes)
             case arith.CmpiOp():
@@ -138,36 +138,32 @@ class LinSource:
         fail = partial(_fail, WrongGuess if is_guess else ProgramError, message)
         self.source.line(f"if not ({condition}): {self.source.refer(fail)}()")
 
-    def index(self, part: Slice) -> str:
+    def subscript(self, part: p.Slice, whole: SSAValue) -> str:
         """Its start may be new on every call, as in a cache that fills up."""
         if sizes.is_static((part.starts, part.sizes, part.steps)):
-            return self.source.refer(part.index())
-        refer = self.source.refer
+            return f"[{self.source.refer(part.index())}]"
         if set(part.steps) != {1}:
-            return f"{refer(Slice)}({part.starts}, {part.sizes}, {part.steps}).index()"
-        spans = zip(part.starts, part.sizes, strict=True)
-        listed = ", ".join(f"slice({start}, {start + size})" for start, size in spans)
-        return f"({listed},)"
+            fields = f"{part.starts}, {part.sizes}, {part.steps}"
+            return f"[{self.source.refer(p.Slice)}({fields}).index()]"
+        spans = zip(part.starts, part.sizes, lin.spec_of(whole).shape, strict=True)
+        return f"[{', '.join(':' if n == all_ else f'{a}:{a + n}' for a, n, all_ in spans)}]"
 
     def update(self, op: lin.PrimitiveOp, base: str, update: str, *indices: str) -> None:
         source, refer, primitive = self.source, self.source.refer, op.primitive
-        is_in_place, result = op in self.ownership.in_place, source.name(op.result)
-        source.assign(op.results, base if is_in_place else f"{base}.copy()")
-        must_remember = op.result in self.ownership.in_arguments
-        if isinstance(primitive, Scatter):
+        source.assign(op.results, base if op in self.ownership.in_place else f"{base}.copy()")
+        result, must_remember = source.name(op.result), op.result in self.ownership.in_arguments
+        if isinstance(primitive, p.Scatter):
+            listed = ", ".join(indices)
             if must_remember:
-                source.line(
-                    f"undo.append({refer(in_place.scattered)}({result}, {', '.join(indices)}))"
-                )
-            source.line(f"{refer(primitive.write)}({result}, {update}, {', '.join(indices)})")
+                source.line(f"undo.append({refer(in_place.scattered)}({result}, {listed}))")
+            source.line(f"{refer(primitive.write)}({result}, {update}, {listed})")
             return
-        assert isinstance(primitive, UpdateSlice)
-        index = self.index(
-            Slice(primitive.starts, lin.spec_of(op.operands[1]).shape, primitive.steps)
-        )
+        assert isinstance(primitive, p.UpdateSlice)
+        part = p.Slice(primitive.starts, lin.spec_of(op.operands[1]).shape, primitive.steps)
+        place = result + self.subscript(part, op.result)
         if must_remember:
-            source.line(f"undo.append(({result}, i := {index}, {result}[i].copy()))")
-        source.line(f"{result}[{'i' if must_remember else index}] = {update}")
+            source.line(f"undo.append((part := {place}, ..., part.copy()))")
+        source.line(f"{'part[...]' if must_remember else place} = {update}")
 
     def take_over(self, giver: Operation, receivers: Sequence[SSAValue]) -> None:
         """After a loop, or the end of its turn, has passed on what it carries."""
@@ -176,19 +172,33 @@ class LinSource:
                 [receivers[position]], f"{self.source.name(receivers[position])}.copy()"
             )
 
+    def operand(self, op: lin.PrimitiveOp, value: SSAValue) -> str:
+        """numpy is much quicker with equal ranks, so a constant gets its leading axes now."""
+        name, rank = self.source.name(value), len(lin.spec_of(op.result).shape)
+        if isinstance(op.primitive, p.Elementwise) and self.source.is_bound(value):
+            array = self.source.namespace[name]
+            if 0 < array.ndim < rank:
+                return self.source.refer(array[(None,) * (rank - array.ndim)])
+        return name
+
     def application(self, op: lin.PrimitiveOp, operands: str) -> str:
         refer, primitive = self.source.refer, op.primitive
         specs = [lin.spec_of(value) for value in op.operands]
         symbols = sorted(lin.symbols_used(op).union(*map(lin.symbols_of_type, op.operands)))
-        if isinstance(primitive, Slice):
-            return f"{operands}[{self.index(primitive)}]"
-        if isinstance(primitive, Reshape):
-            call = f"{operands}.reshape({primitive.shape})"
-        elif symbols:
+        if isinstance(primitive, p.Slice):
+            return operands + self.subscript(primitive, op.operands[0])
+        if isinstance(primitive, p.Reshape):
+            return f"{operands}.reshape({primitive.shape})"
+        if isinstance(primitive, p.Iota):
+            bounds = f"{primitive.start}, {primitive.start + primitive.size}"
+            return f"{refer(np.arange)}({bounds}, 1, {refer(INT64)})"
+        if symbols and not isinstance(primitive, _FOR_ANY_SIZE):
             values = ", ".join(f"n{n}" for n in symbols)
             call = f"{refer(_evaluators(primitive, specs, symbols))}({values})({operands})"
         else:
-            evaluator = primitive.evaluator(*specs)
+            evaluator = primitive.evaluator(
+                *(lin.typical_spec(x, self.typical) for x in op.operands)
+            )
             if isinstance(evaluator, np.ufunc) and (spare := self.spare_operand(op)):
                 operands += f", out={self.source.name(spare)}"
             call = f"{refer(evaluator)}({operands})"
@@ -225,7 +235,7 @@ class LinSource:
 
     def spare_operand(self, op: lin.PrimitiveOp) -> SSAValue | None:
         """A temporary that only this elementwise op reads, and that can take its result."""
-        is_array = isinstance(op.primitive, Elementwise) and lin.spec_of(op.result).shape
+        is_array = isinstance(op.primitive, p.Elementwise) and lin.spec_of(op.result).shape
         for value in op.operands if is_array else ():
             if value.type == op.result.type and value.has_one_use() and self.is_new(value):
                 if value.owner.parent is op.parent:
@@ -236,7 +246,7 @@ class LinSource:
         """Whether its op gave it memory that nothing else has."""
         op = value.owner
         is_computed = isinstance(op, lin.PrimitiveOp) and not is_alias(op)
-        is_list = op in self.ownership.in_place and isinstance(op, lin.PRIMITIVE_OPS[Concat])
+        is_list = op in self.ownership.in_place and isinstance(op, lin.PRIMITIVE_OPS[p.Concat])
         return is_computed and not is_list and value not in self.ownership.in_arguments
 
 

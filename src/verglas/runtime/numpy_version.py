@@ -255,6 +255,8 @@ def _can_write(written: int, *arrays: Array) -> bool:
     views = [i for i, array in enumerate(arrays) if array.base is not None]
     if len(views) <= 4 and len(set(map(id, arrays))) == len(arrays):
         # Finding bounds is slow, and of distinct arrays only a view can overlap another.
+        if not views:
+            return True
         pairs = ((i, j) for i in views for j in range(len(arrays) if i < written else written))
         return not any(i != j and np.may_share_memory(arrays[i], arrays[j]) for i, j in pairs)
     return all(first[1] <= second[0] for first, second in pairwise(_runs(written, arrays)))

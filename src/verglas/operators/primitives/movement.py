@@ -262,8 +262,9 @@ def _in_bounds(x: Array, indices: tuple[Array, ...]) -> tuple[Array, ...]:
     if not all(index.size for index in indices):
         return np.broadcast_arrays(*indices)  # or numpy would check a 0-d one, which is not used
     for index, size in zip(indices, x.shape, strict=False):
-        for extreme in (index.min(), index.max()):
-            require(0 <= extreme < size, f"index {extreme} is out of bounds for size {size}")
+        if np.maximum.reduce(index.view(np.uint64), None) >= size:  # as a negative one is, too
+            extreme = index.min() if index.min() < 0 else index.max()
+            raise ProgramError(f"index {extreme} is out of bounds for size {size}")
     return indices
 
 

@@ -145,7 +145,7 @@ class Check(Primitive):
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:
         def check(x: Array, condition: Array) -> Array:
-            require(condition.all(), self.message)
+            require(condition.all() if condition.ndim else bool(condition), self.message)
             return x
 
         return check
