@@ -127,6 +127,10 @@ class FlowFuzzer:
             return self.recent(fitting)
         shape = tuple(self.extent() if n is None else n for n in shape)
         count = shape[0] * shape[1]
+        if sizes.is_static(shape) and self.chance(0.3):
+            return self.graph.constant(
+                (np.arange(count) % self.pick([1, 5])).astype(self.dtype).reshape(shape)
+            )
         numbers = self.apply(p.Iota(-3, count), (count,), dtype=INT64)
         numbers = self.apply(
             p.Reshape(shape), shape, self.apply(p.Cast(self.dtype), (count,), numbers)
@@ -143,7 +147,7 @@ class FlowFuzzer:
         return x
 
     def extent(self):
-        return self.bound(self.number(3)) if self.chance(0.3) else self.pick([1, 1, 2])
+        return self.bound(self.number(3)) if self.chance(0.3) else self.pick([1, 1, 1, 2, 2, 0])
 
     def part(self, shape):
         def choose(n):
@@ -154,6 +158,9 @@ class FlowFuzzer:
             return self.pick([*options, (0, n, 1), (0, size, 1)])
 
         return tuple(zip(*map(choose, shape), strict=True))
+
+    def make_filling(self, x, *shape):
+        return [self.apply(p.Broadcast(shape), shape, self.graph.constant(np.ones((), self.dtype)))]
 
     def make_negation(self, x, rows, columns):
         return [self.map("neg", x)]
