@@ -29,12 +29,12 @@ SCALAR = "lin.scalar"
 """On an argument or a result: the type, i1 or f64, of the number that it stands for."""
 INITIAL_STATE = "initial_state"
 """The function that gives the state for the first call."""
+_UNKNOWN_SIZE = 16
 
 
 def marked(marks: Iterable[DictionaryAttr] | None, name: str) -> dict[int, Attribute]:
     """An attribute of arguments or results, by the position of each that has it."""
     return {i: mark.data[name] for i, mark in enumerate(marks or ()) if name in mark.data}
-_UNKNOWN_SIZE = 16
 
 
 def _ints(function: func.FuncOp, name: str) -> tuple[int, ...]:

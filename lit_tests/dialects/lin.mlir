@@ -103,3 +103,18 @@ func.func @state(%x: !lin.tensor<f32[2]>) -> !lin.tensor<f32[2]> attributes {lin
 // CHECK-NEXT:   %negated = lin.elementwise(%x, function = "neg") : !lin.tensor<f32[2]>
 // CHECK-NEXT:   func.return %negated : !lin.tensor<f32[2]>
 // CHECK-NEXT: }
+
+func.func @signals(%x: !lin.tensor<f32[4]>, %state: !lin.tensor<i64[625]>) {
+  %spectrum = lin.fourier(%x, kind = "rfft", length = 4, norm = "backward") : !lin.tensor<c64[3]>
+  %parts = lin.to_parts(%spectrum) : !lin.tensor<f32[3, 2]>
+  %whole = lin.from_parts(%parts) : !lin.tensor<c64[3]>
+  %drawn = lin.twister(%state, count = 5) : !lin.tensor<i64[630]>
+  func.return
+}
+// CHECK:      func.func @signals(%x: !lin.tensor<f32[4]>, %state: !lin.tensor<i64[625]>) {
+// CHECK-NEXT:   %spectrum = lin.fourier(%x, kind = "rfft", length = 4, norm = "backward") : !lin.tensor<c64[3]>
+// CHECK-NEXT:   %parts = lin.to_parts(%spectrum) : !lin.tensor<f32[3, 2]>
+// CHECK-NEXT:   %whole = lin.from_parts(%parts) : !lin.tensor<c64[3]>
+// CHECK-NEXT:   %drawn = lin.twister(%state, count = 5) : !lin.tensor<i64[630]>
+// CHECK-NEXT:   func.return
+// CHECK-NEXT: }
