@@ -37,8 +37,22 @@ def test_the_same_schema_replaces_the_function(pure):
     for step in (1, 2):
         verglas.register_operator(f"again::{name}(Tensor x) -> Tensor", partial(np.add, step), pure)
         earlier.append(calling(name))
-        for model in (*earlier, verglas.compile(calling(name))):
+        if step == 2 or not pure:  # a pure one would be folded
+            earlier.append(verglas.compile(calling(name)))
+        for model in earlier:
             assert np.array_equal(model(X), np.full((2, 2), step))
+
+
+@pytest.mark.parametrize("prepare", [verglas.freeze, verglas.compile])
+def test_a_function_that_has_been_folded_stays(prepare):
+    name, function = f"folded_by_{prepare.__name__}", partial(np.add, 1)
+    register = partial(verglas.register_operator, f"again::{name}(Tensor x) -> Tensor", pure=True)
+    register(function)
+    model = prepare(calling(name))
+    register(function)
+    with pytest.raises(verglas.UsageError, match="has been folded"):
+        register(np.negative)
+    assert np.array_equal(model(X), np.ones((2, 2)))
 
 
 def test_another_overload_is_added_and_a_changed_one_is_refused():

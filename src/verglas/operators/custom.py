@@ -13,7 +13,7 @@ from verglas.errors import ProgramError, UsageError
 from verglas.operators import table, types
 from verglas.operators.overload import map_tensors, tensors_in
 from verglas.operators.schema import REQUIRED, Parameter, Schema, parse_schema
-from verglas.operators.tensor import Tensor
+from verglas.operators.tensor import RECORDER, Tensor
 
 
 @dataclass
@@ -22,6 +22,8 @@ class Registration:
     text: str
     pure: bool
     function: Callable[..., Any]
+    is_folded: bool = False
+    """Whether a frozen model may hold one of the function's results as a constant."""
 
 
 REGISTERED: list[Registration] = []
@@ -33,13 +35,18 @@ def register_operator(schema: str, function: Callable[..., Any], pure: bool = Fa
     `schema` is in torch's notation, such as `"mine::scale_(Tensor(a!) x, float by) -> Tensor(a!)"`,
     and must declare what is written or aliased. `function` takes every argument by position, with
     tensors as numpy arrays. Only a `pure` operator may be folded, merged or dropped.
-    Registering the same schema again replaces the function.
+    Registering the same schema again replaces the function, unless it has been folded.
     """
     try:
         parsed = parse_schema(schema)
     except ValueError as error:
         raise UsageError(str(error)) from None
     if earlier := _registered_before(parsed, pure):
+        if earlier.is_folded and function is not earlier.function:
+            raise UsageError(
+                f"{parsed.name} has been folded into a frozen model, which would keep its old "
+                "results; start a new process to replace it"
+            )
         earlier.function = function
         return
     registration = Registration(parsed, schema, pure, function)
@@ -72,6 +79,7 @@ def register_operator(schema: str, function: Callable[..., Any], pure: bool = Fa
 
     def run(*arguments: Any) -> Any:
         value = registration.function(*map(argument, parsed.parameters, arguments))
+        registration.is_folded |= RECORDER.get() is not None  # only folding has one here
         convert = partial(result, given=list(tensors_in(arguments)))
         if len(parsed.results) == 1:
             return convert(parsed.results[0], value)
