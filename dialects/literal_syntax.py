@@ -19,10 +19,10 @@ from verglas.dialects.literals import (
     External,
     Ref,
     View,
-    axis_order,
     from_memory,
     leaves,
     literal_key,
+    stored_order,
 )
 from verglas.operators import dtypes, sizes
 from verglas.operators.dtypes import Array, DType
@@ -104,7 +104,7 @@ def print_literal(printer: Printer, value: Any) -> None:
             layout = [value.offset, list(value.shape), list(value.strides)]
             items("<>", [Ref(value.symbol), value.dtype, *layout, *[value.twin] * bool(value.twin)])
         case Dense(array):
-            order = axis_order(array)
+            order = stored_order(array)
             _print_tensor(printer, array.dtype, array.shape, order, "=", _elements(array, order))
         case External():
             _print_tensor(printer, value.dtype, value.shape, value.order, "from", value.name)

@@ -16,7 +16,9 @@ from typing import Any
 import numpy as np
 
 from verglas.operators.dtypes import Array, DType
+from verglas.operators.layout import preserved_order
 from verglas.operators.primitives import Shape
+from verglas.operators.tensor import Tensor
 
 INLINE_BYTES = 1024
 """The largest tensor that stays in text which has its weights apart."""
@@ -129,6 +131,16 @@ def axis_order(array: Array) -> Shape:
     if array.flags.c_contiguous or 0 in array.strides:
         return tuple(axes)
     return tuple(sorted(axes, key=lambda axis: -abs(array.strides[axis])))
+
+
+def stored_order(array: Array) -> Shape:
+    """Like `axis_order`, but it also places axes of size 1, which hint at a memory format."""
+    return (array.flags.c_contiguous and preserved_order(Tensor(array))) or axis_order(array)
+
+
+def is_plain(array: Array) -> bool:
+    """Whether its shape says all about its layout."""
+    return array.flags.c_contiguous and stored_order(array) == tuple(range(array.ndim))
 
 
 def spacing(array: Array) -> Shape | None:

@@ -14,11 +14,12 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from verglas.analysis.ranks import rank_at
 from verglas.dialects.aten import AtenOp
-from verglas.dialects.literals import Dense
+from verglas.dialects.literals import Dense, stored_order
 from verglas.dialects.script import literal_of
 from verglas.dialects.types import ir_type
 from verglas.operators import dtypes, types
 from verglas.operators.dtypes import Array
+from verglas.operators.tensor import Tensor
 from verglas.transforms.rewriting import FALLBACK, Pattern, constant, insert, replace, sweep
 
 _CONVOLUTIONS = ("aten::conv1d", "aten::conv2d", "aten::conv3d")
@@ -73,7 +74,9 @@ class Layer:
         dtype, op = self.weight.dtype, self.op
         scales = np.broadcast_to(scale, len(self.weight)).reshape(-1, *[1] * (self.weight.ndim - 1))
         with np.errstate(all="ignore"):
-            folded = (self.weight * scales).astype(dtype), (self.bias * scale + shift).astype(dtype)
+            # The weight's memory order decides that of a convolution's result.
+            scaled = Tensor((self.weight * scales).astype(dtype)).owned(stored_order(self.weight))
+            folded = scaled.numpy(), (self.bias * scale + shift).astype(dtype)
         if not all(np.isfinite(array).all() for array in folded):
             return
         tensor = ir_type(types.TENSOR)

@@ -14,7 +14,7 @@ from xdsl.printer import Printer
 from xdsl.traits import SymbolOpInterface
 
 from verglas.dialects.literal_syntax import LiteralAttr, parse_literal, parse_text, print_literal
-from verglas.dialects.literals import Dense, External, Ref, View, axis_order
+from verglas.dialects.literals import Dense, External, Ref, View, stored_order
 from verglas.dialects.script.declarations import (
     ClassOp,
     Member,
@@ -209,7 +209,7 @@ class StorageOp(Global):
     def verify_(self) -> None:
         value = self.value.data
         check(isinstance(value, Dense | External), "a storage holds a dense literal")
-        order = axis_order(value.array) if isinstance(value, Dense) else value.order
+        order = stored_order(value.array) if isinstance(value, Dense) else value.order
         check(list(order) == sorted(order), "a storage is row-major; use a view to permute it")
 
 

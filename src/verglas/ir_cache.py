@@ -26,7 +26,7 @@ from verglas import dialects, lowering, transforms
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp, op_class
 from verglas.dialects.literal_syntax import LiteralAttr
-from verglas.dialects.literals import INLINE_BYTES, Dense, View
+from verglas.dialects.literals import INLINE_BYTES, Dense, View, is_plain
 from verglas.dialects.types import TYPES, ir_type
 from verglas.operators import custom
 from verglas.operators.dtypes import Array
@@ -129,7 +129,7 @@ def _dump(ir: ModuleOp, storages: list[Array]) -> bytes:
             steps = (array.ctypes.data - storages[number].ctypes.data, *array.strides)
             offset, *strides = (step // array.itemsize for step in steps)
             return _weights, (number, View("", array.dtype, offset, array.shape, tuple(strides)))
-        if array.nbytes > INLINE_BYTES or not array.flags.c_contiguous:
+        if array.nbytes > INLINE_BYTES or not is_plain(array):
             raise pickle.PicklingError
         return Dense, (array,)
 

@@ -38,8 +38,6 @@ UNINITIALIZED = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_
 UNINITIALIZED |= {"new_empty_strided", "resize_", "resize_as_"}
 # The LAPACK build chooses the signs or the order of these results.
 NOT_UNIQUE = {"linalg.eig", "linalg.eigh", "linalg.eigvals", "linalg.svd", "svd"}
-# Torch copies the gaps between an input's elements too. Here the copy is dense, in the same order.
-KEEP_GAPS = {"as_strided_scatter", "diagonal_scatter", "select_scatter", "slice_scatter"}
 # Torch trusts that the sizes of these operators' arguments agree, and reads beyond them if not.
 UNCHECKED_SIZES = {"nn.functional.ctc_loss", "nn.CTCLoss", "_segment_reduce.offsets", "as_strided"}
 
@@ -279,14 +277,13 @@ def check(which, name, dtype, mode, count, skip=0, probe=None):
     for seed in (random.seed, np.random.seed, torch.manual_seed):
         seed(0)
     outcomes = []
-    arrangements = ARRANGEMENTS[:-1] if name in KEEP_GAPS else ARRANGEMENTS
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         pool = list(enumerate(islice(database(which)[name](dtype), POOL)))
         random.Random(name).shuffle(pool)
         for index, sample in pool[skip : skip + count]:
             if not (recorded := record(sample)):
                 continue
-            for case in rearranged(recorded, arrangements) if probe == "strides" else [recorded]:
+            for case in rearranged(recorded, ARRANGEMENTS) if probe == "strides" else [recorded]:
                 if probe == "dynamic":
                     verdict, detail = judge_dynamic(case, mode, name not in UNCHECKED_SIZES)
                 else:

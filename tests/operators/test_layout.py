@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 import verglas
 from tests.operators import opinfo
-from tests.support import assert_same, load
+from tests.support import STAGES, assert_matches_torch, assert_same, load
 
 LINES, IMAGES, VOLUMES = (4, 4, 6), (2, 4, 6, 6), (2, 4, 4, 6, 6)
 ALL = (LINES, IMAGES, VOLUMES)
@@ -244,3 +244,70 @@ def test_views_stay_valid_as_sizes_change(kind, backend):
         got = model(np.array(pixels.numpy()))
         assert_same(got, want)
         assert [*map(opinfo.steps, got)] == [*map(opinfo.steps, want)]
+
+
+class ChannelsLastWeight(nn.Module):
+    def __init__(self, inputs, outputs, size):
+        super().__init__()
+        self.folded, self.written = (nn.Conv2d(inputs, outputs, size) for _ in range(2))
+        self.norm = nn.BatchNorm2d(outputs)
+
+    def forward(self, x):
+        self.written.weight.mul_(0.5)
+        results = [self.norm(self.folded(x)), self.folded(x), self.written(x)]
+        for result in results:
+            result.flatten().add_(1)  # a copy, unless the result is row-major
+        return results
+
+
+@pytest.mark.parametrize("sizes", [(1, 4, 3), (3, 4, 1), (1, 64, 3), (3, 4, 3)])
+def test_a_weight_stays_channels_last_where_only_single_axes_say_so(sizes, tmp_path):
+    module = ChannelsLastWeight(*sizes).eval().to(memory_format=torch.channels_last)
+    x = randn(2, sizes[0], 5, 5)
+    assert_matches_torch(module, [("forward", (x,))] * 2, (*STAGES, "native"), tmp_path)
+    frozen = verglas.freeze(load(module))
+    with torch.no_grad():
+        want = module(x)
+    for name in ("model.mlir", "model.safetensors"):
+        frozen.save(tmp_path / name)
+        assert_same(verglas.load(tmp_path / name)(x.numpy()), want)
+
+
+class ScattersIntoGaps(nn.Module):
+    def forward(self, x):
+        results = [
+            x[:, :4].slice_scatter(x[:, :2] * 2, 1, 0, 2),
+            x[:, 1:].select_scatter(x[:, 0] * 2, 1, 0),
+            x[:, ::2].diagonal_scatter(x[0, :3]),
+            x.expand(2, 4, 5).select_scatter(x * 2, 0, 1),
+        ]
+        for result in results:
+            result.flatten().add_(1)
+        return results, [result.stride() for result in results]
+
+
+def test_the_inverse_of_a_view_keeps_gaps(tmp_path):
+    assert_matches_torch(ScattersIntoGaps(), [("forward", (randn(4, 5),))], STAGES, tmp_path)
+
+
+class Unknowable(nn.Module):
+    def forward(self, x):
+        return x.contiguous(memory_format=torch.channels_last)
+
+    @torch.jit.export
+    def format(self, x):
+        return x.is_contiguous(memory_format=torch.channels_last)
+
+    @torch.jit.export
+    def overlap(self, x):
+        return x.unfold(0, 3, 1).select_scatter(x[:3] * 2, 0, 1)
+
+
+@pytest.mark.parametrize("prepare", [verglas.freeze, verglas.compile])
+def test_what_an_array_cannot_tell_is_refused(prepare):
+    model, empty = prepare(load(Unknowable())), np.zeros((0, 3, 4, 4), np.float32)
+    assert model(empty).shape == empty.shape
+    with pytest.raises(verglas.UnsupportedError, match="without elements"):
+        model.format(empty)
+    with pytest.raises(verglas.UnsupportedError, match="overlap"):
+        model.overlap(randn(8).numpy())

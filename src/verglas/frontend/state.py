@@ -13,7 +13,7 @@ import numpy as np
 from xdsl.ir import Operation
 
 from verglas.dialects import script
-from verglas.dialects.literals import Dense, Ref, View
+from verglas.dialects.literals import Dense, Ref, View, is_plain
 from verglas.errors import FormatError, UnsupportedError
 from verglas.frontend import limits, packed, pickles
 from verglas.frontend.definitions import Class, Definitions, erased
@@ -210,7 +210,7 @@ class State:
         storage = self.storage(value.storage, path)
         view = _view(value, storage.symbol, storage.array, path)
         same_type = view.dtype == storage.array.dtype
-        if storage.is_whole_tensor or not (same_type and _covers(view, storage.array.size)):
+        if storage.is_whole_tensor or not (same_type and _covers(view, storage.array)):
             return view.distinct(self.views)
         storage.array, storage.is_whole_tensor = storage.array.reshape(value.shape), True
         if not value.shape and view.dtype in (dtypes.INT64, dtypes.FLOAT64):
@@ -272,11 +272,6 @@ def _view(value: pickles.Tensor, symbol: str, storage: Array, path: str) -> View
     return view
 
 
-def _covers(view: View, count: int) -> bool:
+def _covers(view: View, storage: Array) -> bool:
     """Whether a tensor is all of its storage, in row-major order."""
-    step = 1
-    for size, stride in zip(reversed(view.shape), reversed(view.strides), strict=True):
-        if count and size != 1 and stride != step:
-            return False
-        step *= size
-    return step == count
+    return math.prod(view.shape) == storage.size and is_plain(view.within(storage))

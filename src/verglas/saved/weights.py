@@ -14,10 +14,10 @@ from verglas.dialects.literals import (
     INLINE_BYTES,
     Dense,
     External,
-    axis_order,
     from_memory,
     leaves,
     map_leaves,
+    stored_order,
 )
 from verglas.dialects.regions import ops_in
 from verglas.errors import FormatError
@@ -35,7 +35,7 @@ def take_weights(ir: ModuleOp) -> Weights:
     def detach(storage: str | None, tensor: Dense | External) -> Dense | External:
         if isinstance(tensor, External) or tensor.array.nbytes <= INLINE_BYTES:
             return tensor
-        array, order = tensor.array, axis_order(tensor.array)
+        array, order = tensor.array, stored_order(tensor.array)
         # Constants may share an entry. A storage is written, so it has its own.
         key = (storage, tensor.key)
         if key not in names:

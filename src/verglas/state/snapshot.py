@@ -16,7 +16,7 @@ from xdsl.ir import Operation
 from verglas.analysis.conjugate_state import require_unwritten
 from verglas.dialects import script
 from verglas.dialects.literal_syntax import LiteralAttr
-from verglas.dialects.literals import Dense, Ref, View
+from verglas.dialects.literals import Dense, Ref, View, is_plain
 from verglas.dialects.regions import copy_op
 from verglas.errors import UnsupportedError
 from verglas.headroom import headroom
@@ -124,7 +124,7 @@ class _Walker:
 
     def storage(self, extent: Extent, copy: bool) -> Operation:
         size = extent.end - extent.start
-        whole = [a for a in extent.arrays if a.nbytes == size and a.flags.c_contiguous]
+        whole = [a for a in extent.arrays if a.nbytes == size and is_plain(a)]
         # Code names its constants, so such a storage keeps its name and shape.
         whole.sort(key=lambda array: self.known.get(id(array)) not in self.pinned)
         first = (whole or extent.arrays)[0]

@@ -135,7 +135,7 @@ def clone(x: Tensor, memory_format: int | None = 0) -> Tensor:
 
 @operator("contiguous(Tensor(a) self, *, MemoryFormat memory_format=0) -> Tensor(a)", lays_out=True)
 def contiguous(x: Tensor, memory_format: int) -> Tensor:
-    return x if has_format(x, memory_format) else clone(x, memory_format)
+    return x if not x.layout.size or has_format(x, memory_format) else clone(x, memory_format)
 
 
 @operator(

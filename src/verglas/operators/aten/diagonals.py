@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
-from verglas.errors import ProgramError, require
+from verglas.errors import ProgramError, UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.aten import views
 from verglas.operators.aten.options import LONG_OPTIONS, chosen_dtype, element
 from verglas.operators.dtypes import Scalar
-from verglas.operators.layout import like_input
+from verglas.operators.layout import like_input, preserved_order
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, cast, full, iota, where
+
+Scatter = Callable[..., Tensor]
 
 
 def _offsets(x: Tensor) -> Tensor:
@@ -82,9 +86,32 @@ def _replacement(view: Tensor, source: Tensor) -> Tensor:
     return cast(source, view.dtype)
 
 
-@operator(
-    "diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    order=like_input,
+def _laid_out_as(x: Tensor, value: Tensor) -> Tensor:
+    """torch copies the whole storage of `x`, so the gaps between its elements stay."""
+    order, layout = preserved_order(x), x.layout
+    advances = all(n == 1 or step > 0 for n, step in zip(layout.shape, x.strides, strict=True))
+    if not advances or x.permute(order or range(x.ndim)).is_contiguous:
+        return value.owned(order, [x])
+    # It starts inside its memory, so that `storage_offset` refuses instead of saying 0.
+    start, end = byte_bounds(layout)
+    memory = np.empty(layout.itemsize + end - start, np.uint8)
+    result = np.ndarray(layout.shape, x.dtype, memory, layout.itemsize, layout.strides)
+    result[...] = value.numpy()
+    if result.tobytes() != value.numpy().tobytes():
+        raise UnsupportedError("scattering into a tensor whose elements overlap is not supported")
+    return Tensor(result)
+
+
+def _inverse_of_view(schema: str) -> Callable[[Scatter], Scatter]:
+    def register(scatter: Scatter) -> Scatter:
+        operator(schema, lays_out=True)(lambda x, *rest: _laid_out_as(x, scatter(x, *rest)))
+        return scatter
+
+    return register
+
+
+@_inverse_of_view(
+    "diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor"
 )
 def diagonal_scatter(x: Tensor, source: Tensor, offset: int, dim1: int, dim2: int) -> Tensor:
     updates = _replacement(views.diagonal(x, offset, dim1, dim2), source).move_axis(-1, 0)
@@ -94,10 +121,9 @@ def diagonal_scatter(x: Tensor, source: Tensor, offset: int, dim1: int, dim2: in
     return views.movedim(written, [0, 1], [dim1, dim2])
 
 
-@operator(
+@_inverse_of_view(
     "slice_scatter(Tensor self, Tensor src, int dim=0, int? start=None, int? end=None, "
-    "int step=1) -> Tensor",
-    order=like_input,
+    "int step=1) -> Tensor"
 )
 def slice_scatter(
     x: Tensor, source: Tensor, dim: int, start: int | None, end: int | None, step: int
@@ -108,7 +134,7 @@ def slice_scatter(
     return apply(p.UpdateSlice(tuple(starts), tuple(steps)), x, update)
 
 
-@operator("select_scatter(Tensor self, Tensor src, int dim, int index) -> Tensor", order=like_input)
+@_inverse_of_view("select_scatter(Tensor self, Tensor src, int dim, int index) -> Tensor")
 def select_scatter(x: Tensor, source: Tensor, dim: int, index: int) -> Tensor:
     start = views.position(index, x.shape[views.ranked_axis(x, dim)])
     return slice_scatter(x, source.unsqueeze(dim), dim, start, start + 1, 1)

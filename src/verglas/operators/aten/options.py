@@ -46,7 +46,11 @@ def axis_order(x: Tensor, memory_format: int | None) -> Shape | None:
 def has_format(x: Tensor, memory_format: int) -> bool:
     if memory_format in (CONTIGUOUS, PRESERVE):
         return x.is_contiguous
-    return x.ndim == memory_format + 2 and x.move_axis(1, -1).is_contiguous
+    if x.ndim != memory_format + 2:
+        return False
+    if not x.layout.size:  # torch goes by its strides, which numpy does not keep
+        raise UnsupportedError("whether a tensor without elements is channels-last is unknown")
+    return x.move_axis(1, -1).is_contiguous
 
 
 _OVERFLOW = "value cannot be converted to type {} without overflow"
