@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
 
 from xdsl.dialects import func
 
@@ -36,6 +37,22 @@ _EMITTERS: dict[str, Callable[[Frame, Step], None]] = {
 }
 
 
+@dataclass
+class Unit:
+    """The functions of an LLVM module. Kernels that are in one share their equal steps."""
+
+    declarations: set[str] = field(default_factory=set)
+    steps: dict[str, str] = field(default_factory=dict)
+    """The name of each, by its text."""
+    definitions: list[str] = field(default_factory=list)
+
+    def text(self, triple: str, *others: str) -> str:
+        steps = [text.replace("@step", f"@{name}", 1) for text, name in self.steps.items()]
+        definitions = [*steps, *dict.fromkeys(self.definitions), *others]
+        head = f'target triple = "{triple}"\n'
+        return "\n".join([head, *definitions, *sorted(self.declarations), ""])
+
+
 class Program:
     """Defines `i64 @kernel(ptr table, ptr arena, ptr constants)`, which gives a status.
 
@@ -44,16 +61,23 @@ class Program:
     The text holds no address and no weights, so it can be the key of a cache.
     """
 
-    def __init__(self, function: func.FuncOp, target: Target, threads: int = 1) -> None:
+    def __init__(
+        self,
+        function: func.FuncOp,
+        target: Target,
+        threads: int = 1,
+        unit: Unit | None = None,
+        head: str = "i64 @kernel",
+    ) -> None:
         self.schedule: Schedule = schedule_function(expanded(function), target, threads)
         self.arena, self.table = self.place_buffers(), Table.of(self.schedule)
-        self.declarations: set[str] = set()
-        self._functions: dict[str, str] = {}
+        self.unit = unit or Unit()
+        self.declarations = self.unit.declarations
         self._callees: dict[Hashable, Callee] = {}
         sequencer = Sequencer(
             self.schedule, self.arena, self.table, self.declarations, self._callee
         )
-        self._definitions = sequencer.definitions()
+        self.unit.definitions += sequencer.definitions(head)
         self.failures: Sequence[Failure] = list(sequencer.failures)
         self.constants: Sequence[Array] = [
             x.array for x in sequencer.constants if x.array is not None
@@ -65,11 +89,7 @@ class Program:
         return Arena(self.schedule)
 
     def text(self, *definitions: str) -> str:
-        steps = [text.replace("@step", f"@{name}", 1) for text, name in self._functions.items()]
-        triple = f'target triple = "{self.schedule.target.triple}"\n'
-        return "\n".join(
-            [triple, *steps, *self._definitions, *definitions, *sorted(self.declarations), ""]
-        )
+        return self.unit.text(self.schedule.target.triple, *definitions)
 
     def _cycles(self, step: Step) -> Size:
         if step.tile:
@@ -87,6 +107,6 @@ class Program:
             frame.code.leave()
             width = f'"min-legal-vector-width"="{self.schedule.target.vector_bytes * 8}"'
             text = frame.code.definition("internal void @step", f"nounwind noinline {width}")
-            name = self._functions.setdefault(text, f"{step.kind}{len(self._functions)}")
+            name = self.unit.steps.setdefault(text, f"{step.kind}{len(self.unit.steps)}")
             self._callees[signature] = Callee(name, frame, cycles)
         return self._callees[signature]

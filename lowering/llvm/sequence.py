@@ -32,7 +32,7 @@ NO_ROOM, FIRST_FAILURE = 1, 2
 PARALLEL_CYCLES = 50_000
 """The least work that is worth waking another thread for."""
 SHARE = 0
-"""The slot of the table that holds a function `(step, operands, tasks, helpers)`."""
+"""The slot of the table that holds a function `(step, operands, tasks, helpers, table)`."""
 _TOO_LARGE = Failure("a tensor is too large for memory")
 _MOST_BYTES = 2.0**56
 
@@ -130,7 +130,7 @@ class Sequencer:
         self.operands = code.stack(max([len(callee(x).frame.operands) for x in steps], default=1))
         self.remembers = any(isinstance(x, do.Remember) for x in do.walk(schedule.steps))
 
-    def definitions(self) -> list[str]:
+    def definitions(self, head: str) -> list[str]:
         code, (table, arena, _) = self.code, self.code.parameters
         for key, position in self.table.slots.items():
             if isinstance(key, int):
@@ -153,7 +153,7 @@ class Sequencer:
                 table.at(position).store(value)
         code.leave(0)
         # Calls gain nothing from optimization, which is slow on so long a function.
-        kernel = code.definition("i64 @kernel", "nounwind noinline optnone")
+        kernel = code.definition(head, "nounwind noinline optnone")
         reserve = [define_reserve(code.declarations)] * bool(self.late)
         return [*reserve, *[_define_undo(code.declarations)] * self.remembers, kernel]
 
@@ -258,7 +258,8 @@ class Sequencer:
             is_large = code.index(self.evaluate(cycles)) >= PARALLEL_CYCLES
             helpers = is_large.select(self.schedule.threads - 1, 0)
             arguments = [code.symbol(name), self.operands, self.evaluate(frame.task_count), helpers]
-            code.call(code.parameters[0].at(SHARE).load("ptr"), "void", arguments)
+            table = code.parameters[0]
+            code.call(table.at(SHARE).load("ptr"), "void", [*arguments, table])
         else:
             code.call(code.symbol(name), "void", [self.operands, 0, 1])
         if step.failure:

@@ -22,11 +22,11 @@ def host_target() -> Target:
     return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
-def target_machine(target: Target) -> Any:
+def target_machine(target: Target, **options: object) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        target.cpu, target.features, jit=True, **_OPTIONS
+        target.cpu, target.features, **{"jit": True, **_OPTIONS, **options}
     )
 
 

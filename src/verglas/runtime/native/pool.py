@@ -76,8 +76,8 @@ def _define_work(declarations: set[str]) -> str:
 
 
 def _define_share(declarations: set[str]) -> str:
-    code = Builder(declarations, "ptr", "ptr", "i64", "i64")
-    step, operands, tasks, wanted = code.parameters
+    code = Builder(declarations, "ptr", "ptr", "i64", "i64", "ptr")
+    step, operands, tasks, wanted, _ = code.parameters
     helpers = least(least(wanted, tasks - 1), _read(code.symbol("helpers")))
     with code.when(code.index(helpers) <= 0):
         code.call(step, "void", [operands, 0, tasks])
