@@ -28,7 +28,7 @@ from verglas.operators.tensor import (
     where,
 )
 from verglas.transforms.lin_expand.building import Builder, Expansion, merged
-from verglas.transforms.lin_expand.complex_numbers import Pair, joined
+from verglas.transforms.lin_expand.complex_numbers import Pair
 
 _LARGEST_FACTOR = 128
 _LONGEST_SHORT = 1024
@@ -240,4 +240,4 @@ class ExpandFourier(Expansion):
             result = _bluestein(builder, x, length, wanted)
         if kind == "irfft":
             return result.reshape(shape)
-        return joined(_split(result, 1).each(lambda part: part.reshape(shape)))
+        return apply(p.FromParts(), result.transpose().reshape((*shape, 2)))
