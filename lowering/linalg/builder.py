@@ -24,6 +24,7 @@ from verglas.operators.dtypes import DType, Scalar
 from verglas.operators.primitives import Shape, Spec
 
 INDEX = builtin.IndexType()
+_LARGEST_SIZE = 2**40
 
 
 class Value(NamedTuple):
@@ -103,7 +104,12 @@ class Emitter:
         return self.emit(arith.IndexCastOp(self.emit(linalg.IndexOp(loop)), i64))
 
     def dynamic(self, values: Sequence[sizes.Size]) -> list[SSAValue]:
-        return [self.to_index(self.size(n)) for n in values if not isinstance(n, int)]
+        return [self.to_index(self.bounded(self.size(n))) for n in values if not isinstance(n, int)]
+
+    def bounded(self, size: SSAValue) -> Any:
+        """IREE lays memory out wrongly in a branch if it cannot tell that a size is moderate."""
+        at_least = self.emit(arith.MaxSIOp(size, self.constant(0)))
+        return self.emit(arith.MinSIOp(at_least, self.constant(_LARGEST_SIZE)))
 
     def made(self, op: Operation, spec: Spec) -> Value:
         return Value(self.emit(op), *spec)

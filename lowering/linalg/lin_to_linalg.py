@@ -28,6 +28,7 @@ from verglas.lowering.linalg.primitives import PrimitiveEmitter
 from verglas.operators import dtypes
 from verglas.operators.primitives import Spec
 from verglas.state.heap import elements
+from verglas.transforms.lin_expand import expand
 from verglas.transforms.rewriting import Pattern, sweep
 
 
@@ -174,6 +175,7 @@ class LinToLinalg(ModulePass):
         initial = next((x for x in op.ops if _name(x) == lin.INITIAL_STATE), None)
         stateful: dict[func.FuncOp, func.FuncOp] = {}
         for function in functions:
+            expand(function)
             new = _Converter(function).convert()
             Rewriter.insert_op(new, InsertPoint.before(function))
             op.body.block.detach_op(function)

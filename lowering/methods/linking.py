@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -25,7 +25,16 @@ from verglas.lowering.methods.endings import Ending
 from verglas.lowering.methods.examples import Example, Unknown
 from verglas.lowering.methods.exploring import Case, Explorer, Method, MethodRefusal, Structure
 from verglas.lowering.methods.inlining import Arm, Builder
-from verglas.lowering.methods.states import Computed, Leaf, Node, Number, Tensor, name_of, within
+from verglas.lowering.methods.states import (
+    Computed,
+    Leaf,
+    Node,
+    Number,
+    Source,
+    Tensor,
+    name_of,
+    within,
+)
 from verglas.lowering.refusal import Refusal, WouldRaise
 from verglas.operators import dtypes, sizes
 from verglas.operators import primitives as p
@@ -124,11 +133,12 @@ class _Variable:
     initial: Array
 
 
+Key = str | tuple[Source, Kind]
 _TAG = "structure"
 """The variable that says which structure the state has, if it has several."""
 
 
-def _variables(explorer: Explorer, structures: Sequence[Structure]) -> dict[Hashable, _Variable]:
+def _variables(explorer: Explorer, structures: Sequence[Structure]) -> dict[Key, _Variable]:
     """Structures share a variable where they hold the same kind of value in the same place."""
     held: dict[tuple[Place, Kind], list[Leaf]] = {}
     for structure in structures:
@@ -136,7 +146,7 @@ def _variables(explorer: Explorer, structures: Sequence[Structure]) -> dict[Hash
             if not _is_fixed(leaf):
                 held.setdefault((place, _kind(leaf)), []).append(leaf)
     current = {(place, _kind(x)): x for place, x in explorer.initial.leaves().items()}
-    found: dict[Hashable, _Variable] = {}
+    found: dict[Key, _Variable] = {}
     if len(structures) > 1:
         found[_TAG] = _Variable(Form(_TAG, dtypes.INT64, (), int), (), np.array(0, dtypes.INT64))
     for key, leaves in held.items():
@@ -155,7 +165,7 @@ class _Linker:
         self,
         explorer: Explorer,
         structures: Sequence[Structure],
-        variables: dict[Hashable, _Variable],
+        variables: dict[Key, _Variable],
         method: Method,
     ) -> None:
         self.structures, self.method, self.builder = structures, method, Builder()

@@ -273,6 +273,21 @@ def test_the_generator_is_state(path):
     assert (first[0] != second[0]).all() and (abs(first[0] - x - 0.5) <= 0.5).all()
 
 
+class Spectral(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.last = torch.ones(2, 4, dtype=torch.complex64)
+
+    def forward(self, x):
+        self.last = torch.fft.rfft(x) + 0.5j * self.last
+        return torch.fft.irfft(self.last), self.last.abs()
+
+
+@pytest.mark.parametrize("state", ["globals", "arguments"])
+def test_complex_numbers_are_pairs(state, path):
+    assert_exports(Spectral(), stream(3, 2, 6), path, state=state)
+
+
 def test_invariant_state_needs_no_branch(path):
     calls = [("forward", (noise(3, seed=seed), 8000)) for seed in range(4)]
     text = assert_exports(Lazy(), calls, path, warm_up=calls[:1])
@@ -354,7 +369,7 @@ class Refused(nn.Module):
         ("appending", "'history' takes ever new forms"),
         ("switching", "'mode' takes ever new forms"),
         ("writing", r"aten::relu_ at .*writes to the argument 'x'"),
-        ("printing", r"print at .*it prints"),
+        ("printing", r"Print at .*it prints"),
         ("wavering", "ranks or dtypes of its results depend on data"),
         ("exact", r"\.py:\d+.*cumsum.*no one function serves"),
     ],
