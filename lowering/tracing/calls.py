@@ -146,7 +146,7 @@ class Calls:
         return Message(text, op) if vague else text
 
     def _with_layouts(self, op: AtenOp, arguments: Sequence[Any]) -> Sequence[Any]:
-        """Whether a result is a view can depend on sizes of 0 and 1. Mostly that does not matter."""
+        """Whether a result is a view can depend on sizes of 0 and 1, which seldom matters."""
         graph, same, overload = self.graph, self.recorder.same, op.call.operator
         same.exact = op in self.plan.exact_layouts or not overload.gives_tensors
         same.exact |= op.has_effect  # which numbers are drawn depends on the layout

@@ -280,6 +280,8 @@ class Join:
             raise Unjoinable("a tensor's rank or dtype depends on the way that the call takes")
         if self.condition is not None and any(_is_large_constant(x.cell) for x in given):
             raise Unjoinable("which weights are used depends on the way that the call takes")
+        if any(map(has_gaps, given)) and (views := self._common_views(pair)):
+            return self._same_view(pair, views)
         order = merged_order([order_of(x.layout) for x in given])
         make = self.tensor_value(self.each(Traced.read, pair))
         options: dict[int, Traced] = {}
@@ -296,6 +298,38 @@ class Join:
             cell.selector, cell.options = self.filled_size(selector, filling), options
             cell.vague, cell.may_have_gaps = frozenset(vague), self.site if gaps else None
             return joined
+
+        return tensor
+
+    def _common_views(self, pair: Pair) -> Any:
+        """The views that both tensors are, of new memory that is alike, if there are such."""
+        found = set()
+        for way, x in zip(self.ways, pair, strict=True):
+            if x is UNDEFINED:
+                continue
+            if x.cell.place or x.cell.constant is not None or x.cell.may_have_gaps:
+                return None
+            simplified = way.facts.simplified
+            views = tuple(
+                (view.map_fields(simplified), simplified(spec.shape)) for view, spec in x.views
+            )
+            found.add((views, simplified(x.cell.spec.shape), x.cell.spec.dtype, x.cell.order))
+        views, shape, *_ = found.pop()
+        used = shape, *((*vars(view).values(), sizes) for view, sizes in views)
+        return views if not found and self.graph.predates(used, self.start) else None
+
+    def _same_view(self, pair: Pair, views: Any) -> Make:
+        """Joins the memory instead, which keeps the gaps as they are."""
+        whole = self.value([x if x is UNDEFINED else self.recorder.whole(x.cell) for x in pair])
+        self.signature.append(views)
+
+        def tensor(filling: Filling) -> Traced:
+            viewed = whole(filling)
+            for view, shape in views:
+                viewed = viewed.viewed(view, shape)
+                if viewed is None:
+                    raise Unjoinable("whether a tensor is a view depends on the way taken")
+            return viewed  # type: ignore[no-any-return]
 
         return tensor
 

@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
+from xdsl.ir import Operation
 
 from verglas.lowering.refusal import Refusal
 from verglas.lowering.tracing.graph import Graph
 from verglas.operators import primitives as p
 from verglas.operators import sizes
-from verglas.operators.conditions import Comparison
+from verglas.operators.conditions import Comparison, negation
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.primitives import Primitive, Shape
 from verglas.operators.sizes import Size
 
 Sizes = tuple[Size, ...]
 AreEqual = Callable[[Size, Size], bool]
+_MOST_QUESTIONS = 6
+"""That one op's layout gets branches for. Each can double the code after it."""
 
 
 class Layout(NamedTuple):
@@ -175,12 +179,21 @@ class Comparer:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.exact = self.guessed = False
+        self._asked: Counter[Operation | None] = Counter()
 
     def __call__(self, left: Size, right: Size) -> bool:
         if left == right or (isinstance(left, int) and isinstance(right, int)):
             return left == right
-        truth = self.graph.truth(Comparison("eq", left, right))
-        if isinstance(truth, bool) or self.exact:
-            return bool(truth)
-        self.guessed = True
-        return False
+        graph = self.graph
+        truth = graph.truth(Comparison("eq", left, right))
+        if isinstance(truth, bool):
+            return truth
+        if not self.exact:
+            self.guessed = True
+            return False
+        self._asked[graph.op] += 1
+        example = graph.example_truth(truth.condition)
+        if self._asked[graph.op] > _MOST_QUESTIONS and example is not None:
+            condition = truth.condition if example else negation(truth.condition)
+            graph.require(condition, "the code was made for another layout", is_guess=True)
+        return bool(truth)

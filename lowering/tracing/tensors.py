@@ -93,6 +93,10 @@ class Traced(Tensor):
         return self._shape
 
     @property
+    def exact_strides(self) -> Shape:
+        return tuple(map(self.recorder.graph.size, self.placement.strides))
+
+    @property
     def placement(self) -> Layout:
         """Operators may have changed the model's strides along axes of size 1."""
         if self.layout.shape == self.sizes and sizes.is_static(self.steps):
@@ -238,7 +242,13 @@ class TensorRecorder:
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.same = graph, Comparer(graph)
+        self._wholes: dict[Cell, Traced] = {}
         self._options: dict[int, tuple[int, Traced]] = {}
+
+    def whole(self, cell: Cell) -> Traced:
+        if cell not in self._wholes:
+            self._wholes[cell] = Traced(self, cell)
+        return self._wholes[cell]
 
     def option_number(self, x: Traced) -> int:
         """Names a tensor among those that a joined one may be."""

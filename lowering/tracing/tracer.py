@@ -40,6 +40,7 @@ _MOST_UNROLLED_TURNS = 4096
 _MOST_OPEN_TURNS = 8
 """Of a loop that cannot stay one, and of which each turn may be the last."""
 _MOST_STEPS = 200_000
+_MOST_BRANCHES = 400
 
 _LOWERED = (
     *(scf.IfOp, scf.ForOp, scf.WhileOp, scf.YieldOp, scf.ConditionOp),
@@ -77,7 +78,7 @@ class Tracer:
         self.calls, self.inputs, self.plan = calls, calls.inputs, calls.plan
         self.graph, self.control = calls.graph, calls.control
         self.values: dict[Any, Any] = {}
-        self.steps = 0
+        self.steps = self.branches = 0
         calls.recorder.item, calls.recorder.repeat = calls.numbers.item, self.repeat
 
     def bind(self, targets: Sequence[SSAValue], values: Sequence[Any]) -> None:
@@ -121,7 +122,9 @@ class Tracer:
                 graph.require(condition if truth else negation(condition), str(refusal), True)
 
     def _branch(self, op: Operation, condition: Condition, goal: Goal, site: Site) -> Sequence[Any]:
-        values = self.values
+        values, self.branches = self.values, self.branches + 1
+        if self.branches > _MOST_BRANCHES + self.plan.size:
+            raise Refusal("it leads to too many ways through the function", _construct(op))
 
         def arm() -> Sequence[Any]:
             self.values = values.copy()

@@ -87,6 +87,17 @@ WHOLE = {
             y = torch.cat([y, y[-1:] * 0.5 + i])
         return y + 0
     """,
+    "loop that keeps a slice": """
+        tail, total = torch.zeros(0), x.sum(0)
+        for row in x:
+            if len(tail) == 0:
+                tail = torch.zeros(2, 2)
+            joined = torch.cat([tail, row.expand(2, 3)], 1)
+            tail, total = joined[:, -2:], total + joined.sum()
+        self.kept = tail
+        return total + 0, tail.is_contiguous()
+    """,
+    "scatter into a view": "y = x.t().slice_scatter(x.t()[:1] * 2, 0, 0, 1)\nreturn x[:, 1:].select_scatter(y[0], 1, 0)",
     "loop from None": """
         best: Optional[Tensor] = None
         for row in x:

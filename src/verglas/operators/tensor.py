@@ -99,6 +99,11 @@ class Tensor:
         return tuple(stride // self.layout.itemsize for stride in self.layout.strides)
 
     @property
+    def exact_strides(self) -> Shape:
+        """While lowering these may be stand-ins, where `strides` only has their order and gaps."""
+        return self.strides
+
+    @property
     def is_contiguous(self) -> bool:
         return self.layout.flags.c_contiguous
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from verglas.errors import ProgramError, UnsupportedError, require
 from verglas.operators import dtypes
@@ -15,6 +15,7 @@ from verglas.operators.aten import views
 from verglas.operators.aten.options import LONG_OPTIONS, chosen_dtype, element
 from verglas.operators.dtypes import Scalar
 from verglas.operators.layout import like_input, preserved_order
+from verglas.operators.symbolic import every, greatest, known
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, cast, full, iota, where
 
@@ -93,13 +94,16 @@ def _laid_out_as(x: Tensor, value: Tensor) -> Tensor:
     if not advances or x.permute(order or range(x.ndim)).is_contiguous:
         return value.owned(order, [x])
     # It starts inside its memory, so that `storage_offset` refuses instead of saying 0.
-    start, end = byte_bounds(layout)
-    memory = np.empty(layout.itemsize + end - start, np.uint8)
-    result = np.ndarray(layout.shape, x.dtype, memory, layout.itemsize, layout.strides)
-    result[...] = value.numpy()
-    if result.tobytes() != value.numpy().tobytes():
-        raise UnsupportedError("scattering into a tensor whose elements overlap is not supported")
-    return Tensor(result)
+    axes = [(x.shape[axis], x.exact_strides[axis]) for axis in order or range(x.ndim)]
+    span = greatest(1 + sum((size - 1) * step for size, step in axes), 0)
+    memory = full((1 + span,), 0, x.dtype).copy().narrow(0, 1, span)
+    result = apply(p.Reindex(x.shape, tuple((step,) for step in x.exact_strides)), memory)
+    result.store(value)
+    long = [axis for axis in axes if not known(axis[0] == 1)]
+    if not known(every(outer >= size * step for (_, outer), (size, step) in pairwise(long))):
+        if result.numpy().tobytes() != value.numpy().tobytes():
+            raise UnsupportedError("scattering into a tensor that overlaps itself is not supported")
+    return result
 
 
 def _inverse_of_view(schema: str) -> Callable[[Scatter], Scatter]:
