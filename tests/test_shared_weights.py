@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 import verglas
 from tests.support import load
+from verglas.dialects import lin
 from verglas.lowering.llvm import products
 
 X = np.ones((1, 4), np.float32)
@@ -103,3 +104,19 @@ def test_a_large_model_holds_its_weights_once(monkeypatch, tmp_path, suffix):
     finally:
         tracemalloc.stop()
     assert peak < 1.25 * 6 * 4 * 1024**2
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape"),
+    [(nn.Linear(256, 256).half(), (-1, 256)), (nn.ConvTranspose1d(64, 64, 16, 8), (1, 64, -1))],
+)
+def test_versions_share_what_lowering_makes_of_the_weights(layer, shape):
+    model = verglas.compile(load(torch.jit.script(layer)))
+    for count in (1024, 2048):
+        x = torch.randn(count, dtype=layer.weight.dtype).reshape(shape)
+        np.testing.assert_allclose(model(x.numpy()), layer(x).detach(), atol=2e-3)
+    ops = [op for kernel in model.kernels() for op in kernel.walk()]
+    arrays = [op.array for op in ops if isinstance(op, lin.ConstantOp)]
+    addresses = [array.ctypes.data for array in arrays if array.size == layer.weight.numel()]
+    assert len(addresses) == 2
+    assert len(set(addresses)) == 1

@@ -22,6 +22,7 @@ from verglas.operators import primitives as p
 from verglas.operators import sizes
 from verglas.operators.dtypes import Array
 from verglas.operators.primitives import Primitive, Spec
+from verglas.transforms.interning import interned
 from verglas.transforms.rewriting import Pattern, insert, sweep
 
 # Beyond this many new elements, computing a constant is cheaper than streaming it from memory.
@@ -146,9 +147,11 @@ def _folded(maker: Maker, primitive: Primitive, operands: Operands, spec: Spec) 
         return None
     try:
         with np.errstate(all="ignore"):
-            return maker.constant(np.asarray(primitive.evaluator(*arrays)(*arrays)))
+            result = np.asarray(primitive.evaluator(*arrays)(*arrays))
     except ProgramError:
         return None
+    is_new = result.size and not any(np.may_share_memory(result, array) for array in arrays)
+    return maker.constant(interned(result) if is_new else result)
 
 
 RULES: list[Callable[[Maker, Primitive, Operands, Spec], SSAValue | None]] = [
