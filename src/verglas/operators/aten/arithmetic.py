@@ -9,9 +9,11 @@ import numpy as np
 
 from verglas.errors import require
 from verglas.operators import dtypes
+from verglas.operators import primitives as p
 from verglas.operators.aten.complex_numbers import magnitude
 from verglas.operators.aten.numerics import (
     binary,
+    bit_length,
     checked,
     double_type,
     maximum,
@@ -31,6 +33,7 @@ from verglas.operators.tensor import (
     floating,
     floating_type,
     full,
+    repeat,
     result_type,
     where,
 )
@@ -174,8 +177,16 @@ def _integer_power(base: Tensor, exponent: Operand) -> Tensor:
         count = checked(count, allowed, "integers to negative integer powers are not allowed")
     # Under a negative exponent only 1 and -1 leave anything, and only its parity counts.
     negative = count < 0
-    raised = np.power(base.numpy(), where(negative, count & 1, count).numpy())
-    return where(negative & (base != 1) & (base != -1), False, Tensor(np.asarray(raised)))
+    count = where(negative, count & 1, count)
+    raised = full(p.broadcast_shapes(base.shape, count.shape), 1, base.dtype).unsqueeze(0).copy()
+    width = bit_length(count.reduce("max"))
+
+    def square(turn: int) -> None:
+        is_set = (elementwise("shr", count, width - 1 - turn) & 1) != 0
+        raised.store(raised * raised * where(is_set, base, 1))
+
+    repeat(width, square)
+    return where(negative & (base != 1) & (base != -1), False, raised.select(0, 0))
 
 
 @operator(*binary("float_power", "exponent", scalar_first=True), pointwise=True)
@@ -230,10 +241,18 @@ def lerp(start: Tensor, end: Tensor, weight: Operand) -> Tensor:
 def hypot(a: Tensor, b: Tensor) -> Tensor:
     dtype = floating_type(a, b)
     a, b = cast(a, dtypes.FLOAT64), cast(b, dtypes.FLOAT64)
-    if dtype == dtypes.FLOAT64:  # no wider type holds the squares
-        return Tensor(np.asarray(np.hypot(a.numpy(), b.numpy())))
     infinite = (abs(a) == math.inf) | (abs(b) == math.inf)
-    return cast(where(infinite, math.inf, sqrt(a * a + b * b)), dtype)
+    if dtype != dtypes.FLOAT64:
+        return cast(where(infinite, math.inf, sqrt(a * a + b * b)), dtype)
+    # No wider type holds the squares. Scaling by a power of two rounds nothing.
+    longer = maximum(abs(a), abs(b))
+    unit = where(
+        longer > 2.0**400,
+        cast(2.0**600, dtype),
+        where(longer < 2.0**-400, cast(2.0**-600, dtype), 1),
+    )
+    a, b = a / unit, b / unit
+    return where(infinite, math.inf, sqrt(a * a + b * b) * unit)
 
 
 def _exactly(function: np.ufunc, category: int, a: Tensor, b: Tensor) -> Tensor:

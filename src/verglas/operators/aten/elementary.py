@@ -12,18 +12,26 @@ from verglas.operators import dtypes
 from verglas.operators.aten.comparison import isinf
 from verglas.operators.aten.complex_numbers import magnitude
 from verglas.operators.aten.numerics import (
-    by_numpy,
+    double_type,
     exp,
     log,
     log1p,
     maximum,
+    minimum,
     schemas,
     sqrt,
     to_floating,
     unary,
 )
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, cast, elementwise, floating, result_type, where
+from verglas.operators.tensor import (
+    Tensor,
+    cast,
+    elementwise,
+    floating,
+    result_type,
+    where,
+)
 
 _PAIR = "Tensor self, Tensor other"
 _rounded_once = partial(operator, pointwise=True, widen=True)
@@ -46,16 +54,20 @@ def rsqrt(x: Tensor) -> Tensor:
     return 1 / sqrt(x)
 
 
-def _logarithm(base: int, exact: np.ufunc, x: Tensor) -> Tensor:
+def _logarithm(base: int, x: Tensor) -> Tensor:
     """Models round these, so a power of the base must give a whole number: use spare precision."""
     x = to_floating(x)
-    if x.dtype == dtypes.FLOAT64 or dtypes.is_complex(x.dtype):
-        return by_numpy(exact, x)
-    return cast(log(cast(x, dtypes.FLOAT64)) * (1 / math.log(base)), x.dtype)
+    estimate = log(cast(x, double_type(x.dtype))) * (1 / math.log(base))
+    if x.dtype != dtypes.FLOAT64:
+        return cast(estimate, x.dtype)
+    # There is none to spare, so take out the nearest power that a float can hold.
+    lowest, highest = (-1074, 1023) if base == 2 else (-307, 308)
+    whole = minimum(maximum(elementwise("round", estimate), lowest), highest)
+    return whole + log(x / floating("pow", base, whole)) / math.log(base)
 
 
-_rounded_once(*unary("log2"))(partial(_logarithm, 2, np.log2))
-_rounded_once(*unary("log10"))(partial(_logarithm, 10, np.log10))
+_rounded_once(*unary("log2"))(partial(_logarithm, 2))
+_rounded_once(*unary("log10"))(partial(_logarithm, 10))
 
 
 def _log_of_sum(log_base: float, a: Tensor, b: Tensor) -> Tensor:

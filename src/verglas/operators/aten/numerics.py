@@ -24,6 +24,7 @@ from verglas.operators.tensor import (
     elementwise,
     floating,
     floating_type,
+    iota,
 )
 
 exp = partial(floating, "exp")
@@ -94,6 +95,12 @@ def as_size(count: Tensor) -> Any:
     size = cast(count, dtypes.INT64).item()
     require((size >= 0) & (size <= ANY_EXTENT.high), "the size of the result is out of range")
     return size
+
+
+def bit_length(number: Operand) -> Any:
+    """Of an integer, or 0 for a negative one."""
+    is_reached = elementwise("shr", cast(number, dtypes.INT64), iota(63)) > 0
+    return cast(is_reached, dtypes.INT64).reduce("sum").item()
 
 
 def isnan(x: Tensor) -> Tensor:

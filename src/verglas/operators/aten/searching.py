@@ -5,6 +5,7 @@ from __future__ import annotations
 from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators.aten.indexing import gather
+from verglas.operators.aten.numerics import bit_length
 from verglas.operators.aten.views import flatten
 from verglas.operators.table import operator
 from verglas.operators.tensor import (
@@ -13,7 +14,6 @@ from verglas.operators.tensor import (
     cast,
     elementwise,
     full,
-    iota,
     repeat,
     result_type,
     where,
@@ -62,8 +62,7 @@ def _bisect(sequence: Tensor, values: Tensor, right: bool) -> Tensor:
         low.store(where(before, low, middle + 1))
         high.store(where(before, middle, high))
 
-    bits = elementwise("shr", size, iota(63)) > 0
-    repeat(cast(bits, dtypes.INT64).reduce("sum").item(), halve)
+    repeat(bit_length(size), halve)
     return low
 
 
