@@ -82,7 +82,7 @@ class Linked(NamedTuple):
     initial: list[Array]
 
 
-def link(program: ModuleOp, heap: Heap, methods: Sequence[Method]) -> Linked:
+def link(program: ModuleOp, heap: Heap, methods: Sequence[Method], verb: str = "export") -> Linked:
     """For the state in the heap, and all that the methods can make of it."""
     try:
         explorer = Explorer(program, heap, methods, by_value=True, with_layouts=False)
@@ -93,7 +93,7 @@ def link(program: ModuleOp, heap: Heap, methods: Sequence[Method]) -> Linked:
         variables = _variables(explorer, structures)
         linked = {x.name: _Linker(explorer, structures, variables, x).link() for x in methods}
     except MethodRefusal as failure:
-        raise explained(failure, "export") from None
+        raise explained(failure, verb) from None
     state = variables.values()
     return Linked(linked, [x.form for x in state], [x.initial for x in state])
 

@@ -16,7 +16,7 @@ from verglas.errors import (
 from verglas.headroom import headroom
 
 if TYPE_CHECKING:
-    from verglas.api import compile, export, freeze, load, register_operator
+    from verglas.api import build, compile, export, freeze, load, register_operator
     from verglas.module import Module
 
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "ProgramError",
     "UnsupportedError",
     "UsageError",
+    "build",
     "compile",
     "export",
     "freeze",

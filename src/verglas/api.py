@@ -1,4 +1,4 @@
-"""`load`, `freeze`, `compile`, `export` and `register_operator`."""
+"""`load`, `freeze`, `compile`, `build`, `export` and `register_operator`."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from verglas import forks
+from verglas.building import build as build
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import Dense
 from verglas.dialects.script import StorageOp

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from verglas.cli import compiling, converting, export, inspecting, measuring, running
+from verglas.cli import build, compiling, converting, export, inspecting, measuring, running
 from verglas.errors import Error, UsageError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command("inspect")(inspecting.inspect)
 app.command("import")(converting.import_)
 app.command("freeze")(converting.freeze)
 app.command("compile", context_settings=_TAKES_LITERALS)(compiling.compile)
+app.command("build", context_settings=_TAKES_LITERALS)(build.build)
 app.command("export", context_settings=_TAKES_LITERALS)(export.export)
 app.command("run", context_settings=_TAKES_LITERALS)(running.run)
 app.command("check", context_settings=_TAKES_LITERALS)(measuring.check)

@@ -42,15 +42,10 @@ def prepared_module(text: str, machine: Any) -> Any:
     return module
 
 
-class Library:
-    """Machine code, which stays loaded for as long as this lives."""
+class Loaded:
+    """An object file's machine code, which stays loaded for as long as this lives."""
 
-    def __init__(self, text: str, target: Target) -> None:
-        machine = target_machine(target)
-        key = f"{target} {_OPTIONS} {llvm.llvm_version_info}\n{text}"
-        content = cached(key, lambda: machine.emit_object(prepared_module(text, machine)))
-        for name in re.findall(r"^declare .* @(Py\w+)\(", text, re.MULTILINE):
-            llvm.add_symbol(name, address_of(name))
+    def __init__(self, content: bytes, machine: Any) -> None:
         # In the global context: the cycle collector could free a private one before the engine.
         empty = llvm.parse_assembly("")
         # llvmlite's memory manager keeps sections close, as AArch64's relative addresses need.
@@ -61,3 +56,13 @@ class Library:
     def address(self, name: str) -> int:
         address: int = self._engine.get_global_value_address(name)
         return address
+
+
+class Library(Loaded):
+    def __init__(self, text: str, target: Target) -> None:
+        machine = target_machine(target)
+        key = f"{target} {_OPTIONS} {llvm.llvm_version_info}\n{text}"
+        content = cached(key, lambda: machine.emit_object(prepared_module(text, machine)))
+        for name in re.findall(r"^declare .* @(Py\w+)\(", text, re.MULTILINE):
+            llvm.add_symbol(name, address_of(name))
+        super().__init__(content, machine)

@@ -1,0 +1,64 @@
+"""From a module's IR to the contents of a library's files."""
+
+from __future__ import annotations
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+
+from verglas.building.linkers import shared_library, wasm_module
+from verglas.building.sizing import measured_size
+from verglas.errors import UnsupportedError
+from verglas.examples import Dynamic, Inputs, check_examples, methods_of
+from verglas.lowering.boundary import Argument
+from verglas.lowering.library.header import header
+from verglas.lowering.library.library import Example, Library
+from verglas.lowering.library.targets import library_target
+from verglas.lowering.methods.exploring import Method
+from verglas.lowering.methods.linking import link
+from verglas.lowering.methods.states import name_of, within
+from verglas.runtime.native.jit import host_target, prepared_module, target_machine
+from verglas.runtime.program import Program
+from verglas.transforms.freeze import Freeze
+
+
+def library_files(
+    ir: ModuleOp, name: str, inputs: Inputs, dynamic: Dynamic, target_name: str, threads: int
+) -> dict[str, bytes | bytearray]:
+    target = library_target(target_name, host_target())
+    check_examples(inputs, dynamic)
+    Freeze(methods=tuple(inputs)).apply(Context(), ir)
+    program = Program.of(ir)
+    methods = methods_of(program, inputs, dynamic)
+    library = Library(name, link(ir, program.heap, methods, "build"), target, threads)
+    examples: dict[str, Example] = {}
+    fixed: dict[str, dict[str, object]] = {}
+    for method in methods:
+        examples[method.name], fixed[method.name] = _split(method)
+    fixed_size = library.fixed_size(examples)
+    size = fixed_size or measured_size(library, examples)
+    if target.is_wasm and size + library.weights.size >= 2**31:
+        raise UnsupportedError("the model needs more memory than wasm32 has")
+
+    reloc = "static" if target.is_wasm else "pic"
+    machine = target_machine(target, jit=False, codemodel="small", reloc=reloc)
+    content = machine.emit_object(prepared_module(library.text(target, size), machine))
+    code = library.weights.filled(content)
+    declared = header(library.interface, target, fixed, may_grow=fixed_size is None).encode()
+    if target.is_wasm:
+        return {f"{name}.h": declared, f"{name}.wasm": wasm_module(code, library.exported)}
+    return {f"{name}.h": declared, f"{name}.o": code, **shared_library(code, name, target)}
+
+
+def _split(method: Method) -> tuple[Example, dict[str, object]]:
+    """The examples of what is passed, and by name what is fixed."""
+    passed, fixed = [], {}
+    for position, (name, example) in enumerate(
+        zip(method.parameters, method.examples, strict=True)
+    ):
+        for place, value in within(Argument(position), example):
+            if isinstance(value, np.ndarray) or (place, None) in method.dynamic:
+                passed.append(value)
+            elif not isinstance(value, list | tuple | dict):
+                fixed[name + name_of(place).removeprefix(str(position))] = value
+    return passed, fixed
