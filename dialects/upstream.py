@@ -169,6 +169,18 @@ class GlobalLoadOp(GlobalAccess):
 
 
 @irdl_op_definition
+class GlobalLoadConstantOp(GlobalAccess):
+    """xDSL's own calls its property `global_attr`, and so differs from upstream in generic form."""
+
+    name = "ml_program.global_load_const"
+    result = result_def()
+    traits = traits_def(Pure())
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(f" {self.target} : {self.result.type}")
+
+
+@irdl_op_definition
 class GlobalStoreOp(GlobalAccess):
     name = "ml_program.global_store"
     value = operand_def()
@@ -220,6 +232,10 @@ class FormulaOp(abstract_ops.NamedOperation):
             if is_float
             else (arith.MuliOp, arith.AddiOp, arith.MaxSIOp)
         )
+        used = (term,) if "pooling" in cls.name else (term, factor)
+        casts = {x: _extended(x, total.type) for x in used if x.type != total.type}
+        block.add_ops(casts.values())
+        term, factor = (casts.get(x, x) for x in (term, factor))
         product: list[Any] = [] if "pooling" in cls.name else [multiply(term, factor)]
         combined = (greater if cls.name.endswith("max") else add)(total, *product or [term])
         block.add_ops([*product, combined, YieldOp(combined)])
@@ -234,13 +250,55 @@ class FormulaOp(abstract_ops.NamedOperation):
         return builtin.ArrayAttr(iterator_types(self.get_default_indexing_maps()[-1]))
 
 
+class MappedOp(FormulaOp):
+    """A product whose operands `indexing_maps` may transpose or broadcast."""
+
+    indexing_maps = opt_prop_def(builtin.ArrayAttr[builtin.AffineMapAttr])
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Any:
+        given = {}
+        if parser.parse_optional_keyword("indexing_maps"):
+            parser.parse_punctuation("=")
+            given["indexing_maps"] = parser.parse_attribute()
+        op = super().parse(parser)  # type: ignore[no-untyped-call]
+        op.properties |= given
+        return op
+
+    def print(self, printer: Printer) -> None:
+        if (maps := self.properties.pop("indexing_maps", None)) is not None:
+            printer.print_string(f" indexing_maps = {maps}")
+        super().print(printer)
+        self.indexing_maps = maps  # type: ignore[assignment]
+
+    def get_default_indexing_maps(self) -> Sequence[AffineMap]:
+        given = [map_.data for map_ in self.indexing_maps or ()]
+        return given or super().get_default_indexing_maps()
+
+
+def _extended(value: SSAValue, type_: Any) -> Any:
+    """As a named op converts an operand to the type of its result: as signed."""
+    source: Any = value.type
+    widens = source.bitwidth < type_.bitwidth
+    match isinstance(source, builtin.AnyFloat), isinstance(type_, builtin.AnyFloat):
+        case True, True:
+            return (arith.ExtFOp if widens else arith.TruncFOp)(value, type_)
+        case False, False:
+            return (arith.ExtSIOp if widens else arith.TruncIOp)(value, type_)
+        case True, False:
+            return arith.FPToSIOp(value, type_)
+    return arith.SIToFPOp(value, type_)
+
+
 def _define(name: str, formula: str) -> Any:
     members = {
         "name": f"linalg.{name}",
         "FORMULA": formula,
         "__annotations__": {"FORMULA": ClassVar},
     }
-    return irdl_op_definition(type("NamedOp", (FormulaOp,), members))
+    return irdl_op_definition(
+        type("NamedOp", (MappedOp if "matmul" in name else FormulaOp,), members)
+    )
 
 
 NAMED_OPS = {
@@ -249,6 +307,7 @@ NAMED_OPS = {
         "dot": "c,c->",
         "matvec": "mc,c->m",
         "vecmat": "c,cn->n",
+        "matmul": "mc,cn->mn",
         "batch_matmul": "bmc,bcn->bmn",
         "conv_1d_ncw_fcw": "ncX,fci->nfx",
         "conv_3d_ncdhw_fcdhw": "ncXYZ,fcijk->nfxyz",
@@ -258,7 +317,11 @@ NAMED_OPS = {
         "pooling_ndhwc_max": "nXYZc,ijk->nxyzc",
     }.items()
 }
-MISSING_OPS: list[type[Operation]] = [GlobalLoadOp, GlobalStoreOp, RemfOp, *NAMED_OPS.values()]
+ADDED_OPS: list[type[Operation]] = [
+    *(GlobalLoadOp, GlobalLoadConstantOp, GlobalStoreOp, RemfOp),
+    *NAMED_OPS.values(),
+]
+"""They take the place of xDSL's of the same name."""
 
 
 def named_body(kind: Any, inputs: Sequence[SSAValue], outputs: Sequence[SSAValue]) -> Region:
@@ -269,8 +332,9 @@ def named_body(kind: Any, inputs: Sequence[SSAValue], outputs: Sequence[SSAValue
 
 
 def _completed(dialect: Dialect) -> Dialect:
-    added = [op for op in MISSING_OPS if op.dialect_name() == dialect.name]
-    return Dialect(dialect.name, [*dialect.operations, *added], [*dialect.attributes])
+    added = [op for op in ADDED_OPS if op.dialect_name() == dialect.name]
+    by_name = {op.name: op for op in (*dialect.operations, *added)}
+    return Dialect(dialect.name, [*by_name.values()], [*dialect.attributes])
 
 
 Arith, Linalg, MLProgram = map(_completed, (arith.Arith, linalg.Linalg, ml_program.MLProgram))

@@ -7,15 +7,16 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce, singledispatchmethod
 from typing import Any
 
-from xdsl.dialects import cf, scf, tensor
+from xdsl.dialects import cf, tensor
 from xdsl.dialects.linalg import ops as linalg
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineExpr
 
 from verglas.dialects.upstream import NAMED_OPS, indexing_maps, tensor_type
 from verglas.errors import UnsupportedError
 from verglas.lowering.linalg.arithmetic import COMBINING, compute, convert, select
-from verglas.lowering.linalg.builder import Access, Emitter, Value, broadcasting, loops, scalar_in
+from verglas.lowering.linalg.builder import Access, Value, broadcasting, loops, scalar_in
+from verglas.lowering.linalg.ordering import OrderingEmitter
 from verglas.operators import dtypes, sizes
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import BOOL, INT64
@@ -34,10 +35,12 @@ _POOLS = {
     ("max", 3): NAMED_OPS["pooling_ndhwc_max"],
     ("sum", 3): NAMED_OPS["pooling_ndhwc_sum"],
 }
+_FEW = 64
+"""Up to this length, comparing all pairs at once is faster than many steps."""
 _UNSIGNED = (BOOL, dtypes.UINT8)
 
 
-class PrimitiveEmitter(Emitter):
+class PrimitiveEmitter(OrderingEmitter):
     def apply(self, primitive: Primitive, spec: Spec, *operands: Value) -> Value:
         if 0 in spec.shape and not isinstance(primitive, p.Check):
             return self.empty(spec)
@@ -67,9 +70,6 @@ class PrimitiveEmitter(Emitter):
 
         rank = len(spec.shape)
         return self.generic(inputs, (self.start(spec, kind), loops(rank)), rank + count, body)
-
-    def integer(self, function: str, *operands: SSAValue) -> Any:
-        return compute(self, function, INT64, *operands)
 
     @singledispatchmethod
     def lower(self, primitive: Primitive, spec: Spec, *operands: Value) -> Value:
@@ -189,17 +189,6 @@ class PrimitiveEmitter(Emitter):
 
         return self.mapped(spec, [], body)
 
-    def item_if_any(self, x: Value, axis: int, indices: Sequence[SSAValue]) -> Any:
-        """0 if the tensor is empty along the axis."""
-        if isinstance(x.shape[axis], int):
-            return self.extract(x, indices)
-        arms, zero = [Block(), Block()], self.constant(0, x.dtype)
-        arms[0].add_op(scf.YieldOp(zero))
-        with self.inside(arms[1]):
-            self.emit(scf.YieldOp(self.extract(x, indices)))
-        is_empty = self.integer("eq", self.size(x.shape[axis]), self.constant(0))
-        return self.emit(scf.IfOp(is_empty, [zero.type], arms[:1], arms[1:]))
-
     @lower.register(p.Gather)
     def _gather(self, primitive: p.Gather, spec: Spec, x: Value, *indices: Value) -> Value:
         rank = len(spec.shape)
@@ -214,7 +203,7 @@ class PrimitiveEmitter(Emitter):
     def _scatter(
         self, primitive: p.Scatter, spec: Spec, x: Value, updates: Value, *indices: Value
     ) -> Value:
-        """Linalg writes each element once, so each looks through all the updates for its own."""
+        """Linalg writes each element once, so each looks for its own among the updates."""
         if 0 in updates.shape:
             return x
         rank, indexed = len(x.shape), len(indices)
@@ -223,6 +212,16 @@ class PrimitiveEmitter(Emitter):
         spread = partial(self.apply, p.Broadcast(listed), Spec(listed, INT64))
         targets = [self.reshape(spread(index), flat) for index in indices]
         updates = self.reshape(updates, [*flat, *x.shape[indexed:]])
+        if not _is_short(flat[0]):
+
+            def row(*parts: SSAValue) -> Any:
+                steps = (self.size(math.prod(x.shape[a + 1 : indexed])) for a in range(indexed))
+                terms = map(partial(self.integer, "mul"), parts, steps)
+                return reduce(partial(self.integer, "add"), terms)
+
+            rows = self.pointwise(targets[0].spec, targets, row)
+            table = self.reshape(x, [math.prod(x.shape[:indexed]), *x.shape[indexed:]])
+            return self.reshape(self.scattered(table, rows, updates, primitive.combine), x.shape)
 
         def is_here(wanted: Sequence[SSAValue]) -> Any:
             hits = (self.integer("eq", w, self.position(axis)) for axis, w in enumerate(wanted))
@@ -262,12 +261,7 @@ class PrimitiveEmitter(Emitter):
         kind, axis, rank = primitive.kind, primitive.axis, len(x.shape)
         neutral, length = self.constant(identity(kind, x.dtype), x.dtype), x.shape[axis]
         if not sizes.is_static(length):
-
-            def term(item: SSAValue) -> Any:
-                is_earlier = self.integer("le", self.position(rank), self.position(axis))
-                return select(self, is_earlier, item, neutral)
-
-            return self.reduced(spec, kind, [_along(x, axis)], 1, term)
+            return self.scanned(x, axis, kind)
         zeros = (0,) * rank
         for doubling in range((length - 1).bit_length()):
             low = tuple((a == axis) << doubling for a in range(rank))
@@ -278,19 +272,14 @@ class PrimitiveEmitter(Emitter):
 
     @lower.register(p.Argsort)
     def _argsort(self, primitive: p.Argsort, spec: Spec, x: Value) -> Value:
-        """Counts the elements that precede each, and inverts that permutation."""
+        """Along a short axis, counts the elements that precede each, and inverts that order."""
         axis, rank = primitive.axis, len(x.shape)
-        logic = partial(compute, self)
-
-        def at_most(a: SSAValue, b: SSAValue) -> Any:
-            return logic("or", BOOL, logic("le", x.dtype, a, b), logic("ne", x.dtype, b, b))
+        if not _is_short(x.shape[axis]):
+            return self.sorted_order(x, axis)
 
         def precedes(item: SSAValue, other: SSAValue) -> Any:
             is_earlier = self.integer("lt", self.position(rank), self.position(axis))
-            is_less = logic("not", BOOL, at_most(item, other))
-            return convert(
-                self, select(self, is_earlier, at_most(other, item), is_less), BOOL, INT64
-            )
+            return convert(self, self.precedes(x, other, item, is_earlier), BOOL, INT64)
 
         def source(place: SSAValue) -> Any:
             is_here = self.integer("eq", place, self.position(axis))
@@ -304,7 +293,7 @@ class PrimitiveEmitter(Emitter):
         if spec.dtype == BOOL:
             raise UnsupportedError("a product of bool matrices has no upstream form")
         *batch, rows, columns = spec.shape
-        count, kind = math.prod(batch), linalg.MatmulOp
+        count, kind = math.prod(batch), NAMED_OPS["matmul"]
         if math.prod(b.shape[:-2]) == 1:
             shape: Shape = (count * rows, columns)
             factors = [self.reshape(a, [shape[0], a.shape[-1]]), self.reshape(b, b.shape[-2:])]
@@ -398,6 +387,10 @@ class PrimitiveEmitter(Emitter):
 
 def _same(element: SSAValue, *_: SSAValue) -> SSAValue:
     return element
+
+
+def _is_short(size: sizes.Size) -> bool:
+    return isinstance(size, int) and size <= _FEW
 
 
 def _goes_forwards(steps: Shape) -> bool:

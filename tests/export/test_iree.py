@@ -31,3 +31,11 @@ def test_loops(path):
 def test_dynamic_dimensions(path):
     calls = operators.sentences((2, 7), (1, 1), (3, 2), (1, 16))
     assert_exports(operators.Sequence(), calls, path, dynamic=operators.SENTENCE_AXES, iree=True)
+
+
+@pytest.mark.parametrize("lengths", [[300], [5, 1, 70]])
+def test_sorting_and_scattering(lengths, path):
+    dynamic = {"forward": {"x": 0}} if lengths[1:] else None
+    assert_exports(
+        operators.Ordering(), operators.columns(*lengths), path, dynamic=dynamic, iree=True
+    )

@@ -182,3 +182,32 @@ def test_arguments_are_checked(path):
     verglas.export(model, path, {"forward": plain(noise(3, 4))})
     with pytest.raises(verglas.ProgramError, match=r"tensor<3x4xf32>, not float32\[2, 4\]"):
         verglas.load(path)(plain(noise(2, 4)))
+
+
+class Ordering(nn.Module):
+    def forward(self, x):
+        rough = (x * 3).round()
+        keys = rough.masked_fill(x > 2, torch.nan)
+        rows, table = (x[:, 0] * 9).long() % 7, torch.ones(7, 2)
+        return (
+            keys.argsort(dim=0, stable=True),
+            rough.sort(dim=0, descending=True, stable=True).indices,
+            table.index_add(0, rows, x),
+            table.index_copy(0, rows, table[rows] * rows[:, None]),
+            table.index_put([rows, rows % 2], x[:, 1], accumulate=True),
+            table.scatter_reduce(0, rows[:, None].expand(-1, 2), x, "amax"),
+            x.cumsum(0),
+        )
+
+
+def columns(*lengths):
+    return [("forward", (noise(length, 2, seed=length),)) for length in lengths]
+
+
+def test_sorting_and_scattering_any_length(path):
+    calls = columns(5, 0, 1, 2, 3, 8, 9, 100)
+    assert_exports(Ordering(), calls, path, dynamic={"forward": {"x": 0}})
+
+
+def test_sorting_and_scattering_are_not_quadratic(path):
+    assert '"reduction"' not in assert_exports(Ordering(), columns(20_000), path, tolerance=1e-3)

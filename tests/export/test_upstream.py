@@ -46,3 +46,7 @@ def test_workloads(name, path):
     assert_runs_upstream(
         workload.build(), [("forward", workload.inputs(i)) for i in range(4)], path
     )
+
+
+def test_sorting_and_scattering(path):
+    assert_runs_upstream(operators.Ordering(), operators.columns(300), path)

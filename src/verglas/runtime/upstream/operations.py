@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from xdsl.dialects import func, ml_program, tensor
+from xdsl.dialects import func, tensor
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     DenseArrayBase,
@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Operation
 
-from verglas.dialects import lin, script
+from verglas.dialects import lin
 from verglas.dialects.regions import captured
 from verglas.dialects.upstream import Elements, GlobalAccess, array_of, dtype_of
 from verglas.errors import UnsupportedError, require
@@ -73,11 +73,8 @@ def _evaluator(op: Operation) -> Callable[[Values], Sequence[Array]]:
 
 def _accessing_global(op: Operation) -> Callable[[Values], Sequence[Array]]:
     """A global op holds its current value, so that saving or copying the program keeps it."""
-    if isinstance(op, ml_program.GlobalLoadConstantOp):
-        variable = script.symbol(op, op.global_attr.root_reference.data, ml_program.GlobalOp)
-    else:
-        assert isinstance(op, GlobalAccess)
-        variable = op.variable
+    assert isinstance(op, GlobalAccess)
+    variable = op.variable
 
     def load(values: Values) -> Sequence[Array]:
         require(variable.value is not None, f"@{variable.sym_name.data} has no value yet")
