@@ -154,7 +154,10 @@ class Calls:
         try:
             given, results = self._apply(op, arguments)
         except (ProgramError, UnsupportedError) as error:
-            if not same.guessed or isinstance(error, Refusal):
+            # Only an operator that must give a view raises for want of the right layout.
+            is_view = any(result.aliases for result in overload.schema.results)
+            is_final = isinstance(error, Refusal if is_view else Refusal | ProgramError)
+            if is_final or not same.guessed:
                 raise
             graph.roll_back(mark)
             self.plan.exact_layouts.add(op)

@@ -127,6 +127,16 @@ def test_attention_holds_no_square_of_scores(shape):
     assert shapes and (shape[0], 2, shape[1], shape[1]) not in shapes
 
 
+@pytest.mark.parametrize("batch_first", [False, True])
+def test_multi_head_attention_does_not_branch(batch_first):
+    layer, (x,) = (
+        torch.nn.MultiheadAttention(8, 2, batch_first=batch_first).eval(),
+        *signals((3, 5, 8)),
+    )
+    case = opinfo.record(opinfo.Sample(lambda: layer, (x, x + 1, x + 2), {}))
+    assert opinfo.judge_dynamic(case, "numpy", resizes=True).verdict == "pass"
+
+
 class Packed(torch.nn.Module):
     def __init__(self):
         super().__init__()

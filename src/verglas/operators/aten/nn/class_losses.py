@@ -29,7 +29,7 @@ def _class_axis(x: Tensor) -> int:
 def _pick(x: Tensor, labels: Tensor) -> Tensor:
     """For each label, the score of its class."""
     axis = _class_axis(x)
-    labels = labels.reshape(()) if x.ndim == labels.size == 1 else labels
+    labels = labels.reshape(()) if x.ndim == 1 and labels.size == 1 else labels
     require(labels.shape == x.shape[:axis] + x.shape[axis + 1 :], "the target has the wrong shape")
     require(dtypes.is_integral(labels.dtype), "expected class indices as the target")
     return apply(p.Gather(), x, *along_axis(labels.unsqueeze(axis), axis)).select(axis, 0)
