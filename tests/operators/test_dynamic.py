@@ -10,7 +10,7 @@ from tests.operators.scripting import script_function
 from tests.support import assert_same, load, plain
 from verglas.dialects import lin
 
-_LAYERS = "glu pad.constant pad.reflect pad.replicate conv1d layer_norm group_norm linear embedding"
+_LAYERS = "glu pad.constant pad.reflect pad.replicate conv1d layer_norm rms_norm linear embedding"
 _OTHERS = "zeros_like triu cat stack view reshape flatten expand unfold roll repeat gather"
 GENERAL = [
     *_OTHERS.split(),
