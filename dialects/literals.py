@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -121,8 +122,20 @@ def map_leaves(function: Any, value: Any) -> Any:
     return function(value)
 
 
+def is_table(value: Any) -> bool:
+    """Whether it is a list or dict of only numbers and strings. This is quick for a long one."""
+    if not isinstance(value, list | dict):
+        return False
+    items = chain(value, value.values()) if isinstance(value, dict) else value
+    return set(map(type, items)) <= {bool, int, float, str}
+
+
 def symbols_in(value: Any) -> Iterator[str]:
-    return (leaf.symbol for leaf in leaves(value) if isinstance(leaf, Ref | View))
+    if isinstance(value, Ref | View):
+        yield value.symbol
+    elif isinstance(value, tuple | list | dict) and not is_table(value):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from symbols_in(item)
 
 
 def axis_order(array: Array) -> Shape:

@@ -16,7 +16,7 @@ from verglas.analysis.aliasing import Aliasing
 from verglas.analysis.graphs import reachable
 from verglas.dialects import script
 from verglas.dialects.literal_syntax import LiteralAttr
-from verglas.dialects.literals import Dense, Ref, View, map_leaves, symbols_in
+from verglas.dialects.literals import Dense, Ref, View, is_table, map_leaves, symbols_in
 from verglas.dialects.script.objects import class_of
 from verglas.dialects.types import type_of
 from verglas.transforms.rewriting import Pattern, constant, replace_with_literals, sweep
@@ -63,7 +63,7 @@ class ConstantState:
                 return Dense(value.within(whole.array)) if isinstance(value, View) else whole
             return value
 
-        return map_leaves(leaf, literal)
+        return literal if is_table(literal) else map_leaves(leaf, literal)
 
     def sole_object(self, receiver: SSAValue) -> script.ObjectOp | None:
         # A constant says more than the analysis, which came before it was propagated.

@@ -1,4 +1,4 @@
-"""Partitions a copy of a segment again, once a call has shown that one of its ops does not lower."""
+"""Partitions a copy of a segment again, once a call has shown that an op does not lower."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from verglas.transforms.rewriting import FALLBACK
 
 
 def without_op(segment: func.FuncOp, culprit: Operation, reason: str) -> func.FuncOp:
-    """An ordinary function, in a program of its own, which calls new segments around the culprit."""
+    """A function, in a program of its own, that calls new segments around the culprit."""
     original = segment.get_toplevel_object()
     assert isinstance(original, ModuleOp)
     program = copy_op(original, {})

@@ -71,6 +71,6 @@ def _initialized(ir: ModuleOp) -> ModuleOp:
         return ir
     program = Program.of(ir)
     signature = Signature.of(script.Callee.of(initializer))
-    entry_point(program, program.function(script.symbol(ir, "__load__", func.FuncOp)), signature, id)()
+    entry_point(program, program.function(initializer), signature, id)()
     ir.body.block.erase_op(initializer)
     return snapshot(ir, program.heap, program.root, copy=False)

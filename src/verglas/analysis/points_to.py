@@ -23,7 +23,7 @@ from verglas.analysis.call_graph import direct_callee
 from verglas.analysis.flow import Flow, FlowSet
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
-from verglas.dialects.literals import Ref, View, symbols_in
+from verglas.dialects.literals import Ref, View, is_table, symbols_in
 from verglas.dialects.regions import blocks_of, terminator
 from verglas.dialects.script.objects import class_of
 from verglas.dialects.types import is_mutable, type_of
@@ -146,6 +146,8 @@ class PointsTo:
         return found if found.items else None
 
     def _fill(self, place: Place, container: Any) -> None:
+        if is_table(container):
+            return
         items = [*container, *container.values()] if isinstance(container, dict) else container
         for position, item in enumerate(items):
             if found := self._literal(item):

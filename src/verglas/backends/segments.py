@@ -1,4 +1,4 @@
-"""Decides, call by call, whether a segment runs a version it has, gets another, or is interpreted."""
+"""Decides per call whether a segment runs a version it has, gets another, or is interpreted."""
 
 from __future__ import annotations
 
@@ -151,7 +151,8 @@ class Stream:
             for one in (one for one in compiled if one not in self.bound):
                 self.bound[one] = one.version.bind(program.heap, program.workspace)
             # The least general is the fastest, and of those the latest is the likeliest.
-            ranked = sorted(compiled[::-1], key=lambda one: len(lin.typical_sizes(one.function)))
+            ranked = compiled[::-1]
+            ranked.sort(key=lambda one: len(lin.typical_sizes(one.function)))
             self.versions = [self.bound[one] for one in ranked]
         while True:
             program.workspace.has_raised = False

@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from verglas.dialects import script
 from verglas.dialects.literal_syntax import LiteralAttr
-from verglas.dialects.literals import Dense, External, Ref, View, map_leaves
+from verglas.dialects.literals import Dense, External, Ref, View, is_table, map_leaves
 from verglas.errors import FormatError
 from verglas.operators.generators import ModuleGenerator, is_state
 from verglas.state.objects import Class, Instance
@@ -46,7 +46,7 @@ class Heap:
                     instance.slots[instance.cls.indices[slot.key]] = self.value(slot.value.data)
 
     def value(self, literal: Any) -> Any:
-        return map_leaves(self._leaf, literal)
+        return literal.copy() if is_table(literal) else map_leaves(self._leaf, literal)
 
     def _leaf(self, literal: Any) -> Any:
         match literal:

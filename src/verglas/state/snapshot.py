@@ -16,7 +16,7 @@ from xdsl.ir import Operation
 from verglas.analysis.conjugate_state import require_unwritten
 from verglas.dialects import script
 from verglas.dialects.literal_syntax import LiteralAttr
-from verglas.dialects.literals import Dense, Ref, View, is_plain
+from verglas.dialects.literals import Dense, Ref, View, is_plain, is_table
 from verglas.dialects.regions import copy_op
 from verglas.errors import UnsupportedError
 from verglas.headroom import headroom
@@ -83,7 +83,7 @@ class _Walker:
             if isinstance(value, Instance):
                 prefix = "" if path == "self" else f"{path}."
                 inside = [(item, f.type, prefix + f.key) for f, item in value.items()]
-            elif isinstance(value, np.ndarray):
+            elif isinstance(value, np.ndarray) or is_table(value):
                 inside = []
             else:
                 items = enumerate(script.items_with_types(value, narrowed(type_, value)))
