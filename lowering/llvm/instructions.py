@@ -33,7 +33,7 @@ class Instruction:
 class Define(Instruction):
     symbol: int
     function: str
-    """`copy`, `select`, `smin`, `smax`, an LLVM opcode such as `and`, or a predicate such as `slt`."""
+    """`copy`, `select`, `smin`, `smax`, an opcode such as `and`, or a predicate such as `slt`."""
     operands: Sequence[Size]
 
 

@@ -1,4 +1,4 @@
-"""Runs a small program over many calls, in torch and compiled, and compares all that can be seen."""
+"""Runs a small program over many calls, in torch and compiled, and compares all that shows."""
 
 import io
 import textwrap

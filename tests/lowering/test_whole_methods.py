@@ -97,7 +97,10 @@ WHOLE = {
         self.kept = tail
         return total + 0, tail.is_contiguous()
     """,
-    "scatter into a view": "y = x.t().slice_scatter(x.t()[:1] * 2, 0, 0, 1)\nreturn x[:, 1:].select_scatter(y[0], 1, 0)",
+    "scatter into a view": """
+        y = x.t().slice_scatter(x.t()[:1] * 2, 0, 0, 1)
+        return x[:, 1:].select_scatter(y[0], 1, 0)
+    """,
     "loop from None": """
         best: Optional[Tensor] = None
         for row in x:
