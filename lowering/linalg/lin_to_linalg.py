@@ -10,6 +10,7 @@ from xdsl.builder import Builder
 from xdsl.context import Context
 from xdsl.dialects import arith, func, scf, tensor
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnknownLoc, f64, i64
+from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter
@@ -141,6 +142,20 @@ class ExtractKnownScalar(Pattern[tensor.ExtractOp]):
             rewriter.replace(op, [], [scalar])
 
 
+class Generalize(Pattern[upstream.FormulaOp]):
+    """Spells out the named ops that stock xDSL lacks."""
+
+    matches = upstream.FormulaOp
+
+    def rewrite(self, op: upstream.FormulaOp, rewriter: PatternRewriter) -> None:
+        if op.name != linalg.MatmulOp.name:
+            loops = op.get_indexing_maps(), op.get_iterator_types()
+            body = op.detach_region(op.regions[0])
+            generic = linalg.GenericOp(op.inputs, op.outputs, body, *loops, op.result_types)
+            generic.location = op.location
+            rewriter.replace(op, [generic])
+
+
 class RemoveUnused(Pattern[Operation]):
     """xDSL does not know that linalg ops on tensors have no effects."""
 
@@ -163,7 +178,7 @@ class LinToLinalg(ModulePass):
     """Turns lin ops into linalg, tensor, arith and math ops.
 
     With `state="globals"`, the state that `script-to-lin` has made explicit moves into `ml_program`
-    globals. With `state="arguments"`, the functions stay pure.
+    globals. With `state="arguments"`, the functions stay pure, and stock xDSL reads them.
     """
 
     name = "lin-to-linalg"
@@ -187,6 +202,8 @@ class LinToLinalg(ModulePass):
             keep_in_globals(op, stateful, initial)
             Rewriter.erase_op(next(x for x in op.ops if _name(x) == lin.INITIAL_STATE))
         sweep(op.body, ExtractKnownScalar(), MoveFlagLast(), CountInWhile())
+        if self.state == "arguments":
+            sweep(op.body, Generalize())
         sweep(op.body, RemoveUnused(), backwards=True)
 
 

@@ -4,6 +4,9 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
+from xdsl.context import Context
+from xdsl.dialects import get_all_dialects
+from xdsl.parser import Parser
 
 import verglas
 from tests.export.exporting import assert_exports, noise
@@ -119,6 +122,14 @@ def test_heavy_work_uses_named_ops(path):
     text = assert_exports(Windows(), batches(Windows, 2), path)
     for name in ("conv_1d_ncw_fcw", "conv_2d_nchw_fchw", "depthwise_conv_2d", "pooling_nchw_sum"):
         assert f"linalg.{name}" in text
+
+
+def test_stock_xdsl_reads_pure_functions(path):
+    text = assert_exports(Windows(), batches(Windows, 2), path, state="arguments")
+    context = Context()
+    for name, dialect in get_all_dialects().items():
+        context.register_dialect(name, dialect)
+    Parser(context, text).parse_module().verify()
 
 
 class Hooked(nn.Module):
