@@ -20,6 +20,8 @@ from verglas.dialects.regions import blocks_of, enclosing, ops_in, terminator
 from verglas.operators import primitives as p
 
 Edges = dict[SSAValue, list[SSAValue]]
+Handover = tuple[Operation, int, SSAValue, SSAValue]
+"""A loop or the end of its turn, a position, the value given there, and what receives it."""
 
 
 class Ownership:
@@ -57,11 +59,9 @@ class Ownership:
             self._aliases[source].append(alias)
             self._sources[alias].append(source)
 
-    def _connect(
-        self, ops: Sequence[Operation], writers: Sequence[Operation]
-    ) -> list[tuple[Operation, int, SSAValue, SSAValue]]:
+    def _connect(self, ops: Sequence[Operation], writers: Sequence[Operation]) -> list[Handover]:
         """Finds the aliases. Gives each place where a value is handed over to be owned."""
-        carrying = []
+        carrying: list[Handover] = []
         for op in ops:
             blocks = blocks_of(op)
             if is_alias(op):
@@ -151,7 +151,7 @@ def _is_writer(op: Operation) -> bool:
 
 def _carrying(
     loop: Operation, first: Sequence[SSAValue], receivers: Sequence[SSAValue]
-) -> Iterator[tuple[Operation, int, SSAValue, SSAValue]]:
+) -> Iterator[Handover]:
     end = terminator(blocks_of(loop)[-1])
     for giver, values in ((loop, first), (end, end.operands)):
         for position, (value, receiver) in enumerate(zip(values, receivers, strict=True)):
