@@ -47,3 +47,36 @@ func.func @not_ours(%x: !lin.tensor<f32[1000]>, %new: !lin.tensor<f32[8]>) -> !l
   %next = lin.update_slice(%x, %new, starts = [3], steps = [1]) : !lin.tensor<f32[1000]>
   return %next : !lin.tensor<f32[1000]>
 }
+
+// A loop writes to the argument itself, and each turn saves what it replaces.
+// CHECK-LABEL: ; kernel 'in_a_loop'
+// CHECK-NOT:   ; map [100000]
+// CHECK:       call i1 @reserve
+// CHECK-NOT:   ; map [100000]
+func.func @in_a_loop(%state: !lin.tensor<f32[100000]>, %new: !lin.tensor<f32[8]>, %n: i64) -> !lin.tensor<f32[100000]> attributes {lin.overwrites = #lin.ints<[0]>} {
+  %zero = arith.constant 0 : i64
+  %one = arith.constant 1 : i64
+  %last = scf.for %i = %zero to %n step %one iter_args(%old = %state) -> (!lin.tensor<f32[100000]>) : i64 {
+    lin.bind_size(%i, symbol = n0)
+    %next = lin.update_slice(%old, %new, starts = [n0], steps = [1]) : !lin.tensor<f32[100000]>
+    scf.yield %next : !lin.tensor<f32[100000]>
+  }
+  return %last : !lin.tensor<f32[100000]>
+}
+
+// Not if the turns write more than the argument holds.
+// CHECK-LABEL: ; kernel 'much_in_a_loop'
+// CHECK-NOT:   @undo
+// CHECK:       ; map [100000]: store
+// CHECK:       ; map [50000]: store
+// CHECK:       ; map [100000]: store
+func.func @much_in_a_loop(%state: !lin.tensor<f32[100000]>, %new: !lin.tensor<f32[50000]>, %n: i64) -> !lin.tensor<f32[100000]> attributes {lin.overwrites = #lin.ints<[0]>} {
+  %zero = arith.constant 0 : i64
+  %one = arith.constant 1 : i64
+  %last = scf.for %i = %zero to %n step %one iter_args(%old = %state) -> (!lin.tensor<f32[100000]>) : i64 {
+    lin.bind_size(%i, symbol = n0)
+    %next = lin.update_slice(%old, %new, starts = [n0], steps = [1]) : !lin.tensor<f32[100000]>
+    scf.yield %next : !lin.tensor<f32[100000]>
+  }
+  return %last : !lin.tensor<f32[100000]>
+}

@@ -47,6 +47,8 @@ class Arena:
         self._first: dict[Buffer, int] = {}
         self._last: dict[Buffer, float] = {}
         self._members: dict[Buffer, set[Buffer]] = defaultdict(set)
+        self._logged: set[Buffer] = set()
+        """What each turn of a loop leaves behind. It has a late slot to itself."""
         self._time = 0
         self._visit(schedule.steps)
         self._use(
@@ -69,6 +71,8 @@ class Arena:
             self._use(
                 instruction.buffers, math.inf if isinstance(instruction, Remember) else self._time
             )
+            if isinstance(instruction, Remember) and instruction.is_repeated:
+                self._logged.update(instruction.buffers)
             if isinstance(instruction, Loop):  # what it takes from outside, each turn needs again
                 for memory, first in self._first.items():
                     if first < start <= self._last[memory]:
@@ -87,6 +91,8 @@ class Arena:
             need = max(map(schedule.typical, wanted), default=0)
             # The closest fit, and of those the one freed last, which is likeliest in cache.
             fitting = [slot for slot in reversed(free) if slot.is_late == is_late]
+            if memory in self._logged:
+                is_late, fitting = True, []
             slot = min(
                 fitting, key=lambda x: (x.typical < need, abs(x.typical - need)), default=None
             )

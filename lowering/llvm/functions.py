@@ -14,7 +14,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from verglas.analysis.liveness import Liveness
 from verglas.dialects import lin
 from verglas.dialects.lin import spec_of
-from verglas.dialects.regions import blocks_of, body_of, terminator
+from verglas.dialects.regions import blocks_of, body_of, ops_in, terminator
 from verglas.errors import UnsupportedError
 from verglas.lowering.llvm import instructions as do
 from verglas.lowering.llvm import scheduling
@@ -39,6 +39,8 @@ from verglas.operators import primitives as p
 from verglas.operators.sizes import Size
 
 _LARGEST_EXPRESSION = 256
+_ENTRY_COST = 100
+"""Remembering a write costs about as much as copying this many more elements."""
 _ARITH = {
     **{f"arith.{name}i": name for name in ("and", "or", "xor")},
     **{f"arith.{name}si": f"s{name}" for name in ("min", "max")},
@@ -49,10 +51,23 @@ _ARITH = {
 _PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 
 
+class _WritesTooMuch(Exception):
+    """Copying an argument for a loop is cheaper than remembering what its turns write."""
+
+    def __init__(self, position: int) -> None:
+        self.position = position
+
+
 def schedule_function(function: func.FuncOp, target: Target, threads: int) -> Schedule:
-    schedule = Schedule(target, threads, lin.typical_sizes(function))
-    schedule.matrix_bytes = matrix_bytes(function)
-    _Scheduler(schedule, function).run()
+    lendable = set(lin.overwritten(function))
+    while True:
+        schedule = Schedule(target, threads, lin.typical_sizes(function))
+        schedule.matrix_bytes = matrix_bytes(function)
+        try:
+            _Scheduler(schedule, function, lendable).run()
+            break
+        except _WritesTooMuch as verdict:
+            lendable.remove(verdict.position)
     _drop_needless_saves(schedule)
     fuse_epilogues(schedule)
     shorten_sorts(schedule)
@@ -60,7 +75,7 @@ def schedule_function(function: func.FuncOp, target: Target, threads: int) -> Sc
 
 
 class _Scheduler:
-    def __init__(self, schedule: Schedule, function: func.FuncOp) -> None:
+    def __init__(self, schedule: Schedule, function: func.FuncOp, lendable: set[int]) -> None:
         self.schedule, self.function, self.liveness = schedule, function, Liveness(function)
         self.scopes: list[dict[SSAValue, Field]] = [{}]
         self.numbers: dict[SSAValue, Size] = {}
@@ -68,6 +83,9 @@ class _Scheduler:
         """The arguments that the function overwrites."""
         self.loop_start = -1
         """A buffer from before the innermost loop is needed again by its next turn."""
+        self.lendable, self.lent, self.turns = lendable, set[Buffer](), 1
+        """The arguments that a loop may write where they are, those that the innermost loop does,
+        and how often its body typically runs in a call."""
         binders = (op.number for op in function.walk() if isinstance(op, lin.BindSizeOp))
         self.symbol_count = max([*binders, *lin.argument_symbols(function)], default=-1) + 1
 
@@ -263,7 +281,7 @@ class _Scheduler:
     def may_write(self, place: Field) -> bool:
         """Whether a value is dense in a buffer that is the function's to change at this point."""
         buffer = place.buffer
-        if not buffer or buffer.born < self.loop_start:
+        if not buffer or (buffer.born < self.loop_start and buffer not in self.lent):
             return False
         is_ours = buffer.role == "temporary" or buffer in self.writable
         return is_ours and place.access.strides == dense_strides(
@@ -310,15 +328,31 @@ class _Scheduler:
         schedule, access = self.schedule, place.access
         if access.buffer not in self.writable or 0 in place.shape:
             return
+        assert access.buffer
+        if self.lent and not self.is_worth_logging(access.buffer, place.size, self.turns):
+            raise _WritesTooMuch(schedule.arguments.index(access.buffer))
         with self.collecting() as save:
             offsets = tuple(schedule.copy(Field(place.shape, x)).expr for x in access.operands)
             place = Field(place.shape, replace(access, operands=offsets))
             body = apply("all", apply("store", place, schedule.copy(place)))
-        self.add(
-            do.Remember(
-                save, Step("scatter", body, combine="set") if offsets else Step("map", body)
-            )
-        )
+        restore = Step("scatter", body, combine="set") if offsets else Step("map", body)
+        self.add(do.Remember(save, restore, is_repeated=bool(self.lent)))
+
+    def is_worth_logging(self, buffer: Buffer, written: Size, turns: int) -> bool:
+        typical = self.schedule.typical
+        return turns * (typical(written) + _ENTRY_COST) <= typical(buffer.size)
+
+    def may_lend(self, value: Field, loop: Operation, turns: int) -> bool:
+        """Whether a loop can carry an argument in the argument's own memory."""
+        buffer, arguments = value.buffer, self.schedule.arguments
+        if not buffer or buffer not in (arguments[position] for position in self.lendable):
+            return False
+        if not (self.may_write(value) and self.is_worth_logging(buffer, 1, turns)):
+            return False
+        used = {x for region in loop.regions for op in ops_in(region) for x in op.operands}
+        held = (scope[x] for scope in self.scopes for x in used & scope.keys())
+        is_read = any(access.buffer is buffer for x in held for access in x.accesses)
+        return not is_read and not self.readers_after(buffer, loop)
 
     def appended(self, op: Operation, axis: int, first: Field, *others: Field) -> Field | None:
         """A loop's list grows in place, along the axis that is outermost in its buffer."""
@@ -447,11 +481,20 @@ class _Scheduler:
         return result
 
     def loop(self, op: scf.ForOp | scf.WhileOp) -> None:
-        loop, outer_start, self.loop_start = do.Loop(), self.loop_start, Buffer.now()
+        loop, outer, start = do.Loop(), (self.loop_start, self.lent, self.turns), Buffer.now()
         is_counted, blocks = isinstance(op, scf.ForOp), blocks_of(op)
         operands = [*map(self.look_up, op.operands)]
         first = [operands[0], *operands[3:]] if is_counted else operands
-        carried = [self.carried(loop, *pair) for pair in zip(blocks[0].args, first, strict=True)]
+        count = self.schedule.typical(operands[1] - operands[0]) if is_counted else 16
+        carried, lent, turns = [], set[Buffer](), self.turns * max(count, 1)
+        for argument, value in zip(blocks[0].args, first, strict=True):
+            is_fixed = isinstance(value, Field) and None not in spec_of(argument).shape
+            if is_fixed and value.buffer not in lent and self.may_lend(value, op, turns):
+                lent.add(value.buffer)
+                carried.append(value)
+            else:
+                carried.append(self.carried(loop, argument, value))
+        self.loop_start, self.lent, self.turns = start, lent, turns
         if is_counted:
             with self.collecting(loop.test):
                 loop.condition = self.defined("slt", carried[0], operands[1])
@@ -464,7 +507,7 @@ class _Scheduler:
             following = self.region(blocks[1], passed, loop.body)
         with self.collecting(loop.body):
             self.carry_on(loop, carried, following)
-        self.loop_start = outer_start
+        self.loop_start, self.lent, self.turns = outer
         self.add(loop)
         self.bind(op.results, [self.after(loop, value) for value in passed])
 
@@ -498,7 +541,9 @@ class _Scheduler:
                 if (symbol := sizes.as_symbol(before)) in loop.initial:
                     loop.following[symbol] = after
             if isinstance(old, Field) and old.buffer:
-                targets.append(Field.dense(old.buffer, new.shape, old.buffer.order))
+                targets.append(_resized(old, new.shape))
+                if not _is_same_view(old, new):
+                    self.remember(old)
                 values.append(new)
         self.assign(targets, values)
 
@@ -509,9 +554,13 @@ class _Scheduler:
 
         if not isinstance(value, Field):
             return outside(value)
-        assert value.buffer
         shape = tuple(outside(n) if sizes.as_symbol(n) in loop.initial else n for n in value.shape)
-        return Field.dense(value.buffer, shape, value.buffer.order)
+        return _resized(value, shape)
+
+
+def _resized(carried: Field, shape: Sizes) -> Field:
+    buffer = carried.buffer
+    return Field.dense(buffer, shape, buffer.order) if buffer and buffer.is_resized else carried
 
 
 def _is_dense(value: Field, order: Sequence[int]) -> bool:
@@ -544,7 +593,7 @@ def _drop_needless_saves(schedule: Schedule) -> None:
     """A write needs no way back once nothing can fail any more."""
 
     def may_fail(instruction: Instruction) -> bool:
-        if isinstance(instruction, do.Assert | do.AssertFits | do.Resize):
+        if isinstance(instruction, do.Assert | do.AssertFits | do.Resize | do.Remember):
             return True
         if isinstance(instruction, Step) and instruction.failure:
             return True
@@ -554,9 +603,9 @@ def _drop_needless_saves(schedule: Schedule) -> None:
     def visit(block: list[Instruction]) -> bool:
         """From the end backwards. Gives whether it got to the start."""
         for position in reversed(range(len(block))):
-            if isinstance(block[position], do.Remember):
+            if isinstance(last := block[position], do.Remember) and not last.is_repeated:
                 del block[position]
-            elif may_fail(block[position]) or not all(map(visit, block[position].blocks[::-1])):
+            elif may_fail(last) or not all(map(visit, last.blocks[::-1])):
                 return False
         return True
 

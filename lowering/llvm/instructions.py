@@ -79,6 +79,8 @@ class Remember(Instruction):
 
     save: list[Instruction]
     restore: Instruction
+    is_repeated: bool = False
+    """Whether it is in a loop, where each turn saves to new memory."""
 
     @property
     def buffers(self) -> Iterable[Buffer]:

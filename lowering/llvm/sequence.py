@@ -142,8 +142,7 @@ class Sequencer:
         arena.at(NEEDED).store(needed)
         self.fail_if(arena.at(CAPACITY).load() < needed, NO_ROOM)
         for state in self.late.values():
-            state.store(0)
-            state.at(1).store(0)
+            _vacate(state)
         self.block(self.schedule.steps)
         for result, start in zip(self.schedule.results, self.table.results, strict=True):
             given: list[Index] = [self.evaluate(result)] if not isinstance(result, Field) else []
@@ -183,11 +182,15 @@ class Sequencer:
                 self.fail_if(is_huge, _TOO_LARGE)
 
     def reserve(self, buffer: Buffer, size: Size, kept: Size = 0) -> None:
-        slot, code = self.arena.slot_of.get(buffer.memory), self.code
+        slot = self.arena.slot_of.get(buffer.memory)
         if slot in self.late and self.is_new((slot, size)):
             self.assert_fits(size)
-            state = [code.parameters[1], self.late[slot], self.evaluate(size), self.evaluate(kept)]
-            self.fail_if(code.call(code.symbol("reserve"), "i1", state) ^ 1, NO_ROOM)
+            self.make_room(self.late[slot], size, kept)
+
+    def make_room(self, state: Value, size: Size, kept: Size = 0) -> None:
+        code = self.code
+        given = [code.parameters[1], state, self.evaluate(size), self.evaluate(kept)]
+        self.fail_if(code.call(code.symbol("reserve"), "i1", given) ^ 1, NO_ROOM)
 
     def pointer(self, buffer: Buffer, origin: Size) -> Value:
         table, _, constants = self.code.parameters
@@ -229,9 +232,12 @@ class Sequencer:
             case do.Resize(buffer, size, kept):
                 self.placed.add(buffer)
                 self.reserve(buffer, size * buffer.dtype.itemsize, kept * buffer.dtype.itemsize)
-            case do.Remember(save, Step() as restore):
+            case do.Remember(save, Step() as restore, is_repeated):
+                for buffer in restore.buffers if is_repeated else ():
+                    if buffer.role == "temporary":
+                        _vacate(self.late[self.arena.slot_of[buffer]])
                 self.block(save)
-                self.defer(restore)
+                self.defer(restore, is_repeated)
             case do.Branch():
                 self.branch(instruction)
             case do.Loop():
@@ -265,10 +271,16 @@ class Sequencer:
         if step.failure:
             self.fail_if(self.status.get().differs(0), step.failure)
 
-    def defer(self, step: Step) -> None:
+    def defer(self, step: Step, is_repeated: bool) -> None:
         """Adds to the list for `@undo`: the entry before, a step, its tasks and its operands."""
         code, (name, frame, _) = self.code, self.callee(step)
-        entry = code.stack(3 + len(frame.operands))
+        length = 3 + len(frame.operands)
+        if is_repeated:
+            _vacate(state := code.stack(2))
+            self.make_room(state, 8 * length)
+            entry = self.memory.at(state.load(), "i8")
+        else:
+            entry = code.stack(length)
         tasks = self.evaluate(frame.task_count)
         for slot, value in enumerate([self.undo.get(), code.symbol(name), tasks]):
             entry.at(slot).store(value)
@@ -304,6 +316,12 @@ class Sequencer:
                 variable.set(evaluate(loop.following[symbol]))
         self.checked.pop()
         evaluate.symbols |= {symbol: variable.get() for symbol, variable in results.items()}
+
+
+def _vacate(state: Value) -> None:
+    """Of a late slot. What it holds stays where it is, and it next takes new room."""
+    state.store(0)
+    state.at(1).store(0)
 
 
 def _computed(function: str, first: Value, *others: Value) -> Value:

@@ -37,6 +37,8 @@ class FlowFuzzer:
         self.pool, self.visible, self.symbol_count, self.depth = list(tensors), {0}, 1, 0
         self.makers = [getattr(self, name) for name in dir(self) if name.startswith("make_")]
         self.makers += [self.make_update, self.make_branch, self.pick(self.makers)] * 3
+        if self.chance(0.3):
+            self.step(self.make_loop, tensors[0])
         self.ops(self.pick([2, 4, 7]))
         targets = self.random.sample(tensors, self.pick([0, 1, 2, 3]))
         results = [self.opened(x, self.hidden_axes(x, {0})) for x in self.pool[-2:]]

@@ -13,6 +13,7 @@ from tests.native.test_fuzz import SEEDS
 from verglas.dialects import lin, new_context
 from verglas.dialects.verification import verify_program
 from verglas.errors import ProgramError
+from verglas.lowering.llvm import functions
 from verglas.lowering.llvm.arena import CAPACITY
 from verglas.runtime.native.entry import WANTED
 from verglas.runtime.native.jit import host_target
@@ -52,6 +53,16 @@ def check(function, version, calls):
         assert_same(given, after)
         arrays = [x for x in (*(got or ()), *given) if isinstance(x, np.ndarray)]
         assert not any(np.shares_memory(x, y) for i, x in enumerate(arrays) for y in arrays[:i])
+
+
+@pytest.fixture(autouse=True)
+def small_arguments_are_lent(monkeypatch):
+    """Loops write them in place, until a turn writes a multiple of 8 elements."""
+
+    def is_worth_logging(scheduler, buffer, written, turns):
+        return written == 1 or scheduler.schedule.typical(written) % 8
+
+    monkeypatch.setattr(functions._Scheduler, "is_worth_logging", is_worth_logging)
 
 
 @pytest.fixture
