@@ -151,7 +151,7 @@ class Stream:
             for one in (one for one in compiled if one not in self.bound):
                 self.bound[one] = one.version.bind(program.heap, program.workspace)
             # The least general is the fastest, and of those the latest is the likeliest.
-            ranked = compiled[::-1]
+            ranked = list(reversed(compiled))
             ranked.sort(key=lambda one: len(lin.typical_sizes(one.function)))
             self.versions = [self.bound[one] for one in ranked]
         while True:
