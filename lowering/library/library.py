@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from verglas.errors import UnsupportedError
 from verglas.lowering.library.calls import Call, Kernel, define_share, symbols_of
 from verglas.lowering.library.interface import MESSAGES, Interface, open_axes
+from verglas.lowering.library.libm import define_libm
 from verglas.lowering.library.names import llvm_bytes
 from verglas.lowering.library.stream import Layout, whole_lines
 from verglas.lowering.library.targets import baseline_attributes, define_processor_check
@@ -72,7 +74,11 @@ class Library:
             for name in filter(None, (functions[method].name, functions[method].parallel_name)):
                 call = Call(kernel, functions[method], self.layout, name != functions[method].name)
                 definitions.append(call.code.definition(f"i32 @{name}"))
-        return self.unit.text(target.triple, *definitions, *self._stream_functions(target, size))
+        definitions += self._stream_functions(target, size)
+        unit = replace(self.unit, declarations=set(declarations))
+        if target.is_wasm:
+            definitions += define_libm(unit.declarations)
+        return unit.text(target.triple, *definitions)
 
     def _constants(self, kernel: Kernel, target: Target) -> str:
         """Each address takes 64 bits."""

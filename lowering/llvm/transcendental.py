@@ -8,11 +8,11 @@ from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
-from verglas.lowering.llvm.builder import Operand, Value
+from verglas.lowering.llvm.builder import Index, Operand, Value
 
-_LN2 = Fraction("0.693147180559945309417232121458176568")
+LN2 = Fraction("0.693147180559945309417232121458176568")
 _HALF_PI = Fraction("1.570796326794896619231321691639751442098584699687553")
-_LARGEST_ANGLE = 2.0**20
+LARGEST_ANGLE = 2.0**20
 
 
 def _pieces(number: Fraction, *places: int) -> tuple[float, ...]:
@@ -49,12 +49,12 @@ class _Format(NamedTuple):
 _FITTED_TAIL = (0.5, 0.166665411, 0.0416663528, 0.00836676592, 0.00139411189)
 _TAYLOR_TAIL = [1 / math.factorial(n) for n in range(2, 14)]
 _FORMATS = {
-    "float": _Format(23, 127, _pieces(_LN2, 9), _pieces(_HALF_PI, 30), _FITTED_TAIL, 4, 10),
-    "double": _Format(52, 1023, _pieces(_LN2, 40), _pieces(_HALF_PI, 32, 65), _TAYLOR_TAIL, 10, 17),
+    "float": _Format(23, 127, _pieces(LN2, 9), _pieces(_HALF_PI, 30), _FITTED_TAIL, 4, 10),
+    "double": _Format(52, 1023, _pieces(LN2, 40), _pieces(_HALF_PI, 32, 65), _TAYLOR_TAIL, 10, 17),
 }
 
 
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     result = x.multiply_add(coefficients[-1], coefficients[-2])
     for coefficient in reversed(coefficients[:-2]):
         result = result.multiply_add(x, coefficient)
@@ -85,7 +85,7 @@ def _split_exponential(x: Value, bias: int) -> tuple[Value, Value]:
     rounder = 1.5 * (1 << form.mantissa) + bias  # adding it leaves an integer in the low bits
     shifted = x.multiply_add(math.log2(math.e), rounder)
     r = _less_multiple(x, shifted - rounder, form.ln2)
-    return bits_of(shifted), (r * r).multiply_add(_polynomial(r, form.exp_tail), r)
+    return bits_of(shifted), (r * r).multiply_add(polynomial(r, form.exp_tail), r)
 
 
 def exp(x: Value) -> Value:
@@ -127,7 +127,7 @@ def _finite_log(x: Value, correction: Value | None = None) -> Value:
     n = subnormal.select(n - lift, n)
     # log(1 + f) = 2 atanh(s), and 2 s = f - s f.
     s, series = f / (f + 2.0), [2 / (2 * i + 3) for i in range(form.log_terms)]
-    tail = (s * s).multiply_add(_polynomial(s * s, series), f.unary("fneg"))
+    tail = (s * s).multiply_add(polynomial(s * s, series), f.unary("fneg"))
     small = s.multiply_add(tail, n * ln2_low)
     return n.multiply_add(ln2_high, (small + correction if correction else small) + f)
 
@@ -146,8 +146,8 @@ def log1p(x: Value) -> Value:
     return u.equals(1.0).select(x, _with_log_limits(u, _finite_log(u, (x - (u - 1.0)) / u)))
 
 
-def _sine(x: Value, quarter_turns: int) -> Value:
-    """sin(x + quarter_turns pi / 2), for |x| below `_LARGEST_ANGLE`."""
+def sine(x: Value, quarter_turns: Index) -> Value:
+    """sin(x + quarter_turns pi / 2), for |x| below `LARGEST_ANGLE`."""
     form, wide = _FORMATS[x.element], x.convert("fpext", "double")
     n = (wide * (2 / math.pi)).intrinsic("rint")
     r = _less_multiple(wide, n, form.half_pi).convert("fptrunc", x.element)
@@ -156,8 +156,8 @@ def _sine(x: Value, quarter_turns: int) -> Value:
         [(-1) ** (i // 2) / math.factorial(i) for i in range(first, form.sine_degree + 1, 2)]
         for first in (3, 2)
     )
-    sine = r.equals(0.0).select(x, (r * r * r).multiply_add(_polynomial(r * r, odd), r))
-    result = (quadrant & 1).equals(0).select(sine, _polynomial(r * r, [1.0, *even]))
+    odd_part = r.equals(0.0).select(x, (r * r * r).multiply_add(polynomial(r * r, odd), r))
+    result = (quadrant & 1).equals(0).select(odd_part, polynomial(r * r, [1.0, *even]))
     return (quadrant & 2).equals(0).select(result, result.unary("fneg"))
 
 
@@ -170,7 +170,7 @@ def _unless(is_hard: Value, usual: Value, function: str, *operands: Value) -> Va
 
 
 def _periodic(name: str, quarter_turns: int, x: Value) -> Value:
-    return _unless(x.intrinsic("fabs") > _LARGEST_ANGLE, _sine(x, quarter_turns), name, x)
+    return _unless(x.intrinsic("fabs") > LARGEST_ANGLE, sine(x, quarter_turns), name, x)
 
 
 def _power(x: Value, y: Value) -> Value:
