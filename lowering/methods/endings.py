@@ -21,6 +21,7 @@ from verglas.lowering.methods.states import (
     Number,
     State,
     Tensor,
+    has_gaps,
     leaf_of,
     mapped,
     zeros_with,
@@ -132,7 +133,8 @@ class _Reader:
         strides = [self.example.likely(step) * output.dtype.itemsize for step in steps]
         example = zeros_with(map(self.extent, shape), strides, output.dtype)
         axes = frozenset(axis for axis, size in enumerate(shape) if not isinstance(size, int))
-        memory, is_irregular = self.node(output.base).memory, not example.flags.c_contiguous
+        base = self.node(output.base)
+        memory, is_irregular = base.memory, base.is_irregular or has_gaps(example)
         strides_vary = not all(isinstance(step, int) for step in steps)
         return Tensor(example, axes, memory, is_irregular, strides_vary, source)
 

@@ -98,7 +98,7 @@ class _Forgetful(dict[int, Any]):
 
 
 class Explorer:
-    """`with_layouts` tells structures apart by how their tensors lie in memory."""
+    """`with_layouts` tells structures apart by the gaps in their tensors, and by their overlaps."""
 
     def __init__(
         self,

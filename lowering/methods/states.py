@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
-from verglas.dialects.literals import Ref, View, axis_order, leaves, literal_key
+from verglas.dialects.literals import Ref, View, axis_order, from_memory, leaves, literal_key
 from verglas.dialects.regions import ops_in
 from verglas.lowering.boundary import Argument, Item, Named, Place, Slot
 from verglas.lowering.history import Axis
@@ -55,7 +55,7 @@ class Tensor:
     memory: frozenset[object] = field(default_factory=lambda: frozenset([object()]))
     """Two tensors may overlap if these have a token in common."""
     is_irregular: bool = False
-    """Whether it may be other than row-major, or overlap other state."""
+    """Whether it may have gaps, or overlap other state."""
     strides_vary: bool = False
     source: Source = None
 
@@ -63,18 +63,14 @@ class Tensor:
     def shape(self) -> tuple[int | None, ...]:
         return tuple(None if a in self.axes else n for a, n in enumerate(self.example.shape))
 
-    @property
-    def layout(self) -> Hashable:
-        order = axis_order(self.example)
-        return order, self.example.transpose(order).flags.c_contiguous
-
     def widen(self, other: Tensor) -> bool:
         before, ours, theirs = self._generality(), self.example, other.example
         pairs = enumerate(zip(ours.shape, theirs.shape, strict=True))
         self.axes |= other.axes | {axis for axis, (a, b) in pairs if a != b}
         self.is_irregular |= other.is_irregular
-        has_gaps = not ours.transpose(axis_order(ours)).flags.c_contiguous
-        self.strides_vary |= other.strides_vary or (has_gaps and ours.strides != theirs.strides)
+        self.strides_vary |= other.strides_vary or (
+            has_gaps(ours) and ours.strides != theirs.strides
+        )
         if self.axes != before[0] and theirs.size > ours.size:
             self.example = theirs
         return before != self._generality()
@@ -112,7 +108,7 @@ def within(place: Place, node: Node) -> Iterator[tuple[Place, Node]]:
 
 def leaf_of(value: Any) -> Node:
     if isinstance(value, np.ndarray):
-        return Tensor(value, is_irregular=not value.flags.c_contiguous)
+        return Tensor(value, is_irregular=has_gaps(value))
     return Number(value, is_signed=value < 0) if isinstance(value, int | float) else value
 
 
@@ -183,14 +179,20 @@ class State:
     def structure(self, with_layouts: bool) -> tuple[tuple[Place, Hashable], ...]:
         """All that one lowered function cannot leave open."""
         first: dict[int, Place] = {}
-        overlapping = set(self.overlapping())
+        shared = set(self.overlapping())
+        overlapping = [
+            (at, x) for at, x in self.leaves().items() if type(x) is Tensor and x in shared
+        ]
 
         def form(place: Place, node: Node) -> Any:
             if isinstance(node, Leaf | list | dict) and first.setdefault(id(node), place) != place:
                 return first[id(node)]
             if isinstance(node, Tensor):
-                layout = (node.layout, node in overlapping) if with_layouts else ()
-                return node.example.dtype, node.example.ndim, layout
+                array = node.example
+                if not with_layouts:
+                    return array.dtype, axis_order(array)
+                sharers = [at for at, other in overlapping if other.memory & node.memory]
+                return array.dtype, axis_order(array), has_gaps(array), *sharers
             if isinstance(node, list | tuple | dict):
                 return type(node), tuple(node) if isinstance(node, dict) else len(node)
             return (type(node.example),) if isinstance(node, Number) else literal_key(node)
@@ -214,7 +216,11 @@ class State:
         def example(node: Node) -> Any:
             if isinstance(node, Tensor):
                 array = node.example
-                return _like(array) if with_layouts else np.zeros(array.shape, array.dtype)
+                if with_layouts:
+                    return zeros_with(array.shape, array.strides, array.dtype)
+                return from_memory(
+                    np.zeros(array.size, array.dtype), array.shape, axis_order(array)
+                )
             if isinstance(
                 node, Number
             ):  # lowering takes an int for a counter unless it is negative
@@ -249,8 +255,8 @@ def zeros_with(shape: Iterable[int], strides: Iterable[int], dtype: np.dtype[Any
     return np.ndarray(shape, dtype, np.zeros(span + dtype.itemsize, np.uint8), 0, strides)
 
 
-def _like(array: Array) -> Array:
-    return zeros_with(array.shape, array.strides, array.dtype)
+def has_gaps(array: Array) -> bool:
+    return not array.transpose(axis_order(array)).flags.c_contiguous
 
 
 def name_of(place: Place, root: str | None = None) -> str:

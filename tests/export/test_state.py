@@ -189,6 +189,20 @@ class Strided(nn.Module):
         return self.kept
 
 
+class Turned(nn.Module):
+    """A product lies in memory as the state does, so `reshape` copies it after the first call."""
+
+    def __init__(self):
+        super().__init__()
+        self.kept = torch.ones(3, 3)
+
+    def forward(self, x):
+        y = self.kept * 2
+        y.reshape(-1).add_(1)
+        self.kept = (x + 1).t()
+        return y
+
+
 class Joining(nn.Module):
     def __init__(self):
         super().__init__()
@@ -227,6 +241,7 @@ STATEFUL = {
     **{kind: (partial(Shifting, kind), stream(5, 3)) for kind in DELAY_LINES},
     "growing": (Growing, [*stream(5, 3), ("reset", ()), *stream(2, 3)]),
     "strided and written": (Strided, stream(4, 2, 1)),
+    "memory order": (Turned, stream(3, 3, 3)),
     "tied by a call": (Joining, stream(4, 3)),
     "no shape yet": (Lazy, [("forward", (noise(3, seed=seed), 8000)) for seed in range(3)]),
     "short ring": (lambda: Ring(5), stream(13, 3)),
