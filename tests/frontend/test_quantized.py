@@ -6,7 +6,7 @@ from torch.nn.utils.rnn import pack_padded_sequence
 
 import verglas
 from tests.frontend.archives import check, missing_from
-from tests.support import archive_of, load
+from tests.support import archive_of, assert_same, load
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning"),
@@ -94,3 +94,11 @@ def test_static_quantization_says_so():
     assert "quantized::linear (static quantization)" in missing_from(archive_of(linear))
     with pytest.raises(verglas.UnsupportedError, match="static quantization"):
         load(linear)(x.numpy())
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+def test_packed_sequences_are_compiled(kind):
+    model, x = quantized(OverPacked(kind(6, 8))), torch.randn(5, 3, 6)
+    compiled = verglas.compile(load(model), require_full_compilation=True)
+    assert_same(compiled(x.numpy()), model(x))
+    assert not any(segment.interpreted for segment in compiled.explain().segments)
