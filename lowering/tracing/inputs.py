@@ -40,6 +40,7 @@ from verglas.operators import conjugates, sizes
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import FLOAT64, Array
 from verglas.operators.facts import ANY_EXTENT, ANY_INT, Range
+from verglas.operators.layout import Strided
 from verglas.operators.primitives import Spec
 from verglas.operators.sizes import Size
 from verglas.operators.tensor import Tensor
@@ -239,6 +240,8 @@ class Inputs:
 
     def _size(self, place: Place, example: Array, axis: int) -> Size:
         size, key = int(example.shape[axis]), self.size_key(place, example.ndim, axis)
+        if size == 1 and not example.strides[axis] and _is_turned_image(example):
+            return size  # as after numpy's `[None]`: a longer axis would lie elsewhere
         # A size that is new, and equals one that varies, probably goes with it.
         if self.history.spreads and not self.history.seen[key] and size in self._varying_sizes:
             self.history.count(key, None)
@@ -278,12 +281,18 @@ class Inputs:
         order, is_static = strides.order_of(example)[0], sizes.is_static(shape)
         is_dense = example.transpose(order).flags.c_contiguous
         if is_dense and not is_static:
-            steps = strides.dense_strides(shape, order)
-            return AnyTensor(example.dtype, shape, order, steps, (), True, False)
+            if _is_turned_image(example):
+                order = Strided(example.shape, given).by_stride()
+                usual = zip(given, strides.dense_strides(example.shape, order), strict=True)
+                hints = all(step in (0, wanted) for step, wanted in usual)
+                pairs = zip(given, strides.dense_strides(shape, order), strict=True)
+                exact = tuple(step and symbolic for step, symbolic in pairs)
+                return AnyTensor(example.dtype, shape, order, exact, (), True, hints)
+            dense = strides.dense_strides(shape, order)
+            return AnyTensor(example.dtype, shape, order, dense, (), True, False)
         counted = tuple(step for step, size in zip(given, example.shape, strict=True) if size > 1)
         is_steady = is_dense or self.history.count((place, "strides"), counted) < 2
         if (is_static and is_steady) or _may_overlap(example) or min(counted, default=0) < 0:
-            # Only from rank 4 on does torch read a memory format from axes of size 1.
             hints = is_static and example.ndim > 3 and example.size > 0
             return AnyTensor(example.dtype, shape, order, given, (), is_dense, hints)
         steps, gaps, span, actual = list[Size](given), [], 1, 1
@@ -331,6 +340,11 @@ class Inputs:
                 if other is not cell and np.may_share_memory(ours, theirs):
                     raise Overlap("it writes to a tensor that has an alias in use", cell.writer)
         return written
+
+
+def _is_turned_image(array: Array) -> bool:
+    """From rank 4 on, torch reads a memory format even from the strides of axes of size 1."""
+    return array.ndim > 3 and not array.flags.c_contiguous
 
 
 def _may_overlap(array: Array) -> bool:
