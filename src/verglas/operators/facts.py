@@ -309,7 +309,7 @@ class Facts:
         stale |= {zero: Range(0, 0) for zero in self.equations if zero.symbols & involved}
         definitions = {atom: definition}
         for other, size in self.definitions.items():
-            if isinstance(other, Quotient) and sizes.symbols_of_atom(other) & involved:
+            if _mentions(sizes.of_atom(other), atom):
                 stale[sizes.of_atom(other) - size] = Range(0, 0)  # type: ignore[index]
             else:
                 definitions[other] = size
