@@ -44,3 +44,8 @@ def test_a_list_moves_only_when_it_has_doubled():
         items, moves = longer, moves + (longer.base is not items.base)
     np.testing.assert_array_equal(items, [np.arange(1000)] * 2)
     assert moves <= 10
+
+
+def test_a_list_may_grow_along_another_axis():
+    square = append(1, np.array([[1], [3]]), np.array([[2], [4]]))
+    np.testing.assert_array_equal(append(0, square, np.array([[5, 6]])), [[1, 2], [3, 4], [5, 6]])

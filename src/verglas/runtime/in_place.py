@@ -27,7 +27,7 @@ def restore(undo: Undo) -> None:
 
 def apart_from_others(value: Array, target: Array) -> Array:
     """For overwriting the target: a copy, unless the value was computed in that very place."""
-    if value is target or value.__array_interface__ == target.__array_interface__:
+    if value.__array_interface__ == target.__array_interface__:
         return target
     return value.copy()
 
@@ -36,13 +36,19 @@ class _Room(np.ndarray[Any, Any]):
     """Memory for a list to grow in. `filled` is the view of it that the last append gave."""
 
     filled: weakref.ref[Array]
+    axis: int
 
 
 def append(axis: int, first: Array, *others: Array) -> Array:
     """`np.concatenate` in amortized time. The result may share the memory of the first."""
     room, parts = first.base, [x.swapaxes(0, axis) for x in (first, *others)]
     length, start = sum(map(len, parts)), 0
-    if isinstance(room, _Room) and room.filled() is first and length <= len(room):
+    if (
+        isinstance(room, _Room)
+        and room.filled() is first
+        and room.axis == axis
+        and length <= len(room)
+    ):
         start = len(parts.pop(0))
     else:
         room = _Room((2 * length, *parts[0].shape[1:]), first.dtype)
@@ -51,5 +57,5 @@ def append(axis: int, first: Array, *others: Array) -> Array:
         start += len(part)
     view = room[:length].swapaxes(0, axis)
     result: Array = np.ndarray(view.shape, view.dtype, room, 0, view.strides)
-    room.filled = weakref.ref(result)
+    room.filled, room.axis = weakref.ref(result), axis
     return result

@@ -34,7 +34,7 @@ _ON_NUMBERS = {
 }
 
 
-_FOR_ANY_SIZE = p.Elementwise | p.Select | p.Cast | p.Check | p.Gather | p.Concat | p.Permute
+_FOR_ANY_SIZE = p.Elementwise | p.Select | p.Cast | p.Check | p.Gather
 """Their evaluators take operands of other sizes than they were made for."""
 
 
@@ -123,6 +123,8 @@ class LinSource:
                 expression = f"int({operands[0]})"
             case lin.BindSizeOp():
                 return source.line(f"{op.symbol.data} = {operands[0]}")
+            case lin.SizeOp() if sizes.as_symbol(op.value.data) is not None:
+                expression = str(op.value.data)
             case lin.SizeOp():
                 wrapped = "(n + 2**63) % 2**64 - 2**63"
                 expression = f"n if -2**63 <= (n := {op.value.data}) < 2**63 else {wrapped}"
@@ -130,6 +132,8 @@ class LinSource:
                 return self.require(operands[0], op.msg.data, lin.GUESS in op.attributes)
             case arith.CmpiOp():
                 expression = f" {_COMPARISONS[op.predicate.value.data]} ".join(operands)
+            case arith.AndIOp() | arith.OrIOp() if op.result.type == i1:
+                expression = (" and " if isinstance(op, arith.AndIOp) else " or ").join(operands)
             case _:
                 expression = _ON_NUMBERS[op.name].format(*operands)
         return source.assign(op.results, expression)
@@ -189,6 +193,10 @@ class LinSource:
             return operands + self.subscript(primitive, op.operands[0])
         if isinstance(primitive, p.Reshape):
             return f"{operands}.reshape({primitive.shape})"
+        if isinstance(primitive, p.Permute):
+            return f"{operands}.transpose({primitive.axes})"
+        if isinstance(primitive, p.Concat):
+            return f"{refer(np.concatenate)}(({operands},), {primitive.axis})"
         if isinstance(primitive, p.Iota):
             bounds = f"{primitive.start}, {primitive.start + primitive.size}"
             return f"{refer(np.arange)}({bounds}, 1, {refer(INT64)})"
@@ -200,7 +208,9 @@ class LinSource:
                 *(lin.typical_spec(x, self.typical) for x in op.operands)
             )
             if isinstance(evaluator, np.ufunc) and (spare := self.spare_operand(op)):
-                operands += f", out={self.source.name(spare)}"
+                # By position is quicker, which numpy deprecates for these two.
+                keyword = "out=" * (evaluator in (np.maximum, np.minimum))
+                operands += f", {keyword}{self.source.name(spare)}"
             call = f"{refer(evaluator)}({operands})"
         return call if lin.spec_of(op.result).shape else f"{refer(np.asarray)}({call})"
 
@@ -217,7 +227,8 @@ class LinSource:
             if position >= count and self.is_hosted:
                 if result in self.ownership.in_arguments:
                     target = source.name(self.targets[position - count])
-                    array = f"{refer(in_place.apart_from_others)}({array}, {target})"
+                    apart = f"{refer(in_place.apart_from_others)}({array}, {target})"
+                    array = f"{array} if {array} is {target} else {apart}"
             elif isinstance(result.type, lin.TensorType):
                 is_free = self.is_new(base) and base not in bases
                 array = f"{refer(np.asarray if is_free else np.array)}({array}, order='C')"

@@ -169,7 +169,8 @@ class _Host:
         returned = [self.output(output, made) for output in way_out.returned]
         written, stores = self.boundary.written, []
         for position, place in enumerate(written, -len(written)):
-            stores.append(f"{self.passed[place]}[...] = results[{position}]")
+            target, value = self.passed[place], f"results[{position}]"
+            stores.append(f"if {value} is not {target}: {target}[...] = {value}")
         for slot, output in way_out.assigned.items():
             stores.append(f"{self.where(slot)} = {self.output(output, made)}")
         for place, contents in way_out.refilled.items():
