@@ -261,7 +261,7 @@ class MappedOp(FormulaOp):
         if parser.parse_optional_keyword("indexing_maps"):
             parser.parse_punctuation("=")
             given["indexing_maps"] = parser.parse_attribute()
-        op = super().parse(parser)  # type: ignore[no-untyped-call]
+        op = super().parse(parser)
         op.properties |= given
         return op
 

@@ -164,9 +164,7 @@ class Emitter:
 
     def in_place_of(self, carried: SSAValue, value: SSAValue) -> Any:
         """Bufferization wants a loop to yield the very memory that the turn started with."""
-        differs = value is not carried and value.type == carried.type
-        is_fixed = isinstance(value.type, builtin.TensorType) and value.type.has_static_shape()
-        return self.copied(value, carried) if is_fixed and differs else value
+        return value if value is carried else self.copied(value, carried)
 
     def detached(self, value: SSAValue) -> Any:
         """In memory of its own, once it is bufferized."""

@@ -37,6 +37,10 @@ def converted(type_: Attribute) -> Attribute:
     return upstream.tensor_type(type_.data) if isinstance(type_, lin.TensorType) else type_
 
 
+def _keeps_its_sizes(carried: Attribute) -> bool:
+    return isinstance(carried, lin.TensorType) and None not in carried.data.shape
+
+
 class _Converter:
     def __init__(self, function: func.FuncOp) -> None:
         self.function, self.entry = function, Block()
@@ -94,9 +98,10 @@ class _Converter:
         operands = [self.values[operand] for operand in op.operands]
         if isinstance(op, scf.YieldOp) and isinstance(op.parent_op(), scf.ForOp | scf.WhileOp):
             # What is carried comes last, after a counter or a flag.
-            carried = [self.values[x] for x in op.parent.args]  # type: ignore[union-attr]
-            for i in range(1, min(len(carried), len(operands)) + 1):
-                operands[-i] = self.emitter.in_place_of(carried[-i], operands[-i])
+            pairs = zip(op.parent.args[::-1], op.operands[::-1], strict=False)  # type: ignore[union-attr]
+            for i, (carried, value) in enumerate(pairs, 1):
+                if carried.type == value.type and _keeps_its_sizes(value.type):
+                    operands[-i] = self.emitter.in_place_of(self.values[carried], operands[-i])
         new = op.create(
             operands=operands,
             result_types=[*map(converted, op.result_types)],
