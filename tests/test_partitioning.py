@@ -111,10 +111,16 @@ def test_unknown_names_come_with_a_suggestion():
         verglas.compile(load(Blocks()), fallback_modules=["rests.0"])
 
 
+class Inverting(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.linalg.det(x.exp())
+
+
 def test_full_compilation_lists_what_is_in_the_way():
-    module, _ = CASES["partitioning.data_dependent_shapes"]()
-    with pytest.raises(verglas.UnsupportedError, match=r"aten::nonzero \(unsupported\) at code/"):
-        verglas.compile(load(module), require_full_compilation=True)
+    with pytest.raises(
+        verglas.UnsupportedError, match=r"aten::linalg_det \(unsupported\) at code/"
+    ):
+        verglas.compile(load(Inverting()), require_full_compilation=True)
     calls = forwards(torch.rand(3))
     assert not compiled_like_torch(Blocks(), calls, require_full_compilation=True).fallbacks
 

@@ -15,10 +15,10 @@
 // TWO:         script.segment
 // TWO-NEXT:      aten.t(%b) :
 // FULL:      error: the model cannot be fully compiled:
-// FULL-NEXT:   aten::nonzero (unsupported) at {{.*}}block-size.mlir:[[# @LINE + 3]]
+// FULL-NEXT:   aten::inverse (unsupported) at {{.*}}block-size.mlir:[[# @LINE + 3]]
 func.func @small(%x: !T) -> !T {
   %a = aten.matmul(%x, %x) : !T
-  %b = aten.nonzero(%a) : !T
+  %b = aten.inverse(%a) : !T
   %c = aten.t(%b) : !T
   %d = aten.squeeze(%c) : !T
   return %d : !T
@@ -28,12 +28,12 @@ func.func @small(%x: !T) -> !T {
 // THREE-LABEL: @until_stable
 // THREE-NOT:     script.segment
 // THREE:         aten.exp(%x) {fallback = "too small"}
-// FULL-NEXT:   aten::nonzero (unsupported) at {{.*}}block-size.mlir:[[# @LINE + 5]]
+// FULL-NEXT:   aten::inverse (unsupported) at {{.*}}block-size.mlir:[[# @LINE + 5]]
 func.func @until_stable(%x: !T) -> !T {
   %rank = aten.dim(%x) : i64
   %a = aten.exp(%x) : !T
   %b = aten.add(%a, %rank) : !T
-  %c = aten.nonzero(%b) : !T
+  %c = aten.inverse(%b) : !T
   %d = aten.mul(%c, %rank) : !T
   return %d : !T
 }

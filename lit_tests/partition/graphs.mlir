@@ -9,45 +9,45 @@
 // CHECK-NEXT:      [[B:%\w+]] = aten.relu(%a)
 // CHECK-NEXT:      script.yield([[B]])
 // CHECK-NEXT:    }
-// CHECK-NEXT:    %c = aten.nonzero([[FIRST]]) {fallback = "unsupported"}
+// CHECK-NEXT:    %c = aten.inverse([[FIRST]]) {fallback = "unsupported"}
 // CHECK-NEXT:    [[SECOND:%\w+]] = script.segment
 // CHECK-NEXT:      aten.neg(%c)
 // CHECK:         func.return [[SECOND]]
 func.func @straight_line(%x: !T) -> !T {
   %a = aten.exp(%x) : !T
   %b = aten.relu(%a) : !T
-  %c = aten.nonzero(%b) : !T
+  %c = aten.inverse(%b) : !T
   %d = aten.neg(%c) : !T
   return %d : !T
 }
 
 // In program order these would make three segments.
 // CHECK-LABEL: @grouped_by_dependency
-// CHECK-NEXT:    aten.nonzero(%x)
-// CHECK-NEXT:    aten.nonzero(%y)
+// CHECK-NEXT:    aten.inverse(%x)
+// CHECK-NEXT:    aten.inverse(%y)
 // CHECK-NEXT:    script.segment
 // CHECK-NEXT:      aten.exp
 // CHECK-NEXT:      aten.add
 // CHECK-NEXT:      aten.mul
 func.func @grouped_by_dependency(%x: !T, %y: !T) -> !T {
   %a = aten.exp(%x) : !T
-  %b = aten.nonzero(%x) : !T
+  %b = aten.inverse(%x) : !T
   %c = aten.add(%a, %b) : !T
-  %d = aten.nonzero(%y) : !T
+  %d = aten.inverse(%y) : !T
   %e = aten.mul(%c, %d) : !T
   return %e : !T
 }
 
-// One segment for `exp` and `add` would both feed `nonzero` and need it.
+// One segment for `exp` and `add` would both feed `inverse` and need it.
 // CHECK-LABEL: @no_cycle
 // CHECK-NEXT:    script.segment
 // CHECK-NEXT:      aten.exp
-// CHECK:         aten.nonzero
+// CHECK:         aten.inverse
 // CHECK-NEXT:    script.segment
 // CHECK-NEXT:      aten.add
 func.func @no_cycle(%x: !T) -> !T {
   %a = aten.exp(%x) : !T
-  %b = aten.nonzero(%a) : !T
+  %b = aten.inverse(%a) : !T
   %c = aten.add(%a, %b) : !T
   return %c : !T
 }
@@ -72,7 +72,7 @@ func.func @whole_branch_and_loop(%x: !T, %c: i1, %from: i64, %to: i64, %step: i6
 
 // CHECK-LABEL: @inside_a_branch
 // CHECK-NEXT:    scf.if %c
-// CHECK-NEXT:      aten.nonzero(%x) {fallback = "unsupported"}
+// CHECK-NEXT:      aten.inverse(%x) {fallback = "unsupported"}
 // CHECK-NEXT:      script.segment
 // CHECK-NEXT:        aten.neg
 // CHECK:         } else {
@@ -81,7 +81,7 @@ func.func @whole_branch_and_loop(%x: !T, %c: i1, %from: i64, %to: i64, %step: i6
 // CHECK:         {fallback = "has fallback inside"}
 func.func @inside_a_branch(%x: !T, %c: i1) -> !T {
   %y = scf.if %c -> (!T) {
-    %a = aten.nonzero(%x) : !T
+    %a = aten.inverse(%x) : !T
     %b = aten.neg(%a) : !T
     scf.yield %b : !T
   } else {

@@ -42,14 +42,14 @@ func.func @non_tensor_result(%x: !T) -> i64 {
 // CHECK-NEXT:    script.segment
 // CHECK-NEXT:      %rank = aten.dim(%x)
 // CHECK-NEXT:      aten.add(%x, %rank)
-// CHECK:         aten.nonzero
+// CHECK:         aten.inverse
 // CHECK-NEXT:    script.segment
 // CHECK-NEXT:      [[AGAIN:%\w+]] = aten.dim(%x)
 // CHECK-NEXT:      aten.mul(%b, [[AGAIN]])
 func.func @recomputed(%x: !T) -> !T {
   %rank = aten.dim(%x) : i64
   %a = aten.add(%x, %rank) : !T
-  %b = aten.nonzero(%a) : !T
+  %b = aten.inverse(%a) : !T
   %c = aten.mul(%b, %rank) : !T
   return %c : !T
 }
@@ -62,7 +62,7 @@ func.func @recomputed(%x: !T) -> !T {
 func.func @not_recomputed(%x: !T) -> !T {
   %list = script.list(%x) : !script.list<tensor>
   %a = aten.cat(%list) : !T
-  %b = aten.nonzero(%a) : !T
+  %b = aten.inverse(%a) : !T
   %0 = aten.append(%list, %b) : !script.list<tensor>
   %c = aten.stack(%list) : !T
   return %c : !T
@@ -80,7 +80,7 @@ func.func @from_an_outer_block(%x: !T, %c: i1) -> !T {
     %b = aten.exp(%a) : !T
     scf.yield %b : !T
   } else {
-    %d = aten.nonzero(%x) : !T
+    %d = aten.inverse(%x) : !T
     scf.yield %d : !T
   }
   return %y : !T

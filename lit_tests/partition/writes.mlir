@@ -5,13 +5,13 @@
 // No value leads from the reader to the write through a view, but their order is kept.
 // CHECK-LABEL: @write_after_read
 // CHECK:           aten.exp
-// CHECK:         aten.nonzero
+// CHECK:         aten.inverse
 // CHECK-NEXT:    script.segment
 // CHECK-NEXT:      aten.t(
 // CHECK-NEXT:      aten.zero_
 func.func @write_after_read(%x: !T) -> !T {
   %a = aten.exp(%x) : !T
-  %read = aten.nonzero(%a) : !T
+  %read = aten.inverse(%a) : !T
   %view = aten.t(%a) : !T
   %0 = aten.zero_(%view) : !T
   return %read : !T
