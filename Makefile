@@ -1,10 +1,20 @@
 # Each target makes its own virtual environment under build/. The demo's has no torch.
 PYTHON ?= python3
-.PHONY: demo test lint floors bench clean
+.PHONY: demo demo-c demo-web test lint floors bench clean
 .PRECIOUS: build/%/ready
 
 demo: build/demo/ready
 	@build/demo/bin/python examples/find_speech.py $(if $(WAV),"$(WAV)")
+
+demo-c: build/demo/ready
+	@build/demo/bin/python examples/build_detector.py build/demo-c
+	@$(CC) -O2 -Ibuild/demo-c examples/c/find_speech.c build/demo-c/vad.o -lm -o build/demo-c/find_speech
+	@build/demo-c/find_speech "$(or $(WAV),examples/speech.wav)"
+
+demo-web: build/link/ready
+	@build/link/bin/python examples/build_detector.py build/demo-web wasm32
+	@cp examples/web/* examples/speech.wav build/demo-web
+	build/link/bin/python -m http.server --bind 127.0.0.1 --directory build/demo-web
 
 test: build/test/ready
 	build/test/bin/lit -q lit_tests
