@@ -29,8 +29,8 @@ int main(void) {
 """
 IN_PYTHON = """
 import sys, numpy as np, onnxruntime
-given = {"input": np.zeros((1, 576), "f"), "state": np.zeros((2, 1, 128), "f"), "sr": np.array(16000)}
-onnxruntime.InferenceSession(sys.argv[1]).run(None, given)
+given = {"input": np.zeros((1, 576), "f"), "state": np.zeros((2, 1, 128), "f")}
+onnxruntime.InferenceSession(sys.argv[1]).run(None, {**given, "sr": np.array(16000)})
 print(open("/proc/self/status").read())
 """
 

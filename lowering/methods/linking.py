@@ -16,6 +16,7 @@ from xdsl.ir import Region, SSAValue
 from verglas.dialects import lin
 from verglas.dialects.aten import display_name
 from verglas.dialects.lin import spec_of
+from verglas.dialects.locations import frames
 from verglas.dialects.locations import place as source_line
 from verglas.dialects.regions import terminator
 from verglas.errors import Error, ProgramError, UnsupportedError
@@ -194,8 +195,11 @@ class _Linker:
         )
 
     def refuse(self, reason: str) -> MethodRefusal:
-        end = terminator(self.method.function.body.block)
-        return MethodRefusal(self.method, Refusal(reason, end))
+        """At the last line of the method."""
+        ops = reversed(self.method.function.body.block.ops)
+        last = next((op for op in ops if any(frames(op.location))), None)
+        where = f"at {source_line(last)}: " if last else ""
+        return MethodRefusal(self.method, Refusal(where + reason))
 
     def returned(self, ending: Ending) -> list[Leaf]:
         nodes = [node for _, node in within(Argument(0), ending.returned) if node is not None]

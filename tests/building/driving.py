@@ -173,8 +173,11 @@ def drive(folder, calls, target="host", numbers=None):
     return outcomes, int(take("int64", ()))
 
 
-def assert_library_matches(module, calls, folder, dynamic=None, target="host", tolerance=1e-4):
-    """The first call of each method is its example. Gives what `drive` does."""
+def assert_library_matches(module, calls, folder, dynamic=None, target="host", lists=()):
+    """The first call of each method is its example. Gives what `drive` does.
+
+    `lists` are the positions of results that stand for a list of numbers of any length.
+    """
     if target == "wasm32":
         need("wasm-ld")
     archive = archive_of(module)
@@ -188,8 +191,13 @@ def assert_library_matches(module, calls, folder, dynamic=None, target="host", t
         for name, named in (dynamic or {}).items()
     }
     outcomes, moves = drive(folder, calls, target, numbers)
-    got = ["raised" if isinstance(x, str) else x for x in outcomes]
+    got = [
+        "raised"
+        if isinstance(x, str)
+        else flat([y.tolist() if i in lists else y for i, y in enumerate(x)])
+        for x in outcomes
+    ]
     wanted = ["raised" if "raised" in x else flat(x["returned"]) for x in want]
-    fault = difference(got, wanted, tolerance, "calls")
+    fault = difference(got, wanted, 1e-4, "calls")
     assert fault is None, (fault, [x for x in outcomes if isinstance(x, str)])
     return outcomes, moves

@@ -68,7 +68,8 @@ def test_webassembly_under_node(site):
 
 # The page has loaded, and Chromium prints it, only once the server has answered for the image.
 WAIT = """<img src="hold"><script>
-new MutationObserver(() => fetch("done")).observe(document.getElementById("status"), {childList: true})
+new MutationObserver(() => fetch("done"))
+  .observe(document.getElementById("status"), {childList: true})
 </script>"""
 
 

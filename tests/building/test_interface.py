@@ -240,6 +240,7 @@ def test_what_cannot_be_built_is_refused_with_its_source_line(tmp_path):
         ("m", {"target": 'x86_64-linux"\n'}, "no target"),
         ("m", {"target": "aarch64-linux-gnu:x86-64-v3"}, "no target"),
         ("m", {"threads": 0}, "threads"),
+        ("m.wasm", {}, "without a suffix"),
         ("out/", {}, "is a folder"),
     ],
 )

@@ -40,6 +40,8 @@ def build(
     stem = Path(path)
     if stem.name in ("", "..") or os.fspath(path).endswith(("/", os.sep)):
         raise UsageError(f"{os.fspath(path)!r} is a folder; add the library's name, as in out/vad")
+    if stem.suffix in (".h", ".o", ".so", ".wasm"):
+        raise UsageError(f"give the path without a suffix, as {stem.with_suffix('')}")
     with headroom():
         files = library_files(
             Module.to_ir(model), stem.name, inputs, dynamic or {}, target, threads

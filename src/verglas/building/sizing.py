@@ -11,7 +11,7 @@ import numpy as np
 from verglas.errors import UnsupportedError
 from verglas.lowering.library.interface import Function, Status
 from verglas.lowering.library.library import Example, Library
-from verglas.lowering.library.stream import whole_lines
+from verglas.lowering.library.stream import HELD, whole_lines
 from verglas.lowering.llvm.packing import aligned_empty
 from verglas.operators.dtypes import UINT8, Array
 from verglas.runtime.native.jit import Loaded, host_target, prepared_module, target_machine
@@ -50,7 +50,13 @@ class _Trial:
         if size > _LARGEST:
             raise UnsupportedError(f"the example inputs need more than {_LARGEST >> 30} GB")
         self.stream = aligned_empty(size, UINT8)
-        self.stream[: source.size] = source
+        # The scratch is left out, so that its pages are never touched.
+        held = int(source.view(np.int64)[HELD])
+        for part in (
+            slice(self.library.layout.room + held),
+            slice(source.size - held, source.size),
+        ):
+            self.stream[part] = source[part]
         self.set_up("resize")
 
     def call(self, method: str) -> bool:
@@ -72,6 +78,8 @@ class _Trial:
         for count in range(1, _MOST_CALLS + 1):
             has_failed = not self.call(method)
             effort += self.stream.size + self.library.weights.size
+            if not layout.state:
+                return self.stream.size
             if has_failed or count.bit_count() == 1:
                 for other in self.examples:
                     before = self.stream.copy()
