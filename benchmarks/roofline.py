@@ -1,14 +1,31 @@
 """The least time that one core needs for a model's matrix products and convolutions."""
 
 import math
+import timeit
+from functools import cache
+
+import numpy as np
 
 import verglas
 from verglas.operators.primitives import Convolution, Matmul
 from verglas.operators.tensor import RECORDER, evaluate
 
-# Measured on the machine of docs/performance.md.
-FLOPS = 97e9
-BYTES_PER_SECOND = 64e9
+
+def _least_seconds(left: np.ndarray, right: np.ndarray) -> float:
+    return min(timeit.repeat(lambda: left @ right, number=1, repeat=30))
+
+
+@cache
+def flops() -> float:
+    """What numpy's BLAS reaches on a large product."""
+    square = np.ones((1024, 1024), np.float32)
+    return 2 * 1024**3 / _least_seconds(square, square)
+
+
+def reading_seconds(size: int) -> float:
+    """To multiply a vector by that many bytes, from whichever cache they fit."""
+    weights = np.ones((size // 1024, 256), np.float32)
+    return _least_seconds(weights, np.ones(256, np.float32))
 
 
 class Work:
@@ -36,4 +53,5 @@ def least_microseconds(model: verglas.Module, calls: list[tuple]) -> float:
     for arguments in calls:
         model(*arguments)
     RECORDER.reset(token)
-    return max(work.flops / FLOPS, work.weight_bytes / BYTES_PER_SECOND) / len(calls) * 1e6
+    computing = work.flops / len(calls) / flops()
+    return max(computing, reading_seconds(work.weight_bytes // len(calls))) * 1e6

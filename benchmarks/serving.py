@@ -1,0 +1,133 @@
+"""Serve requests of ever-changing shapes beside TorchScript, from an empty cache, on one thread.
+
+Each request goes to torch, to frozen torch and to verglas in turn, and the answers must agree.
+The speed-up is over the faster torch in the second half of the requests. The wait is the time of
+all calls that compiled.
+
+    python -m benchmarks.serving [SERVICE...]
+"""
+
+import os
+import statistics
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+from torch import Tensor, nn
+
+import verglas
+from benchmarks.workloads import WORKLOADS, builder
+from tests.support import assert_same, plain
+
+REQUESTS = 80
+
+
+class Plugin(nn.Module):
+    """An audio effect whose host chooses the size of each block."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.gru, self.mix = nn.GRU(1, 40, batch_first=True), nn.Linear(40, 1)
+        self.hidden = torch.zeros(1, 1, 40)
+
+    def forward(self, block: Tensor) -> Tensor:
+        steps, self.hidden = self.gru(block.view(1, -1, 1), self.hidden)
+        return self.mix(steps).view(-1).tanh()
+
+
+class Spectrogram(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.window, self.bands = torch.hann_window(512), torch.rand(64, 257)
+
+    def forward(self, sound: Tensor) -> Tensor:
+        spectrum = torch.stft(sound, 512, 160, window=self.window, return_complex=True)
+        return (self.bands @ spectrum.abs().square() + 1e-6).log()
+
+
+class Translator(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.words = nn.Embedding(4000, 128)
+        self.body = nn.Transformer(128, 4, 3, 3, 512, batch_first=True)
+
+    def forward(self, source: Tensor, target: Tensor) -> Tensor:
+        future = torch.ones(target.size(1), target.size(1), dtype=torch.bool).triu(1)
+        return self.body(self.words(source), self.words(target), tgt_mask=future)
+
+
+def tokens(random, batch, longest):
+    return torch.randint(1, 4000, (batch, random.randint(1, longest)))
+
+
+def sentences(random):
+    ids = tokens(random, random.randint(1, 4), 40)
+    return ids, torch.ones_like(ids)
+
+
+def sentence_pairs(random):
+    batch = random.randint(1, 4)
+    return tokens(random, batch, 24), tokens(random, batch, 24)
+
+
+def picture(random):
+    return (torch.randn(1, 3, random.randint(64, 192), random.randint(64, 192)),)
+
+
+SERVICES = {
+    "plugin": (builder(Plugin), lambda random: (torch.randn(random.randint(32, 512)),)),
+    "spectrogram": (builder(Spectrogram), lambda r: (torch.randn(r.randint(8000, 64000)),)),
+    "translator": (builder(Translator), sentence_pairs),
+    "bert_encoder": (WORKLOADS["bert_encoder"].build, sentences),
+    "mobilenet_v2": (WORKLOADS["mobilenet_v2"].build, picture),
+}
+
+
+def timed(model, arguments):
+    start = time.process_time()
+    result = model(*arguments)
+    return result, time.process_time() - start
+
+
+def serve(name: str, archive: Path) -> float:
+    build, request = SERVICES[name]
+    torch.jit.save(build(), archive)
+    peers = torch.jit.load(archive), torch.jit.freeze(torch.jit.load(archive))
+    model = verglas.compile(verglas.load(archive), threads=1)
+    random, rows, wait, compilations = Random(0), [], 0.0, 0
+    for _ in range(REQUESTS):
+        arguments = request(random)
+        (want, loaded), (_, frozen) = (timed(peer, arguments) for peer in peers)
+        got, ours = timed(model, plain(arguments))
+        assert_same(got, plain(want), 1e-3)
+        rows.append((loaded, frozen, ours))
+        before, compilations = compilations, model.explain().compilations
+        wait += ours * (compilations > before)
+    *theirs, ours = np.mean(rows[REQUESTS // 2 :], axis=0) * 1e3
+    print(
+        f"{name:14} ms/call: torch {min(theirs):.3f}  verglas {ours:.3f}  "
+        f"=> {min(theirs) / ours:.1f}x, {compilations} compilations, wait {wait:.1f} s",
+        flush=True,
+    )
+    return min(theirs) / ours
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    torch.set_grad_enabled(False)
+    threadpool_limits(1)
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["VERGLAS_CACHE_DIR"] = folder
+        speedups = [serve(name, Path(folder, f"{name}.pt")) for name in sys.argv[1:] or SERVICES]
+    print(f"geometric mean {statistics.geometric_mean(speedups):.1f}x")
+
+
+if __name__ == "__main__":
+    main()
