@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from verglas.operators import sizes
-from verglas.operators.conditions import Comparison, negation
+from verglas.operators.conditions import Comparison, any_of, negation
 from verglas.operators.facts import ANY_EXTENT, Facts
 
 SYMBOLS = 3
@@ -66,3 +66,9 @@ def test_two_quotients_of_one_symbol_can_both_be_known():
     for known in (Comparison("eq", n // 3, 4), Comparison("eq", n // 2, 6)):
         facts = facts.assuming(known)
     assert facts.range(n) == (12, 13)
+
+
+def test_alternatives_bound_their_symbol():
+    n = sizes.symbol(0)
+    either = any_of(Comparison("eq", n, 5), Comparison("le", n, 1))
+    assert Facts({0: ANY_EXTENT}).assuming(either).range(n) == (0, 5)

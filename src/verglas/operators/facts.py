@@ -242,8 +242,13 @@ class Facts:
                 for part in parts:
                     facts = facts._assuming(part)
                 return facts
-            case Junction():
-                return self._changed(assumed=self.assumed | {rest})
+            case Junction(False, parts):
+                facts = self._changed(assumed=self.assumed | {rest})
+                if len(numbers := conditions.symbols_in(rest)) != 1:
+                    return facts
+                symbol = sizes.symbol(*numbers)
+                lows, highs = zip(*(self.range_if(part, symbol) for part in parts), strict=True)
+                return facts._bounded(symbol, Range(min(lows), max(highs)))
             case Comparison("ne", excess=Polynomial() as excess):
                 for sign in (1, -1):
                     if self.is_non_negative(excess * sign):
