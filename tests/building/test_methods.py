@@ -1,10 +1,13 @@
 """Libraries answer a sequence of calls as TorchScript does, on every target that can run here."""
 
+import numpy as np
 import pytest
 import torch
 from torch import Tensor, nn
 
+import verglas
 from tests.building.driving import assert_library_matches, drive
+from tests.support import load
 from tests.test_silero import ARCHIVE, stream
 
 every_target = pytest.mark.parametrize("target", ["host", "aarch64", "wasm32"])
@@ -164,3 +167,42 @@ def test_convolutions_and_sorting(target, tmp_path):
 
     calls = [("forward", (torch.randn(1, 3, 14, 13),))]
     assert_library_matches(Net(), calls, tmp_path, None, target)
+
+
+def test_silero_with_any_batch_and_both_rates(tmp_path):
+    calls = [*stream(16000, 2, 3), *stream(8000, 2, 3), *stream(16000, 5, 2), ("reset_states", ())]
+    calls += [*stream(8000, 1, 2), ("forward", (torch.zeros(1, 512), 22050)), *stream(8000, 1, 2)]
+    dynamic = {"forward": {0: [0, 1], 1: []}}
+    outcomes, _ = assert_library_matches(torch.jit.load(ARCHIVE), calls, tmp_path, dynamic)
+    assert "Supported sampling rates" in outcomes[-3]
+
+
+class Noise(nn.Module):
+    def forward(self, x: Tensor):
+        return x + torch.rand_like(x)
+
+
+@every_target
+def test_random_draws_go_on_from_call_to_call(target, tmp_path):
+    x = torch.zeros(700)
+    verglas.build(load(Noise()), tmp_path / "model", {"forward": x.numpy()}, target=target)
+    outcomes, _ = drive(tmp_path, [("forward", (x,))] * 3, target)
+    draws = np.concatenate([draw for (draw,) in outcomes])
+    assert len(set(draws)) > 2090
+    assert abs(draws.mean() - 0.5) < 0.04
+
+
+class Arithmetic(nn.Module):
+    def forward(self, x: Tensor, n: Tensor, k: int):
+        whole = n * n // 7, n % (k * k + 1), n // k, n << 3, n.to(torch.int8) * 3, n.cumsum(0)
+        halves = x.half() * x.half(), x.to(torch.bfloat16) + 1, x.double().half(), (x * 1e12).long()
+        moved = x.topk(3), x.scatter_add(0, n % 5, x), x.argmax(), x.round(), x.clamp(-0.5, 0.5)
+        special = x.erf(), x.double().erf(), x.abs().lgamma(), torch.fft.fft(x), k**0.5 / k
+        return whole, halves, moved, special
+
+
+@pytest.mark.parametrize("target", ["x86-64", "wasm32"])
+def test_no_operation_needs_a_compilers_runtime(target, tmp_path):
+    n = torch.randint(-(2**30), 2**30, (37,))
+    calls = [("forward", (torch.randn(37), n, k)) for k in (3, 1000003)]
+    assert_library_matches(Arithmetic(), calls, tmp_path, {"forward": {2: []}}, target)
