@@ -202,30 +202,37 @@ def logspace(start: Operand, end: Operand, steps: int, base: float, *options: An
 
 
 def _register_window(name: str, shape: Any, **defaults: float) -> None:
-    """`shape` maps positions from 0 to 1, and the window's own parameters, to values."""
+    """`shape` maps a length, the steps in a period and the window's own parameters to values."""
     parameters = ["int window_length", "bool periodic", *(f"float {key}" for key in defaults)]
     prefixes = (", ".join(parameters[: i + 1]) for i in range(len(parameters)))
 
     @operator(*(f"{name}_window({prefix}, *, {OPTIONS}) -> Tensor" for prefix in prefixes))
     def window(length: int, *arguments: Any) -> Tensor:
         given, dtype = arguments[:-4], chosen_dtype(dtypes.FLOAT32, *arguments[-4:])
-        require(length >= 0 and dtypes.is_floating(dtype), "expected a length and a float dtype")
+        require((length >= 0) & dtypes.is_floating(dtype), "expected a length and a float dtype")
         settings = [True, *defaults.values()]
         settings[: len(given)] = given
         periodic, *rest = settings
-        if length <= 1:
-            return cast(1, dtype).expand([length])
-        return cast(Tensor(shape(np.arange(length) / int(length - 1 + periodic), *rest)), dtype)
+        values = shape(length, greatest(length - 1 + periodic, 1), *rest)
+        return cast(where(cast(length, dtypes.INT64) == 1, 1.0, values), dtype)
 
 
-def _cosine_sum(at: Any, *weights: float) -> Any:
-    return sum(weight * (-1) ** k * np.cos(2 * np.pi * k * at) for k, weight in enumerate(weights))
+def _cosine_sum(length: int, period: int, *weights: float) -> Any:
+    angles = cast(iota(length), dtypes.FLOAT64) / period * (2 * math.pi)
+    return sum(elementwise("cos", angles * k) * (w * (-1) ** k) for k, w in enumerate(weights))
 
 
-_register_window("hann", lambda at: _cosine_sum(at, 0.5, 0.5))
+def _triangle(length: int, period: int) -> Tensor:
+    return 1 - abs(cast(iota(length), dtypes.FLOAT64) / period * 2 - 1)
+
+
+def _kaiser(length: int, period: int, beta: float) -> Tensor:
+    at = np.arange(int(length)) / int(period)
+    return Tensor(np.i0(beta * np.sqrt(1 - (2 * at - 1) ** 2)) / np.i0(beta))
+
+
+_register_window("hann", lambda length, period: _cosine_sum(length, period, 0.5, 0.5))
 _register_window("hamming", _cosine_sum, alpha=0.54, beta=0.46)
-_register_window("blackman", lambda at: _cosine_sum(at, 0.42, 0.5, 0.08))
-_register_window("bartlett", lambda at: 1 - abs(2 * at - 1))
-_register_window(
-    "kaiser", lambda at, beta: np.i0(beta * np.sqrt(1 - (2 * at - 1) ** 2)) / np.i0(beta), beta=12.0
-)
+_register_window("blackman", lambda length, period: _cosine_sum(length, period, 0.42, 0.5, 0.08))
+_register_window("bartlett", _triangle)
+_register_window("kaiser", _kaiser, beta=12.0)
