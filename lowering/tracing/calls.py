@@ -128,7 +128,7 @@ class Calls:
             return [self._text(op, arguments)]
         if not call.operator.gives_tensors and any(isinstance(x, StandIn) for x in arguments):
             if (result := self.numbers.compute(op, arguments)) is not None:
-                return [result]
+                return call.results(result)
         return self._with_layouts(op, arguments)
 
     def _text(self, op: AtenOp, arguments: Sequence[Any]) -> Any:

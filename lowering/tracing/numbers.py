@@ -65,6 +65,10 @@ def _power(a: Tensor, b: Tensor) -> Tensor:
     return apply(check, elementwise("pow", a, b), (a != 0) | ~(b < 0))
 
 
+def _logarithm(x: Tensor, base: Tensor | None = None) -> Tensor:
+    return elementwise("log", x) if base is None else _logarithm(x) / _logarithm(base)
+
+
 _COMPARISONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 _ON_BOOLS: dict[str, Callable[..., Any]] = {
     "__not__": _not,
@@ -81,6 +85,9 @@ _ON_FLOATS: dict[str, Callable[..., Tensor]] = {
     **{name: partial(_rounded, name) for name in ("floor", "ceil")},
     "pow": _power,
     "fabs": abs,
+    "log": _logarithm,
+    "degrees": lambda x: x * (180 / math.pi),
+    "radians": lambda x: x * (math.pi / 180),
     "min": lambda a, b: where(a < b, a, b),
     "max": lambda a, b: where(a > b, a, b),
     "floordiv": lambda a, b: elementwise("floor", a / b),
@@ -119,6 +126,8 @@ class Numbers:
     def compute(self, op: AtenOp, arguments: Sequence[Any]) -> Any:
         """An operator on numbers, or None if it needs their exact values."""
         name, results = op.operator_name.partition("::")[2], op.call.result_types
+        if name == "divmod" and all(isinstance(x, Symbolic | int) for x in arguments):
+            return tuple(self._on_ints[part](*arguments) for part in ("floordiv", "remainder"))
         if len(results) != 1 or not all(isinstance(x, StandIn | int | float) for x in arguments):
             return None
         kind = results[0].kind
@@ -127,7 +136,7 @@ class Numbers:
         if not any(isinstance(x, Real | float) for x in arguments):
             if name in self._on_ints and kind != "float":
                 return self._on_ints[name](*(x + 0 for x in arguments))
-        if name not in _ON_FLOATS or len(arguments) > (2 if name != "log" else 1):
+        if name not in _ON_FLOATS or len(arguments) > 2:
             return None
         result = _ON_FLOATS[name](*(cast(x, FLOAT64) for x in arguments))
         is_int = kind == "int" or name in ("floor", "ceil")

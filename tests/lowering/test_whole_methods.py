@@ -7,6 +7,13 @@ from verglas.explanation import Segment
 
 WHOLE = {
     "branch on data": "return x.exp() if bool(x.sum() > 0) else x * 2",
+    "divmod": "q, r = divmod(x.size(0) - 4, n)\nreturn x * q + r, divmod(n, -2)",
+    "functions of a number": "return x * math.log(n + 2.0, 2.0), math.radians(n), math.degrees(n)",
+    "windows": """
+        size = x.size(0)
+        both = torch.hann_window(size) + torch.hamming_window(size, False, 0.6, 0.4)
+        return x.t() * both, torch.blackman_window(n), torch.bartlett_window(n, False)
+    """,
     "branch of two shapes": "y = x[1:] * 2 if float(x.sum()) > 0.5 else x.t() @ x\nreturn y + 1",
     "branch of two ranks": "y = x.sum(0) if bool(x.sum() > 0) else x * 2\nreturn y.exp()",
     "early return": """
@@ -185,6 +192,7 @@ WHOLE = {
 }
 # These are right, though a part of each is left to the interpreter.
 PARTITIONED = {
+    "Kaiser window": "return x.t() * torch.kaiser_window(x.size(0))",
     "list of strings": """
         names: List[str] = []
         for i in range(n):
