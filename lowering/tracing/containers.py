@@ -159,6 +159,17 @@ class Stacks:
             are_distinct=stack.are_distinct and is_new,
         )
 
+    def copied(self, stack: Stack) -> Stack:
+        """For another list of the same items."""
+        memory = Box(None, self.graph.tick())
+        if stack.memory.site:
+            memory.may_be(stack.memory.roots, stack.memory.site)
+        memory.stale = stack.memory.stale
+        return replace(stack, memory=memory)
+
+    def reversed(self, stack: Stack) -> Stack:
+        return replace(stack, data=self.recorder.read(self.tensor(stack.data).flip(0)))
+
     def _checked(self, stack: Stack, item: Any) -> None:
         rank = len(spec_of(stack.data).shape) - (stack.ragged is None)
         if kind_of(item) is not stack.kind or (

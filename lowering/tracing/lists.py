@@ -25,13 +25,21 @@ from verglas.lowering.tracing.control import Control
 from verglas.lowering.tracing.inputs import Inputs
 from verglas.lowering.tracing.tensors import Traced
 from verglas.operators import dtypes
-from verglas.operators.symbolic import Symbolic, least
+from verglas.operators.aten.language.lists import slice_bound
+from verglas.operators.symbolic import Symbolic, greatest, least
 from verglas.operators.tensor import Tensor, cast
 
 _MOST_LISTED = 16
 """Of the items that `unbind`, `split` and `tolist` make at once."""
 _MOST_CASES = 64
 """Of the items of a list that a run-time index chooses from."""
+_FARTHEST = 2**47
+
+
+def _bound(index: int, length: Any) -> Any:
+    """Of a slice. No list is so long that clamping a far index changes it."""
+    index = max(min(index, _FARTHEST), -_FARTHEST)
+    return greatest(length + index, 0) if index < 0 else least(index, length)
 
 
 class Lists:
@@ -42,6 +50,11 @@ class Lists:
             "aten::len": self.length,
             "aten::__getitem__": self._item,
             "aten::append": self._append,
+            "aten::extend": self._extend,
+            "aten::add_": self._extend,
+            "aten::add": self._add,
+            "aten::slice": self._slice,
+            "aten::reverse": self._reverse,
             "aten::pop": self._pop,
             "aten::clear": self._clear,
             "aten::_set_item": self._set_item,
@@ -148,6 +161,46 @@ class Lists:
                 return self.write(box, replace(held, tail=(*held.tail, item)))
         return NotImplemented
 
+    def _extend(self, box: Container, other: Container) -> Any:
+        items = other.checked()
+        if not isinstance(box.checked(), Stack | Extended) or not isinstance(items, list):
+            return NotImplemented
+        for item in items:
+            self._append(box, item)
+        return box
+
+    def _add(self, box: Container, other: Container) -> Any:
+        if not isinstance(held := box.checked(), Stack):
+            return NotImplemented
+        return self._extend(self._new(self.stacks.copied(held)), other)
+
+    def _slice(self, box: Container, start: Any, end: Any, step: Any) -> Any:
+        held = box.checked()
+        is_even = isinstance(held, Computed) or (isinstance(held, Stack) and held.ragged is None)
+        if not is_even or not all(isinstance(x, int | None) for x in (start, end, step)):
+            return NotImplemented
+        length, start, end = self.length(box), slice_bound(start), slice_bound(end)
+        if (start, end, step) == (None, None, -1):
+            if isinstance(held, Computed):
+                return self._new(Computed(length, lambda index: held.item(length - 1 - index)))
+            return self._new(self.stacks.reversed(self.stacks.copied(held)))
+        if step != 1:
+            return NotImplemented
+        first = _bound(start or 0, length)
+        count = greatest((length if end is None else _bound(end, length)) - first, 0)
+        if isinstance(held, Computed):
+            return self._new(Computed(count, lambda index: held.item(first + index)))
+        rows = self.stacks.tensor(held.data).narrow(0, first, count)
+        return self._new(replace(self.stacks.copied(held), data=self.inputs.recorder.read(rows)))
+
+    def _reverse(self, box: Container) -> Any:
+        if not isinstance(held := box.checked(), Stack) or held.ragged is not None:
+            return NotImplemented
+        return self.write(box, self.stacks.reversed(held))
+
+    def _new(self, contents: Stack | Computed) -> Container:
+        return Container(contents, self.graph.tick())
+
     def _pop(self, box: Container, index: Any, *_: Any) -> Any:
         held = box.checked()
         if not isinstance(held, Extended) or not isinstance(index, int):
@@ -189,7 +242,7 @@ class Lists:
     def _computed(self, count: Any, item: Callable[[Any], Any]) -> Any:
         if isinstance(count, int) and count <= _MOST_LISTED:
             return NotImplemented
-        return Container(Computed(count, item), self.graph.tick())
+        return self._new(Computed(count, item))
 
     def _unbind(self, x: Traced, dim: Any) -> Any:
         if not x.ndim:
@@ -213,4 +266,4 @@ class Lists:
             return NotImplemented
         if isinstance(count := x.shape[0], int) and count <= _MOST_LISTED:
             return NotImplemented
-        return Container(self.stacks.of_numbers(x), self.graph.tick())
+        return self._new(self.stacks.of_numbers(x))

@@ -58,6 +58,30 @@ WHOLE = {
         self.h = h
         return h * 2
     """,
+    "loop that adds lists": """
+        rows: List[Tensor] = []
+        counts = [n]
+        for row in x:
+            rows += [row * 2]
+            rows.extend([row + 1, row.exp()])
+            counts = counts + [counts[-1] + 1]
+        return torch.stack(rows), counts
+    """,
+    "loop that runs backwards": """
+        steps, rows, h = x.unbind(0)[::-1], [x.sum(0)], self.h
+        for i in range(len(steps)):
+            h = torch.tanh(h + steps[i])
+            rows += [h]
+        backwards = torch.stack(rows[::-1])
+        rows.reverse()
+        return backwards, torch.stack(rows)
+    """,
+    "slices of lists": """
+        rows = [x.sum(0)]
+        for row in x.unbind(0)[1:-1]:
+            rows.append(row * 2)
+        return torch.stack(rows[-3:]), len(rows[2:5]), len(rows[4:-4]), torch.cat(rows[1:])
+    """,
     "loop that appends": """
         rows: List[Tensor] = []
         h = torch.zeros(3)
@@ -204,6 +228,12 @@ PARTITIONED = {
         for i in range(x.size(0)):
             found[i] = x[i].exp()
         return found
+    """,
+    "list and its slice": "rows = [row * 2 for row in x]\nreturn rows, rows[1:], rows[::-1]",
+    "write through a slice of a list": """
+        rows = [row * 2 for row in x]
+        rows[::-1][0].add_(1)
+        return torch.stack(rows)
     """,
     "list of one tensor many times": "y = x.exp()\nreturn [y for _ in range(n)]",
     "item written after it was appended": """

@@ -48,9 +48,12 @@ def set_item(items: List, index: int, item: Any) -> List:
 
 @operator("slice(t[] l, int? start=None, int? end=None, int step=1) -> t[]")
 def sliced(items: Any, start: int | None, end: int | None, step: int) -> Any:
-    # Older writers spell a missing bound as the greatest int, whatever the direction.
-    start, end = (None if bound == 2**63 - 1 else bound for bound in (start, end))
-    return items[start:end:step]
+    return items[slice_bound(start) : slice_bound(end) : step]
+
+
+def slice_bound(bound: int | None) -> int | None:
+    """Older writers spell a missing bound as the greatest int, whatever the direction."""
+    return None if bound == 2**63 - 1 else bound
 
 
 @operator("prim::rangelist(int n) -> int[]")
