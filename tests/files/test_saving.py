@@ -278,9 +278,9 @@ def test_equal_views_stay_distinct_tensors(tmp_path):
 
 def test_a_hand_written_view_cannot_reach_outside_its_tensor(tmp_path):
     (tmp_path / "view.mlir").write_text("""
-        func.func @main(%x: !script.tensor) -> !script.tensor {
-          %y = lin.reindex(%x, shape = [41], steps = [[1]]) : !script.tensor
-          func.return %y : !script.tensor
+        func.func @main(%x: !lin.tensor<f32[n0]>) -> !lin.tensor<f32[41]> {
+          %y = lin.reindex(%x, shape = [41], steps = [[1]]) : !lin.tensor<f32[41]>
+          func.return %y : !lin.tensor<f32[41]>
         }""")
     with pytest.raises(verglas.ProgramError, match="outside the tensor"):
         verglas.load(tmp_path / "view.mlir")(X)
