@@ -118,7 +118,17 @@ class Call:
                 count = extent.intrinsic("smax", 1).convert("sitofp", "double") * count
             if isinstance(count, Value):
                 fail_if(count > _MOST_ELEMENTS, Status.BAD_SIZE)
+            if not form.number and 0 not in form.shape:
+                self.check_outside(value, extents)
             self.bind(position, form, value, extents)
+
+    def check_outside(self, address: Value, extents: Sequence[Value]) -> None:
+        """An earlier result is in the scratch, which the kernel would write while it reads it."""
+        offset = address.convert("ptrtoint", "i64") - self.stream.convert("ptrtoint", "i64")
+        is_inside = offset.compare("ult", self.end)
+        for extent in extents:
+            is_inside &= extent.differs(0)
+        fail_if(is_inside, Status.BAD_ARGUMENT)
 
     def pass_state(self) -> None:
         layout, stream, start = self.layout, self.stream, self.layout.held_start(self.stream)

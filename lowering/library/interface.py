@@ -20,6 +20,7 @@ class Status(IntEnum):
     BAD_STREAM = 2
     BAD_SIZE = 3
     BAD_CPU = 4
+    BAD_ARGUMENT = 5
 
 
 MESSAGES = {
@@ -28,6 +29,7 @@ MESSAGES = {
     Status.BAD_STREAM: "the stream is not aligned to 64 bytes, or is not one of this model",
     Status.BAD_SIZE: "a size of an argument is negative or too large",
     Status.BAD_CPU: "this processor lacks instructions that the library was built for",
+    Status.BAD_ARGUMENT: "an argument lies in the stream: copy a result before passing it back",
 }
 
 

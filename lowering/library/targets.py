@@ -40,9 +40,11 @@ _WASM = Target(
     "wasm32-unknown-unknown", "mvp", "+simd128,+bulk-memory,+nontrapping-fptoint,+sign-ext"
 )
 _TRIPLE = re.compile(
-    r"(x86_64|aarch64|arm64)(-\w+)?-(linux|darwin|macosx?|ios|windows|freebsd|none)[\d.]*(-\w+)?",
+    r"(x86_64|aarch64|arm64)(-\w+)?-(linux(-gnu|-musl|-android\d*)?|windows(-msvc|-gnu)?"
+    r"|(darwin|macosx?|freebsd)[\d.]*|ios[\d.]*(-simulator|-macabi)?|none(-elf)?)",
     re.ASCII,
 )
+"""Other environments have pointers of 32 bits, or make LLVM abort."""
 
 
 def library_target(name: str, host: Target) -> Target:

@@ -62,6 +62,10 @@ def test_two_models_forks_and_statuses(tmp_path):
       CHECK(a_repeat(fork, x, 4096, &out, &length) == a_NO_ROOM && !out && length == -1);
       CHECK(!a_forward(fork, x, x) && x[0] == 9 && x[3] == 6); /* in place */
       CHECK(!a_repeat(fork, x, 4, &out, &length) && length == 400 && out[399] == 9);
+      CHECK(a_repeat(fork, out, 4, &out, &length) == a_BAD_ARGUMENT && out[399] == 9);
+      CHECK(a_forward(fork, out + 396, y) == a_BAD_ARGUMENT);
+      CHECK(!a_forward(a, out, y) && y[0] == 33); /* of another stream */
+      CHECK(!a_repeat(fork, out, 0, &out, &length) && length == 0);
       CHECK(strstr(a_error(a_NO_ROOM), "room") && strstr(a_error(-1), "no such status"));
     }"""
     run_c(tmp_path, source, "a.o", "b.o", compiler=["cc", "-fsanitize=address"])
@@ -239,6 +243,9 @@ def test_what_cannot_be_built_is_refused_with_its_source_line(tmp_path):
         ("m", {"target": "riscv64"}, "no target 'riscv64'"),
         ("m", {"target": 'x86_64-linux"\n'}, "no target"),
         ("m", {"target": "aarch64-linux-gnu:x86-64-v3"}, "no target"),
+        ("m", {"target": "x86_64-linux-gnux32"}, "no target"),
+        ("m", {"target": "aarch64-linux-gnu_ilp32"}, "no target"),
+        ("m", {"target": "x86_64-unknown-linux-coff"}, "no target"),
         ("m", {"threads": 0}, "threads"),
         ("m.wasm", {}, "without a suffix"),
         ("out/", {}, "is a folder"),
