@@ -45,7 +45,7 @@ func.func @forward(%x: !T, %n: i64) -> !T {
 
 !T = !script.tensor
 
-// CHECK: cannot export forward: {{.*}}the number, ranks or dtypes of its results depend on data or state
+// CHECK: cannot export forward: {{.*}}the number, order, ranks or dtypes of its results depend on data or state
 func.func @forward(%x: !T, %n: i64) -> !T {
   %any = aten.any(%x) : !T
   %flag = aten.Bool(%any) : i1

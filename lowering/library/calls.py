@@ -106,7 +106,7 @@ class Call:
             self.evaluate.symbols[symbol] = extent
 
     def pass_arguments(self) -> None:
-        for position, (_, form) in enumerate(self.function.arguments):
+        for position, form in enumerate(x.form for x in self.function.arguments):
             value, extents = next(self.given), [next(self.given) for _ in open_axes(form)]
             if form.number is bool:
                 value = value.differs(0).convert("zext", "i64")

@@ -113,12 +113,13 @@ def _prototype(name: str, parameters: list[str]) -> str:
 
 
 def _described(passed: Passed) -> str:
-    name, form = passed
+    name, form, origin = passed
+    item = f", item {origin}" * bool(origin)
     if form.number:
-        return f"{name}: {form.number.__name__}"
+        return f"{name}: {form.number.__name__}{item}"
     shape = [f"{name}_dim{axis}" if n is None else str(n) for axis, n in enumerate(form.shape)]
     parts = ", as pairs of real and imaginary parts" * dtypes.is_complex(form.dtype)
-    return f"{name}: {form.dtype.name}[{', '.join(shape)}]{parts}"
+    return f"{name}: {form.dtype.name}[{', '.join(shape)}]{item}{parts}"
 
 
 def _type(form: Form) -> str:

@@ -38,6 +38,8 @@ class Passed(NamedTuple):
 
     name: str
     form: Form
+    origin: str = ""
+    """Of a result within a tuple, list or dict."""
 
     @property
     def axes(self) -> list[int]:
@@ -87,4 +89,5 @@ def _parameters(method: LinkedMethod) -> tuple[list[Passed], list[Passed]]:
         if not re.match("[a-z]", name) or re.match(r"out\d", name):
             name = word(f"arg {name}")
         arguments.append(Passed(scope.claim(name + "_" * bool(re.search(r"_dim\d+$", name))), form))
-    return arguments, [Passed(form.name, form) for form in method.results]
+    results = zip(method.results, method.origins, strict=True)
+    return arguments, [Passed(form.name, form, origin) for form, origin in results]

@@ -13,8 +13,8 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
 from verglas.dialects import script
-from verglas.dialects.literals import axis_order, from_memory
-from verglas.lowering.boundary import AnyList, Argument, Lowered, Place
+from verglas.dialects.literals import Ref, axis_order, from_memory
+from verglas.lowering.boundary import AnyList, Argument, Lowered, Place, Slot, root_of
 from verglas.lowering.history import Axis, History
 from verglas.lowering.methods.endings import Ending, ending_of
 from verglas.lowering.methods.states import (
@@ -113,6 +113,7 @@ class Explorer:
         self.root = root.symbol if (root := script.find_root(program)) else None
         self.arguments = {method: arguments_of(method, not by_value) for method in methods}
         self.initial = State.of(program, heap)
+        self.writers = _writers(program)
         self.structures: dict[Hashable, Structure] = {}
         self.pending: dict[tuple[Structure, Method], None] = {}
         self.reach(self.initial)
@@ -155,20 +156,34 @@ class Explorer:
         key = state.structure(self.with_layouts)
         if key not in self.structures:
             if len(self.structures) >= MOST_STRUCTURES:
-                raise Refusal(f"the state {self.restless()!r} takes ever new forms")
+                place = self.restless()
+                cause = f"the state {name_of(place, self.root)!r} takes ever new forms"
+                writer = self.writers.get(root_of(place))
+                raise Refusal(f"{cause}: {writer}" if writer else cause)
             self.structures[key] = Structure(len(self.structures), state.copy())
         elif not self.structures[key].state.widen(state):
             return self.structures[key]
         self.pending |= {(self.structures[key], method): None for method in self.methods}
         return self.structures[key]
 
-    def restless(self) -> str:
-        """The place that has had the most forms."""
+    def restless(self) -> Place:
+        """The one that has had the most forms."""
         forms: dict[Place, set[Hashable]] = {}
         for structure in self.structures.values():
             for place, form in structure.state.structure(self.with_layouts):
                 forms.setdefault(place, set()).add(form)
-        return name_of(max(forms, key=lambda place: len(forms[place])), self.root)
+        return max(forms, key=lambda place: len(forms[place]))
+
+
+def _writers(program: ModuleOp) -> dict[Place, str]:
+    """By slot, the op and source line for which freezing kept it."""
+    return {
+        Slot(Ref(owner.symbol), slot.key): slot.reason.data
+        for owner in program.ops
+        if isinstance(owner, script.ObjectOp)
+        for slot in owner.slots()
+        if slot.reason
+    }
 
 
 def _example(node: Any) -> Any:

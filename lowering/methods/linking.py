@@ -74,6 +74,8 @@ class LinkedMethod(NamedTuple):
     """It takes the arguments and then the state, and gives the results and then the state."""
     arguments: list[Form]
     results: list[Form]
+    origins: list[str]
+    """Of each result: the indices and keys that lead to it in what the method returns."""
 
 
 class Linked(NamedTuple):
@@ -120,6 +122,10 @@ Kind = tuple[DType, int, type[bool | int | float] | None]
 def _kind(leaf: Leaf) -> Kind:
     _, dtype, shape, number = _form("", leaf)
     return dtype, len(shape), number
+
+
+Signature = tuple[tuple[Place, Kind], ...]
+"""Of results. Once they are flattened, only their order says which is which."""
 
 
 def _is_fixed(leaf: Leaf) -> bool:
@@ -201,16 +207,17 @@ class _Linker:
         where = f"at {source_line(last)}: " if last else ""
         return MethodRefusal(self.method, Refusal(where + reason))
 
-    def returned(self, ending: Ending) -> list[Leaf]:
-        nodes = [node for _, node in within(Argument(0), ending.returned) if node is not None]
-        if not all(isinstance(node, Leaf | list | tuple | dict) for node in nodes):
+    def returned(self, ending: Ending) -> dict[Place, Leaf]:
+        value = ending.returned[0] if len(ending.returned) == 1 else ending.returned
+        nodes = dict(within(Argument(0), value))
+        if not all(isinstance(x, Leaf | list | tuple | dict | None) for x in nodes.values()):
             raise self.refuse("it returns something other than tensors and numbers")
-        return [node for node in nodes if isinstance(node, Leaf)]
+        return {place: node for place, node in nodes.items() if isinstance(node, Leaf)}
 
-    def kinds_of(self, ending: Ending) -> tuple[Kind, ...]:
-        return tuple(map(_kind, self.returned(ending)))
+    def kinds_of(self, ending: Ending) -> Signature:
+        return tuple((place, _kind(leaf)) for place, leaf in self.returned(ending).items())
 
-    def result_kinds(self) -> tuple[Kind, ...]:
+    def result_kinds(self) -> Signature:
         """Where they depend on the sizes of the arguments, the example decides."""
         found = set()
         for case in (x.cases[self.method] for x in self.structures):
@@ -223,7 +230,9 @@ class _Linker:
                         kinds = [kinds[example.number(taken)]]
                 found |= set(kinds)
         if len(found) > 1:
-            raise self.refuse("the number, ranks or dtypes of its results depend on data or state")
+            raise self.refuse(
+                "the number, order, ranks or dtypes of its results depend on data or state"
+            )
         return found.pop()
 
     def link(self) -> LinkedMethod:
@@ -245,11 +254,13 @@ class _Linker:
         for name, ints in ((lin.TYPICAL, builder.typical), (lin.OVERWRITES, targets)):
             if ints:
                 function.attributes[name] = lin.IntsAttr(tuple(ints))
+        kinds = [kind for _, kind in self.kinds]
         results = [
             Form(f"out{i}", dtype, () if number else _static(spec_of(value).shape), number)
-            for i, ((dtype, _, number), value) in enumerate(zip(self.kinds, values, strict=False))
+            for i, ((dtype, _, number), value) in enumerate(zip(kinds, values, strict=False))
         ]
-        return LinkedMethod(function, self.forms, results)
+        origins = [name_of(place).partition(".")[2] for place, _ in self.kinds]
+        return LinkedMethod(function, self.forms, results, origins)
 
     def call(self, case: Case) -> list[SSAValue]:
         lowered, nodes = case.lowered, dict(case.before.nodes())
@@ -259,7 +270,7 @@ class _Linker:
             back = p.Permute(lowered.boundary.tensors[place].order).inverse()
             results[-position] = self.permuted(results[-position], back)
         unlike = Refusal(
-            "the results would not have the number, ranks and dtypes that were exported"
+            "the results would not have the number, order, ranks and dtypes that were exported"
         )
         arms: dict[int, Arm | Refusal] = {
             number: partial(self.leave, ending, target, nodes, results)
@@ -323,7 +334,7 @@ class _Linker:
         for place, leaf in ending.state.leaves().items():
             if not _is_fixed(kept[place]):
                 state[place, _kind(leaf)] = value(leaf)
-        return [*map(value, self.returned(ending)), *state.values()]
+        return [*map(value, self.returned(ending).values()), *state.values()]
 
     def computed(self, leaf: Leaf, value: SSAValue, row: int | None) -> SSAValue:
         builder = self.builder

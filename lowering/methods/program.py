@@ -19,7 +19,7 @@ _SCALARS: dict[type | None, Attribute] = {bool: i1, float: f64}
 def functions_of(linked: Linked) -> list[func.FuncOp]:
     """The methods, and a function that gives the first state if there is any."""
     functions = []
-    for function, arguments, results in linked.methods.values():
+    for function, arguments, results, _ in linked.methods.values():
         function.arg_attrs = _marks(arguments, linked.state)
         function.res_attrs = _marks(results, [x._replace(name="") for x in linked.state])
         functions.append(function)

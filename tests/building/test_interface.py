@@ -227,6 +227,19 @@ def test_without_a_linker(tmp_path, monkeypatch):
     assert [path.name for path in tmp_path.iterdir()] == ["new"]
 
 
+def test_the_header_says_which_result_is_which(tmp_path):
+    class Nested(nn.Module):
+        def forward(self, x: Tensor):
+            return None, {"low": x - 1, "high": x + 1}, x.numel()
+
+    header = verglas.build(load(Nested()), tmp_path / "m", {"forward": X})[0].read_text()
+    assert re.findall(r"(out\d): .*, item (\S+)", header) == [
+        ("out0", "1.low"),
+        ("out1", "1.high"),
+        ("out2", "2"),
+    ]
+
+
 def test_what_cannot_be_built_is_refused_with_its_source_line(tmp_path):
     class Decomposes(nn.Module):
         def forward(self, x: Tensor):

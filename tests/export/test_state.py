@@ -372,6 +372,18 @@ class Refused(nn.Module):
         return x if bool(x.sum() > 0) else x[None]
 
     @torch.jit.export
+    def reordering(self, x):
+        if bool(x.sum() > 0):
+            return {"low": x - 1, "high": x + 1}
+        return {"high": x + 1, "low": x - 1}
+
+    @torch.jit.export
+    def either(self, x) -> tuple[torch.Tensor | None, torch.Tensor | None]:
+        if bool(x.sum() > 0):
+            return x, None
+        return None, x
+
+    @torch.jit.export
     def exact(self, x):
         self.calls = (self.calls + 1) % 2
         return x.expand(3, 3).cumsum(self.calls)
@@ -381,11 +393,13 @@ class Refused(nn.Module):
     ("method", "message"),
     [
         ("overlapping", r"aten::add_ at .*\.py:\d+.*'part', which may share its memory"),
-        ("appending", "'history' takes ever new forms"),
-        ("switching", "'mode' takes ever new forms"),
+        ("appending", r"'history' takes ever new forms: .*append at .*\.py:\d+"),
+        ("switching", r"'mode' takes ever new forms: .* at .*\.py:\d+"),
         ("writing", r"aten::relu_ at .*writes to the argument 'x'"),
         ("printing", r"Print at .*it prints"),
         ("wavering", "ranks or dtypes of its results depend on data"),
+        ("reordering", "order, ranks or dtypes of its results depend on data"),
+        ("either", "order, ranks or dtypes of its results depend on data"),
         ("exact", r"\.py:\d+.*cumsum.*no one function serves"),
     ],
 )
