@@ -99,6 +99,9 @@ def _differences(calls: Calls, old: Input, new: Any) -> Iterator[tuple[Any, Any]
     inputs, facts, place = calls.inputs, calls.graph.facts, old.place
     if old.opened is UNOPENED or new is old:
         return
+    if isinstance(old.opened, Container) and old.opened.place != place:
+        yield None  # it was opened at another place that holds it too, and only that has a form
+        return
     new, example = calls.open(new), old.example
     if isinstance(example, np.ndarray) and type(new) is Traced:
         if (new.dtype, new.ndim, 0 in new.sizes) != (example.dtype, example.ndim, not example.size):
