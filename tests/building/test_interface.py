@@ -267,3 +267,29 @@ def test_what_cannot_be_built_is_refused_with_its_source_line(tmp_path):
 def test_bad_options(path, options, message, tmp_path):
     with pytest.raises(verglas.UsageError, match=message):
         build_total(f"{tmp_path}/{path}", **options)
+
+
+@pytest.mark.parametrize(
+    ("older", "target"),
+    [
+        ("libm.so", "arm64-apple-macos11"),
+        ("libm.dylib", "aarch64"),
+        ("m.o", "wasm32"),
+        ("m.wasm", "host"),
+    ],
+)
+def test_older_code_is_never_left_beside_a_new_header(tmp_path, older, target):
+    before = {"m.h": "older header", older: "older code"}
+    for name, text in before.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(verglas.UsageError, match=f"remove .*{older}, or build to another path"):
+        verglas.build(load(Total(1.0)), tmp_path / "m", {"forward": X}, target=target)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == before
+
+
+def test_building_again_replaces_every_file(tmp_path):
+    paths = verglas.build(load(Total(1.0)), tmp_path / "m", {"forward": X})
+    for path in paths:
+        path.write_bytes(b"older")
+    assert verglas.build(load(Total(2.0)), tmp_path / "m", {"forward": X}) == paths
+    assert all(path.read_bytes() != b"older" for path in paths)

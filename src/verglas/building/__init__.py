@@ -31,7 +31,7 @@ def build(
     `x86-64` to `x86-64-v4`, `aarch64`, a triple, or `wasm32`, which gives `vad.h` and `vad.wasm`.
     With several `threads`, each method has a twin that takes the program's parallel-for.
     """
-    from verglas.building.compiling import library_files
+    from verglas.building.compiling import check_no_leftovers, library_files
 
     if not isinstance(model, Module):
         raise UsageError(f"expected a module from verglas.load, not a {type(model).__name__}")
@@ -42,6 +42,7 @@ def build(
         raise UsageError(f"{os.fspath(path)!r} is a folder; add the library's name, as in out/vad")
     if stem.suffix in (".h", ".o", ".so", ".wasm"):
         raise UsageError(f"give the path without a suffix, as {stem.with_suffix('')}")
+    check_no_leftovers(stem, target)
     with headroom():
         files = library_files(
             Module.to_ir(model), stem.name, inputs, dynamic or {}, target, threads

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from verglas.building.linkers import shared_library, wasm_module
+from verglas.building.linkers import shared_linkers, wasm_module
 from verglas.building.sizing import measured_size
-from verglas.errors import UnsupportedError
+from verglas.errors import UnsupportedError, UsageError
 from verglas.examples import Dynamic, Inputs, check_examples, methods_of
 from verglas.lowering.boundary import Argument
 from verglas.lowering.library.header import header
@@ -47,7 +49,21 @@ def library_files(
     declared = header(library.interface, target, fixed, may_grow=fixed_size is None).encode()
     if target.is_wasm:
         return {f"{name}.h": declared, f"{name}.wasm": wasm_module(code, library.exported)}
-    return {f"{name}.h": declared, f"{name}.o": code, **shared_library(code, name, target)}
+    shared = {file: linker(code) for file, linker in shared_linkers(name, target).items()}
+    return {f"{name}.h": declared, f"{name}.o": code, **shared}
+
+
+def check_no_leftovers(stem: Path, target_name: str) -> None:
+    """Code of an earlier build that this one does not replace would still link with its header."""
+    name, target = stem.name, library_target(target_name, host_target())
+    written = [f"{name}.wasm"] if target.is_wasm else [f"{name}.o", *shared_linkers(name, target)]
+    possible = (f"{name}.o", f"lib{name}.so", f"lib{name}.dylib", f"{name}.wasm")
+    others = [stem.with_name(file) for file in possible if file not in written]
+    if left := [str(path) for path in others if path.exists()]:
+        raise UsageError(
+            f"a build for {target_name} would leave older code beside the new {name}.h: "
+            f"remove {' and '.join(left)}, or build to another path"
+        )
 
 
 def _split(method: Method) -> tuple[Example, dict[str, object]]:

@@ -6,7 +6,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -25,19 +26,20 @@ def wasm_module(code: bytearray, exported: Sequence[str]) -> bytes:
     return _link([*linker, *options, *(f"--export={name}" for name in exported)], code)
 
 
-def shared_library(code: bytearray, name: str, target: Target) -> dict[str, bytes]:
-    """By its file's name. There is none without a linker for the target."""
+def shared_linkers(name: str, target: Target) -> dict[str, Callable[[bytearray], bytes]]:
+    """By the name of the shared library that it makes. A target may have none."""
     is_native = target.triple == host_target().triple and shutil.which("cc")
     if "-apple-" in target.triple and is_native:
         file = f"lib{name}.dylib"
-        return {file: _link(["cc", "-dynamiclib", "-install_name", f"@rpath/{file}"], code)}
+        return {file: partial(_link, ["cc", "-dynamiclib", "-install_name", f"@rpath/{file}"])}
     if "-linux" not in target.triple:
         return {}
     file = f"lib{name}.so"
     if is_native:
-        return {file: _link(["cc", "-shared", "-Xlinker", f"-soname={file}"], code, "-lm")}
+        command = ["cc", "-shared", "-Xlinker", f"-soname={file}"]
+        return {file: partial(_link, command, libraries=["-lm"])}
     linker = _lld("ld.lld")
-    return {file: _link([*linker, "-shared", f"-soname={file}"], code)} if linker else {}
+    return {file: partial(_link, [*linker, "-shared", f"-soname={file}"])} if linker else {}
 
 
 def _lld(flavour: str) -> list[str]:
@@ -47,7 +49,7 @@ def _lld(flavour: str) -> list[str]:
     return [sys.executable, "-P", "-m", "ziglang", flavour] if find_spec("ziglang") else []
 
 
-def _link(command: Sequence[str], code: bytearray, *libraries: str) -> bytes:
+def _link(command: Sequence[str], code: bytearray, libraries: Sequence[str] = ()) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model.o").write_bytes(code)
         command = [*command, "model.o", *libraries, "-o", "linked"]
