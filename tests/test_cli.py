@@ -132,3 +132,26 @@ def test_errors_have_no_traceback(cli, arguments, status, message):
 def test_help_loads_no_compiler():
     code = "import sys, verglas.cli.main; print({'numpy', 'xdsl', 'llvmlite'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("command", ["build -o a", "export -o a.mlir", "compile"])
+@pytest.mark.parametrize("name", ["0", "x"])
+def test_a_dynamic_tensor_needs_an_axis(cli, command, name):
+    error = cli(*command.split(), "model.pt", "named.npz", "--dynamic", name, status=2)
+    assert "is a tensor: name the axes" in error and f"--dynamic {name}.0" in error
+
+
+@pytest.mark.parametrize("command", ["build", "export", "compile", "run", "check", "bench"])
+def test_a_misspelt_option_is_not_a_value(cli, command):
+    error = cli(command, "model.pt", "named.npz", "-1", "--methd", "forward", status=2)
+    assert "No such option" in error and "--methd" in error and "--method" in error
+
+
+@pytest.mark.parametrize("word", ["-3", "-.5", "-1e-3", "-inf"])
+def test_a_negative_number_is_not_an_option(cli, word):
+    assert cli("run", "model.pt", word, "-m", "reset") == f"('{word}', inf)\n"
+
+
+def test_text_like_an_option_is_a_value_after_two_dashes(cli):
+    assert "No such option" in cli("run", "model.pt", "-m", "reset", "--jsn", status=2)
+    assert cli("run", "model.pt", "-m", "reset", "--", "--jsn") == "('--jsn', inf)\n"

@@ -71,6 +71,11 @@ def _varying(
     if not (tensors or numbers):
         raise UsageError(f"{signature} has no tensor or number argument {parameter!r}")
     listed = [] if axes is True else list(axes) if isinstance(axes, Iterable) else [axes]
+    if not (listed or numbers):
+        raise UsageError(
+            f"argument {parameter!r} of {signature.name} is a tensor: name the axes that are "
+            f"dynamic, as in {{{parameter!r}: [0]}} or `--dynamic {parameter}.0`, or leave it out"
+        )
     for axis in listed:
         if not tensors or not all(type(axis) is int and -n <= axis < n for _, n in tensors):
             hint = "" if tensors else "; a number is dynamic with an empty list"

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from verglas.cli import build, compiling, converting, export, inspecting, measuring, running
 from verglas.errors import Error, UsageError
@@ -16,18 +19,28 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-# So that `-3` is an argument of the model and not an option.
-_TAKES_LITERALS = {"ignore_unknown_options": True}
+_NEGATIVE_NUMBER = re.compile(r"-(\.?\d|inf$)")
+
+
+class _TakesLiterals(TyperCommand):
+    """`-3` is an argument of the model, and any other unknown option is an error."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        unsigned = [word[1:] if _NEGATIVE_NUMBER.match(word) else word for word in args]
+        self.make_parser(ctx).parse_args(unsigned)
+        ctx.ignore_unknown_options = True
+        return super().parse_args(ctx, args)
+
 
 app.command("inspect")(inspecting.inspect)
 app.command("import")(converting.import_)
 app.command("freeze")(converting.freeze)
-app.command("compile", context_settings=_TAKES_LITERALS)(compiling.compile)
-app.command("build", context_settings=_TAKES_LITERALS)(build.build)
-app.command("export", context_settings=_TAKES_LITERALS)(export.export)
-app.command("run", context_settings=_TAKES_LITERALS)(running.run)
-app.command("check", context_settings=_TAKES_LITERALS)(measuring.check)
-app.command("bench", context_settings=_TAKES_LITERALS)(measuring.bench)
+app.command("compile", cls=_TakesLiterals)(compiling.compile)
+app.command("build", cls=_TakesLiterals)(build.build)
+app.command("export", cls=_TakesLiterals)(export.export)
+app.command("run", cls=_TakesLiterals)(running.run)
+app.command("check", cls=_TakesLiterals)(measuring.check)
+app.command("bench", cls=_TakesLiterals)(measuring.bench)
 
 
 def main() -> None:
