@@ -49,11 +49,11 @@ def main() -> None:
     packages = Path(sys.argv[1] if sys.argv[1:] else "build/web").resolve()
     with tempfile.TemporaryDirectory() as name:
         folder, script = Path(name), HERE.parent / "examples" / "build_detector.py"
-        for target in ("host", "wasm32"):
-            subprocess.run([sys.executable, script, folder, target], check=True)
+        for place, target in ((folder, "host"), (folder / "web", "wasm32")):
+            subprocess.run([sys.executable, script, place, target], check=True)
         (folder / "main.c").write_text(IN_C)
         subprocess.run(["cc", "-O2", "main.c", "vad.o", "-lm"], cwd=folder, check=True)
-        for file in ("libvad.so", "vad.wasm"):
+        for file in ("libvad.so", "web/vad.wasm"):
             print(f"{file}: {(folder / file).stat().st_size / 1e6:.2f} MB")
         print("C:", launch(folder / "a.out"))
         print(
@@ -61,7 +61,7 @@ def main() -> None:
             launch(sys.executable, "-c", IN_PYTHON, str(ONNX)),
             flush=True,
         )
-        race = ["node", HERE / "library.mjs", folder / "vad.wasm", str(ONNX), packages]
+        race = ["node", HERE / "library.mjs", folder / "web/vad.wasm", str(ONNX), packages]
         subprocess.run(race, check=True)
 
 
