@@ -24,7 +24,12 @@ DIALECTS = {
 # xDSL's own, with the ops that it lacks.
 COMPLETED = {
     name: _lazily("verglas.dialects.upstream", attribute)
-    for name, attribute in {"linalg": "Linalg", "ml_program": "MLProgram", "arith": "Arith"}.items()
+    for name, attribute in {
+        "linalg": "Linalg",
+        "ml_program": "MLProgram",
+        "arith": "Arith",
+        "tensor": "Tensor",
+    }.items()
 }
 
 

@@ -25,6 +25,12 @@ from xdsl.utils.mlir_lexer import MLIRLexer
 
 from verglas.errors import suggestion
 
+_UPSTREAM = ("affine", "arith", "bufferization", "linalg", "math", "ml_program", "scf", "tensor")
+
+
+class UnknownUpstreamOpError(ParseError):
+    """The text may well be valid MLIR."""
+
 
 class _Lexer(MLIRLexer):
     # Possessive: on a string that never ends, as in a truncated file, xDSL's backtracks for ever.
@@ -107,6 +113,8 @@ class LocatingParser(Parser):
             return super()._get_op_by_name(name)
         except ParseError as error:
             error.msg += suggestion(name, (op.name for op in self.ctx.loaded_ops))
+            if name.partition(".")[0] in _UPSTREAM:
+                raise UnknownUpstreamOpError(error.span, error.msg) from None
             raise
 
     def parse_comma_separated_list(

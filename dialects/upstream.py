@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from xdsl.dialects import arith, builtin, linalg, ml_program
+from xdsl.dialects import arith, builtin, linalg, ml_program, tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntElementsAttr, SymbolRefAttr, TensorType
 from xdsl.dialects.linalg import abstract_ops
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
@@ -30,6 +30,7 @@ from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, Pure
 from verglas.dialects.literals import Dense
 from verglas.dialects.script import symbol
 from verglas.dialects.syntax import check
+from verglas.dialects.upstream_elementwise import ELEMENTWISE_OPS
 from verglas.errors import UnsupportedError
 from verglas.operators import dtypes
 from verglas.operators.dtypes import Array, DType
@@ -193,6 +194,21 @@ class RemfOp(arith.FloatingPointLikeBinaryOperation):
     traits = traits_def(Pure())
 
 
+class ExpandShapeOp(tensor.ExpandShapeOp):
+    """xDSL's own refuses an operand of rank 0, which has no group to hold the new axes."""
+
+    def verify_(self) -> None:
+        source: Any = self.src.type
+        if not isinstance(source, TensorType) or source.get_shape():
+            return super().verify_()  # type: ignore[no-untyped-call,no-any-return]
+        self.get_irdl_definition().verify(self)
+        ones = [1] * len(self.static_output_shape)
+        check(not self.reassociation and not self.dynamic_output_shape, "rank 0 has no axes")
+        is_single = list(self.static_output_shape.get_values()) == ones
+        is_single &= self.result.type == TensorType(source.element_type, ones)
+        return check(is_single, "rank 0 expands only to sizes of 1, of the same element type")
+
+
 def indexing_maps(
     formula: str, strides: Sequence[int] = (), dilations: Sequence[int] = ()
 ) -> list[AffineMap]:
@@ -318,7 +334,8 @@ NAMED_OPS = {
     }.items()
 }
 ADDED_OPS: list[type[Operation]] = [
-    *(GlobalLoadOp, GlobalLoadConstantOp, GlobalStoreOp, RemfOp),
+    *(GlobalLoadOp, GlobalLoadConstantOp, GlobalStoreOp, RemfOp, ExpandShapeOp),
+    *ELEMENTWISE_OPS,
     *NAMED_OPS.values(),
 ]
 """They take the place of xDSL's of the same name."""
@@ -337,4 +354,6 @@ def _completed(dialect: Dialect) -> Dialect:
     return Dialect(dialect.name, [*by_name.values()], [*dialect.attributes])
 
 
-Arith, Linalg, MLProgram = map(_completed, (arith.Arith, linalg.Linalg, ml_program.MLProgram))
+Arith, Linalg, MLProgram, Tensor = map(
+    _completed, (arith.Arith, linalg.Linalg, ml_program.MLProgram, tensor.Tensor)
+)

@@ -13,9 +13,9 @@ from xdsl.utils.exceptions import DiagnosticException, ParseError
 
 from verglas import writing
 from verglas.dialects import new_context
-from verglas.dialects.parsing import LocatingParser
+from verglas.dialects.parsing import LocatingParser, UnknownUpstreamOpError
 from verglas.dialects.verification import verify_program
-from verglas.errors import FormatError
+from verglas.errors import FormatError, UnsupportedError
 from verglas.headroom import headroom
 from verglas.saved import binary, container, format1, textual
 from verglas.saved.weights import Weights as Weights
@@ -88,6 +88,8 @@ def from_text(text: str, name: str, weights: Callable[[ModuleOp], Weights]) -> M
     try:
         ir = LocatingParser(new_context(), text, name).parse_module()
         verify_program(ir)
+    except UnknownUpstreamOpError as error:
+        raise UnsupportedError(f"{name} has an op that verglas cannot run: {error}") from None
     except (ParseError, DiagnosticException, RecursionError) as error:
         raise FormatError(f"{name} is not valid verglas IR: {error}") from None
     if missing := attach_weights(ir, weights(ir), name):

@@ -1,0 +1,69 @@
+"""What `mlir-opt` prints after its linalg passes runs, or is an `UnsupportedError`."""
+
+import numpy as np
+import pytest
+import torch
+
+import verglas
+
+X = np.float32([0.5, 2.5, -1.25])
+IN_TORCH = "abs ceil erf exp floor log reciprocal rsqrt sqrt square tanh add sub mul div"
+NAMED = {
+    **{name: getattr(torch, name) for name in IN_TORCH.split()},
+    "negf": torch.neg,
+    "round": lambda x: torch.tensor([1.0, 3.0, -1.0]),  # halves go away from zero
+    "powf": torch.pow,
+    "max": torch.maximum,
+    "min": torch.minimum,
+}
+BINARY = ("add", "sub", "mul", "div", "powf", "max", "min")
+
+
+def function(path, body, *types, result=None):
+    arguments = ", ".join(f"%x{i}: {type_}" for i, type_ in enumerate(types))
+    result = result or types[0]
+    path.write_text(f"func.func @f({arguments}) -> {result} {{\n{body}\nreturn %y : {result}\n}}")
+    verglas.Module.save(verglas.load(path), path)
+    return verglas.load(path).f
+
+
+def named(path, name, count, type_="tensor<3xf32>"):
+    ins = f"{', '.join(f'%x{i}' for i in range(count))} : {', '.join([type_] * count)}"
+    body = f"%y = linalg.{name} ins({ins}) outs(%x0 : {type_}) -> {type_}"
+    return function(path, body, *[type_] * count)
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_named_elementwise_ops(name, path):
+    given = [X, np.float32([3, -0.5, 2])][: 1 + (name in BINARY)]
+    want = NAMED[name](*map(torch.from_numpy, given))
+    np.testing.assert_allclose(named(path, name, len(given))(*given), want, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("name", "want"), [("div", [-3, 3]), ("div_unsigned", [124, 3])])
+def test_integer_division(name, want, path):
+    assert named(path, name, 2, "tensor<2xi8>")(np.int8([-7, 7]), np.int8([2, 2])).tolist() == want
+
+
+def test_wrong_operands_are_refused(path):
+    with pytest.raises(verglas.FormatError, match="takes 2 `ins`"):
+        named(path, "div", 1)
+    with pytest.raises(verglas.FormatError, match="does not take i32"):
+        named(path, "tanh", 1, "tensor<3xi32>")
+
+
+def test_rank_0_expands_to_one_element_only(path):
+    def expand(rows):
+        type_ = f"tensor<{rows}x1xf32>"
+        body = f"%y = tensor.expand_shape %x0 [] output_shape [{rows}, 1] : tensor<f32> into "
+        return function(path, body + type_, "tensor<f32>", result=type_)
+
+    assert expand(1)(np.array(2.5, np.float32)).tolist() == [[2.5]]
+    with pytest.raises(verglas.FormatError, match="only to sizes of 1"):
+        expand(2)
+
+
+@pytest.mark.parametrize("name", ["softmax dimension(0)", "map { math.exp }"])
+def test_other_upstream_ops_are_unsupported(name, path):
+    with pytest.raises(verglas.UnsupportedError, match=f"linalg.{name.split()[0]}"):
+        named(path, name, 1)
