@@ -203,3 +203,12 @@ def test_overlap_among_many_written_tensors_is_seen(views, overlap):
         result = compiled(targets, overlap(targets[3]) if shares else np.ones(3))
         want = ([2, 2, 2, 2, 3, 3], 4) if shares else ([2] * 6, 2)
         assert ([target[0] for target in targets], result[0]) == want
+
+
+def test_a_bug_in_the_compiler_is_neither_a_fallback_nor_the_models_error(monkeypatch):
+    monkeypatch.setattr("verglas.backends.segments.lower", lambda *_: {}["missing"])
+    compiled = verglas.compile(load(nn.Linear(2, 2)), min_block_size=0)
+    with pytest.raises(RuntimeError, match="a bug in verglas") as caught:
+        compiled(np.ones((1, 2), np.float32))
+    assert isinstance(caught.value.__cause__, KeyError)
+    assert not isinstance(caught.value, verglas.ProgramError)

@@ -108,3 +108,16 @@ def test_files_are_scored_on_a_dask_cluster(tmp_path):
     )
     shares = [int(share) for share in re.findall(r"(\d+)% speech", output)]
     assert 45 < shares[0] < 65 and shares == [shares[0], 0] * 2
+
+
+def test_a_second_process_finds_all_its_code_cached(tmp_path, monkeypatch):
+    monkeypatch.setenv("VERGLAS_CACHE_DIR", str(tmp_path))
+    first_call = """
+import sys, numpy, verglas
+verglas.compile(verglas.load(sys.argv[1]))(numpy.zeros((1, 512), "float32"), 16000)
+"""
+    entries = []
+    for _ in range(2):
+        subprocess.run([sys.executable, "-c", first_call, ARCHIVE], check=True)
+        entries.append(sorted(tmp_path.rglob("*")))
+    assert entries[0] and entries[0] == entries[1]

@@ -19,6 +19,7 @@ from verglas.lowering.boundary import Lowered
 from verglas.lowering.history import History
 from verglas.lowering.refusal import Overlap, Refusal, WouldRaise
 from verglas.lowering.tracing import lower
+from verglas.operators.overload import FAILURES
 from verglas.runtime.hosting import MISS, Version
 from verglas.runtime.interpreter import translate
 from verglas.runtime.program import Code, Program
@@ -79,6 +80,8 @@ class Segment:
             self.history.seen |= before
         except UnsupportedError as refusal:
             self.refuse(refusal)
+        except (*FAILURES, RecursionError) as error:  # which would pass for the model's own
+            raise RuntimeError("a bug in verglas stopped it from compiling this call") from error
         else:
             return True
         return False

@@ -86,7 +86,8 @@ class Entry:
         return self.words.at(position).load("ptr")
 
     def constant(self, value: Any) -> Value:
-        return self.object(id(value), lambda _: value)
+        # Equal dtypes need not be one object, and the cache wants the same text each time.
+        return self.object(value if isinstance(value, np.dtype) else id(value), lambda _: value)
 
     def literal(self, literal: Any) -> Value:
         return self.object(("literal", id(literal)), lambda heap: heap.value(literal))
