@@ -190,6 +190,15 @@ class Unstacked:
 
 
 @dataclass(frozen=True, eq=False)
+class Spliced:
+    """A new list: a part of another list, and then more items."""
+
+    base: Output
+    part: slice
+    tail: NewContainer
+
+
+@dataclass(frozen=True, eq=False)
 class OneOf:
     """Which memory a tensor has depends on the way that the call took."""
 
@@ -198,7 +207,9 @@ class OneOf:
     otherwise: Output
 
 
-Output = Given | Fixed | NewNumber | NewTensor | NewView | NewContainer | Unstacked | OneOf
+Output = (
+    Given | Fixed | NewNumber | NewTensor | NewView | NewContainer | Unstacked | Spliced | OneOf
+)
 """A value to make. One that occurs twice is made once."""
 
 
@@ -216,7 +227,7 @@ class Exit:
 
     returned: list[Output]
     assigned: dict[Slot, Output]
-    refilled: dict[Place, NewContainer | Unstacked]
+    refilled: dict[Place, NewContainer | Unstacked | Spliced]
     edited: dict[Place, Edit]
     values: dict[Output, Result] = field(default_factory=dict)
     """For a host without aliasing: the elements of each tensor among the outputs."""

@@ -100,6 +100,7 @@ class _Reader:
         source = None if held is None else Computed(self.boundary.results[held])
         if isinstance(output, b.NewView):
             return self.view(output, source)
+        assert isinstance(output, b.OneOf)
         options = [self.node(x) for x in (output.otherwise, *output.options.values())]
         joined: Tensor = replace(options[0], source=source)
         for option in options[1:]:

@@ -19,7 +19,7 @@ from verglas.lowering.tracing.control import Control
 from verglas.lowering.tracing.inputs import Inputs
 from verglas.lowering.tracing.joins import UNDEFINED
 from verglas.lowering.tracing.lists import Lists
-from verglas.lowering.tracing.numbers import Numbers, StandIn
+from verglas.lowering.tracing.numbers import FOLDS, Numbers, StandIn
 from verglas.lowering.tracing.tensors import Real, Traced
 from verglas.operators import types
 from verglas.operators.generators import Generator
@@ -124,6 +124,10 @@ class Calls:
         if name in special and parameters[-1].name != "out":
             if (result := special[name](*arguments)) is not NotImplemented:
                 return [result][: len(op.results)]
+        if name in FOLDS and len(arguments) == 1 and call.result_types == (types.FLOAT,):
+            items = self.deep(arguments[0])
+            if len(items) <= _MOST_NUMBERS and any(isinstance(x, Real) for x in items):
+                return [self.numbers.folded(op, items)]
         if name in _MAKING_TEXT and call.result_types == (types.STR,):
             return [self._text(op, arguments)]
         if not call.operator.gives_tensors and any(isinstance(x, StandIn) for x in arguments):

@@ -46,6 +46,8 @@ class Computed:
 
     length: Any
     item: Callable[[Any], Any]
+    rows: Callable[[], Tensor] | None = None
+    """Gives all items along the first axis of one tensor, if they have one shape."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,8 @@ class Stack:
     are_distinct: bool = True
     ragged: int | None = None
     ends: SSAValue | None = None
+    last: Traced | None = None
+    """The very tensor that is its last item, if that is known."""
 
 
 class Stacks:
@@ -157,6 +161,7 @@ class Stacks:
             order=(merged_order(orders), max((long for _, long in orders), key=len)),
             has_gaps=stack.has_gaps or has_gaps(item),
             are_distinct=stack.are_distinct and is_new,
+            last=item,
         )
 
     def copied(self, stack: Stack) -> Stack:
@@ -168,7 +173,7 @@ class Stacks:
         return replace(stack, memory=memory)
 
     def reversed(self, stack: Stack) -> Stack:
-        return replace(stack, data=self.recorder.read(self.tensor(stack.data).flip(0)))
+        return replace(stack, data=self.recorder.read(self.tensor(stack.data).flip(0)), last=None)
 
     def _checked(self, stack: Stack, item: Any) -> None:
         rank = len(spec_of(stack.data).shape) - (stack.ragged is None)
@@ -234,7 +239,7 @@ class Stacks:
         if stack.kind is not Tensor:
             item = cast(item, _DTYPES[stack.kind])
         elif stack.ragged is None and all(map(known, map(operator.eq, item.shape, data.shape[1:]))):
-            stack = replace(self._holding(stack, item, site, 0), are_distinct=False)
+            stack = replace(self._holding(stack, item, site, 0), are_distinct=False, last=None)
         else:
             raise Unjoinable("a list whose length depends on data holds tensors of many shapes")
         write = p.UpdateSlice((index, *[0] * item.ndim), (1,) * data.ndim)

@@ -419,15 +419,23 @@ class Join:
         distinct = all(x.are_distinct for x in given)
         stale = next(filter(None, (x.memory.stale for x in given)), None)
         self.signature.append((first.kind, along, order, gaps, distinct, bool(stale)))
+        last = self._last_item(pair)
 
         def stack(filling: Filling) -> Stack:
             memory = Box(None, self.graph.tick())
             memory.may_be(roots, self.site)
             memory.stale = stale
             joined = Stack(first.kind, data(filling), memory, order, gaps, distinct, along)
-            return replace(joined, ends=ends(filling)) if ends else joined
+            return replace(joined, ends=ends(filling) if ends else None, last=last(filling))
 
         return stack
+
+    def _last_item(self, pair: Pair) -> Make:
+        """It stays known if a variable holds it on both ways, as one holds an RNN's state."""
+        items = [None if x is UNDEFINED else x.last for x in pair]
+        is_held = tuple(map(id, items)) in self._known
+        self.signature.append(is_held)
+        return self.value(items) if is_held else lambda _: None
 
     def _is_even(self, pair: Pair, axis: int) -> bool:
         """Whether all items have one size along an axis, which is known outside the ways."""

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from verglas.errors import require
-from verglas.lowering.tracing.boxes import Site, Unjoinable
+from verglas.lowering.tracing.boxes import Box, Site, Unjoinable
 from verglas.lowering.tracing.containers import (
     Computed,
     Container,
@@ -23,6 +24,7 @@ from verglas.lowering.tracing.containers import (
 )
 from verglas.lowering.tracing.control import Control
 from verglas.lowering.tracing.inputs import Inputs
+from verglas.lowering.tracing.strides import order_of
 from verglas.lowering.tracing.tensors import Traced
 from verglas.operators import dtypes
 from verglas.operators.aten.language.lists import slice_bound
@@ -170,9 +172,10 @@ class Lists:
         return box
 
     def _add(self, box: Container, other: Container) -> Any:
-        if not isinstance(held := box.checked(), Stack):
+        if not isinstance(held := box.checked(), Stack | Extended):
             return NotImplemented
-        return self._extend(self._new(self.stacks.copied(held)), other)
+        copy = self.stacks.copied(held) if isinstance(held, Stack) else held
+        return self._extend(self._new(copy), other)
 
     def _slice(self, box: Container, start: Any, end: Any, step: Any) -> Any:
         held = box.checked()
@@ -182,23 +185,32 @@ class Lists:
         length, start, end = self.length(box), slice_bound(start), slice_bound(end)
         if (start, end, step) == (None, None, -1):
             if isinstance(held, Computed):
-                return self._new(Computed(length, lambda index: held.item(length - 1 - index)))
+                return self._part(held, length, lambda i: length - 1 - i, lambda x: x.flip(0))
             return self._new(self.stacks.reversed(self.stacks.copied(held)))
         if step != 1:
             return NotImplemented
         first = _bound(start or 0, length)
         count = greatest((length if end is None else _bound(end, length)) - first, 0)
         if isinstance(held, Computed):
-            return self._new(Computed(count, lambda index: held.item(first + index)))
+            return self._part(held, count, lambda i: first + i, lambda x: x.narrow(0, first, count))
         rows = self.stacks.tensor(held.data).narrow(0, first, count)
-        return self._new(replace(self.stacks.copied(held), data=self.inputs.recorder.read(rows)))
+        data = self.inputs.recorder.read(rows)
+        return self._new(replace(self.stacks.copied(held), data=data, last=None))
+
+    def _part(
+        self, whole: Computed, count: Any, at: Callable[[Any], Any], of: Callable[[Tensor], Tensor]
+    ) -> Container:
+        rows = whole.rows
+        return self._new(
+            Computed(count, lambda i: whole.item(at(i)), (lambda: of(rows())) if rows else None)
+        )
 
     def _reverse(self, box: Container) -> Any:
         if not isinstance(held := box.checked(), Stack) or held.ragged is not None:
             return NotImplemented
         return self.write(box, self.stacks.reversed(held))
 
-    def _new(self, contents: Stack | Computed) -> Container:
+    def _new(self, contents: Stack | Computed | Extended) -> Container:
         return Container(contents, self.graph.tick())
 
     def _pop(self, box: Container, index: Any, *_: Any) -> Any:
@@ -230,6 +242,10 @@ class Lists:
 
     def _joined(self, box: Container, dim: Any, is_new_axis: bool) -> Any:
         stack = self._stack(box)
+        if isinstance(held := box.value, Computed) and held.rows:
+            require(held.length > 0, "expected a non-empty list of Tensors")
+            data, order = self.inputs.recorder.read(held.rows()), order_of(held.item(0).layout)
+            stack = Stack(Tensor, data, Box(None, self.graph.tick()), order)
         joined = self.stacks.joined(stack, int(dim), is_new_axis) if stack else None
         return NotImplemented if joined is None else joined
 
@@ -239,16 +255,18 @@ class Lists:
         dtype = dtypes.OF_SCALAR[stack.kind] if code is None else dtypes.from_code(int(code))
         return cast(self.stacks.tensor(stack.data), dtype).owned()
 
-    def _computed(self, count: Any, item: Callable[[Any], Any]) -> Any:
+    def _computed(
+        self, count: Any, item: Callable[[Any], Any], rows: Callable[[], Tensor] | None = None
+    ) -> Any:
         if isinstance(count, int) and count <= _MOST_LISTED:
             return NotImplemented
-        return self._new(Computed(count, item))
+        return self._new(Computed(count, item, rows))
 
     def _unbind(self, x: Traced, dim: Any) -> Any:
         if not x.ndim:
             return NotImplemented
         axis = x.axis(int(dim))
-        return self._computed(x.shape[axis], lambda index: x.select(axis, index))
+        return self._computed(x.shape[axis], partial(x.select, axis), partial(x.move_axis, axis, 0))
 
     def _split(self, x: Any, size: Any, dim: Any) -> Any:
         if not isinstance(x, Traced) or not x.ndim or type(size) is not int or size < 1:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 from xdsl.dialects.builtin import i64
@@ -22,8 +22,9 @@ from verglas.lowering.tracing.graph import TOO_LARGE
 from verglas.lowering.tracing.tensors import Real, TensorRecorder, Traced
 from verglas.operators import dtypes, sizes
 from verglas.operators import primitives as p
+from verglas.operators.aten.elementary import logarithm
 from verglas.operators.conditions import Comparison, all_of
-from verglas.operators.dtypes import BOOL, FLOAT64, INT64
+from verglas.operators.dtypes import BOOL, FLOAT32, FLOAT64, INT64
 from verglas.operators.facts import ANY_INT, Range
 from verglas.operators.primitives.pointwise import FUNCTIONS
 from verglas.operators.sizes import Size
@@ -86,6 +87,7 @@ _ON_FLOATS: dict[str, Callable[..., Tensor]] = {
     "pow": _power,
     "fabs": abs,
     "log": _logarithm,
+    "log10": partial(logarithm, 10),
     "degrees": lambda x: x * (180 / math.pi),
     "radians": lambda x: x * (math.pi / 180),
     "min": lambda a, b: where(a < b, a, b),
@@ -98,6 +100,12 @@ _ON_FLOATS: dict[str, Callable[..., Tensor]] = {
     "Int": _truncated,
     **dict.fromkeys(["Bool", "Float"], lambda x: x),
 }
+FOLDS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "aten::sum": lambda total, x: cast(cast(total + x, FLOAT32), FLOAT64),
+    "prim::min": lambda best, x: where(x < best, x, best),
+    "prim::max": lambda best, x: where(x > best, x, best),
+}
+"""One step through a list of floats. TorchScript keeps a sum in a float32."""
 
 
 class Numbers:
@@ -145,6 +153,13 @@ class Numbers:
         return self.item(
             cast(result, BOOL if kind == "bool" else INT64 if is_int else FLOAT64), example
         )
+
+    def folded(self, op: AtenOp, items: Sequence[Real | float]) -> Any:
+        """One of `FOLDS`."""
+        start = [0.0] if op.operator_name == "aten::sum" else []
+        result = reduce(FOLDS[op.operator_name], (cast(x, FLOAT64) for x in [*start, *items]))
+        examples = [*map(self.example, items)]
+        return self.item(result, None if None in examples else _tried(op, [examples]))
 
     def example(self, number: Any) -> Any:
         match number:

@@ -62,6 +62,8 @@ class Outputs:
         self._counts: Counter[Any] = Counter()
         self._made: dict[int, tuple[Output, Any]] = {}
         self._visible: dict[Box, None] = {}
+        self._last_items: dict[Box, Box] = {}
+        """For the memory of a stack, that of its last item."""
 
     def assigned(self) -> dict[b.Slot, Any]:
         slots = self.inputs.slots.items()
@@ -97,13 +99,17 @@ class Outputs:
         return Exits([way_out], 0, self.results)
 
     def _edit(self, items: Extended) -> b.Edit:
-        tail = tuple(map(self.output, items.tail))
-        return b.Edit(items.dropped, b.NewContainer(list, tuple(range(len(tail))), tail))
+        return b.Edit(items.dropped, self._list(items.tail))
+
+    def _list(self, items: Sequence[Any]) -> b.NewContainer:
+        return b.NewContainer(list, tuple(range(len(items))), tuple(map(self.output, items)))
 
     def _boxes_in(self, value: Any, seen: set[Box]) -> Iterator[Box]:
         if isinstance(value, Traced) and not isinstance(value, Real):
             yield value.cell
         elif isinstance(value, Stack):
+            if value.last is not None and value.are_distinct and not self.by_value:
+                self._last_items[value.memory] = value.last.cell
             yield value.memory
         elif isinstance(value, Extended):
             yield from self._boxes_in(value.tail, seen)
@@ -120,11 +126,17 @@ class Outputs:
                 yield from self._boxes_in(item, seen)
 
     def _shared_roots(self, box: Box) -> set[Box]:
-        """Those of its roots that something else which outlives the call has too."""
+        """Those of its roots that something else which outlives the call has too.
+
+        A stack and its last item do not count for each other, as the list is given that very item.
+        """
+        last = self._last_items
         return {
             root
             for root in box.roots
-            if any(other is not box and other in self._visible for other in root.sharers)
+            for other in root.sharers
+            if other is not box and other in self._visible
+            if last.get(box) is not other and last.get(other) is not box
         }
 
     def _result(self, value: SSAValue | Size) -> Result:
@@ -178,14 +190,17 @@ class Outputs:
             raise Conflict(box.site)
         return self._contents(box)
 
-    def _contents(self, box: Container) -> b.NewContainer | b.Unstacked:
-        if isinstance(stack := box.checked(), Stack):
-            return self._unstacked(stack)
+    def _contents(self, box: Container) -> b.NewContainer | b.Unstacked | b.Spliced:
+        match items := box.checked():
+            case Stack():
+                return self._unstacked(items)
+            case Extended(place, _, dropped, tail):
+                return b.Spliced(b.Given(place), slice(dropped, None), self._list(tail))
         held = self.calls.lists.contents(box)
         keys = tuple(held) if isinstance(held, dict) else tuple(range(len(held)))
         return b.NewContainer(type(held), keys, tuple(self.output(held[key]) for key in keys))
 
-    def _unstacked(self, stack: Stack) -> b.Unstacked:
+    def _unstacked(self, stack: Stack) -> b.Unstacked | b.Spliced:
         data, memory = self.calls.lists.stacks.tensor(stack.data), stack.memory
         if stack.kind is not Tensor:
             return b.Unstacked(b.NewTensor(self._result(data.read())), holds_numbers=True)
@@ -195,7 +210,10 @@ class Outputs:
             assert memory.site
             raise Conflict(memory.site)
         rows = self.calls.recorder.fresh(data.read(), (0, *(axis + 1 for axis in stack.order[0])))
-        return b.Unstacked(self.output(rows), holds_numbers=False)
+        items = b.Unstacked(self.output(rows), holds_numbers=False)
+        if self._last_items.get(memory) in self._visible:
+            return b.Spliced(items, slice(-1), self._list([stack.last]))
+        return items
 
     def _tensor(self, x: Traced) -> Output:
         cell = x.cell

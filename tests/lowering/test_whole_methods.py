@@ -58,6 +58,46 @@ WHOLE = {
         self.h = h
         return h * 2
     """,
+    "list and its last item": """
+        outs: List[Tensor] = []
+        h = self.h
+        for row in x:
+            h = torch.tanh(h @ self.w + row)
+            outs.append(h)
+        return outs, h
+    """,
+    "list whose last item is state": """
+        outs: List[Tensor] = []
+        for row in x:
+            self.h = torch.tanh(self.h @ self.w + row)
+            outs.append(self.h)
+        return outs
+    """,
+    "state list rebound to a longer one": """
+        self.history = self.history + [x.sum(0)]
+        return torch.stack(self.history).sum(0)
+    """,
+    "slices of unbind joined": """
+        rows = x.unbind(0)
+        return torch.stack(rows[1:], 1), torch.cat(rows[::-1][:-1])
+    """,
+    "attention scale": """
+        q = x.t()[None]
+        return torch.nn.functional.scaled_dot_product_attention(q, q, q, scale=(n + 2) ** -0.5)
+    """,
+    "pad value": "return torch.nn.functional.pad(x, [1, 2], value=n / 3)",
+    "pad value that must be zero": """
+        return torch.nn.functional.pad(x.sum(0)[None], [1, 1], "reflect", n % 2 / 3)
+    """,
+    "parameters of activations": """
+        f = n / 7
+        leaky = torch.nn.functional.leaky_relu(x.double(), f)
+        return leaky, torch.threshold(x, f, -f), torch.nn.functional.hardtanh(x, -1.0, f)
+    """,
+    "folds of floats": """
+        items = [n / 3, 0.7, math.log10(x.size(0) + 1)]
+        return x * sum(items), max(items), min(items), int(math.log10(10.0 ** (n % 9)))
+    """,
     "loop that adds lists": """
         rows: List[Tensor] = []
         counts = [n]
@@ -243,6 +283,30 @@ PARTITIONED = {
             rows.append(h)
             h += row
         return torch.stack(rows + [h])
+    """,
+    "list and the item before its last": """
+        outs: List[Tensor] = []
+        h, before = x.sum(0), x.sum(0)
+        for row in x:
+            before, h = h, h + row
+            outs.append(h)
+        return outs, h, before
+    """,
+    "reversed list and its first item": """
+        outs: List[Tensor] = []
+        h = x.sum(0)
+        for row in x:
+            h = h + row
+            outs.append(h)
+        outs.reverse()
+        return outs, h
+    """,
+    "longer copy of a list that then changes": """
+        longer = self.history + [x.sum(0)]
+        self.history.append(x.sum(0) * 2)
+        if len(self.history) > 6:
+            self.history.pop(0)
+        return longer
     """,
     "rank that a loop changes": "for _ in range(n % 4):\n    x = x.unsqueeze(0) + 1\nreturn x",
     "write to an item of a growing list": """

@@ -229,6 +229,8 @@ class _Host:
                     if holds_numbers
                     else f"[*{self.output(stack, made)}]"
                 )
+            case b.Spliced(base, part, tail):
+                return f"{self.output(base, made)}[{refer(part)}] + {self.output(tail, made)}"
         assert isinstance(output, b.OneOf)
         options = ", ".join(f"{n}: {self.output(x, made)}" for n, x in output.options.items())
         otherwise = self.output(output.otherwise, made)

@@ -25,7 +25,7 @@ from verglas.operators.aten.numerics import (
 )
 from verglas.operators.layout import like_input
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, cast, where
+from verglas.operators.tensor import Operand, Tensor, cast, where
 
 _activation = partial(operator, pointwise=True, widen=True)
 
@@ -36,8 +36,12 @@ def relu(x: Tensor) -> Tensor:
     return maximum(x, 0)
 
 
-@operator("hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor", pointwise=True)
-def hardtanh(x: Tensor, low: float, high: float) -> Tensor:
+@operator(
+    "hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor",
+    pointwise=True,
+    operands=("min_val", "max_val"),
+)
+def hardtanh(x: Tensor, low: Operand, high: Operand) -> Tensor:
     return clamp(x, cast(low, x.dtype), cast(high, x.dtype))
 
 
@@ -46,13 +50,18 @@ def relu6(x: Tensor) -> Tensor:
     return hardtanh(x, 0, 6)
 
 
-@_activation("threshold(Tensor self, Scalar threshold, Scalar value) -> Tensor")
-def threshold(x: Tensor, limit: float, value: float) -> Tensor:
+@_activation(
+    "threshold(Tensor self, Scalar threshold, Scalar value) -> Tensor",
+    operands=("threshold", "value"),
+)
+def threshold(x: Tensor, limit: Operand, value: Operand) -> Tensor:
     return where(x <= cast(limit, x.dtype), cast(value, x.dtype), x)
 
 
-@_activation("leaky_relu(Tensor self, Scalar negative_slope=0.01) -> Tensor")
-def leaky_relu(x: Tensor, slope: float | Tensor) -> Tensor:
+@_activation(
+    "leaky_relu(Tensor self, Scalar negative_slope=0.01) -> Tensor", operands=("negative_slope",)
+)
+def leaky_relu(x: Tensor, slope: Operand) -> Tensor:
     require_inexact("leaky_relu", x)
     return where(x > 0, x, x * slope)
 

@@ -54,7 +54,7 @@ def rsqrt(x: Tensor) -> Tensor:
     return 1 / sqrt(x)
 
 
-def _logarithm(base: int, x: Tensor) -> Tensor:
+def logarithm(base: int, x: Tensor) -> Tensor:
     """Models round these, so a power of the base must give a whole number: use spare precision."""
     x = to_floating(x)
     estimate = log(cast(x, double_type(x.dtype))) * (1 / math.log(base))
@@ -66,8 +66,8 @@ def _logarithm(base: int, x: Tensor) -> Tensor:
     return whole + log(x / floating("pow", base, whole)) / math.log(base)
 
 
-_rounded_once(*unary("log2"))(partial(_logarithm, 2))
-_rounded_once(*unary("log10"))(partial(_logarithm, 10))
+_rounded_once(*unary("log2"))(partial(logarithm, 2))
+_rounded_once(*unary("log10"))(partial(logarithm, 10))
 
 
 def _log_of_sum(log_base: float, a: Tensor, b: Tensor) -> Tensor:

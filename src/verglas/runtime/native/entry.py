@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from operator import methodcaller
+from operator import concat, itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -402,6 +402,9 @@ class Entry:
                 return self.call(
                     methodcaller("tolist") if holds_numbers else list, self.output(stack, made)
                 )
+            case b.Spliced(base, part, tail):
+                front = self.call(itemgetter(part), self.output(base, made))
+                return self.call(concat, front, self.output(tail, made))
         assert isinstance(output, b.OneOf)
         chosen, selector = (
             code.variable(self.output(output.otherwise, made)),

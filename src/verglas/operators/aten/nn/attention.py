@@ -19,7 +19,7 @@ from verglas.operators.aten.softmax import softmax
 from verglas.operators.layout import Order, preserved_order
 from verglas.operators.symbolic import greatest
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, cast, iota, where
+from verglas.operators.tensor import Operand, Tensor, cast, iota, where
 
 _PROJECTIONS = "Tensor qkv_weight, Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias"
 _KEY_PADDING = 1
@@ -33,7 +33,7 @@ def _share_heads(x: Tensor, heads: int) -> Tensor:
     return repeated.reshape((*batch, heads, length, features))
 
 
-def _scores(query: Tensor, key: Tensor, scale: float | None = None) -> Tensor:
+def _scores(query: Tensor, key: Tensor, scale: Operand | None = None) -> Tensor:
     features = cast(greatest(query.shape[-1], 1), dtypes.FLOAT64)
     return (query @ key.transpose()) * (1 / sqrt(features) if scale is None else scale)
 
@@ -63,6 +63,7 @@ def _attended_order(
     effect=True,
     effects_if="dropout_p",
     order=_attended_order,
+    operands=("scale",),
 )
 def scaled_dot_product_attention(
     query: Tensor,
@@ -71,7 +72,7 @@ def scaled_dot_product_attention(
     mask: Tensor | None,
     dropout_rate: float,
     is_causal: bool,
-    scale: float | None,
+    scale: Operand | None,
     grouped: bool,
 ) -> Tensor:
     require(min(query.ndim, key.ndim, value.ndim) >= 2 + grouped, "too few dimensions to attend")

@@ -7,11 +7,11 @@ from functools import partial, update_wrapper
 
 from verglas.errors import require
 from verglas.operators.aten.nn.spatial import require_signal
-from verglas.operators.dtypes import Scalar
+from verglas.operators.dtypes import FLOAT64
 from verglas.operators.layout import Order, in_format, like_input
 from verglas.operators.symbolic import every, greatest, known, least
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, concat, pad
+from verglas.operators.tensor import Operand, Tensor, cast, concat, pad
 
 Margins = Callable[[Tensor, int, int, int], tuple[Tensor, Tensor]]
 """Gives what goes before and after a tensor, from the axis and the two amounts."""
@@ -37,8 +37,12 @@ def _filled_order(result: Tensor, x: Tensor, amounts: Sequence[int], *_: object)
     return grown if grown == cropped or not every(n <= 0 for n in amounts) else cropped
 
 
-@operator("constant_pad_nd(Tensor self, int[] pad, Scalar value=0) -> Tensor", order=_filled_order)
-def constant_pad(x: Tensor, amounts: Sequence[int], value: Scalar = 0) -> Tensor:
+@operator(
+    "constant_pad_nd(Tensor self, int[] pad, Scalar value=0) -> Tensor",
+    order=_filled_order,
+    operands=("value",),
+)
+def constant_pad(x: Tensor, amounts: Sequence[int], value: Operand = 0) -> Tensor:
     before, after = [0] * x.ndim, [0] * x.ndim
     for axis, low, high in _sides(x, amounts):
         x = _crop(x, axis, low, high)
@@ -102,11 +106,13 @@ def _order_in_mode(
 @operator(
     'pad(Tensor self, int[] pad, str mode="constant", float? value=None) -> Tensor',
     order=_order_in_mode,
+    operands=("value",),
 )
-def pad_in_mode(x: Tensor, amounts: Sequence[int], mode: str, value: float | None) -> Tensor:
+def pad_in_mode(x: Tensor, amounts: Sequence[int], mode: str, value: Operand | None) -> Tensor:
     if mode == "constant":
         return constant_pad(x, amounts, 0 if value is None else value)
-    require(not value, f'Padding mode "{mode}" doesn\'t take in value argument')
+    is_unset = (cast(value, FLOAT64) == 0).item() if isinstance(value, Tensor) else not value
+    require(is_unset, f'Padding mode "{mode}" doesn\'t take in value argument')
     if mode == "circular":
         return circular_pad(x, amounts)
     require(mode in ("reflect", "replicate"), f"Unrecognised padding mode {mode}")
