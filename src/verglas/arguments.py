@@ -59,6 +59,18 @@ def _expect(value: Any, kind: Any) -> Any:
     return value
 
 
+def fits_as_it_is(type_: Type, value: str, refer: Callable[[Any], str]) -> str:
+    """Python source that is true only if the value needs no converting."""
+    array, known = refer(np.ndarray), refer(dtypes.CODES)
+    tests = {
+        "tensor": f"type({value}) is {array} and {value}.dtype in {known}",
+        "int": f"type({value}) is int and abs({value}) < {2**63}",
+        "float": f"type({value}) is float",
+        "bool": f"type({value}) is bool",
+    }
+    return tests.get(type_.kind, "False")
+
+
 def as_tensor(value: Any) -> Any:
     if type(value) is np.ndarray and value.dtype in dtypes.CODES:
         return value

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from operator import call
 from typing import Any
 
 import numpy as np
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute
 
-from verglas.arguments import Mismatch, converter
+from verglas.arguments import Mismatch, converter, fits_as_it_is
 from verglas.dialects import lin, script
 from verglas.dialects.locations import place
 from verglas.dialects.types import script_type
@@ -20,6 +22,8 @@ from verglas.operators.overload import FAILURES
 from verglas.operators.types import Type
 from verglas.runtime.program import Program
 from verglas.runtime.source import Source, model_frames
+
+_HOLDS_STATE = ("list", "dict", "object", "interface", "any")
 
 
 @dataclass
@@ -89,42 +93,41 @@ def entry_point(
     signature: Signature,
     to_python: Callable[[Any], Any],
 ) -> Callable[..., Any]:
-    convert_all = _all_converter(signature.types)
-    acquire, release = program.lock.acquire, program.lock.release  # `with` takes 0.1 µs more
-    parts = [part for result in signature.results for part in result.parts()]
-    as_it_is = not any(p.kind in ("list", "dict", "object", "interface", "any") for p in parts)
+    """It is generated, as the layers of a call cost a small model as much as its arithmetic."""
+    converters = [*map(converter, signature.types)]
 
-    def method(*args: Any, **kwargs: Any) -> Any:
-        values = None if kwargs else convert_all(args)
-        if values is None:
-            values = signature.bind(program, args, kwargs)
-        try:
-            acquire()  # within the `try`, as an interrupt can arrive just as it returns
-            return function(*values) if as_it_is else to_python(function(*values))
-        except (Error, *FAILURES, RecursionError) as error:
-            arguments = zip(signature.parameters, values, strict=True)
-            raise _explained(error, program, arguments) from None
-        finally:
-            try:  # noqa: SIM105 (`suppress` is Python code, which could be interrupted)
-                release()
-            except RuntimeError:  # the wait was interrupted, so the lock is another thread's
-                pass
+    def converted(args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
+        if not kwargs and len(args) == len(converters):
+            with suppress(Mismatch):
+                return [*map(call, converters, args)]
+        return signature.bind(program, args, kwargs)
 
+    def explained(error: BaseException, values: Sequence[Any]) -> Error:
+        return _explained(error, program, zip(signature.parameters, values, strict=True))
+
+    source, parts = Source(), [part for result in signature.results for part in result.parts()]
+    refer, as_it_is = source.refer, not any(part.kind in _HOLDS_STATE for part in parts)
+    tests = [fits_as_it_is(t, f"args[{i}]", refer) for i, t in enumerate(signature.types)]
+    fits = " and ".join(["not kwargs", f"len(args) == {len(tests)}", *tests])
+    with source.suite("def method(*args, **kwargs)"):
+        with source.suite(f"if not ({fits})"):
+            source.line(f"args = {refer(converted)}(args, kwargs)")
+        with source.suite("try"):
+            # Within the `try`, as an interrupt can arrive just as it returns.
+            source.line(f"{refer(program.lock.acquire)}()")
+            source.line(f"return {'' if as_it_is else refer(to_python)}({refer(function)}(*args))")
+        with source.suite(f"except {refer((Error, *FAILURES, RecursionError))} as error"):
+            source.line(f"raise {refer(explained)}(error, args) from None")
+        with source.suite("finally"):
+            with source.suite("try"):
+                source.line(f"{refer(program.lock.release)}()")
+            # The wait was interrupted, so the lock is another thread's.
+            with source.suite("except RuntimeError"):
+                source.line("pass")
+    method = source.build("method")
     method.__name__ = method.__qualname__ = signature.name
     method.__doc__ = str(signature)
     return method
-
-
-def _all_converter(wanted: Sequence[Type]) -> Callable[[Sequence[Any]], Any]:
-    """Converts a full list of arguments, or gives None. It is generated, as every call runs it."""
-    source = Source()
-    converted = (f"{source.refer(converter(t))}(given[{i}])," for i, t in enumerate(wanted))
-    with source.suite("def convert(given)"):
-        with source.suite("try"):
-            source.line(f"return ({' '.join(converted)}) if len(given) == {len(wanted)} else None")
-        with source.suite(f"except {source.refer(Mismatch)}"):
-            source.line("return None")
-    return source.build("convert")
 
 
 def missing_features(program: Program) -> list[str]:
