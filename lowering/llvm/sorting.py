@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from verglas.lowering.llvm.builder import Builder, Index, Value, least
+from verglas.lowering.llvm.builder import Builder, Index, Value, least, vector_type
 from verglas.lowering.llvm.fields import Access
 from verglas.lowering.llvm.frame import Frame, Point
 from verglas.lowering.llvm.schedule import Step
@@ -19,34 +19,47 @@ def emit_sort(frame: Frame, step: Step) -> None:
     for position in frame.tasks(tuple(rows)):
         arrays = list(map(Point(frame, [*position, 0]).address, buffers))
         with code.when((wanted > 0) & (wanted <= _MOST_INSERTED)):
-            _insertion_sort(code, arrays, count, wanted, step.combine == "greatest")
+            _insertion_sort(frame, arrays, count, wanted, step.combine == "greatest")
         with code.when(wanted > _MOST_INSERTED):
             _merge_sort(code, arrays, count)
 
 
 def _insertion_sort(
-    code: Builder, arrays: list[Value], count: Index, wanted: Value, from_end: bool
+    frame: Frame, arrays: list[Value], count: Index, wanted: Value, from_end: bool
 ) -> None:
     """Keep the best so far in order. Most keys are only compared with the worst of those."""
-    keys, result, best, _ = arrays
+    code, lanes, (keys, result, *_) = frame.code, max(frame.schedule.lanes // 2, 2), arrays
+    tables = [code.stack(_MOST_INSERTED // lanes, vector_type("i64", lanes)) for _ in range(2)]
+    best, positions = (table.at(0, "i64") for table in tables)
+    zeros, moved_up = code.constant("i64", 0).splat(lanes), range(lanes - 1, 2 * lanes - 1)
 
     def facing(position: Index) -> Index:
         return count - 1 - position if from_end else position
 
+    for start in code.range(0, wanted, lanes):
+        best.at(start).store(zeros)
+        positions.at(start).store(zeros)
     for seen in code.range(0, count):
         key = keys.at(facing(seen)).load() ^ -from_end
         with code.when((wanted > seen) | (key < best.at(wanted - 1).load())):
-            hole = code.variable(least(seen, wanted - 1))
-            with code.repeat() as proceed_if:
-                place = hole.get()
-                proceed_if(place > 0)
-                other = best.at(place - 1).load()
-                proceed_if(key < other)
-                best.at(place).store(other)
-                result.at(facing(place)).store(result.at(facing(place - 1)).load())
-                hole.set(place - 1)
-            best.at(hole.get()).store(key)
-            result.at(facing(hole.get())).store(facing(seen))
+            # Whole vectors make way, since where a search stops would be unpredictable.
+            below = [code.variable(zeros) for _ in range(3)]
+            for start in code.range(0, least(wanted, seen + 1), lanes):
+                old = [table.at(start).load("i64", lanes) for table in (best, positions)]
+                is_empty = code.sequence("i64", range(lanes)) >= seen - start
+                yields = (old[0] > key) | is_empty
+                current = [*old, yields.convert("zext", "i64")]
+                *lower, moves = (
+                    x.get().shuffle(moved_up, y) for x, y in zip(below, current, strict=True)
+                )
+                news = key, code.index(facing(seen))
+                for table, new, low, same in zip((best, positions), news, lower, old, strict=True):
+                    entering = moves.differs(0).select(low, new.splat(lanes))
+                    table.at(start).store(yields.select(entering, same))
+                for variable, value in zip(below, current, strict=True):
+                    variable.set(value)
+    for place in code.range(0, wanted):
+        result.at(facing(place)).store(positions.at(place).load())
 
 
 def _merge_sort(code: Builder, arrays: list[Value], count: Index) -> None:

@@ -107,7 +107,8 @@ def entry_point(
 
     source, parts = Source(), [part for result in signature.results for part in result.parts()]
     refer, as_it_is = source.refer, not any(part.kind in _HOLDS_STATE for part in parts)
-    tests = [fits_as_it_is(t, f"args[{i}]", refer) for i, t in enumerate(signature.types)]
+    each = [f"args[{position}]" for position in range(len(converters))]
+    tests = [fits_as_it_is(t, x, refer) for t, x in zip(signature.types, each, strict=True)]
     fits = " and ".join(["not kwargs", f"len(args) == {len(tests)}", *tests])
     with source.suite("def method(*args, **kwargs)"):
         with source.suite(f"if not ({fits})"):
@@ -115,7 +116,8 @@ def entry_point(
         with source.suite("try"):
             # Within the `try`, as an interrupt can arrive just as it returns.
             source.line(f"{refer(program.lock.acquire)}()")
-            source.line(f"return {'' if as_it_is else refer(to_python)}({refer(function)}(*args))")
+            result = f"{refer(function)}({', '.join(each)})"
+            source.line(f"return {result}" if as_it_is else f"return {refer(to_python)}({result})")
         with source.suite(f"except {refer((Error, *FAILURES, RecursionError))} as error"):
             source.line(f"raise {refer(explained)}(error, args) from None")
         with source.suite("finally"):
