@@ -8,9 +8,9 @@ from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators.aten.numerics import isnan
 from verglas.operators.aten.reductions import Dims, reduced_axes
-from verglas.operators.symbolic import every
+from verglas.operators.symbolic import every, known
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, iota, where
+from verglas.operators.tensor import Tensor, cast, iota, where
 
 
 def extreme(kind: str, x: Tensor, dims: Dims = None, keep: bool = False) -> Tensor:
@@ -27,7 +27,9 @@ def extreme_with_index(kind: str, x: Tensor, dim: int, keep: bool) -> tuple[Tens
         return x, iota(1).reshape(())
     values, size = extreme(kind, x, axis, keep=True), x.shape[axis]
     found = (x == values) | isnan(x) if dtypes.is_floating(x.dtype) else x == values
-    indices = where(found, iota(size, axis, x.ndim), size).reduce("min", [axis], keep)
+    narrow = dtypes.INT32 if known(size < 2**31) else dtypes.INT64  # twice the lanes
+    positions = where(found, cast(iota(size, axis, x.ndim), narrow), size)
+    indices = cast(positions.reduce("min", [axis], keep), dtypes.INT64)
     return values.reshape(indices.shape), indices
 
 
