@@ -34,7 +34,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import verglas
-from benchmarks.roofline import least_microseconds
+from benchmarks.roofline import blas_microseconds
 from benchmarks.workloads import WORKLOADS
 from tests.support import difference, plain
 
@@ -153,8 +153,8 @@ def race(name: str, workload: Any, options: argparse.Namespace, archive: Path) -
     best = min(us for who, us in micros.items() if not faults[who])
     speedup = None if ours is None else 0.0 if faults["verglas"] else best / ours
     verdict = "" if speedup is None else f"  => {faults['verglas'] or f'{speedup:.2f}x'}"
-    limit = least_microseconds(verglas.load(archive), arrays)
-    print(f"{name:18} us/call: {row}  limit {limit:.1f}{verdict}", flush=True)
+    yardstick = blas_microseconds(verglas.load(archive), arrays)
+    print(f"{name:18} us/call: {row}  yardstick {yardstick:.1f}{verdict}", flush=True)
     return speedup
 
 

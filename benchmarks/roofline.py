@@ -1,4 +1,4 @@
-"""The least time that one core needs for a model's matrix products and convolutions."""
+"""The time that numpy's BLAS would need here for a model's matrix products and convolutions."""
 
 import math
 import timeit
@@ -46,7 +46,7 @@ class Work:
         return result
 
 
-def least_microseconds(model: verglas.Module, calls: list[tuple]) -> float:
+def blas_microseconds(model: verglas.Module, calls: list[tuple]) -> float:
     """For direct methods, which read each weight once a call."""
     work = Work()
     token = RECORDER.set(work)
