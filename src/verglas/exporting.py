@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from xdsl.context import Context
-from xdsl.printer import Printer
 
 from verglas import writing
 from verglas.errors import UsageError
 from verglas.headroom import headroom
 from verglas.module import Module
+from verglas.saved import textual
 
 
 def export(
@@ -38,6 +38,4 @@ def export(
         ir = Module.to_ir(model)
         export_program(Context(), ir, inputs, dynamic or {}, state)
     with writing.output(Path(path)) as stream:
-        text = writing.as_text(stream)
-        Printer(text).print_op(ir)
-        text.write("\n")
+        textual.write(ir, stream)

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import verglas
+from tests.support import assert_same, load
 
 X = np.float32([0.5, 2.5, -1.25])
 IN_TORCH = "abs ceil erf exp floor log reciprocal rsqrt sqrt square tanh add sub mul div"
@@ -67,3 +68,12 @@ def test_rank_0_expands_to_one_element_only(path):
 def test_other_upstream_ops_are_unsupported(name, path):
     with pytest.raises(verglas.UnsupportedError, match=f"linalg.{name.split()[0]}"):
         named(path, name, 1)
+
+
+def test_large_weights_are_written_as_xdsl_would(tmp_path):
+    layer, x = torch.nn.Linear(300, 301), np.ones((2, 300), np.float32)
+    verglas.export(load(layer), path := tmp_path / "large.mlir", {"forward": (x,)})
+    weight = layer.weight.detach().numpy()
+    forms = (f'dense<"0x{w.tobytes().hex().upper()}"> : tensor<' for w in (weight, weight.T))
+    assert any(form in path.read_text() for form in forms)
+    assert_same(verglas.load(path)(x), layer(torch.from_numpy(x)).detach().numpy())

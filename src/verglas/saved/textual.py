@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
+from xdsl.ir import Attribute
 from xdsl.printer import Printer
 
 from verglas import writing
@@ -26,6 +27,7 @@ _LARGE_TENSOR = re.compile(
 )
 _LONGEST_MATCH = 4 * INLINE_BYTES
 _CHUNK_BYTES = 1 << 18
+_WIDEST_ELEMENT = 16
 
 
 def is_text(head: bytes) -> bool:
@@ -40,11 +42,26 @@ class _Alias:
         return f"#tensor{self.number}"
 
 
+class _Printer(Printer):
+    def print_attribute(self, attribute: Attribute) -> None:
+        """To see whether a tensor is a splat, xDSL makes a Python number of every element."""
+        data = attribute.data.data if isinstance(attribute, DenseIntOrFPElementsAttr) else b""
+        head = data[:_CHUNK_BYTES]
+        if len(head) < _CHUNK_BYTES or head[_WIDEST_ELEMENT:] == head[:-_WIDEST_ELEMENT]:
+            return super().print_attribute(attribute)
+        assert isinstance(attribute, DenseIntOrFPElementsAttr)
+        self.print_string('dense<"0x')
+        for start in range(0, len(data), _CHUNK_BYTES):
+            self.print_string(data[start : start + _CHUNK_BYTES].hex().upper())
+        self.print_string('"> : ')
+        return self.print_attribute(attribute.type)
+
+
 def write(ir: ModuleOp, stream: BinaryIO) -> None:
     """A large constant that several ops hold is written once, as an alias. Consumes the IR."""
     uses: Counter[Hashable] = Counter()
     aliases: dict[Hashable, _Alias] = {}
-    printer = Printer(writing.as_text(stream))
+    printer = _Printer(writing.as_text(stream))
 
     def count(storage: str | None, tensor: Dense | External) -> object:
         if storage is None and isinstance(tensor, Dense) and tensor.array.nbytes > INLINE_BYTES:
