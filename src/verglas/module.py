@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -43,13 +42,6 @@ class Memory(Enum):
     """Perhaps the caller, who may write to it at any time."""
 
 
-class _DefaultMethod(property):
-    """As `__call__`, a property spares each call a Python frame. `inspect` needs it callable."""
-
-    def __call__(self, module: Module, /, *args: Any, **kwargs: Any) -> Any:
-        return module(*args, **kwargs)
-
-
 class Module:
     """A model, or one of its submodules. `load`, `freeze` and `compile` make one.
 
@@ -71,7 +63,8 @@ class Module:
         for name in self._methods.keys() & _API:
             vars(self)[name] = self._method(name)
 
-    __call__ = _DefaultMethod(attrgetter("_default_method"))
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._default_method(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if name == "_default_method":
