@@ -13,10 +13,10 @@ from verglas.lowering.library.calls import Call, Kernel, define_share, symbols_o
 from verglas.lowering.library.interface import MESSAGES, Interface, open_axes
 from verglas.lowering.library.libm import define_libm
 from verglas.lowering.library.names import llvm_bytes
-from verglas.lowering.library.stream import Layout, whole_lines
+from verglas.lowering.library.stream import Layout
 from verglas.lowering.library.targets import baseline_attributes, define_processor_check
 from verglas.lowering.library.weights import Weights
-from verglas.lowering.llvm.arena import size_in_bytes
+from verglas.lowering.llvm.arena import aligned, size_in_bytes
 from verglas.lowering.llvm.builder import Builder
 from verglas.lowering.llvm.fields import Field
 from verglas.lowering.llvm.program import Program, Unit
@@ -129,6 +129,6 @@ def _need(kernel: Kernel, example: Example) -> int | None:
     try:
         _, scratch = arena.offsets(evaluate)
         assert isinstance(scratch, int)
-        return scratch + sum(whole_lines(max(evaluate(size_in_bytes(x)), 0)) for x in results)
+        return scratch + sum(aligned(max(evaluate(size_in_bytes(x)), 0)) for x in results)
     except (KeyError, ZeroDivisionError):  # a number of the state takes part
         return None

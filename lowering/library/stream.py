@@ -16,6 +16,7 @@ import numpy as np
 
 from verglas.lowering.library.interface import Status, open_axes
 from verglas.lowering.library.weights import Weights
+from verglas.lowering.llvm.arena import aligned
 from verglas.lowering.llvm.builder import Builder, Index, Value
 from verglas.lowering.llvm.packing import ALIGNMENT
 from verglas.lowering.methods.linking import Form
@@ -23,10 +24,6 @@ from verglas.operators.dtypes import Array
 
 MARK, END, HELD, IS_AT_END, _HEADER = range(5)
 """What says whose stream it is; its size; the bytes of the varying tensors; and where they are."""
-
-
-def whole_lines(size: int) -> int:
-    return -(-size // ALIGNMENT) * ALIGNMENT
 
 
 def copy(target: Value, source: Value, count: Index) -> None:
@@ -51,11 +48,11 @@ class Layout:
             if not form.is_overwritten:
                 self.words[position] = count
                 count += 1 + len(open_axes(form))
-        self.room = whole_lines(8 * count)
+        self.room = aligned(8 * count)
         """Where it starts."""
         self.first_held = 0
         for position, form in enumerate(state):
-            size = whole_lines(initial[position].nbytes)
+            size = aligned(initial[position].nbytes)
             if form.is_overwritten:
                 self.offsets[position], self.room = self.room, self.room + size
             elif not form.is_integer:

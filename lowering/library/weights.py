@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from verglas.lowering.library.names import llvm_bytes
+from verglas.lowering.llvm.arena import aligned
 from verglas.lowering.llvm.packing import ALIGNMENT
 from verglas.operators.dtypes import Array
 from verglas.state.snapshot import extents_of, memory_of
@@ -28,7 +29,7 @@ class Weights:
             if (key := hashlib.sha256(memory.data).digest() + bytes([skew])) not in placed:
                 placed[key] = self.size + skew
                 self._parts[placed[key]] = memory
-                self.size += -(-(skew + memory.size) // ALIGNMENT) * ALIGNMENT
+                self.size += aligned(skew + memory.size)
             for array in extent.arrays:
                 self._offsets[id(array)] = placed[key] + array.ctypes.data - extent.start
         self._mark = hashlib.sha256(b"".join([b"weights", *placed])).digest()

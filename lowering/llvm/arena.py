@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
+from typing import TypeVar
 
 from verglas.lowering.llvm.builder import Builder, Index, greatest
 from verglas.lowering.llvm.fields import Buffer, Field
@@ -21,13 +22,14 @@ from verglas.operators.sizes import Size
 
 MEMORY, CAPACITY, NEEDED = range(3)
 """The words that describe an arena: its address, its size, and how much of it a call takes."""
+_Bytes = TypeVar("_Bytes", int, Index)
 
 
 def size_in_bytes(buffer: Buffer) -> Size:
     return buffer.size * buffer.dtype.itemsize
 
 
-def aligned(size: Index) -> Index:
+def aligned(size: _Bytes) -> _Bytes:
     return (size + ALIGNMENT - 1) & -ALIGNMENT
 
 

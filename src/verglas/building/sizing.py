@@ -11,7 +11,8 @@ import numpy as np
 from verglas.errors import UnsupportedError
 from verglas.lowering.library.interface import Function, Status
 from verglas.lowering.library.library import Example, Library
-from verglas.lowering.library.stream import HELD, whole_lines
+from verglas.lowering.library.stream import HELD
+from verglas.lowering.llvm.arena import aligned
 from verglas.lowering.llvm.packing import aligned_empty
 from verglas.operators.dtypes import UINT8, Array
 from verglas.runtime.native.jit import Loaded, host_target, prepared_module, target_machine
@@ -67,7 +68,7 @@ class _Trial:
             status = self.function(function.name)(_pointer(self.stream), *arguments)
             if status != Status.NO_ROOM:
                 return status == Status.OK
-            self.move(self.stream, whole_lines(self.stream.size * 9 // 8))
+            self.move(self.stream, aligned(self.stream.size * 9 // 8))
 
     def need(self, method: str) -> int:
         """When this method is called again and again, and any other follows."""
