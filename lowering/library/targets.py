@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from verglas.errors import UsageError
+from verglas.lowering.library.names import llvm_bytes
 from verglas.lowering.llvm.builder import Builder, Value
 from verglas.lowering.llvm.target import Target
 
@@ -81,8 +82,7 @@ def baseline_attributes(target: Target) -> str:
 
 def _machine_code(head: str, code: str) -> str:
     # As bytes, because llvmlite can assemble only for the processor that it runs on.
-    listed = "".join(f"\\{byte:02X}" for byte in bytes.fromhex(code))
-    prologue = f'prologue [{len(listed) // 3} x i8] c"{listed}"'
+    prologue = f"prologue {llvm_bytes(bytes.fromhex(code))}"
     return f"define internal x86_64_sysvcc {head} naked noinline {prologue} {{\n  unreachable\n}}\n"
 
 
