@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 
 from verglas.dialects.lin import spec_of
 from verglas.lowering.library.interface import Function, Passed, Status, open_axes
-from verglas.lowering.library.stream import END, HELD, IS_AT_END, Layout, copy, fail_if
+from verglas.lowering.library.stream import END, HELD, IS_AT_END, Layout, fail_if
 from verglas.lowering.llvm.arena import CAPACITY, MEMORY, NEEDED, aligned
 from verglas.lowering.llvm.builder import Builder, Index, Value, greatest
 from verglas.lowering.llvm.fields import Field
@@ -206,7 +206,7 @@ class Call:
         if extents:
             self.code.write(f"store {address}, {target}")
         elif count:
-            copy(target, address, count)
+            self.code.copy(target, address, count)
         for extent in extents:
             next(self.given).store(extent)
 
@@ -219,7 +219,7 @@ class Call:
                 continue
             addresses[word], extents, count = self.computed(position, layout.state[index])
             if not self.is_placed(result):
-                copy(place := self.hold(aligned(count)), addresses[word], count)
+                self.code.copy(place := self.hold(aligned(count)), addresses[word], count)
                 addresses[word] = place
             for offset, extent in enumerate(extents, word + 1):
                 stream.at(offset).store(extent)

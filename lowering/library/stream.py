@@ -9,7 +9,6 @@ so nothing is lost if it fails.
 from __future__ import annotations
 
 import hashlib
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,11 +23,6 @@ from verglas.operators.dtypes import Array
 
 MARK, END, HELD, IS_AT_END, _HEADER = range(5)
 """What says whose stream it is; its size; the bytes of the varying tensors; and where they are."""
-
-
-def copy(target: Value, source: Value, count: Index) -> None:
-    code = target.code
-    code.call("llvm.memmove.p0.p0.i64", "void", [target, source, count, code.constant("i1", 0)])
 
 
 def fail_if(condition: Value, status: Status) -> None:
@@ -106,7 +100,7 @@ class Layout:
                 offset += self.room
             if id(array) in copied:
                 source = Value(code, "ptr", 1, weights.address(array))
-                copy(stream.at(offset, "i8"), source, math.prod(array.shape) * array.itemsize)
+                code.copy(stream.at(offset, "i8"), source, array.nbytes)
         for position, value in words.items():
             stream.at(position).store(value)
         code.leave(code.constant("i32", Status.OK))
@@ -118,7 +112,7 @@ class Layout:
         end = self._end(code, held)
         # Such a block may have been cut short.
         fail_if(end < start + held, Status.NO_ROOM)
-        copy(stream.at(self.room, "i8"), stream.at(start, "i8"), held)
+        code.copy(stream.at(self.room, "i8"), stream.at(start, "i8"), held)
         stream.at(END).store(end)
         stream.at(IS_AT_END).store(0)
         code.leave(code.constant("i32", Status.OK))

@@ -133,8 +133,7 @@ def define_reserve(declarations: set[str]) -> str:
     with code.when(end > arena.at(CAPACITY).load()):
         code.leave(code.constant("i1", 0))
     memory = arena.at(MEMORY).load("ptr")
-    places = [memory.at(start, "i8"), memory.at(offset, "i8")]
-    code.call("llvm.memmove.p0.p0.i64", "void", [*places, kept, code.constant("i1", 0)])
+    code.copy(memory.at(start, "i8"), memory.at(offset, "i8"), kept)
     slot.store(start)
     slot.at(1).store(larger)
     code.leave(code.constant("i1", 1))

@@ -342,6 +342,10 @@ class Builder:
             self.pure(element, lanes, text, *values) if pure else self.effect(element, lanes, text)
         )
 
+    def copy(self, target: Value, source: Value, count: Index) -> None:
+        """Of bytes, which may overlap."""
+        self.call("llvm.memmove.p0.p0.i64", "void", [target, source, count, self.constant("i1", 0)])
+
     def stack(self, count: int, element: str = "i64") -> Value:
         return self._define("ptr", 1, f"alloca {element}, i32 {count}", 0)
 
