@@ -121,7 +121,7 @@ class _Stream:
                     for n in range(0, tile.columns, tile.lanes):
                         target.at(n, element).store(source.at(n, element).load(element, tile.lanes))
                 fetch = partial(self._fetch_row, weights.at(run * stride, element), stride)
-                self._add_run(block, column, term, run, copied, tile.columns, fetch)
+                self._add_run(block, column, term, run, copied, fetch)
 
     def _fetch_row(
         self, start: Value, stride: Index, number: Index, count: Index, term: Index
@@ -152,7 +152,7 @@ class _Stream:
                         target.at(n * tile.columns, element).store(vector)
             following = self.at(self.right, 0, column + tile.columns, term * tile.columns)
             fetch = partial(self._fetch_share, following, count)
-            self._add_run(block, column, term, run, turned, tile.columns, fetch)
+            self._add_run(block, column, term, run, turned, fetch)
 
     def _fetch_share(
         self, start: Value, terms: Index, number: Index, count: Index, term: Index
@@ -171,7 +171,6 @@ class _Stream:
         start: Index,
         run: Index,
         weights: Value,
-        stride: Index,
         fetch: Callable[[Index, Index, Index], None],
     ) -> None:
         code, tile, element = self.code, self.tile, self.element
@@ -187,7 +186,7 @@ class _Stream:
                 sums = registers.zeros(code, element, tile.lanes, height, tile.vectors)
                 for term in code.range(0, least(self.terms - start, run)):
                     fetch(number, count, term)
-                    line = weights.at(term * stride, element)
+                    line = weights.at(term * tile.columns, element)
                     columns = [line.at(n, element) for n in range(0, tile.columns, tile.lanes)]
                     registers.add_products(sums, [x.at(term, element) for x in lefts], columns)
                 corner = self.at(self.result, first, column, 0)
