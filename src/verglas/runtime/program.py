@@ -40,6 +40,8 @@ class Program:
         self.lock = forks.new_lock()
         """Held during a call, so that other threads and forked children see whole states."""
         self._functions: dict[func.FuncOp, Callable[..., Any]] = {}
+        self._methods: dict[str, Callable[..., Any]] = {}
+        """By symbol, as each call through an interface asks again."""
 
     @staticmethod
     def of(ir: ModuleOp, threads: int | None = None) -> Program:
@@ -57,7 +59,9 @@ class Program:
 
     def method(self, receiver: Instance, name: str) -> Callable[..., Any]:
         symbol = receiver.cls.methods[name].function_name
-        return self.function(script.symbol(self.ir, symbol, func.FuncOp))
+        if symbol not in self._methods:
+            self._methods[symbol] = self.function(script.symbol(self.ir, symbol, func.FuncOp))
+        return self._methods[symbol]
 
     def is_folded(self, instance: Instance, name: str) -> bool:
         owner = script.find_symbol(self.ir, self.heap.names.get(id(instance), ""))
