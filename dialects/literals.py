@@ -156,22 +156,6 @@ def is_plain(array: Array) -> bool:
     return array.flags.c_contiguous and stored_order(array) == tuple(range(array.ndim))
 
 
-def spacing(array: Array) -> Shape | None:
-    """What a strided layout has in common at all sizes. None if it overlaps or runs backwards.
-
-    Axes are numbered from the innermost outwards, skipping a number wherever there is a gap.
-    One that does not advance gets 0.
-    """
-    numbers, last, span = [0] * array.ndim, 0, array.itemsize
-    for stride, axis in sorted((stride, axis) for axis, stride in enumerate(array.strides)):
-        if array.shape[axis] > 1 and stride:
-            if stride < span or stride % array.itemsize:
-                return None
-            numbers[axis] = last = last + 1 + (stride > span)
-            span = stride * array.shape[axis]
-    return tuple(numbers)
-
-
 def from_memory(elements: Array, shape: Shape, order: Shape) -> Array:
     """The tensor whose elements lie in memory in the given axis order."""
     return elements.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
