@@ -22,11 +22,11 @@ def cases_of(structures: Sequence[Structure]) -> Iterator[tuple[Method, Case]]:
 
 def needs_layouts(structures: Sequence[Structure]) -> bool:
     """Whether `reshape` and its like give a view shows only once that is written."""
-    return any(
-        dict(case.before.nodes())[place].is_irregular
-        for _, case in cases_of(structures)
-        for place in case.lowered.boundary.written
-    )
+    for _, case in cases_of(structures):
+        nodes = dict(case.before.nodes())
+        if any(nodes[place].is_irregular for place in case.lowered.boundary.written):
+            return True
+    return False
 
 
 def check(structures: Sequence[Structure], root: str | None) -> None:

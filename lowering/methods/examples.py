@@ -37,9 +37,10 @@ class Example:
         self.bound = {op.number: op.input for op in ops_in(function) if type(op) is lin.BindSizeOp}
         pairs = zip(function.args, lowered.boundary.parameters, strict=True)
         self.given: dict[SSAValue, Any] = {}
+        tensors = lowered.boundary.tensors
         for value, (place, stride) in pairs:
             if with_state or isinstance(root_of(place), Argument):
-                example, form = nodes[place].example, lowered.boundary.tensors.get(place)
+                example, form = nodes[place].example, tensors.get(place)
                 if form is None:
                     self.given[value] = example
                 elif stride is None:

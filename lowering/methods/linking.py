@@ -153,6 +153,7 @@ def _variables(explorer: Explorer, structures: Sequence[Structure]) -> dict[Key,
             if not _is_fixed(leaf):
                 held.setdefault((place, _kind(leaf)), []).append(leaf)
     current = {(place, _kind(x)): x for place, x in explorer.initial.leaves().items()}
+    first = structures[0].state.leaves()
     found: dict[Key, _Variable] = {}
     if len(structures) > 1:
         found[_TAG] = _Variable(Form(_TAG, dtypes.INT64, (), int), (), np.array(0, dtypes.INT64))
@@ -161,7 +162,7 @@ def _variables(explorer: Explorer, structures: Sequence[Structure]) -> dict[Key,
         axes = zip(*(form.shape for form in forms), strict=True)
         form = forms[0]._replace(shape=tuple(x[0] if len(set(x)) == 1 else None for x in axes))
         initial = np.zeros([size or 0 for size in form.shape], form.dtype)
-        if key in current and not _is_fixed(structures[0].state.leaves()[key[0]]):
+        if key in current and not _is_fixed(first[key[0]]):
             initial = np.array(current[key].example, form.dtype, order="C")
         found[key] = _Variable(form, np.shape(leaves[-1].example), initial)
     return dict(sorted(found.items(), key=lambda item: item[1].form.is_overwritten))
@@ -266,8 +267,9 @@ class _Linker:
         lowered, nodes = case.lowered, dict(case.before.nodes())
         given = [self.given(case, nodes, parameter) for parameter in lowered.boundary.parameters]
         results = self.builder.inline(lowered.function, given)
+        tensors = lowered.boundary.tensors
         for position, place in enumerate(reversed(lowered.boundary.written), 1):
-            back = p.Permute(lowered.boundary.tensors[place].order).inverse()
+            back = p.Permute(tensors[place].order).inverse()
             results[-position] = self.permuted(results[-position], back)
         unlike = Refusal(
             "the results would not have the number, order, ranks and dtypes that were exported"
