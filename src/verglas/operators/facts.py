@@ -89,8 +89,7 @@ class Facts:
         if isinstance(size, int):
             return size
         if size not in self._known:
-            terms = (math.prod(map(self._atom, atoms), start=n) for atoms, n in size.terms)
-            self._known[size] = sum(terms)
+            self._known[size] = sizes.from_atoms(size, self._atom)
         return self._known[size]
 
     def _atom(self, atom: Atom) -> Any:

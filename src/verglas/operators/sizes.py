@@ -150,7 +150,12 @@ def evaluate(size: Size, value_of: Callable[[int], Any]) -> Any:
             return value_of(factor.number)
         return evaluate(factor.dividend, value_of) // evaluate(factor.divisor, value_of)
 
-    return sum(math.prod(map(factor_value, factors), start=n) for factors, n in terms_of(size))
+    return from_atoms(size, factor_value)
+
+
+def from_atoms(size: Size, value_of: Callable[[Atom], Any]) -> Any:
+    """The size with each atom replaced by a value that has `+` and `*`."""
+    return sum(math.prod(map(value_of, factors), start=n) for factors, n in terms_of(size))
 
 
 def substitute(value: Any, value_of: Callable[[int], Any]) -> Any:

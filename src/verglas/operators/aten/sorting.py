@@ -15,7 +15,6 @@ from verglas.operators.tensor import Tensor, along_axis, apply, iota
 
 WITH_INDICES = "(Tensor values, Tensor indices)"
 _ORDER = "int dim=-1, bool descending=False"
-_SIDE = "*, bool out_int32=False, bool right=False"
 
 
 def pick(x: Tensor, axis: int, indices: Tensor) -> Tensor:
