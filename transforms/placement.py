@@ -23,6 +23,7 @@ from verglas.transforms.rewriting import FALLBACK
 UNSUPPORTED = "unsupported"
 NON_TENSOR = "non-tensor dependency"
 ESCAPING = "writes an escaping value"
+OFFSET_SHOWS = "its storage offset is used"
 TOO_SMALL = "too small"
 INSIDE = "has fallback inside"
 
@@ -46,6 +47,8 @@ class Rules:
             return marked.data
         if not self.backend.takes(op):
             return UNSUPPORTED
+        if any(map(self.dependencies.aliasing.shows_offset, op.results)):
+            return OFFSET_SHOWS
         inside = (inner for block in blocks_of(op) for inner in body_of(block))
         if any(self.objection(inner) for inner in inside if not isinstance(inner, COPIED)):
             return INSIDE

@@ -93,3 +93,19 @@ func.func @arguments(%x: !T, %y: !T, %message: !script.str) -> (!T, !T) {
   %1 = aten.zero_(%x) : !T
   return %before, %after : !T, !T
 }
+
+// -----
+
+!T = !script.tensor
+
+// Compiled code does not keep where a result starts in its storage.
+// CHECK-LABEL: @offset_is_used
+// CHECK-NEXT:    script.segment
+// CHECK-NEXT:      aten.sin
+// CHECK:         aten.exp{{.*}}"its storage offset is used"
+func.func @offset_is_used(%x: !T) -> i64 {
+  %a = aten.sin(%x) : !T
+  %b = aten.exp(%a) : !T
+  %offset = aten.storage_offset(%b) : i64
+  return %offset : i64
+}

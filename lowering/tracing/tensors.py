@@ -167,6 +167,11 @@ class Traced(Tensor):
         steps = self.recorder.graph.facts.simplified(self.steps)
         return strides.is_contiguous(self.sizes, steps, self._comparer())
 
+    @property
+    def may_start_inside(self) -> bool:
+        """Not tracked: where a program could tell, the ops that ask this are not lowered."""
+        return False
+
     def viewed(self, view: Primitive, shape: Sizes) -> Traced | None:
         recorder = self.recorder
         same = self._comparer() if isinstance(view, p.Reshape) else recorder.same

@@ -153,3 +153,16 @@ class Packed(torch.nn.Module):
 def test_packed_sequences(backend):
     calls = signals((4, 9, 3), (1, 1, 3), (7, 5, 3))
     assert_one_version(torch.jit.script(Packed().eval()), calls, backend)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+def test_group_norm_at_every_size(backend):
+    """In float64, as torch's float32 is off by 5e-4 for a group of one element."""
+    model = torch.nn.GroupNorm(2, 2).double()
+    torch.nn.init.normal_(model.weight), torch.nn.init.normal_(model.bias)
+    calls = signals((2, 2, 5), (3, 2, 1), (1, 2, 7), (4, 2, 33))
+    reference = torch.jit.script(model)
+    compiled = verglas.compile(load(model), backend=backend, require_full_compilation=True)
+    for (x,) in calls * 2:
+        assert_same(compiled(x.double().numpy()), plain(reference(x.double())))
+    assert compiled.explain().compilations <= 3

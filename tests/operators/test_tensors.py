@@ -6,7 +6,7 @@ import torch
 
 import verglas
 from tests.operators.scripting import script_function
-from tests.support import assert_matches_torch, assert_same, load
+from tests.support import assert_matches_torch, assert_same, at_stage, load
 
 STAGES = ("load", "numpy", "native")
 
@@ -232,6 +232,8 @@ x.scatter(0, torch.tensor([[[0]]]), x.long())
 torch.nn.functional.one_hot(torch.tensor([3]), 3)
 x.masked_scatter(x > 0, x[0, 0])
 torch.bernoulli(x)
+torch.nn.functional.pad(x[0, :0], [1, 1], mode="reflect")
+torch.nn.functional.pad(x[:, :0], [1, 1], mode="replicate")
 torch.multinomial(x[0], 1)
 """)
 
@@ -241,6 +243,28 @@ def test_errors_match_torch(statements):
     with pytest.raises(RuntimeError):
         program(statements)(torch.arange(24.0).reshape(2, 3, 4) - 5)
     check(statements)
+
+
+@pytest.mark.parametrize("stage", ["load", "freeze", "numpy", "native"])
+@pytest.mark.parametrize("question", ["storage_offset()", "as_strided([2], [1], 12)"])
+@pytest.mark.parametrize(
+    "tensor",
+    [
+        "x.exp()[1:].select_scatter(x[0], 0, 0)",
+        "x.exp()[1:].slice_scatter(x[:1])",
+        "x.exp()[1:].as_strided_scatter(x[0, 0], [4], [1])",
+        "torch.arange(48.0).view(4, 12)[1:]",
+        "(x.exp()[1:] if x.sum() < 1 else x.sin()[1:])",
+    ],
+)
+def test_an_offset_is_never_taken_for_zero(tensor, question, stage, tmp_path):
+    model = at_stage(at_stage(load(program(f"{tensor}.{question}")), stage), "text", tmp_path)
+    with pytest.raises(verglas.UnsupportedError, match="starts in its storage"):
+        model(np.zeros((2, 3, 4), np.float32))
+
+
+def test_an_offset_into_a_whole_result_is_right():
+    check("x.exp().select_scatter(x[0], 0, 1).as_strided([2], [1], 12)")
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,8 @@ class Aliasing(PointsTo):
                     self._admit(owner, op.field)
             self._solve()
             self._note_writes(writes)
+        asking = (op.operands[0] for op in code if _uses_offset(op))
+        self._addressed = {place for value in asking for place in self.places_of(value)}
 
     def _note_writes(self, writes: Sequence[tuple[Operation, SSAValue]]) -> None:
         self.assigners.clear()
@@ -154,10 +156,16 @@ class Aliasing(PointsTo):
     def is_never_written(self, value: SSAValue) -> bool:
         return not self.regions_read(value)
 
+    def shows_offset(self, value: SSAValue) -> bool:
+        """Whether the program can tell where a tensor starts in its storage."""
+        return bool(self._addressed) and not self._addressed.isdisjoint(self.places_of(value))
+
     def is_value_like(self, value: SSAValue) -> bool:
         """Whether an equal value would do as well, as this one is neither written nor shared."""
         if not is_mutable(value):
             return True
+        if self.shows_offset(value):
+            return False
         inside = reachable(self.places_of(value), self._contents)
         return not any(
             (place in self.shared and not self._is_constant(place)) or place in self.writer
@@ -172,6 +180,16 @@ class Aliasing(PointsTo):
         return not self.why_contents_vary(found.symbol) and all(
             map(self._is_constant, self.held(place))
         )
+
+
+def _uses_offset(op: Operation) -> bool:
+    if not isinstance(op, AtenOp):
+        return False
+    call = op.call
+    given = zip(call.operator.schema.parameters, call.sources, strict=False)
+    offsets = (i for p, i in given if p.name == "storage_offset" and isinstance(i, int))
+    is_given = any(script.literal_of(op.operands[i]) is not None for i in offsets)
+    return is_given or op.operator_name == "aten::storage_offset"
 
 
 def _holds_memory(value: SSAValue) -> bool:

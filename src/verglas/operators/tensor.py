@@ -107,6 +107,14 @@ class Tensor:
     def is_contiguous(self) -> bool:
         return self.layout.flags.c_contiguous
 
+    @property
+    def may_start_inside(self) -> bool:
+        """Whether its storage may begin before its first element."""
+        owner = self.layout
+        while isinstance(owner.base, np.ndarray):
+            owner = owner.base
+        return not owner.flags.owndata or owner.ctypes.data != self.layout.ctypes.data
+
     def can_view(self, shape: Sequence[int]) -> bool:
         """Whether `reshape` gives a view and not a copy."""
         try:

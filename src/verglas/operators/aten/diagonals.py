@@ -14,7 +14,7 @@ from verglas.operators import primitives as p
 from verglas.operators.aten import views
 from verglas.operators.aten.options import LONG_OPTIONS, chosen_dtype, element
 from verglas.operators.dtypes import Scalar
-from verglas.operators.layout import like_input, preserved_order
+from verglas.operators.layout import preserved_order
 from verglas.operators.symbolic import every, greatest, known
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, cast, full, iota, where
@@ -88,10 +88,11 @@ def _replacement(view: Tensor, source: Tensor) -> Tensor:
 
 
 def _laid_out_as(x: Tensor, value: Tensor) -> Tensor:
-    """torch copies the whole storage of `x`, so the gaps between its elements stay."""
+    """torch copies the whole storage of `x`, so its offset and the gaps in it stay."""
     order, layout = preserved_order(x), x.layout
     advances = all(n == 1 or step > 0 for n, step in zip(layout.shape, x.strides, strict=True))
-    if not advances or x.permute(order or range(x.ndim)).is_contiguous:
+    is_whole = x.permute(order or range(x.ndim)).is_contiguous and not x.may_start_inside
+    if not advances or is_whole:
         return value.owned(order, [x])
     # It starts inside its memory, so that `storage_offset` refuses instead of saying 0.
     axes = [(x.shape[axis], x.exact_strides[axis]) for axis in order or range(x.ndim)]
@@ -148,11 +149,11 @@ def select_scatter(x: Tensor, source: Tensor, dim: int, index: int) -> Tensor:
     "as_strided_scatter(Tensor self, Tensor src, int[] size, int[] stride, "
     "int? storage_offset=None) -> Tensor",
     native=False,
-    order=like_input,
+    lays_out=True,
 )
 def as_strided_scatter(x: Tensor, source: Tensor, *view: Any) -> Tensor:
     views.as_strided(x, *view)  # refuses a view that depends on more than the elements of `x`
     result = Tensor(x.numpy().copy("K"))
     target = views.as_strided(result, *view)
     target.store(_replacement(target, source))
-    return result
+    return _laid_out_as(x, result)

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.language import modes
@@ -91,10 +89,7 @@ def strides(x: Tensor) -> list[int]:
 
 @operator("storage_offset(Tensor self) -> int", native=False)
 def storage_offset(x: Tensor) -> int:
-    array = owner = x.numpy()
-    while isinstance(owner.base, np.ndarray):
-        owner = owner.base
-    if not owner.flags.owndata or owner.ctypes.data != array.ctypes.data:
+    if Tensor(x.numpy()).may_start_inside:
         raise UnsupportedError("where a view starts in its storage is unknown")
     return 0
 

@@ -80,11 +80,17 @@ def _extend(margins: Margins, x: Tensor, amounts: Sequence[int]) -> Tensor:
     return x
 
 
+def _extend_signal(margins: Margins, x: Tensor, amounts: Sequence[int]) -> Tensor:
+    sizes = x.shape[-1 - len(amounts) // 2 :]
+    require(every(size > 0 for size in sizes), "only the batch of a padded tensor can be empty")
+    return _extend(margins, x, amounts)
+
+
 for _name, _margins in (("reflection", _reflection), ("replication", _replication)):
     operator(
         *(f"{_name}_pad{n}d(Tensor self, int[{2 * n}] padding) -> Tensor" for n in (1, 2, 3)),
         order=in_format,
-    )(update_wrapper(partial(_extend, _margins), _extend))
+    )(update_wrapper(partial(_extend_signal, _margins), _extend))
 
 
 @operator("_pad_circular(Tensor self, int[] pad) -> Tensor")
@@ -116,4 +122,4 @@ def pad_in_mode(x: Tensor, amounts: Sequence[int], mode: str, value: Operand | N
     if mode == "circular":
         return circular_pad(x, amounts)
     require(mode in ("reflect", "replicate"), f"Unrecognised padding mode {mode}")
-    return _extend(_reflection if mode == "reflect" else _replication, x, amounts)
+    return _extend_signal(_reflection if mode == "reflect" else _replication, x, amounts)
