@@ -25,6 +25,7 @@ from verglas.lowering.refusal import Refusal
 from verglas.lowering.tracing.boxes import BEFORE_THE_CALL, Box
 from verglas.operators import conditions, sizes
 from verglas.operators import primitives as p
+from verglas.operators.aten.language.numbers import wrap
 from verglas.operators.conditions import Comparison, Condition, Junction, any_of
 from verglas.operators.dtypes import Array
 from verglas.operators.facts import ANY_INT, Contradiction, Facts, Range
@@ -228,7 +229,7 @@ class Graph(Solver, Maker):
         """A size as an i64."""
         size = self.facts.simplified(size)
         if isinstance(size, int):
-            wrapped = IntegerAttr((size + 2**63) % 2**64 - 2**63, i64)
+            wrapped = IntegerAttr(wrap(int(size)), i64)
             return self._in_prologue((int, size), lambda: arith.ConstantOp(wrapped))
         return self.shared(size, lambda: lin.SizeOp.of((), [i64], value=size))
 

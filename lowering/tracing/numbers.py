@@ -23,6 +23,7 @@ from verglas.lowering.tracing.tensors import Real, TensorRecorder, Traced
 from verglas.operators import dtypes, sizes
 from verglas.operators import primitives as p
 from verglas.operators.aten.elementary import logarithm
+from verglas.operators.aten.language.numbers import wrap
 from verglas.operators.conditions import Comparison, all_of
 from verglas.operators.dtypes import BOOL, FLOAT32, FLOAT64, INT64
 from verglas.operators.facts import ANY_INT, Range
@@ -268,7 +269,7 @@ class Numbers:
         """The size as 64 bits compute it, under a name of its own."""
         graph = self.graph
         if isinstance(size, int):
-            return (size + 2**63) % 2**64 - 2**63
+            return wrap(int(size))
         example = graph.example(size)
         example = example if example is None else self._opaque(example)
         typical = example or graph.typical(size)
