@@ -20,7 +20,7 @@ from xdsl.rewriter import InsertPoint
 from verglas.dialects import upstream
 from verglas.dialects.upstream import element_type, tensor_type
 from verglas.operators import dtypes, sizes
-from verglas.operators.dtypes import DType, Scalar
+from verglas.operators.dtypes import DType, Scalar, wrap
 from verglas.operators.primitives import Shape, Spec
 
 INDEX = builtin.IndexType()
@@ -81,7 +81,7 @@ class Emitter:
             return self.emit(arith.FloorDivSIOp(self.size(part.dividend), self.size(part.divisor)))
 
         def term(factors: sizes.Monomial, scale: int) -> Any:
-            wrapped = (scale + 2**63) % 2**64 - 2**63
+            wrapped = wrap(scale)
             scaled = [] if factors and scale == 1 else [self.constant(wrapped)]
             values = [*map(factor, factors), *scaled]
             return reduce(lambda a, b: self.emit(arith.MuliOp(a, b)), values)

@@ -25,9 +25,8 @@ from verglas.lowering.refusal import Refusal
 from verglas.lowering.tracing.boxes import BEFORE_THE_CALL, Box
 from verglas.operators import conditions, sizes
 from verglas.operators import primitives as p
-from verglas.operators.aten.language.numbers import wrap
 from verglas.operators.conditions import Comparison, Condition, Junction, any_of
-from verglas.operators.dtypes import Array
+from verglas.operators.dtypes import Array, wrap
 from verglas.operators.facts import ANY_INT, Contradiction, Facts, Range
 from verglas.operators.primitives import Primitive, Spec
 from verglas.operators.sizes import Size

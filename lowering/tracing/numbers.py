@@ -23,9 +23,8 @@ from verglas.lowering.tracing.tensors import Real, TensorRecorder, Traced
 from verglas.operators import dtypes, sizes
 from verglas.operators import primitives as p
 from verglas.operators.aten.elementary import logarithm
-from verglas.operators.aten.language.numbers import wrap
 from verglas.operators.conditions import Comparison, all_of
-from verglas.operators.dtypes import BOOL, FLOAT32, FLOAT64, INT64
+from verglas.operators.dtypes import BOOL, FLOAT32, FLOAT64, INT64, wrap
 from verglas.operators.facts import ANY_INT, Range
 from verglas.operators.primitives.pointwise import FUNCTIONS
 from verglas.operators.sizes import Size

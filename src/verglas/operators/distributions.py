@@ -13,7 +13,7 @@ from verglas.operators import primitives as p
 from verglas.operators.aten.complex_numbers import view_as_real
 from verglas.operators.aten.numerics import checked, exp, log, log1p
 from verglas.operators.aten.options import float_limits
-from verglas.operators.dtypes import FLOAT64, INT64, DType
+from verglas.operators.dtypes import FLOAT64, INT64, DType, wrap
 from verglas.operators.generators import Generator, box_muller
 from verglas.operators.layout import preserved_order
 from verglas.operators.symbolic import choose, known
@@ -93,10 +93,6 @@ def _normal_blocks(source: Generator, x: Tensor) -> Tensor:
     return concat([blocks(0, count).narrow(0, 0, x.size - _BLOCK), blocks(total - _BLOCK, 1)], 0)
 
 
-def _wrapped(number: int) -> int:
-    return (number + 2**63) % 2**64 - 2**63 if isinstance(number, int) else number
-
-
 def _modulo(words: Tensor, divisor: int, wide: bool) -> Tensor:
     """With both taken as unsigned."""
     if not wide:
@@ -104,8 +100,8 @@ def _modulo(words: Tensor, divisor: int, wide: bool) -> Tensor:
     if not known(divisor >= 2**63):
         halved = elementwise("shr", words, 1) & (2**63 - 1)
         words = elementwise("rem", halved, divisor) * 2 + (words & 1)
-    is_below = (words ^ -(2**63)) < (cast(_wrapped(divisor), INT64) ^ -(2**63))
-    return where(is_below, words, words - _wrapped(divisor))
+    is_below = (words ^ -(2**63)) < (cast(wrap(divisor), INT64) ^ -(2**63))
+    return where(is_below, words, words - wrap(divisor))
 
 
 def _greatest_exact(dtype: DType) -> int:

@@ -132,3 +132,10 @@ def _outrank(weaker: DType, stronger: DType) -> DType:
     if is_complex(weaker) and is_floating(stronger):
         return COMPLEX128 if stronger == FLOAT64 else COMPLEX64
     return weaker
+
+
+def wrap(n: Any) -> Any:
+    """An int reduced to 64 bits. Other numbers, and symbolic sizes, stay as they are."""
+    if type(n) is not int or -(2**63) <= n < 2**63:
+        return n
+    return (n + 2**63) % 2**64 - 2**63

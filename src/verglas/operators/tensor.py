@@ -394,3 +394,9 @@ def along_axis(index: Tensor, dim: int) -> list[Tensor]:
     indices = [iota(size, axis, index.ndim) for axis, size in enumerate(index.shape)]
     indices[dim] = cast(index, dtypes.INT64)
     return indices
+
+
+def tally(places: Tensor, length: int, weights: Tensor | None = None) -> Tensor:
+    """For each position below `length`, how often it is named, or the sum of those weights."""
+    weights = full(places.shape, 1, dtypes.INT64) if weights is None else weights
+    return apply(p.Scatter("sum"), full([length], 0, weights.dtype), weights, places)

@@ -41,6 +41,7 @@ from verglas.operators.tensor import (
     repeat,
     result_type,
     take,
+    tally,
     where,
 )
 
@@ -138,11 +139,6 @@ def unique_consecutive(x: Tensor, inverse: bool, counts: bool, dim: int | None) 
     return _unique_slices(x, False, dim)
 
 
-def _tally(places: Tensor, length: int, weights: Tensor | None = None) -> Tensor:
-    weights = full(places.shape, 1, dtypes.INT64) if weights is None else weights
-    return apply(p.Scatter("sum"), full([length], 0, weights.dtype), weights, places)
-
-
 @operator("bincount(Tensor self, Tensor? weights=None, SymInt minlength=0) -> Tensor")
 def bincount(x: Tensor, weights: Tensor | None, length: int) -> Tensor:
     require(x.ndim == 1 and dtypes.category(x.dtype) == 1, "bincount needs a vector of integers")
@@ -150,8 +146,8 @@ def bincount(x: Tensor, weights: Tensor | None, length: int) -> Tensor:
     x = cast(checked(x, x >= 0, "bincount only supports non-negative integers"), dtypes.INT64)
     length = as_size(maximum(x.reduce("max") + 1, length))
     if weights is None or x.size == 0:  # torch gives integers for no elements
-        return _tally(x, length)
-    sums = _tally(x, length, cast(weights, dtypes.FLOAT64))
+        return tally(x, length)
+    sums = tally(x, length, cast(weights, dtypes.FLOAT64))
     return cast(sums, dtypes.FLOAT32) if weights.dtype == dtypes.FLOAT32 else sums
 
 
@@ -181,7 +177,7 @@ def histc(x: Tensor, bins: int, low: float, high: float) -> Tensor:
     places = minimum(cast((values - start) * bins / (end - start), dtypes.INT64), bins - 1)
     # What lies outside goes to a spare bin at the end.
     places = where((values >= start) & (values <= end), maximum(places, 0), bins)
-    return cast(_tally(places, bins + 1).narrow(0, 0, bins), x.dtype)
+    return cast(tally(places, bins + 1).narrow(0, 0, bins), x.dtype)
 
 
 def _histogram(

@@ -27,9 +27,9 @@ from verglas.operators.tensor import (
     apply,
     cast,
     concat,
-    full,
     pad,
     take,
+    tally,
     wrap_axis,
 )
 
@@ -187,8 +187,7 @@ def repeated_positions(repeats: Tensor, size: int | None) -> Tensor:
     size = as_size(total) if size is None else size
     ends = apply(p.Scan("sum", 0), counts)
     ends = checked(ends, total == size, "output_size is not the sum of the repeats")
-    ones = full(ends.shape, 1, dtypes.INT64)
-    steps = apply(p.Scatter("sum"), full([size + 1], 0, dtypes.INT64), ones, ends)
+    steps = tally(ends, size + 1)
     return cast(apply(p.Scan("sum", 0), steps.narrow(0, 0, size)), repeats.dtype)
 
 

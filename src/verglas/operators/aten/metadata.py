@@ -8,11 +8,10 @@ from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.language import modes
 from verglas.operators.aten.numerics import same_shape
-from verglas.operators.aten.options import CONTIGUOUS, has_format
+from verglas.operators.aten.options import CONTIGUOUS, OVERFLOW, has_format
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, result_type, where
 
-_OVERFLOW = "value cannot be converted to type {} without overflow"
 _ELSEWHERE = "cuda ipu maia meta mkldnn mps mtia nested quantized sparse sparse_csr vulkan xla xpu"
 
 operator("prim::device(Tensor a) -> Device")(lambda _: modes.CPU)
@@ -125,7 +124,7 @@ operator("Bool(Tensor a) -> bool", "is_nonzero(Tensor self) -> bool")(Tensor.tru
 
 def _real(x: Tensor, wanted: str) -> Tensor:
     if dtypes.is_complex(x.dtype):
-        require(not item(x).imag, _OVERFLOW.format(wanted))
+        require(not item(x).imag, OVERFLOW.format(wanted))
     return cast(x, dtypes.FLOAT64)
 
 
@@ -139,7 +138,7 @@ def to_int(x: Tensor) -> Any:
     if dtypes.is_integral(x.dtype):
         return item(x) + 0
     x = _real(x, "int64_t")
-    require(item((x >= -(2.0**63)) & (x <= 2.0**63)), _OVERFLOW.format("int64_t"))
+    require(item((x >= -(2.0**63)) & (x <= 2.0**63)), OVERFLOW.format("int64_t"))
     return item(where(x < 2.0**63, cast(x, dtypes.INT64), -(2**63)))  # as x86 converts
 
 

@@ -53,7 +53,7 @@ def has_format(x: Tensor, memory_format: int) -> bool:
     return x.move_axis(1, -1).is_contiguous
 
 
-_OVERFLOW = "value cannot be converted to type {} without overflow"
+OVERFLOW = "value cannot be converted to type {} without overflow"
 
 
 def element(value: Operand, dtype: DType) -> Tensor:
@@ -62,7 +62,7 @@ def element(value: Operand, dtype: DType) -> Tensor:
         require(not value.shape, f"expected a 0-d value, but got {value.ndim} dimensions")
     if isinstance(value, Scalar):
         if not _fits(value, dtype):
-            raise ProgramError(_OVERFLOW.format(dtype))
+            raise ProgramError(OVERFLOW.format(dtype))
     elif (not isinstance(value, Tensor) or value.weak is not None) and _may_overflow(value, dtype):
         # A number that is known only when the kernel runs.
         number = cast(value, dtypes.FLOAT64)
@@ -70,7 +70,7 @@ def element(value: Operand, dtype: DType) -> Tensor:
         fits = (number >= low) & (number <= high)
         if dtypes.is_floating(dtype):
             fits |= ~(abs(number) < math.inf)
-        return apply(p.Check(_OVERFLOW.format(dtype)), cast(value, dtype), fits)
+        return apply(p.Check(OVERFLOW.format(dtype)), cast(value, dtype), fits)
     return cast(value, dtype)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from verglas.errors import require
 from verglas.operators.aten.language import numbers
 from verglas.operators.aten.language.numbers import COMPLEXES, REALS, as_in_c, binary, unary
+from verglas.operators.dtypes import wrap
 from verglas.operators.table import operator
 
 _ANALYTIC = "sqrt exp log log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
@@ -108,7 +109,7 @@ def ldexp(a: float, exponent: int) -> float:
 @operator("factorial(int a) -> int")
 def factorial(n: int) -> Any:
     require(n >= 0, "factorial() not defined for negative values")
-    return numbers.wrap(math.factorial(min(n, 66)))  # from 66 on, the low 64 bits are zero
+    return wrap(math.factorial(min(n, 66)))  # from 66 on, the low 64 bits are zero
 
 
 @operator(*binary("polar", *REALS[:4], result="complex"), *binary("polar", "Scalar Scalar"))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from verglas.errors import ProgramError, require
+from verglas.operators.dtypes import wrap
 from verglas.operators.table import operator
 
 MIXED = ("int float", "float int")
@@ -32,13 +33,6 @@ def binary(name: str, *pairs: str, result: str | None = None) -> list[str]:
 
 def unary(name: str, *operands: str, result: str | None = None) -> list[str]:
     return [f"{name}({a} a) -> {result or a}" for a in operands]
-
-
-def wrap(n: Any) -> Any:
-    """An int reduced to 64 bits. Other numbers, and symbolic sizes, stay as they are."""
-    if type(n) is not int or -(2**63) <= n < 2**63:
-        return n
-    return (n + 2**63) % 2**64 - 2**63
 
 
 def as_in_c(function: Callable[..., Any], *numbers: Any) -> Any:

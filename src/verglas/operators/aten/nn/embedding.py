@@ -19,6 +19,7 @@ from verglas.operators.tensor import (
     iota,
     repeat,
     take,
+    tally,
     where,
 )
 
@@ -113,6 +114,5 @@ def _owners(offsets: Tensor, count: int) -> Tensor:
     """For each of `count` positions, the number of the last offset at or before it."""
     offsets = cast(offsets, dtypes.INT64)
     offsets = checked(offsets, (offsets == 0) | (iota(offsets.size) > 0), "offsets[0] has to be 0")
-    zeros, ones = full([count + 1], 0, dtypes.INT64), full(offsets.shape, 1, dtypes.INT64)
-    starts = apply(p.Scatter("sum"), zeros, ones, offsets)
+    starts = tally(offsets, count + 1)
     return maximum(apply(p.Scan("sum", 0), starts).narrow(0, 0, count) - 1, 0)
