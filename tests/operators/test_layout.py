@@ -156,6 +156,11 @@ def test_einsum(seed):
     assert_laid_out_alike(lambda *given: torch.einsum(equation, *given), *operands)
 
 
+def test_einsum_multiplies_terms_of_one_shape_as_mul_does():
+    operands = torch.randn(1, 4), torch.randn(4, 1).t(), torch.randn(2)
+    assert_laid_out_alike(lambda *given: torch.einsum("bd,bd,e->de", *given), *operands)
+
+
 SINGLES = {
     "batch added last": (lambda x: x.permute(2, 0, 1).unsqueeze(0), (5, 6, 3)),
     "batch added first": (lambda x: x.unsqueeze(0).permute(0, 3, 1, 2), (5, 6, 3)),

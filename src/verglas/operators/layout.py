@@ -90,12 +90,12 @@ def elementwise_order(shape: Shape, inputs: Sequence[Tensor], with_number: bool 
     """That of a function of each element. `with_number` says that a number is an operand too."""
     for x in inputs:
         if not is_row_major(x.layout):
-            return _elementwise(shape, tuple(map(Strided.of, inputs)), with_number)
+            return strided_order(shape, tuple(map(Strided.of, inputs)), with_number)
     return None
 
 
 @lru_cache(maxsize=1024)
-def _elementwise(shape: Shape, inputs: tuple[Strided, ...], with_number: bool) -> Order:
+def strided_order(shape: Shape, inputs: tuple[Strided, ...], with_number: bool = False) -> Order:
     if not with_number and all(x.shape == shape for x in inputs):
         for order in (None, channels_last(4)) if len(shape) == 4 else (None,):
             if all(x.is_dense_in(order) for x in inputs):

@@ -12,7 +12,7 @@ from verglas.operators import primitives as p
 from verglas.operators.aten.numerics import require_same_dtype
 from verglas.operators.aten.reductions import total
 from verglas.operators.aten.views import distinct_axes
-from verglas.operators.layout import Order, Strided, sorted_axes
+from verglas.operators.layout import Order, Strided, strided_order
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply
 
@@ -125,7 +125,7 @@ def _product_layout(a: Strided, b: Strided, finished: Collection[int]) -> Stride
     a, b = summed(a, b), summed(b, a)
     shape = tuple(1 if i in finished else max(a.shape[i], b.shape[i]) for i in range(len(a.shape)))
     if not (inner := [axis for axis in finished if a.shape[axis] > 1]):
-        return Strided.dense(shape, sorted_axes(shape, [a, b]))
+        return Strided.dense(shape, strided_order(shape, (a, b)))
     free = [axis for axis in range(len(shape)) if axis not in inner]
     batch = [axis for axis in free if a.shape[axis] > 1 and b.shape[axis] > 1]
     rows = [axis for axis in free if a.shape[axis] > 1 and axis not in batch]
