@@ -49,6 +49,9 @@ class PrimitiveEmitter(OrderingEmitter):
             wide = [self.converted(x, dtypes.FLOAT32) for x in operands]
             result = self.apply(primitive, Spec(spec.shape, dtypes.FLOAT32), *wide)
             return self.converted(result, spec.dtype)
+        if accumulates and operands[0].dtype != spec.dtype:
+            # Named ops would extend both bytes with their sign.
+            operands = tuple(self.converted(x, spec.dtype) for x in operands)
         if accumulates and 0 in operands[0].shape:
             return self.start(spec, getattr(primitive, "kind", "sum"))
         return self.lower(primitive, spec, *operands)

@@ -45,6 +45,8 @@ def lower(schedule: Schedule, primitive: p.Primitive, operands: list[Field], sha
         case p.Check(message):
             schedule.require(others[0], message)
             return x
+        case p.Matmul() | p.Convolution() if x.dtype != others[0].dtype:
+            return lower(schedule, primitive, [x.cast(INT32) for x in operands], shape)
         case p.Gather():
             return indexed(schedule, schedule.in_memory(x), others, shape)
         case _ if 0 in shape:

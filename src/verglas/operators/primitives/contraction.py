@@ -28,9 +28,37 @@ from verglas.operators.primitives.reduction import COMBINERS, identity, require_
 from verglas.operators.symbolic import every
 
 _CACHED_ELEMENTS = 1 << 16
+_EXACT_TERMS = 512
+"""Float32 holds every sum of this many products of two bytes exactly."""
 
 
-def _matmul(dtype: DType) -> Callable[[Array, Array], Any]:
+def is_narrow(left: Typed, right: Typed) -> bool:
+    """Whether these are the factors of an int8 product, which is summed in int32."""
+    return (left.dtype, right.dtype) == (dtypes.UINT8, dtypes.INT8)
+
+
+def _product_dtype(left: Typed, right: Typed) -> DType:
+    return dtypes.INT32 if is_narrow(left, right) else common_dtype(left, right)
+
+
+def _narrow_matmul(a: Array, b: Array) -> Array:
+    """In runs of terms that are short enough for BLAS, which has no integers."""
+
+    def run(first: int) -> Any:
+        terms = slice(first, first + _EXACT_TERMS)
+        left, right = a[..., terms].astype(np.float32), b[..., terms, :].astype(np.float32)
+        return np.matmul(left, right).astype(np.int32)
+
+    total: Array = run(0)
+    for first in range(_EXACT_TERMS, a.shape[-1], _EXACT_TERMS):
+        total += run(first)
+    return total
+
+
+def _matmul(left: Typed, right: Typed) -> Callable[[Array, Array], Any]:
+    if is_narrow(left, right):
+        return _narrow_matmul
+    dtype = left.dtype
     if dtype in dtypes.HALVES:
         return lambda a, b: np.matmul(a.astype(np.float32), b.astype(np.float32)).astype(dtype)
     return np.matmul
@@ -38,7 +66,7 @@ def _matmul(dtype: DType) -> Callable[[Array, Array], Any]:
 
 @dataclass(frozen=True)
 class Matmul(Primitive):
-    """`[..., m, k] @ [..., k, n]`. The leading axes broadcast."""
+    """`[..., m, k] @ [..., k, n]`. The leading axes broadcast. uint8 by int8 gives int32."""
 
     name = "matmul"
 
@@ -47,10 +75,10 @@ class Matmul(Primitive):
         if min(len(a.shape), len(b.shape)) < 2 or a.shape[-1] != b.shape[-2]:
             raise ProgramError(f"shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
         batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
-        return Spec((*batch, a.shape[-2], b.shape[-1]), common_dtype(a, b))
+        return Spec((*batch, a.shape[-2], b.shape[-1]), _product_dtype(a, b))
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:
-        return _matmul(operands[0].dtype)
+        return _matmul(*operands)
 
 
 @dataclass(frozen=True)
@@ -105,7 +133,10 @@ class Sliding(Primitive):
 
 @dataclass(frozen=True)
 class Convolution(Sliding):
-    """Correlates `[batch, channels, ...]`, padded with zeros, with `[out, in per group, ...]`."""
+    """Correlates `[batch, channels, ...]`, padded with zeros, with `[out, in per group, ...]`.
+
+    A uint8 input and an int8 weight give int32.
+    """
 
     name = "convolution"
     groups: int
@@ -120,12 +151,12 @@ class Convolution(Sliding):
                 f"{list(weight.shape)} in {self.groups} groups"
             )
         positions = self.positions(x, weight.shape[2:])
-        return Spec((x.shape[0], weight.shape[0], *positions), common_dtype(x, weight))
+        return Spec((x.shape[0], weight.shape[0], *positions), _product_dtype(x, weight))
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:
         x, weight = operands
         shape, dtype = self.infer(x, weight)
-        windows, matmul = self.windows(x, weight.shape[2:], 0), _matmul(dtype)
+        windows, matmul = self.windows(x, weight.shape[2:], 0), _matmul(x, weight)
         depth = math.prod(weight.shape[1:])
         rows = (self.groups, shape[1] // self.groups, depth)
         columns = (shape[0], self.groups, depth, math.prod(shape[2:]))
@@ -137,7 +168,7 @@ class Convolution(Sliding):
         def depthwise(x: Array, weight: Array) -> Any:
             # Each tap is one long run, across row ends too, which is far quicker to copy.
             view, rank = windows(x), len(shape) - 2
-            steps, width = view.strides[-rank:], dtype.itemsize
+            steps, width = view.strides[-rank:], x.itemsize
             run = sum((n - 1) * step for n, step in zip(shape[2:], steps, strict=True)) // width + 1
             taps = as_strided(view, (*view.shape[:-rank], run), (*view.strides[:-rank], width))
             kernels = weight.reshape(rows)
@@ -146,7 +177,8 @@ class Convolution(Sliding):
             for part in (slice(first, first + chunk) for first in range(0, shape[1], chunk)):
                 patches = np.ascontiguousarray(taps[:, part]).reshape(shape[0], -1, depth, run)
                 result[:, part] = matmul(kernels[part], patches)
-            return as_strided(result, shape, (*result.strides[:2], *steps)).copy()
+            moves = (step // width * dtype.itemsize for step in steps)
+            return as_strided(result, shape, (*result.strides[:2], *moves)).copy()
 
         is_depthwise = weight.shape[:2] == (self.groups, 1) and set(self.stride) == {1}
         is_large = math.prod(columns) > _CACHED_ELEMENTS
