@@ -17,6 +17,8 @@ from verglas.operators import dtypes
 from verglas.operators.types import Type
 
 Converter = Callable[[Any], Any]
+PLAIN: dict[str, type] = {"tensor": np.ndarray, "int": int, "float": float, "bool": bool}
+"""The kinds of argument that can do without converting, and their classes."""
 
 
 class Mismatch(Exception):
@@ -61,14 +63,10 @@ def _expect(value: Any, kind: Any) -> Any:
 
 def fits_as_it_is(type_: Type, value: str, refer: Callable[[Any], str]) -> str:
     """Python source that is true only if the value needs no converting."""
-    array, known = refer(np.ndarray), refer(dtypes.CODES)
-    tests = {
-        "tensor": f"type({value}) is {array} and {value}.dtype in {known}",
-        "int": f"type({value}) is int and abs({value}) < {2**63}",
-        "float": f"type({value}) is float",
-        "bool": f"type({value}) is bool",
-    }
-    return tests.get(type_.kind, "False")
+    if type_.kind not in PLAIN:
+        return "False"
+    limits = {"tensor": f"{value}.dtype in {refer(dtypes.CODES)}", "int": f"abs({value}) < {2**63}"}
+    return f"type({value}) is {refer(PLAIN[type_.kind])} and {limits.get(type_.kind, True)}"
 
 
 def as_tensor(value: Any) -> Any:

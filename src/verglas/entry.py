@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from operator import call
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute
 
-from verglas.arguments import Mismatch, converter, fits_as_it_is
+from verglas.arguments import PLAIN, Mismatch, converter, fits_as_it_is
 from verglas.dialects import lin, script
 from verglas.dialects.locations import place
 from verglas.dialects.types import script_type
@@ -20,10 +20,12 @@ from verglas.errors import Error, ProgramError, UnsupportedError
 from verglas.operators import types
 from verglas.operators.overload import FAILURES
 from verglas.operators.types import Type
+from verglas.runtime.hosting import Shortcut
 from verglas.runtime.program import Program
 from verglas.runtime.source import Source, model_frames
 
 _HOLDS_STATE = ("list", "dict", "object", "interface", "any")
+_EXPLAINED = (Error, *FAILURES, RecursionError)
 
 
 @dataclass
@@ -92,6 +94,7 @@ def entry_point(
     function: Callable[..., Any],
     signature: Signature,
     to_python: Callable[[Any], Any],
+    shortcut: Shortcut | None = None,
 ) -> Callable[..., Any]:
     """It is generated, as the layers of a call cost a small model as much as its arithmetic."""
     converters = [*map(converter, signature.types)]
@@ -104,6 +107,9 @@ def entry_point(
 
     def explained(error: BaseException, values: Sequence[Any]) -> Error:
         return _explained(error, program, zip(signature.parameters, values, strict=True))
+
+    def fail(error: BaseException) -> NoReturn:
+        raise (_explained(error, program, ()) if isinstance(error, _EXPLAINED) else error) from None
 
     source, parts = Source(), [part for result in signature.results for part in result.parts()]
     refer, as_it_is = source.refer, not any(part.kind in _HOLDS_STATE for part in parts)
@@ -118,7 +124,7 @@ def entry_point(
             source.line(f"{refer(program.lock.acquire)}()")
             result = f"{refer(function)}({', '.join(each)})"
             source.line(f"return {result}" if as_it_is else f"return {refer(to_python)}({result})")
-        with source.suite(f"except {refer((Error, *FAILURES, RecursionError))} as error"):
+        with source.suite(f"except {refer(_EXPLAINED)} as error"):
             source.line(f"raise {refer(explained)}(error, args) from None")
         with source.suite("finally"):
             with source.suite("try"):
@@ -129,6 +135,8 @@ def entry_point(
     method = source.build("method")
     method.__name__ = method.__qualname__ = signature.name
     method.__doc__ = str(signature)
+    if shortcut and as_it_is and all(type_.kind in PLAIN for type_ in signature.types):
+        return shortcut(method, [PLAIN[type_.kind] for type_ in signature.types], fail)
     return method
 
 

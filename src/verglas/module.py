@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -42,6 +43,16 @@ class Memory(Enum):
     """Perhaps the caller, who may write to it at any time."""
 
 
+class _Call(property):
+    """Stands for `Module.__call__` as a function would, but costs a call no Python frame."""
+
+    def __call__(self, module: Module, /, *args: Any, **kwargs: Any) -> Any:
+        return module(*args, **kwargs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (Module, "__call__")
+
+
 class Module:
     """A model, or one of its submodules. `load`, `freeze` and `compile` make one.
 
@@ -63,8 +74,12 @@ class Module:
         for name in self._methods.keys() & _API:
             vars(self)[name] = self._method(name)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._default_method(*args, **kwargs)
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+    else:
+        __call__ = _Call(attrgetter("_default_method"))
 
     def __getattr__(self, name: str) -> Any:
         if name == "_default_method":
@@ -206,7 +221,8 @@ class Module:
         function = program.function(callee.function)
         if callee.is_method:
             function = partial(function, self._instance)
-        return entry_point(program, function, Signature.of(callee), self._to_python)
+        shortcut = None if callee.is_method else program.shortcut(callee.function)
+        return entry_point(program, function, Signature.of(callee), self._to_python, shortcut)
 
     def _lend(self) -> ModuleOp:
         """As `to_ir`, for a caller who only reads the tensors, and so may not need copies."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects import func
@@ -30,7 +31,10 @@ class LoweringBackend(Backend):
         return True
 
     def compile(self, segment: func.FuncOp, program: Program) -> Callable[..., Any]:
-        return Stream(Segment.of(segment, program.code, self.version), program).call
+        return self.stream(segment, program).call
+
+    def stream(self, segment: func.FuncOp, program: Program) -> Stream:
+        return Stream(Segment.of(segment, program.code, self.version), program)
 
     @abstractmethod
     def version(self, lowered: Lowered, threads: int | None) -> Version: ...
@@ -44,6 +48,13 @@ class NumpyBackend(LoweringBackend):
 
 
 class NativeBackend(LoweringBackend):
+    def stream(self, segment: func.FuncOp, program: Program) -> Stream:
+        from verglas.runtime.native import shortcut
+
+        stream = super().stream(segment, program)
+        program.shortcuts[segment] = partial(shortcut, stream.versions, program.lock)
+        return stream
+
     def version(self, lowered: Lowered, threads: int | None) -> Version:
         from verglas.runtime.native import NativeVersion
 

@@ -119,7 +119,7 @@ class Stream:
     def __init__(self, segment: Segment, program: Program) -> None:
         self.segment, self.program = segment, program
         self.bound: dict[Compiled, Callable[..., Any]] = {}
-        self.versions: Sequence[Callable[..., Any]] = ()
+        self.versions: list[Callable[..., Any]] = []
         self.interpreters: dict[func.FuncOp, Callable[..., Any]] = {}
 
     def call(self, *arguments: Any) -> Any:
@@ -156,7 +156,7 @@ class Stream:
             # The least general is the fastest, and of those the latest is the likeliest.
             ranked = list(reversed(compiled))
             ranked.sort(key=lambda one: len(lin.typical_sizes(one.function)))
-            self.versions = [self.bound[one] for one in ranked]
+            self.versions[:] = [self.bound[one] for one in ranked]
         while True:
             program.workspace.has_raised = False
             for version in self.versions:

@@ -12,6 +12,9 @@ from verglas.state.heap import Heap
 MISS: Any = type("Miss", (), {})()
 """What a version gives if it has changed nothing: the call does not fit it, or would raise."""
 
+Shortcut = Callable[..., Callable[..., Any]]
+"""Makes a method quicker to call. The native engine has one."""
+
 
 class Workspace:
     """What one stream's calls work in, and why the last of them missed."""

@@ -49,14 +49,20 @@ def translate_lowered(function: func.FuncOp) -> Callable[..., Any]:
 
 
 def forwarded(function: func.FuncOp) -> func.FuncOp | None:
-    """The segment that a function does nothing but call, as a fully compiled method does."""
+    """The only segment of a function, if it takes the same arguments."""
+    segment, order = only_segment(function)
+    return segment if order == [*range(len(function.args))] else None
+
+
+def only_segment(function: func.FuncOp) -> tuple[func.FuncOp | None, list[int]]:
+    """The segment that a function does nothing but call, as a fully compiled method does, and the
+    positions of the arguments that it passes."""
     call, end = function.body.block.first_op, terminator(function.body.block)
-    if not isinstance(call, func.CallOp) or call.next_op is not end:
-        return None
-    if (*call.operands, *call.results) != (*function.args, *end.operands):
-        return None
-    callee = script.symbol(function, call.callee.root_reference.data, func.FuncOp)
-    return callee if script.BACKEND in callee.attributes and callee is not function else None
+    if isinstance(call, func.CallOp) and (call.next_op, *call.results) == (end, *end.operands):
+        callee = script.symbol(function, call.callee.root_reference.data, func.FuncOp)
+        if script.BACKEND in callee.attributes and callee is not function:
+            return callee, [*map(list[SSAValue](function.args).index, call.operands)]
+    return None, []
 
 
 class _Translator:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from xdsl.dialects import func
@@ -10,8 +11,8 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from verglas import forks
 from verglas.dialects import script
-from verglas.runtime.hosting import Workspace
-from verglas.runtime.interpreter import translate
+from verglas.runtime.hosting import Shortcut, Workspace
+from verglas.runtime.interpreter import only_segment, translate
 from verglas.state.heap import Heap
 from verglas.state.objects import Instance
 from verglas.transforms.backends import find_backend
@@ -39,6 +40,7 @@ class Program:
         self.root: Instance | None = None if code.root is None else heap.symbols[code.root]
         self.lock = forks.new_lock()
         """Held during a call, so that other threads and forked children see whole states."""
+        self.shortcuts: dict[func.FuncOp, Shortcut] = {}
         self._functions: dict[func.FuncOp, Callable[..., Any]] = {}
         self._methods: dict[str, Callable[..., Any]] = {}
         """By symbol, as each call through an interface asks again."""
@@ -56,6 +58,13 @@ class Program:
                 else translate(function, self)
             )
         return self._functions[function]
+
+    def shortcut(self, function: func.FuncOp) -> Shortcut | None:
+        segment, order = only_segment(function)
+        if segment is None:
+            return None
+        self.function(segment)
+        return partial(self.shortcuts[segment], order) if segment in self.shortcuts else None
 
     def method(self, receiver: Instance, name: str) -> Callable[..., Any]:
         symbol = receiver.cls.methods[name].function_name

@@ -1,5 +1,6 @@
 """The native engine: lowered functions as machine code."""
 
+from verglas.runtime.native.shortcuts import shortcut
 from verglas.runtime.native.version import NativeVersion
 
-__all__ = ["NativeVersion"]
+__all__ = ["NativeVersion", "shortcut"]

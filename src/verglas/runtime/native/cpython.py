@@ -27,7 +27,7 @@ _NUMPY_FUNCTIONS = {
     "PyArray_EquivTypes": 182,
     "PyArray_SetBaseObject": 282,
 }
-_METH_FASTCALL = 0x80
+_METH_FASTCALL, TAKES_KEYWORDS = 0x80, 0x2
 
 
 def field(instance: Value, name: str) -> Value:
@@ -56,6 +56,12 @@ def words(code: Builder, values: Sequence[Index]) -> Value:
     return array
 
 
+class _Words(np.ndarray[Any, Any]):
+    """What a builtin is bound to: numbers, and then the addresses of objects."""
+
+    referents: Any
+
+
 class Method(ctypes.Structure):
     """A `PyMethodDef`."""
 
@@ -68,14 +74,17 @@ class Method(ctypes.Structure):
 
     @staticmethod
     @cache
-    def at(address: int) -> Method:
+    def at(address: int, name: str = "kernel", doc: str | None = None, flags: int = 0) -> Method:
         """Never freed: a builtin reads it as it dies, which may be after its owner was cleared."""
-        method = Method(b"kernel", address, _METH_FASTCALL, None)
+        texts = (text.encode(errors="replace") for text in (name, doc or ""))
+        method = Method(next(texts), address, _METH_FASTCALL | flags, next(texts))
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(method))
         return method
 
-    def bound_to(self, owner: object) -> Callable[..., Any]:
-        """The builtin function. It keeps the owner alive."""
+    def bound_to(self, numbers: Sequence[int], objects: Sequence[object]) -> Callable[..., Any]:
+        """The builtin function. It keeps the objects alive."""
+        owner = np.array([*numbers, *map(id, objects)], np.int64).view(_Words)
+        owner.referents = objects
         function: Callable[..., Any] = _new_function(ctypes.addressof(self), owner, None)
         return function
 

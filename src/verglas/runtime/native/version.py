@@ -50,12 +50,6 @@ class Arena:
         return True
 
 
-class _Words(np.ndarray[Any, Any]):
-    """What a builtin is bound to: addresses, and the objects that they are of."""
-
-    referents: Any
-
-
 class NativeVersion(Version):
     def __init__(self, lowered: Lowered, threads: int | None, target: Target | None = None) -> None:
         threads, target = threads or usable_cores(), target or host_target()
@@ -71,6 +65,4 @@ class NativeVersion(Version):
         arena = workspace.native = workspace.native or Arena()
         objects = [source(heap) for source in self.sources]
         head = [arena.header.ctypes.data, self.addresses.ctypes.data, self.share]
-        words = np.array([*head, *map(id, objects)], np.int64).view(_Words)
-        words.referents = self, arena, objects
-        return Method.at(self.library.address("entry")).bound_to(words)
+        return Method.at(self.library.address("entry")).bound_to(head, [*objects, self, arena])
