@@ -10,6 +10,17 @@ from verglas.runtime.interpreter import translate
 _STRUCTURE = (script.ListOp, script.TupleOp, script.UnpackOp, script.CastOp)
 
 
+def copied(array):
+    """With its strides, even those of axes of size 1, from which torch infers a memory format."""
+    if not array.size or min(array.strides, default=0) < 0:
+        return array.copy("K")
+    reach = sum((n - 1) * step for n, step in zip(array.shape, array.strides, strict=True))
+    memory = np.empty(reach + array.itemsize, np.uint8)
+    result = np.ndarray(array.shape, array.dtype, memory, 0, array.strides)
+    result[...] = array
+    return result
+
+
 class TensorsOnly(Backend):
     def takes(self, op):
         if isinstance(op, AtenOp):
@@ -21,9 +32,9 @@ class TensorsOnly(Backend):
 
         def on_device(*arguments):
             assert all(isinstance(argument, np.ndarray) for argument in arguments)
-            results = run(*(argument.copy("K") for argument in arguments))
+            results = run(*map(copied, arguments))
             if isinstance(results, tuple):
-                return tuple(result.copy("K") for result in results)
-            return None if results is None else results.copy("K")
+                return tuple(map(copied, results))
+            return None if results is None else copied(results)
 
         return on_device
