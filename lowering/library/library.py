@@ -18,6 +18,7 @@ from verglas.lowering.library.targets import baseline_attributes, define_process
 from verglas.lowering.library.weights import Weights
 from verglas.lowering.llvm.arena import aligned, size_in_bytes
 from verglas.lowering.llvm.builder import Builder
+from verglas.lowering.llvm.dots import portable
 from verglas.lowering.llvm.fields import Field
 from verglas.lowering.llvm.program import Program, Unit
 from verglas.lowering.llvm.target import Target
@@ -34,6 +35,7 @@ _MOST_WEIGHTS = 2**31 - 2**26
 class Library:
     def __init__(self, name: str, linked: Linked, target: Target, threads: int) -> None:
         self.interface, self.unit = Interface.of(name, linked, threads), Unit()
+        self.target = target
         self.layout = Layout(self.interface.prefix, linked.state, linked.initial)
         self.messages = [*MESSAGES.values()]
         self.kernels: dict[str, Kernel] = {}
@@ -64,7 +66,7 @@ class Library:
         return None if None in needs else self.layout.room + max(filter(None, needs))
 
     def text(self, target: Target, size: int) -> str:
-        """The kernels are plain LLVM, so they also run on a target that they are not tuned for."""
+        """The kernels can also run on a target that they are not tuned for."""
         declarations, functions = self.unit.declarations, self.interface.functions
         definitions = [self.weights.definition(), define_processor_check(declarations, target)]
         if any(kernel.program.uses_threads for kernel in self.kernels.values()):
@@ -78,7 +80,8 @@ class Library:
         unit = replace(self.unit, declarations=set(declarations))
         if target.is_wasm:
             definitions += define_libm(unit.declarations)
-        return unit.text(target.triple, *definitions)
+        text = unit.text(target.triple, *definitions)
+        return text if target == self.target else portable(text, self.target)
 
     def _constants(self, kernel: Kernel, target: Target) -> str:
         """Each address takes 64 bits."""

@@ -102,6 +102,13 @@ class Value:
         text = f"{opcode} {self} to {vector_type(element, self.lanes)}"
         return self.code.pure(element, self.lanes, text, self)
 
+    def reinterpret(self, element: str, lanes: int) -> Value:
+        """The same bits as other elements."""
+        if (element, lanes) == (self.element, self.lanes):
+            return self
+        text = f"bitcast {self} to {vector_type(element, lanes)}"
+        return self.code.pure(element, lanes, text, self)
+
     def unary(self, opcode: str) -> Value:
         return self.code.pure(self.element, self.lanes, f"{opcode} {self}", self)
 
@@ -149,9 +156,12 @@ class Value:
         text = f"getelementptr {element}, {self}, {index}"
         return self.code.pure("ptr", max(self.lanes, index.lanes), text, self, index)
 
-    def load(self, element: str = "i64", lanes: int = 1, pure: bool = False) -> Value:
+    def load(
+        self, element: str = "i64", lanes: int = 1, pure: bool = False, alignment: int = 0
+    ) -> Value:
         """`pure` promises that nothing in this function changes the memory."""
-        text = f"load {vector_type(element, lanes)}, {self}, align {_alignment(element)}"
+        alignment = alignment or _alignment(element)
+        text = f"load {vector_type(element, lanes)}, {self}, align {alignment}"
         if pure:
             return self.code.guarded(element, lanes, text, self)
         return self.code.effect(element, lanes, text)

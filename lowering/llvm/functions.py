@@ -13,7 +13,7 @@ from verglas.dialects.lin import spec_of
 from verglas.dialects.regions import body_of, terminator
 from verglas.errors import UnsupportedError
 from verglas.lowering.llvm import instructions as do
-from verglas.lowering.llvm import scheduling
+from verglas.lowering.llvm import scheduling, windows
 from verglas.lowering.llvm.control import Control
 from verglas.lowering.llvm.fields import (
     Buffer,
@@ -29,6 +29,7 @@ from verglas.lowering.llvm.schedule import Schedule
 from verglas.lowering.llvm.target import Target
 from verglas.operators import dtypes, sizes
 from verglas.operators import primitives as p
+from verglas.operators.primitives.contraction import is_narrow
 from verglas.operators.sizes import Size
 
 _LARGEST_EXPRESSION = 256
@@ -177,6 +178,11 @@ class _Scheduler(Control):
             grown := self.appended(op, primitive.axis, *operands)
         ):
             return grown
+        if isinstance(primitive, p.Pad) and 0 not in shape and (reader := _int8_reader(op.result)):
+            outputs = spec_of(reader.result).shape[1]
+            assert isinstance(reader.primitive, p.Convolution)
+            x, fill = operands
+            return windows.padded_bytes(schedule, primitive, x, fill, reader.primitive, outputs)
         return scheduling.lower(schedule, primitive, operands, shape)
 
     def matched(self, value: Field, wanted: Any) -> Field:
@@ -201,6 +207,15 @@ class _Scheduler(Control):
             return sizes.substitute(size, lambda n: renamed.get(n, sizes.symbol(n)))
 
         return value.restride(shape, respelled) if renamed else value.restride(shape, list)
+
+
+def _int8_reader(value: SSAValue) -> lin.PrimitiveOp | None:
+    """The int8 convolution whose input this is, and nothing else."""
+    user = value.get_user_of_unique_use()
+    if isinstance(user, lin.PrimitiveOp) and user.PRIMITIVE is p.Convolution:
+        if user.operands[0] is value and is_narrow(*map(spec_of, user.operands)):
+            return user
+    return None
 
 
 def _real_spec(value: SSAValue) -> p.Spec:

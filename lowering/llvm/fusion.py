@@ -25,11 +25,13 @@ from verglas.lowering.llvm.fields import (
 from verglas.lowering.llvm.instructions import Instruction, Remember, walk
 from verglas.lowering.llvm.schedule import Schedule, Step
 from verglas.operators import primitives as p
-from verglas.operators.dtypes import HALVES
+from verglas.operators.dtypes import HALVES, INT32
 from verglas.operators.sizes import Size
 
 _EPILOGUE_OPERATIONS = 10
 """An epilogue is repeated for each register of a tile, so a long one gets a nest of its own."""
+_INTEGER_EPILOGUE_OPERATIONS = 64
+"""Sums of bytes are so quick, and so much wider than their terms, that storing them would show."""
 
 
 def reused_values(block: Block) -> set[SSAValue]:
@@ -113,12 +115,10 @@ def fuse_epilogues(schedule: Schedule) -> None:
         position: dict[Instruction | None, int] = {x: index for index, x in enumerate(block)}
         steps: list[Instruction | None] = list(block)
         for index, step in enumerate(block):
-            if not isinstance(step, Step) or step.kind != "map" or not _is_short(step):
+            if not isinstance(step, Step) or step.kind != "map" or not _is_plain(step):
                 continue
             writers = [users[buffer][0] for buffer in step.buffers if len(users[buffer]) == 2]
-            sources = [
-                x for x in writers if isinstance(x, Step) and x.kind in ("reduce", "contract")
-            ]
+            sources = [x for x in writers if isinstance(x, Step) and _takes_epilogue(x, step)]
             for source in sorted(sources, key=lambda source: -position.get(source, 0)):
                 if source in position and _can_wait(
                     source, block[position[source] + 1 : index + 1]
@@ -144,15 +144,29 @@ def _can_wait(source: Step, until: list[Instruction]) -> bool:
     return True
 
 
-def _is_short(step: Step) -> bool:
-    nodes = step.body.nodes
-    functions = [x.function for x in nodes if isinstance(x, Apply)][:-2]
-    return (
-        len(step.effects) == 1
-        and len(functions) <= _EPILOGUE_OPERATIONS
-        and all(map(is_cheap, functions))
-        and not any(x.dtype in HALVES or (isinstance(x, Access) and x.operands) for x in nodes)
+def _is_plain(step: Step) -> bool:
+    return len(step.effects) == 1 and not any(
+        x.dtype in HALVES or (isinstance(x, Access) and x.operands) for x in step.body.nodes
     )
+
+
+def _operations(step: Step) -> list[str]:
+    functions = (x.function for x in step.body.nodes if isinstance(x, Apply))
+    return [name for name in functions if name not in ("total", "store", "all")]
+
+
+def is_short(step: Step) -> bool:
+    """Whether what it does to each element can be written out for every register of a tile."""
+    operations = _operations(step)
+    return len(operations) <= _EPILOGUE_OPERATIONS and all(map(is_cheap, operations))
+
+
+def _takes_epilogue(source: Step, reader: Step) -> bool:
+    if source.kind not in ("reduce", "contract"):
+        return False
+    if source.total.dtype == INT32:
+        return len(_operations(reader)) <= _INTEGER_EPILOGUE_OPERATIONS
+    return is_short(reader)
 
 
 def _with_epilogue(schedule: Schedule, source: Step, reader: Step, users: Users) -> Step | None:

@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from verglas.lowering.llvm.dots import Dot
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.sizes import Size
 
@@ -20,6 +21,7 @@ class Tile(NamedTuple):
     rows: int
     vectors: int
     lanes: int
+    dot: Dot
     panels: int = 1
     """How many panels of a packed right operand it spans."""
     panel_stride: Size = 0
@@ -33,7 +35,7 @@ class Tile(NamedTuple):
     @property
     def panel(self) -> Tile:
         """All that the packed layout depends on."""
-        return Tile(0, self.vectors // self.panels, self.lanes)
+        return Tile(0, self.vectors // self.panels, self.lanes, self.dot)
 
 
 class _Derived(np.ndarray[Any, Any]):

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 from xdsl.dialects import func
 
 from verglas.dialects import lin
-from verglas.lowering.llvm import packing
+from verglas.lowering.llvm import narrow, packing
+from verglas.lowering.llvm.dots import Dot, narrow_dot
 from verglas.lowering.llvm.fields import (
     Access,
     Buffer,
@@ -23,8 +25,9 @@ from verglas.lowering.llvm.fields import (
 from verglas.lowering.llvm.packing import Tile
 from verglas.lowering.llvm.schedule import Schedule
 from verglas.operators import dtypes
-from verglas.operators.dtypes import Array, DType
+from verglas.operators.dtypes import Array
 from verglas.operators.primitives import Matmul
+from verglas.operators.primitives.contraction import is_narrow
 from verglas.operators.sizes import Size
 
 _SPARSE_TERMS = range(32, 8193)
@@ -51,19 +54,31 @@ def power_of_two(limit: int) -> int:
     return 1 << max(limit, 1).bit_length() - 1
 
 
+def dot_for(schedule: Schedule, left: Field, right: Field) -> Dot:
+    factors: Any = left, right
+    return narrow_dot(schedule.target) if is_narrow(*factors) else Dot(left.dtype, left.dtype)
+
+
 def matmul(schedule: Schedule, a: Field, b: Field, shape: Sizes) -> Field:
-    *batch, rows, columns = shape
-    a, b, terms = schedule.in_memory(a), schedule.in_memory(b), a.shape[-1]
-    if streamed := _streamed(schedule, a, b, shape):
-        return streamed
+    dot, terms = dot_for(schedule, a, b), a.shape[-1]
+    if dot.is_narrow:
+        a = narrow.staged(schedule, a, range(a.rank), terms, dot)
+    a, b = schedule.in_memory(a), schedule.in_memory(b)
+    sums = _streamed(schedule, a, b, shape, dot) or _tiled(schedule, a, b, shape, dot)
+    by_column = b.permute([*range(b.rank - 2), b.rank - 1, b.rank - 2]).insert(b.rank - 2, (1,))
+    return narrow.corrected(schedule, sums, by_column, 1, dot)
+
+
+def _tiled(schedule: Schedule, a: Field, b: Field, shape: Sizes, dot: Dot) -> Field:
+    (*batch, rows, columns), terms = shape, a.shape[-1]
     left = a.broadcast((*batch, rows, terms)).insert(len(shape) - 1, (columns,))
     right = b.broadcast((*batch, terms, columns)).insert(len(batch), (rows,))
     right = right.permute([*range(len(batch) + 1), len(shape), len(shape) - 1])
-    if a.as_array() is not None and b.as_array() is None and not is_few(rows):
+    if a.as_array() is not None and b.as_array() is None and not (is_few(rows) or dot.is_narrow):
         swap = [*range(len(batch)), len(batch) + 1, len(batch)]
         swapped = (x.permute([*swap, len(shape)]) for x in (right, left))
-        return contract(schedule, *swapped, depth=1).permute(swap)
-    return contract(schedule, left, right, depth=1)
+        return contract(schedule, *swapped, depth=1, dot=dot).permute(swap)
+    return contract(schedule, left, right, depth=1, dot=dot)
 
 
 def matrix_bytes(function: func.FuncOp) -> int:
@@ -74,32 +89,58 @@ def matrix_bytes(function: func.FuncOp) -> int:
     return sum(op.array.nbytes for op in factors if isinstance(op, lin.ConstantOp))
 
 
-def _streamed(schedule: Schedule, a: Field, b: Field, shape: Sizes) -> Field | None:
+def _streamed(schedule: Schedule, a: Field, b: Field, shape: Sizes, dot: Dot) -> Field | None:
     """The product with a matrix of a large model, which is read where it lies."""
     if schedule.matrix_bytes <= _MOST_PACKED_BYTES or product(b.shape[:-2]) != 1:
         return None
     b = b.permute([b.rank - 1, b.rank - 2])
     weights = b.as_array()
-    if weights is None or not dtypes.is_floating(b.dtype) or min(weights.shape) < _LEAST_STREAMED:
+    if weights is None or not _has_tiles(dot) or min(weights.shape) < _LEAST_STREAMED:
         return None
     (columns, terms), rows = weights.shape, product(shape[:-1])
     if b.access.strides[0] != 1 and b.access.strides != (terms, 1):
         return None
-    lanes, registers = schedule.target.vector_bytes // b.dtype.itemsize, schedule.target.registers
-    tile = Tile(*_best_tile(_MANY_ROWS, _MANY_ROWS, registers, (1, 2, 4)), lanes)
+    lanes, registers = _room(schedule, dot)
+    if not (words := narrow.words_in_place(weights, lanes, dot) if dot.is_narrow else b):
+        return None
+    tile = Tile(*_best_tile(_MANY_ROWS, _MANY_ROWS, registers, (1, 2, 4)), lanes, dot)
     a = schedule.arranged(schedule.reshape(a, (rows, terms)), (0, 1))
-    result = schedule.allocate((rows + tile.rows, columns), b.dtype).narrow(0, 0, rows)
+    result = schedule.allocate((rows + tile.rows, columns), dot.sums).narrow(0, 0, rows)
     whole = columns - columns % tile.columns
-    left, right = a.insert(1, (whole,)), b.narrow(0, 0, whole)
+    left = a.narrow(1, 0, terms // dot.terms, dot.terms).insert(1, (whole,))
+    right = words.narrow(0, 0, whole)
     add_contraction(schedule, result.narrow(1, 0, whole), left, right, tile, "stream")
     if whole < columns:
         last = columns - tile.columns, tile.columns
-        rest = matmul(schedule, a, b.narrow(0, *last).permute([1, 0]), (rows, tile.columns))
+        rest = _tiled(schedule, a, b.narrow(0, *last).permute([1, 0]), (rows, tile.columns), dot)
         schedule.store(result.narrow(1, *last), rest)
     return schedule.reshape(result, shape)
 
 
-def contract(schedule: Schedule, *operands: Field, depth: int) -> Field:
+def _has_tiles(dot: Dot) -> bool:
+    return dot.is_narrow or dtypes.is_floating(dot.sums)
+
+
+def _room(schedule: Schedule, dot: Dot) -> tuple[int, int]:
+    """The lanes of a vector of sums, and the registers that a tile can keep."""
+    target = schedule.target
+    spare = not dot.accumulates and target.has("fma")  # without FMA, the target has set one aside
+    return target.vector_bytes // dot.sums.itemsize, target.registers - spare
+
+
+def without_repeats(right: Field, axis: int) -> Field:
+    """With size 1 along those axes before this one along which it does not change."""
+    leading = zip(right.shape[:axis], right.access.strides, strict=False)
+    return Field((*(1 if step == 0 else n for n, step in leading), *right.shape[axis:]), right.expr)
+
+
+def summed(schedule: Schedule, left: Field, right: Field, depth: int, dot: Dot) -> Field:
+    """A sum of products as a plain reduction."""
+    terms = apply("mul", left.cast(dot.sums), right.broadcast(left.shape).cast(dot.sums))
+    return schedule.reduce("sum", terms, range(left.rank - depth, left.rank))
+
+
+def contract(schedule: Schedule, *operands: Field, depth: int, dot: Dot) -> Field:
     """The sum over the last `depth` axes of the product of two views `[..., column, *terms]`.
 
     The left one is the same for every column.
@@ -108,22 +149,27 @@ def contract(schedule: Schedule, *operands: Field, depth: int) -> Field:
     axis = left.rank - depth - 1
     leading = list(zip(right.shape[:axis], right.access.strides, strict=False))
     rows, columns = product([n for n, step in leading if step == 0]), right.shape[axis]
-    right = Field(
-        (*(1 if step == 0 else n for n, step in leading), *right.shape[axis:]), right.expr
-    )
+    right = without_repeats(right, axis)
     weights = right.as_array()
-    if not dtypes.is_floating(left.dtype) or is_few(columns) or (weights is None and is_few(rows)):
+    if not _has_tiles(dot) or is_few(columns) or (weights is None and is_few(rows)):
         if weights is not None:
             right = schedule.arranged(right, range(right.rank))
-        terms = apply("mul", left, right.broadcast(left.shape))
-        return schedule.reduce("sum", terms, range(axis + 1, left.rank))
-    tile = choose_tile(schedule, left.dtype, rows, columns)
-    if weights is None:
+        return summed(schedule, left, right, depth, dot)
+    tile = choose_tile(schedule, dot, rows, columns)
+    if dot.is_narrow:
+        left, terms = narrow.by_words(left, depth, dot)
+        if weights is None:
+            right = narrow.words(schedule, right, axis, terms, dot)
+            right, tile = _pack_at_run_time(schedule, right, axis, tile)
+        else:
+            shape = right.shape[: axis + 1] + left.shape[axis + 1 :]
+            right, tile = packed(shape, len(terms), tile, narrow.pack, weights, (axis, terms))
+    elif weights is None:
         right, tile = _pack_at_run_time(schedule, right, axis, tile)
     else:
         right, tile = packed(right.shape, depth, tile, packing.pack, weights, depth)
         tile = tile._replace(skips_zeros=_can_skip_zeros(left, weights, axis))
-    result = schedule.allocate(left.shape[: axis + 1], left.dtype)
+    result = schedule.allocate(left.shape[: axis + 1], dot.sums)
     add_contraction(schedule, result, left, right, tile)
     return result
 
@@ -146,13 +192,14 @@ def add_contraction(
     schedule: Schedule, result: Field, left: Field, right: Field, tile: Tile, kind: str = "contract"
 ) -> None:
     place = result.insert(result.rank, left.shape[result.rank :])
-    effect = apply("store", place, apply("total", left, right.broadcast(left.shape)))
+    total = apply("total", left, right.broadcast(left.shape), dtype=result.dtype)
+    effect = apply("store", place, total)
     schedule.add(kind, effect, depth=left.rank - result.rank, tile=tile)
 
 
-def choose_tile(schedule: Schedule, dtype: DType, rows: Size, columns: Size) -> Tile:
+def choose_tile(schedule: Schedule, dot: Dot, rows: Size, columns: Size) -> Tile:
     """The width of its panels does not depend on the rows, so all versions share their weights."""
-    lanes, registers = schedule.target.vector_bytes // dtype.itemsize, schedule.target.registers
+    lanes, registers = _room(schedule, dot)
     if isinstance(columns, int):
         lanes = min(lanes, power_of_two(columns))
     vectors = -(-columns // lanes) if isinstance(columns, int) else 2
@@ -163,7 +210,7 @@ def choose_tile(schedule: Schedule, dtype: DType, rows: Size, columns: Size) -> 
     count = -(-vectors // width)
     widths = tuple(width * n for n in range(1, _WIDEST // width + 1) if count % n == 0)
     height, spanned = _best_tile(rows, vectors, registers, widths)
-    return Tile(height, spanned, lanes, spanned // width)
+    return Tile(height, spanned, lanes, dot, spanned // width)
 
 
 @cache
@@ -185,7 +232,12 @@ def _best_tile(rows: int, vectors: int, registers: int, widths: Sequence[int]) -
 
 
 def packed(
-    shape: Sizes, depth: int, tile: Tile, pack: Callable[..., Array], source: Array, option: int
+    shape: Sizes,
+    depth: int,
+    tile: Tile,
+    pack: Callable[..., Array],
+    source: Array,
+    option: Hashable,
 ) -> tuple[Field, Tile]:
     """The right operand of this shape, from `pack(source, option, tile)`."""
     array = packing.derive(pack, source, option, tile.panel)

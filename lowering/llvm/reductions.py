@@ -84,7 +84,8 @@ def _stencil_rows(step: Step, kept: int) -> int:
     count, taps, terms = shape[kept - 2], shape[-1], Field(shape, step.total)
     if not (isinstance(taps, int) and taps <= _WIDEST_WINDOW):
         return 1
-    if len(terms.nodes) > 4 or any(x.strides[kept - 1] not in (0, 1) for x in terms.accesses):
+    nodes = [x for x in terms.nodes if not (isinstance(x, Apply) and x.function == "cast")]
+    if len(nodes) > 4 or any(x.strides[kept - 1] not in (0, 1) for x in terms.accesses):
         return 1
     if not isinstance(count, int):
         return _SYMBOLIC_STENCIL_ROWS

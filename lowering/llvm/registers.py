@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from verglas.lowering.llvm.builder import Builder, Index, Value, Variable
+from verglas.lowering.llvm.dots import Dot
 
 CACHE_LINE = 64
 
@@ -28,22 +29,22 @@ def heights(code: Builder, rows: Index, most: int) -> Iterator[int]:
             yield height
 
 
-def add_products(sums: Sums, lefts: Sequence[Value], rights: Sequence[Value]) -> None:
-    """Adds one term, from the address of each row's scalar and of each vector of columns."""
-    element, lanes = sums[0][0].element, sums[0][0].lanes
+def add_products(dot: Dot, sums: Sums, lefts: Sequence[Value], rights: Sequence[Value]) -> None:
+    """Adds one word of terms, from the address of each row's and of each vector of columns."""
+    lanes = sums[0][0].lanes
     # The shorter side of the tile stays in registers while the other streams past.
     if len(lefts) < len(rights):
-        scalars = [place.load(element).splat(lanes) for place in lefts]
+        scalars = [dot.load_left(place).splat(lanes) for place in lefts]
         for column, place in enumerate(rights):
-            vector = place.load(element, lanes)
+            vector = dot.load_right(place, lanes)
             for row, scalar in zip(sums, scalars, strict=True):
-                row[column].set(scalar.multiply_add(vector, row[column].get()))
+                row[column].set(dot.add(row[column].get(), scalar, vector))
         return
-    vectors = [place.load(element, lanes) for place in rights]
+    vectors = [dot.load_right(place, lanes) for place in rights]
     for row, place in zip(sums, lefts, strict=True):
-        scalar = place.load(element).splat(lanes)
+        scalar = dot.load_left(place).splat(lanes)
         for total, vector in zip(row, vectors, strict=True):
-            total.set(scalar.multiply_add(vector, total.get()))
+            total.set(dot.add(total.get(), scalar, vector))
 
 
 def prefetch(place: Value) -> None:

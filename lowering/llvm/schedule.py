@@ -110,6 +110,8 @@ class Schedule:
     results: list[Field | Size] = field(default_factory=list)
     """A tensor is row-major. The caller provides its memory if its buffer has the role `result`."""
     steps: list[Instruction] = field(default_factory=list)
+    staged: dict[Expr, Field] = field(default_factory=dict)
+    """Padded inputs of int8 convolutions, each as it lies in memory."""
     _typical: dict[Size, int] = field(default_factory=dict)
 
     @property

@@ -45,8 +45,6 @@ def lower(schedule: Schedule, primitive: p.Primitive, operands: list[Field], sha
         case p.Check(message):
             schedule.require(others[0], message)
             return x
-        case p.Matmul() | p.Convolution() if x.dtype != others[0].dtype:
-            return lower(schedule, primitive, [x.cast(INT32) for x in operands], shape)
         case p.Gather():
             return indexed(schedule, schedule.in_memory(x), others, shape)
         case _ if 0 in shape:
@@ -74,7 +72,7 @@ def lower(schedule: Schedule, primitive: p.Primitive, operands: list[Field], sha
         case p.WindowReduce():
             return windows.window_reduce(schedule, primitive, x, shape)
         case p.Matmul() | p.Convolution() if 0 in x.shape[1:] and 0 in others[0].shape:
-            return Field.full(shape, 0, x.dtype)
+            return Field.full(shape, 0, products.dot_for(schedule, x, others[0]).sums)
         case p.Matmul() | p.Convolution() if x.dtype in HALVES:
             widened = list(map(_widened, operands))
             return lower(schedule, primitive, widened, shape).cast(x.dtype)

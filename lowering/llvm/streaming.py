@@ -40,8 +40,8 @@ class _Stream:
         assert isinstance(columns, int) and isinstance(terms, int)
         self.result, self.left, self.right = result, left, right
         self.panels, self.terms = columns // self.tile.columns, terms
-        self.element, self.itemsize = stored_type(left.dtype), left.dtype.itemsize
-        self.width = self.tile.columns * self.itemsize
+        self.element, self.sums = stored_type(right.dtype), stored_type(result.dtype)
+        self.width = self.tile.columns * right.dtype.itemsize
         self.block = _BLOCK_TILES * self.tile.rows
 
     def at(self, access: Access, row: Index, column: Index, term: Index) -> Value:
@@ -174,6 +174,7 @@ class _Stream:
         fetch: Callable[[Index, Index, Index], None],
     ) -> None:
         code, tile, element = self.code, self.tile, self.element
+        step, factor = tile.dot.terms, stored_type(self.left.dtype)
         rows = self.frame.size(self.rows)
         count = least(
             self.frame.size(ceiling(self.rows, tile.rows)) - block * _BLOCK_TILES, _BLOCK_TILES
@@ -183,24 +184,25 @@ class _Stream:
             remaining = least(rows - first, tile.rows)
             for height in registers.heights(code, remaining, tile.rows):
                 lefts = self._lefts(first, height, start)
-                sums = registers.zeros(code, element, tile.lanes, height, tile.vectors)
+                sums = registers.zeros(code, self.sums, tile.lanes, height, tile.vectors)
                 for term in code.range(0, least(self.terms - start, run)):
                     fetch(number, count, term)
                     line = weights.at(term * tile.columns, element)
                     columns = [line.at(n, element) for n in range(0, tile.columns, tile.lanes)]
-                    registers.add_products(sums, [x.at(term, element) for x in lefts], columns)
+                    places = [x.at(term * step, factor) for x in lefts]
+                    registers.add_products(tile.dot, sums, places, columns)
                 corner = self.at(self.result, first, column, 0)
                 for row, variables in enumerate(sums):
-                    place = corner.at(self.frame.size(row * self.result.strides[0]), element)
+                    place = corner.at(self.frame.size(row * self.result.strides[0]), self.sums)
                     for vector, variable in enumerate(variables):
-                        self._add(place.at(vector * tile.lanes, element), variable.get(), start)
+                        self._add(place.at(vector * tile.lanes, self.sums), variable.get(), start)
 
     def _lefts(self, first: Index, height: int, term: Index) -> list[Value]:
         last = self.frame.size(self.rows - 1)
         return [self.at(self.left, least(first + n, last), 0, term) for n in range(height)]
 
     def _add(self, place: Value, sums: Value, first_term: Index) -> None:
-        earlier = place.load(self.element, sums.lanes)
+        earlier = place.load(self.sums, sums.lanes)
         place.store(self.code.index(first_term).equals(0).select(0, earlier) + sums)
 
     def _dots(self, height: int, first: Index) -> None:
@@ -209,7 +211,7 @@ class _Stream:
         group = min(_STREAMS, lanes)
         gap = self.tile.columns // group
         for column in code.range(first, first + gap):
-            sums = registers.zeros(code, element, lanes, height, group)
+            sums = registers.zeros(code, self.sums, lanes, height, group)
             for term, mask in self.frame.vectors(self.terms, lanes):
                 corner = self.at(self.right, 0, column, term)
                 self._fetch_ahead(
@@ -222,17 +224,24 @@ class _Stream:
                     clamped = least(row, self.frame.size(self.rows - 1))
                     factor = self._load(self.left, clamped, 0, 0, term, mask)
                     for variable, other in zip(variables, columns, strict=True):
-                        variable.set(factor.multiply_add(other, variable.get()))
+                        variable.set(self.tile.dot.add(variable.get(), factor, other))
             for row, variables in enumerate(sums):
                 totals = registers.lane_sums([variable.get() for variable in variables])
                 for n in range(group):
-                    self.at(self.result, row, column, 0).at(n * gap, element).store(totals.lane(n))
+                    self.at(self.result, row, column, 0).at(n * gap, self.sums).store(
+                        totals.lane(n)
+                    )
 
     def _load(
         self, access: Access, row: Index, column: Index, shift: int, term: Index, mask: Value | None
     ) -> Value:
         point = Point(self.frame, [row, column, term], 2, self.tile.lanes, mask, [0, shift, 0])
-        return point.load(access)
+        dot = self.tile.dot
+        if not dot.is_narrow:
+            return point.load(access)
+        assert mask is None
+        load = dot.load_left if access is self.left else dot.load_right
+        return load(point.address(access), self.tile.lanes)
 
 
 def emit_stream(frame: Frame, step: Step) -> None:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from verglas.errors import UsageError
 
-_X86 = "x86_64-unknown-linux-gnu"
+_X86, _ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
+_V3 = "+avx,+avx2,+fma"
+_V4 = f"{_V3},+avx512f,+avx512bw"
 
 
 @dataclass(frozen=True)
@@ -38,17 +40,21 @@ class Target:
 
 
 NAMED_TARGETS = {
-    target.cpu: target
-    for target in (
-        Target(_X86, "x86-64", ""),
-        Target(_X86, "x86-64-v3", "+avx,+avx2,+fma"),
-        Target(_X86, "x86-64-v4", "+avx,+avx2,+fma,+avx512f"),
-        Target("aarch64-unknown-linux-gnu", "neoverse-n1", "+neon"),
-    )
+    "x86-64": Target(_X86, "x86-64", ""),
+    "x86-64-v3": Target(_X86, "x86-64-v3", _V3),
+    "x86-64-v4": Target(_X86, "x86-64-v4", _V4),
+    "neoverse-n1": Target(_ARM, "neoverse-n1", "+neon,+dotprod"),
 }
+INT8_TARGETS = {
+    "x86-64-v3+vnni": Target(_X86, "x86-64-v3", f"{_V3},+avxvnni"),
+    "x86-64-v4+vnni": Target(_X86, "x86-64-v4", f"{_V4},+avx512vnni"),
+    "cortex-a53": Target(_ARM, "cortex-a53", "+neon"),
+}
+"""They differ from one of the former only in how they multiply bytes."""
 
 
 def named_target(cpu: str) -> Target:
-    if cpu not in NAMED_TARGETS:
-        raise UsageError(f"unknown CPU {cpu!r}; choose from {', '.join(NAMED_TARGETS)}")
-    return NAMED_TARGETS[cpu]
+    targets = NAMED_TARGETS | INT8_TARGETS
+    if cpu not in targets:
+        raise UsageError(f"unknown CPU {cpu!r}; choose from {', '.join(targets)}")
+    return targets[cpu]

@@ -12,6 +12,7 @@ from verglas.lowering.llvm.builder import Index, Value, least, unravel, vector_t
 from verglas.lowering.llvm.elements import stored_type
 from verglas.lowering.llvm.fields import Access, dense_strides, dot, product
 from verglas.lowering.llvm.frame import Frame, Point
+from verglas.lowering.llvm.fusion import is_short
 from verglas.lowering.llvm.products import ceiling
 from verglas.lowering.llvm.registers import CACHE_LINE, Sums
 from verglas.lowering.llvm.schedule import Step
@@ -59,13 +60,14 @@ class _Product:
         left, right = self.step.total.operands
         assert isinstance(left, Access) and isinstance(right, Access)
         self.left, self.right = left, right
-        self.element = stored_type(left.dtype)
+        self.element, self.word = stored_type(self.tile.dot.sums), stored_type(right.dtype)
         self.row_count: Size = product(self.rows)
         self.row_tiles = ceiling(self.row_count, self.tile.rows)
         self.panels = ceiling(self.columns, self.tile.columns)
         typical = frame.schedule.typical
-        self.row_bytes = typical(product(self.terms)) * left.dtype.itemsize
-        self.right_bytes = self.row_bytes * typical(self.columns)
+        words = typical(product(self.terms))
+        self.row_bytes = words * left.dtype.itemsize * self.tile.dot.terms
+        self.right_bytes = words * right.dtype.itemsize * typical(self.columns)
         self.all_right_bytes = self.right_bytes * typical(product(self.batch))
         self.block = self._block_tiles()
         self.nonzero = self._list_nonzero() if self.tile.skips_zeros else None
@@ -151,11 +153,12 @@ class _Product:
     def _emit_tile(self, batch: list[Index], first: Index, panel: Index, turn: Turn) -> None:
         """Where the size of the tile is only known at run time, its sums pass through the stack.
 
-        Then only the loop over the terms is written for each height, and the epilogue once.
+        Then only the loop over the terms is written for each height, and the epilogue once. A long
+        epilogue takes the same way.
         """
         frame, code, tile = self.frame, self.code, self.tile
         rows, vectors = self._rows(first), self._vectors(panel)
-        if isinstance(self.row_count * self.columns, int):
+        if isinstance(self.row_count * self.columns, int) and is_short(self.step):
             for row, sums in zip(rows, self._sums(batch, rows, panel, turn), strict=True):
                 self._finish(batch, row, vectors, [total.get() for total in sums])
             return
@@ -189,9 +192,9 @@ class _Product:
         lefts = [self._point(batch, row, 0, 0).address(self.left) for row in rows]
         stride, width = self.frame.size(tile.panel_stride), tile.panel.columns
         right = self._point(batch, rows[0], 0, 0).address(self.right)
-        right = right.at(panel * tile.panels * stride, self.element)
+        right = right.at(panel * tile.panels * stride, self.word)
         shifts = (divmod(n, width) for n in range(0, tile.columns, tile.lanes))
-        rights = [(right.at(n * stride, self.element), shift) for n, shift in shifts]
+        rights = [(right.at(n * stride, self.word), shift) for n, shift in shifts]
         sums, ahead = self._zeros(len(rows)), self._next_panel(right, turn)
         for partial, start, stop in self._partial_sums(sums):
             self._accumulate(partial, lefts, rights, start, stop, ahead)
@@ -202,7 +205,7 @@ class _Product:
         if self.block == 1 or self.all_right_bytes <= _CACHED_BYTES:
             return None
         number, count = turn
-        width, terms = self.tile.columns * self.left.dtype.itemsize, product(self.terms)
+        width, terms = self.tile.columns * self.right.dtype.itemsize, product(self.terms)
         pace = (count + width - 1) // count
         start = panel.at((number * pace + width) * self.frame.size(terms), "i8")
         tiles = min(self.block, self.frame.schedule.typical(self.row_tiles))
@@ -214,7 +217,7 @@ class _Product:
     def _partial_sums(self, sums: Sums) -> Iterator[tuple[Sums, Index, Index]]:
         """Variables to sum into, with their range of the outermost axis of terms."""
         count, extent = product(self.terms), self.frame.size(self.terms[0])
-        if isinstance(count, int) and count <= _LONGEST_SUM:
+        if self.tile.dot.is_narrow or (isinstance(count, int) and count <= _LONGEST_SUM):
             yield sums, 0, extent
             return
         stride = max(_PARTIAL_SUM // self.frame.schedule.typical(product(self.terms[1:])), 1)
@@ -258,7 +261,7 @@ class _Product:
         stop: Index,
         ahead: Prefetch | None,
     ) -> None:
-        frame, element = self.frame, self.element
+        frame, element, word = self.frame, stored_type(self.left.dtype), self.word
         left_steps = frame.sizes(self.left.strides[self.axis + 1 :])
         right_steps = frame.sizes(self.right.strides[self.axis + 1 :])
         unrolls = len(sums) == self.tile.rows > 1
@@ -269,10 +272,10 @@ class _Product:
             for i in range(count):
                 places = [x.at(left_at, element).at(left_steps[-1] * i, element) for x in lefts]
                 columns = [
-                    right.at(right_at, element).at(right_steps[-1] * i + shift, element)
+                    right.at(right_at, word).at(right_steps[-1] * i + shift, word)
                     for right, shift in rights
                 ]
-                registers.add_products(sums, places, columns)
+                registers.add_products(self.tile.dot, sums, places, columns)
 
     def _prefetch(self, position: list[Index], count: int, ahead: Prefetch) -> None:
         steps = [ahead.pace * n for n in self.frame.sizes(dense_strides(self.terms))]

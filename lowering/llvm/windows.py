@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from verglas.lowering.llvm import winograd
-from verglas.lowering.llvm.fields import Field, Sizes, apply
-from verglas.lowering.llvm.products import contract, is_few
+from verglas.lowering.llvm import narrow, winograd
+from verglas.lowering.llvm.dots import narrow_dot
+from verglas.lowering.llvm.fields import Field, Sizes
+from verglas.lowering.llvm.products import contract, dot_for, is_few, summed, without_repeats
 from verglas.lowering.llvm.schedule import Schedule
 from verglas.operators import primitives as p
 from verglas.operators.primitives.contraction import Sliding
 from verglas.operators.primitives.reduction import identity
-from verglas.operators.sizes import is_static
+from verglas.operators.sizes import Size, is_static
 
 
 def _windows(
@@ -46,6 +47,24 @@ def window_reduce(schedule: Schedule, op: p.WindowReduce, x: Field, shape: Sizes
     return schedule.reduce(op.kind, view, range(x.rank, view.rank))
 
 
+def _channels_last(x: Field) -> list[int]:
+    return [0, *range(2, x.rank), 1]
+
+
+def _is_depthwise(op: p.Convolution, outputs: Size) -> bool:
+    return is_few(outputs // op.groups) and not is_few(op.groups)
+
+
+def padded_bytes(
+    schedule: Schedule, pad: p.Pad, x: Field, fill: Field, reader: p.Convolution, outputs: Size
+) -> Field:
+    """The padded input of an int8 convolution, laid out so that it needs no other copy."""
+    if _is_depthwise(reader, outputs):
+        return schedule.pad(x, pad.low, pad.high, fill, _channels_last(x))
+    dot = narrow_dot(schedule.target)
+    return narrow.padded(schedule, x, pad.low, pad.high, fill, _channels_last(x), dot)
+
+
 def convolution(
     schedule: Schedule, op: p.Convolution, x: Field, weight: Field, shape: Sizes
 ) -> Field:
@@ -54,12 +73,18 @@ def convolution(
     op, weight = _without_idle_taps(op, x, weight, shape)
     (outputs, inputs), window = weight.shape[:2], weight.shape[2:]
     rank, group = len(window), outputs // op.groups
-    channels_last = [0, *range(2, rank + 2), 1]
-    by_channel = is_few(group) and not is_few(op.groups)
+    channels_last, dot = _channels_last(x), dot_for(schedule, x, weight)
+    by_channel = _is_depthwise(op, outputs)
     if by_channel:  # depthwise: vectors run across the groups
         weight = schedule.arranged(weight, [*range(1, rank + 2), 0])
         if all(n == 0 for n in op.low + op.high):
             x = schedule.arranged(x, channels_last)
+    elif dot.is_narrow:
+        if any(n != 0 for n in op.low + op.high):
+            border = p.Pad((0, 0, *op.low), (0, 0, *op.high))
+            x = padded_bytes(schedule, border, x, Field.full((), 0, x.dtype), op, outputs)
+            op = replace(op, low=(0,) * rank, high=(0,) * rank)
+        x = narrow.staged(schedule, x, channels_last, inputs, dot)
     order = None if is_few(outputs) else channels_last
     view = _windows(schedule, op, x, window, shape, Field.full((), 0, x.dtype), order)
 
@@ -70,10 +95,11 @@ def convolution(
     right = schedule.in_memory(weight).split(0, (op.groups, group))
     right = right.permute([0, 1, *range(3, rank + 3), 2]).broadcast(left.shape)
     if by_channel:
-        sums = schedule.reduce("sum", apply("mul", left, right), range(rank + 3, left.rank))
+        sums = summed(schedule, left, right, rank + 1, dot)
     else:
         axes = [*range(rank + 3), *schedule.order_of(left, range(rank + 3, left.rank))]
-        sums = contract(schedule, left.permute(axes), right.permute(axes), depth=rank + 1)
+        sums = contract(schedule, left.permute(axes), right.permute(axes), depth=rank + 1, dot=dot)
+        sums = narrow.corrected(schedule, sums, without_repeats(right, rank + 2), rank + 1, dot)
     return schedule.reshape(sums, (shape[0], *shape[2:], outputs)).unpermute(channels_last)
 
 

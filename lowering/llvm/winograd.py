@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from verglas.lowering.llvm import packing, winograd_repair
+from verglas.lowering.llvm.dots import Dot
 from verglas.lowering.llvm.fields import Access, Buffer, Field, Sizes, apply, dense_strides, product
 from verglas.lowering.llvm.packing import Tile
 from verglas.lowering.llvm.products import add_contraction, ceiling, choose_tile, packed
@@ -51,7 +52,7 @@ def convolution(
     # A band must also be worth another pass over the weights.
     most = max(_BAND_ELEMENTS // span**2, 2 * inputs * outputs) // (inputs + outputs)
     bands = list(_bands(batch, counts[0], counts[1], most))
-    tile = choose_tile(schedule, FLOAT32, product(bands[0][1]), outputs)
+    tile = choose_tile(schedule, Dot(FLOAT32, FLOAT32), product(bands[0][1]), outputs)
     planes, points = span * span, _POINTS[size]
     kernels, tile = packed((planes + 1, 1, 1, 1, outputs, inputs), 1, tile, _pack, weights, size)
     for first, tiles in bands:

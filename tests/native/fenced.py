@@ -12,6 +12,7 @@ import math
 import mmap
 import os
 import platform
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -19,6 +20,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pytest
 
 from tests.native.hosting import passed
 from tests.native.reference import interpret
@@ -46,7 +48,7 @@ TOP, AT_END, POISON, OFFSETS = range(arena.NEEDED + 1, arena.NEEDED + 5)
 """More words of the arena. `TOP` points to the offset of the first page that nothing has taken."""
 
 
-def runnable_targets():
+def runnable_targets(named=NAMED_TARGETS):
     """The host, each named CPU whose features it has, and those that qemu stands in for."""
     host = host_target()
 
@@ -54,11 +56,18 @@ def runnable_targets():
         features = [name[1:] for name in target.features.split(",") if name]
         return target.is_arm or (platform.machine() == "x86_64" and all(map(host.has, features)))
 
-    return {"host": host} | {name: x for name, x in NAMED_TARGETS.items() if can_run(x)}
+    return {"host": host} | {name: x for name, x in named.items() if can_run(x)}
 
 
 def is_emulated(target):
     return target.is_arm and not host_target().is_arm
+
+
+def available(target):
+    is_missing = not all(map(shutil.which, EMULATION_TOOLS))
+    if is_emulated(target) and is_missing and "CI" not in os.environ:
+        pytest.skip(f"needs {' and '.join(EMULATION_TOOLS)}")
+    return target
 
 
 def whole_pages(count):

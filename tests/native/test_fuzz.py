@@ -3,7 +3,6 @@
 import itertools
 import os
 import random
-import shutil
 
 import numpy as np
 import pytest
@@ -31,10 +30,7 @@ TARGETS = fenced.runnable_targets()
 
 @pytest.fixture(params=TARGETS)
 def target(request):
-    is_missing = not all(map(shutil.which, fenced.EMULATION_TOOLS))
-    if fenced.is_emulated(TARGETS[request.param]) and is_missing and "CI" not in os.environ:
-        pytest.skip(f"needs {' and '.join(fenced.EMULATION_TOOLS)}")
-    return TARGETS[request.param]
+    return fenced.available(TARGETS[request.param])
 
 
 @pytest.fixture(autouse=True)

@@ -1,12 +1,34 @@
 """Products of uint8 and int8, which are exact in int32."""
 
+import os
+import random
+import re
+
 import numpy as np
 import pytest
 
-from tests.native.graphs import check, single
+from tests.native import fenced
+from tests.native.fenced import check_fenced
+from tests.native.graphs import Graph, check, single
 from tests.native.test_products import convolution
 from verglas.errors import ProgramError
+from verglas.lowering.llvm import products, program, sequence
+from verglas.lowering.llvm.program import Program
+from verglas.lowering.llvm.target import INT8_TARGETS, NAMED_TARGETS, named_target
 from verglas.operators import primitives as p
+from verglas.operators.dtypes import FLOAT32, UINT8
+from verglas.runtime.native.jit import prepared_module, target_machine
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
+SEEDS = range(*map(int, os.environ.get("VERGLAS_FUZZ_SEEDS", "0:6").split(":")))
+TARGETS = fenced.runnable_targets(NAMED_TARGETS | INT8_TARGETS)
+
+
+@pytest.fixture(params=TARGETS)
+def target(request, monkeypatch):
+    for module in (program, sequence):
+        monkeypatch.setattr(module, "PARALLEL_CYCLES", 10)
+    return fenced.available(TARGETS[request.param])
 
 
 def random_bytes(dtype, *shape):
@@ -38,3 +60,132 @@ def test_numpy_is_exact(op, left, right):
 def test_the_signed_bytes_come_second():
     with pytest.raises(ProgramError, match="expected one dtype"):
         p.Matmul().infer(random_bytes(np.int8, 2, 2), random_bytes(np.uint8, 2, 2))
+
+
+def requantized(graph, sums, channels):
+    """What follows a statically quantized layer, with a scale for each channel."""
+
+    def number(value):
+        return graph.constant(np.float32(value))
+
+    scales = np.linspace(1e-4, 2e-3, np.prod(channels), dtype=np.float32).reshape(channels)
+    x = graph.map("add", sums, graph.constant(random_bytes(np.int8, *channels).astype(np.int32)))
+    x = graph.map("add", graph.apply(p.Cast(FLOAT32), x), number(0.25))
+    x = graph.map("round", graph.map("mul", graph.map("mul", x, graph.constant(scales)), number(2)))
+    x = graph.map("add", graph.map("max", x, number(-50)), number(100))
+    return graph.apply(p.Cast(UINT8), graph.map("min", graph.map("max", x, number(0)), number(255)))
+
+
+class Case:
+    """A kernel under construction, whose sizes may be `n`."""
+
+    def __init__(self, seed, target):
+        self.pick = random.Random(f"{seed} {target.cpu} {len(target.features)}").choice
+        self.graph, self.shapes = Graph(1), []
+        (self.n,) = self.graph.symbols
+
+    def argument(self, dtype, *shape):
+        self.shapes.append((dtype, shape))
+        return self.graph.argument(shape, dtype)
+
+    def weight(self, *shape):
+        if self.n in shape or self.pick([0, 0, 0, 1]):
+            return self.argument(np.int8, *shape)
+        return self.graph.constant(np.array(random_bytes(np.int8, *shape), order=self.pick("CF")))
+
+    def check(self, result, target, counts):
+        calls = [
+            (n, *(random_bytes(t, *(n if x == self.n else x for x in s)) for t, s in self.shapes))
+            for n in counts
+        ]
+        check_fenced(self.graph.kernel(result), *calls, target=target, threads=self.pick([1, 2]))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_matmul(target, seed):
+    case = Case(seed, target)
+    pick, graph, n = case.pick, case.graph, case.n
+    rows, terms = pick([1, 1, 3, 7, 20, n, n]), pick([1, 2, 3, 5, 16, 30, 64, 131, n])
+    columns, batch = pick([1, 3, 4, 9, 16, 40, 100, 256, n]), pick([(), (), (2,), (n,)])
+    if pick([0, 0, 1]):
+        x = graph.apply(p.Permute((1, 0)), case.argument(np.uint8, terms, rows))
+    else:
+        x = case.argument(np.uint8, *batch, rows, terms)
+    result = graph.apply(p.Matmul(), x, case.weight(*pick([(), (), batch]), terms, columns))
+    if columns != n and pick([0, 1]):
+        result = requantized(graph, result, (columns,))
+    case.check(result, target, (0, 1, 2, 7, 19, 36))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_convolution(target, seed):
+    case = Case(seed, target)
+    pick, graph = case.pick, case.graph
+    rank, groups = pick([1, 2, 2, 3]), pick([1, 1, 1, 2, 5, 19])
+    inputs = pick([1, 1, 2, 3, 4, 6, 16] if groups > 1 else [1, 3, 4, 7, 16, 34])
+    outputs = groups * pick([1, 1, 2, 4, 9] if groups > 1 else [1, 4, 8, 21, 64])
+    options = [1, 1, 2], [1, 1, 2], [0, 0, 1, 2], [0, 0, 1], [1, 2, 3, 3]
+    stride, dilation, low, high, window = (tuple(pick(x) for _ in range(rank)) for x in options)
+    extents = [pick([5, 6, 9, case.n]) for _ in range(rank)]
+    x = case.argument(np.uint8, pick([1, 1, 2]), groups * inputs, *extents)
+    if pick([0, 1]):
+        fill = case.argument(np.uint8) if pick([0, 1]) else graph.constant(np.uint8(131))
+        x = graph.apply(p.Pad((0, 0, *low), (0, 0, *high)), x, fill)
+        low, high = pick([(0,) * rank, (0,) * rank, low]), (0,) * rank
+    op = p.Convolution(stride, dilation, low, high, groups)
+    result = graph.apply(op, x, case.weight(outputs, inputs, *window))
+    if pick([0, 1]):
+        result = requantized(graph, result, (outputs, *[1] * rank))
+    case.check(result, target, (5, 6, 13))
+
+
+def test_extremes_do_not_saturate(target):
+    x, weight = np.full((7, 1024), 255, np.uint8), np.full((1024, 32), 127, np.int8)
+    weight[:, ::2], x[0] = -128, 0
+    check_fenced(*single(p.Matmul(), x, weight, constants=(1,)), target=target)
+
+
+def test_large_models_read_their_weights_in_place(target, monkeypatch):
+    monkeypatch.setattr(products, "_MOST_PACKED_BYTES", 0)
+    graph, weight = Graph(1), random_bytes(np.int8, 150, 1216)
+    x = graph.argument((graph.symbols[0], 1216), np.uint8)
+    kernel = graph.kernel(graph.apply(p.Matmul(), x, graph.constant(weight.T)))
+    assert weight.ctypes.data in {x.ctypes.data for x in Program(kernel, target).constants}
+    calls = [(n, random_bytes(np.uint8, n, 1216)) for n in (0, 1, 2, 5, 7, 30)]
+    check_fenced(kernel, *calls, target=target, threads=2)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "instruction"),
+    [
+        ("x86-64", r"pmaddwd\s+%xmm"),
+        ("x86-64-v3", r"vpmaddwd\s.*%ymm"),
+        ("x86-64-v3+vnni", r"\{vex\}\s+vpdpbusd\s.*%ymm"),
+        ("x86-64-v4", r"vpmaddwd\s.*%zmm"),
+        ("x86-64-v4+vnni", r"vpdpbusd\s.*%zmm"),
+        ("cortex-a53", r"smlal2?\s+v\d+\.4s"),
+        ("neoverse-n1", r"sdot\s+v\d+\.4s"),
+    ],
+)
+def test_each_target_uses_its_instruction_on_one_copy_of_bytes(cpu, instruction):
+    x, weight = random_bytes(np.uint8, 48, 64), random_bytes(np.int8, 64, 96)
+    made = Program(single(p.Matmul(), x, weight, constants=(1,))[0], named_target(cpu))
+    machine = target_machine(named_target(cpu))
+    assembly = machine.emit_assembly(prepared_module(made.text(), machine))
+    assert len(re.findall(instruction, assembly)) >= 8
+    assert sum(x.nbytes for x in made.constants) <= weight.nbytes + 4 * 96
+
+
+@pytest.mark.parametrize("cpu", NAMED_TARGETS | INT8_TARGETS)
+@pytest.mark.parametrize("groups", [1, 16])
+def test_a_layer_writes_straight_into_the_padded_input_of_the_next(cpu, groups):
+    graph = Graph()
+    x = graph.argument((1, 16, 12, 12), np.uint8)
+    for _ in range(2):
+        x = graph.apply(p.Pad((0, 0, 1, 1), (0, 0, 1, 1)), x, graph.constant(np.uint8(9)))
+        weight = graph.constant(random_bytes(np.int8, 16, 16 // groups, 3, 3))
+        x = graph.apply(convolution(2, padding=0, groups=groups), x, weight)
+        x = requantized(graph, x, (16, 1, 1))
+    steps = Program(graph.kernel(x), named_target(cpu)).schedule.steps
+    passes = [step.kind for step in steps if step.body.size >= 16 * 12 * 12]
+    assert passes[:3] == ["map", *["contract" if groups == 1 else "reduce"] * 2]

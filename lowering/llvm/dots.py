@@ -1,0 +1,103 @@
+"""The instruction that adds products to a vector of sums, for floats and for bytes.
+
+For bytes, each lane takes several neighbouring terms at once. Their factors form a word.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from verglas.lowering.llvm.builder import Builder, Value
+from verglas.lowering.llvm.elements import cast, stored_type
+from verglas.lowering.llvm.target import Target
+from verglas.operators.dtypes import INT8, INT16, INT32, UINT8, DType
+
+
+class Dot(NamedTuple):
+    left: DType
+    """Of the left factors, as they must lie in memory."""
+    sums: DType
+    terms: int = 1
+    intrinsics: tuple[str, ...] = ()
+    """For vectors of 4, 8 and 16 lanes."""
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.left != self.sums
+
+    @property
+    def accumulates(self) -> bool:
+        """Whether the instruction also adds. Otherwise its result needs a register."""
+        return self.terms != 2
+
+    def load_left(self, place: Value, lanes: int = 1) -> Value:
+        if not self.is_narrow:
+            return place.load(stored_type(self.left), lanes)
+        return place.load(f"i{8 * self.left.itemsize * self.terms}", lanes, alignment=1)
+
+    def load_right(self, place: Value, lanes: int) -> Value:
+        if not self.is_narrow:
+            return place.load(stored_type(self.sums), lanes)
+        weights = place.load("i8", lanes * self.terms)
+        return weights.convert("sext", stored_type(self.left))
+
+    def add(self, total: Value, left: Value, right: Value) -> Value:
+        if not self.is_narrow:
+            return left.multiply_add(right, total)
+        left = left.reinterpret(right.element, right.lanes)
+        if not self.intrinsics:
+            return total + self._products(left, right)
+        name = self.intrinsics[(total.lanes // 4).bit_length() - 1]
+        operands = [total, left, right] if self.accumulates else [left, right]
+        result = total.code.call(name, "i32", operands, total.lanes, pure=True)
+        return result if self.accumulates else total + result
+
+    def _products(self, left: Value, right: Value) -> Value:
+        each = cast(left, self.left, INT32) * right.convert("sext", "i32")
+        parts = [each.shuffle(range(n, each.lanes, self.terms)) for n in range(self.terms)]
+        return sum(parts[1:], parts[0])
+
+    def stand_in(self, name: str, lanes: int) -> str:
+        """A function in plain LLVM that does what an intrinsic does."""
+        code, element = Builder(set()), stored_type(self.left)
+        total = Value(code, "i32", lanes, "%total")
+        left, right = (Value(code, element, lanes * self.terms, x) for x in ("%left", "%right"))
+        code.parameters = [total, left, right] if self.accumulates else [left, right]
+        products = self._products(left, right)
+        code.leave(total + products if self.accumulates else products)
+        return code.definition(f"internal {total.type} @{name}")
+
+
+_VNNI = Dot(UINT8, INT32, 4, tuple(f"llvm.x86.avx512.vpdpbusd.{n}" for n in (128, 256, 512)))
+_X86_PAIRS = Dot(
+    INT16,
+    INT32,
+    2,
+    ("llvm.x86.sse2.pmadd.wd", "llvm.x86.avx2.pmadd.wd", "llvm.x86.avx512.pmaddw.d.512"),
+)
+"""`pmaddubsw` would take bytes as they are, but it saturates."""
+_NEON = Dot(INT8, INT32, 4, ("llvm.aarch64.neon.sdot.v4i32.v16i8",))
+_WASM = Dot(INT16, INT32, 2, ("llvm.wasm.dot",))
+_PLAIN = Dot(INT16, INT32)
+
+
+def narrow_dot(target: Target) -> Dot:
+    """For products of uint8 and int8."""
+    if target.is_wasm:
+        return _WASM
+    if target.is_arm:
+        return _NEON if target.has("dotprod") else _PLAIN
+    if target.has("avx512vnni" if target.vector_bytes == 64 else "avxvnni"):
+        return _VNNI
+    needed = {32: "avx2", 64: "avx512bw"}.get(target.vector_bytes)
+    return _PLAIN if needed and not target.has(needed) else _X86_PAIRS
+
+
+def portable(text: str, target: Target) -> str:
+    """A module that was written for the target, in a form that any processor can run."""
+    dot = narrow_dot(target)
+    for number, intrinsic in enumerate(dot.intrinsics):
+        lines = [x for x in text.split("\n") if not (x.startswith("declare") and intrinsic in x)]
+        text = "\n".join([*lines, dot.stand_in(f"dot{number}", 4 << number)])
+        text = text.replace(f"@{intrinsic}(", f"@dot{number}(")
+    return text
