@@ -192,9 +192,8 @@ def _with_epilogue(schedule: Schedule, source: Step, reader: Step, users: Users)
     if source.tile and any(x.strides[-1] not in (0, 1) for x in aligned.accesses):
         return None
     aligned = aligned.insert(rank, shape[rank:])
-    return replace(
-        source, body=aligned.rewrite(shape, lambda x: value if x.buffer is buffer else x)
-    )
+    body = aligned.rewrite(shape, lambda x: value if x.buffer is buffer else x)
+    return replace(source, body=body, failure=reader.failure)
 
 
 def shorten_sorts(schedule: Schedule) -> None:

@@ -126,3 +126,13 @@ def test_transpose_with_two_symbolic_sizes():
     kernel = graph.kernel(graph.apply(p.Permute((1, 0)), graph.argument(graph.symbols)))
     counts = (0, 1, 7, 8, 9, 16, 21)
     check(kernel, *((m, n, normal(m, n)) for m in counts for n in counts), tolerance=0)
+
+
+@pytest.mark.parametrize("total", [p.Reduce("sum", (1,)), p.Matmul()], ids=["sum", "product"])
+def test_a_check_that_becomes_an_epilogue_still_fails(total):
+    graph = Graph()
+    x = graph.argument((8, 8))
+    sums = graph.apply(total, *[x] * (1 + (total == p.Matmul())))
+    is_positive = graph.map("lt", graph.constant(np.float32(0)), sums)
+    kernel = graph.kernel(graph.apply(p.Check("not positive"), x, is_positive))
+    check(kernel, (np.ones((8, 8), np.float32),), (np.zeros((8, 8), np.float32),))
