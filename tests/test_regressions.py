@@ -115,6 +115,21 @@ def test_a_broadcast_input_decides_the_layout(sum_):
     check("x", f"y = {sum_}\ny.reshape(-1).add_(1)\nreturn y.transpose(1, 2).view(-1)", (grid(3),))
 
 
+@pytest.mark.parametrize("fallback_ops", [(), ["aten::add_"]])
+@pytest.mark.parametrize(
+    "read",
+    ["y.item()", "int(y)", "float(y)", "bool(y)", "torch.jit.annotate(float, y.tolist())"],
+)
+def test_a_number_is_read_again_after_a_write(read, fallback_ops):
+    body = f"""
+        y = x.sum() * 0
+        before = {read}
+        y.add_(1)
+        return before, {read}
+    """
+    check("x", body, (grid(2),), fallback_ops=fallback_ops)
+
+
 def test_arithmetic_on_symbolic_sizes_wraps():
     body = """
         digest = 1

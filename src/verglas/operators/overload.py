@@ -25,7 +25,9 @@ class Operator:
     function: Callable[..., Any]
     """Takes every argument by position, in the schema's order."""
     native: bool = True
-    """Whether it can be lowered, because it never looks at a tensor's elements."""
+    """Whether it can be lowered, because it needs no tensor's elements until run time."""
+    reads_only_metadata: bool = False
+    """Whether, like `size` and unlike `item`, it gives the same after any write to the elements."""
     pointwise: bool = False
     """Whether results take the memory order of the arguments instead of being contiguous."""
     order: Rule | tuple[Rule, ...] | None = None
@@ -60,16 +62,6 @@ class Operator:
         """Whether a result may be an argument, or part of one, that is not written."""
         results = self.schema.results
         return any(result.aliases for result in results) and not any(r.written for r in results)
-
-    @cached_property
-    def reads_only_metadata(self) -> bool:
-        """As `size` and `dim` do. A tensor's shape and dtype never change."""
-        parameters = self.schema.parameters
-        others = (p.type for p in parameters if p.type != types.TENSOR)
-        opaque = any(part.kind in ("any", "variable") for t in others for part in t.parts())
-        takes_one = bool(parameters) and self.tensor_parameters == (0,) and not opaque
-        is_query = self.native and not self.gives_tensors and not self.schema.variadic
-        return takes_one and is_query and parameters[0].type == types.TENSOR
 
     @cached_property
     def _takes_number_operand(self) -> bool:

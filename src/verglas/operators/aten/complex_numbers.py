@@ -83,7 +83,7 @@ def conj_view(x: Tensor) -> Tensor:
     return x.conjugated() if dtypes.is_complex(x.dtype) else x
 
 
-@operator("is_conj(Tensor self) -> bool")
+@operator("is_conj(Tensor self) -> bool", reads_only_metadata=True)
 def is_conj(x: Tensor) -> bool:
     return dtypes.is_complex(x.dtype) and x.is_inverted
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from verglas.errors import UnsupportedError, require
@@ -14,35 +15,37 @@ from verglas.operators.tensor import Operand, Tensor, cast, result_type, where
 
 _ELSEWHERE = "cuda ipu maia meta mkldnn mps mtia nested quantized sparse sparse_csr vulkan xla xpu"
 
-operator("prim::device(Tensor a) -> Device")(lambda _: modes.CPU)
-operator("prim::is_cpu(Tensor a) -> bool", "is_leaf(Tensor self) -> bool")(modes.always)
-operator(
+query = partial(operator, reads_only_metadata=True)
+
+query("prim::device(Tensor a) -> Device")(lambda _: modes.CPU)
+query("prim::is_cpu(Tensor a) -> bool", "is_leaf(Tensor self) -> bool")(modes.always)
+query(
     *(f"prim::is_{kind}(Tensor a) -> bool" for kind in _ELSEWHERE.split()),
     *(f"is_{kind}(Tensor self) -> bool" for kind in ("distributed", "inference")),
     "is_pinned(Tensor self, Device? device=None) -> bool",
     "prim::requires_grad(Tensor a) -> bool",
 )(modes.never)
-operator("prim::name(Tensor a) -> str?")(modes.nothing)
-operator("get_device(Tensor self) -> int")(lambda x: -1)
-operator("prim::layout(Tensor a) -> Layout")(lambda x: 0)
-operator("dim(Tensor self) -> int")(lambda x: x.ndim)
-operator("numel(Tensor self) -> int", "sym_numel(Tensor self) -> int")(lambda x: x.size)
-operator("prim::dtype(Tensor a) -> int")(lambda x: dtypes.CODES[x.dtype])
-operator("prim::nbytes(Tensor a) -> int")(lambda x: x.size * x.dtype.itemsize)
-operator("is_floating_point(Tensor self) -> bool")(lambda x: dtypes.is_floating(x.dtype))
-operator("is_complex(Tensor self) -> bool")(lambda x: dtypes.is_complex(x.dtype))
-operator("is_signed(Tensor self) -> bool")(lambda x: x.dtype not in (dtypes.BOOL, dtypes.UINT8))
+query("prim::name(Tensor a) -> str?")(modes.nothing)
+query("get_device(Tensor self) -> int")(lambda x: -1)
+query("prim::layout(Tensor a) -> Layout")(lambda x: 0)
+query("dim(Tensor self) -> int")(lambda x: x.ndim)
+query("numel(Tensor self) -> int", "sym_numel(Tensor self) -> int")(lambda x: x.size)
+query("prim::dtype(Tensor a) -> int")(lambda x: dtypes.CODES[x.dtype])
+query("prim::nbytes(Tensor a) -> int")(lambda x: x.size * x.dtype.itemsize)
+query("is_floating_point(Tensor self) -> bool")(lambda x: dtypes.is_floating(x.dtype))
+query("is_complex(Tensor self) -> bool")(lambda x: dtypes.is_complex(x.dtype))
+query("is_signed(Tensor self) -> bool")(lambda x: x.dtype not in (dtypes.BOOL, dtypes.UINT8))
 operator("is_same_size(Tensor self, Tensor other) -> bool")(
     lambda x, y: same_shape(x.shape, y.shape)
 )
 
 
-@operator("element_size(Tensor self) -> int", "prim::itemsize(Tensor a) -> int")
+@query("element_size(Tensor self) -> int", "prim::itemsize(Tensor a) -> int")
 def element_size(x: Tensor) -> int:
     return x.dtype.itemsize
 
 
-@operator(
+@query(
     "size(Tensor self) -> int[]",
     "sym_size(Tensor self) -> int[]",
     "prim::shape(Tensor self) -> int[]",
@@ -51,19 +54,19 @@ def shape(x: Tensor) -> list[int]:
     return list(x.shape)
 
 
-@operator("size(Tensor self, int dim) -> int", "sym_size(Tensor self, int dim) -> int")
+@query("size(Tensor self, int dim) -> int", "sym_size(Tensor self, int dim) -> int")
 def size(x: Tensor, dim: int) -> int:
     require(x.shape, "Dimension specified, but the tensor has no dimensions")
     return x.shape[x.axis(dim)]
 
 
-@operator("len(Tensor t) -> int")
+@query("len(Tensor t) -> int")
 def length(x: Tensor) -> int:
     require(x.shape, "len() of a 0-d tensor")
     return x.shape[0]
 
 
-@operator(
+@query(
     "is_contiguous(Tensor self) -> bool",
     "is_contiguous(Tensor self, MemoryFormat memory_format) -> bool",
 )
