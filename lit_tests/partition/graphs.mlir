@@ -119,3 +119,34 @@ func.func @growing_list(%x: !T, %from: i64, %to: i64, %step: i64) -> !script.lis
   }
   return %list : !script.list<tensor>
 }
+
+// CHECK-LABEL: @growing_dict_in_a_branch
+// CHECK:         aten._set_item({{.*}}) {fallback = "writes an escaping value"}
+// CHECK-NEXT:    {fallback = "has fallback inside"}
+func.func @growing_dict_in_a_branch(%x: !T, %c: i1, %n: i64) {
+  %dict = script.dict() : !script.dict<int, tensor>
+  scf.for %i = %n to %n step %n : i64 {
+    %noise = aten.poisson(%x) : !T
+    scf.if %c {
+      aten._set_item(%dict, %i, %noise)
+    }
+  }
+  return
+}
+
+// One list is written before the loop, one is new in each turn, and a tensor keeps its size.
+// CHECK-LABEL: @nothing_grows_in_the_loop
+// CHECK-NOT:     escaping
+func.func @nothing_grows_in_the_loop(%x: !T, %n: i64) {
+  %before = script.list() : !script.list<tensor>
+  %0 = aten.append(%before, %x) : !script.list<tensor>
+  %total = aten.clone(%x) : !T
+  scf.for %i = %n to %n step %n : i64 {
+    %noise = aten.poisson(%x) : !T
+    %joined = aten.cat(%before) : !T
+    %new = script.list() : !script.list<tensor>
+    %1 = aten.append(%new, %noise) : !script.list<tensor>
+    %2 = aten.add_(%total, %joined) : !T
+  }
+  return
+}

@@ -1,4 +1,4 @@
-// RUN: verglas-opt %s -p script-dce | filecheck %s
+// RUN: verglas-opt %s --split-input-file -p script-dce | filecheck %s
 
 !T = !script.tensor
 script.class @Net { script.field "count" : i64 }
@@ -78,6 +78,60 @@ func.func @regions(%c: i1, %x: !T, %n: i64) {
     %y = aten.relu_(%x) : !T
     script.yield()
   } on_error {
+    script.yield()
+  }
+  return
+}
+
+// -----
+
+!T = !script.tensor
+script.class @Link { script.field "next" : !script.optional<object<@Link>> }
+
+// CHECK-LABEL: @object_is_stored
+// CHECK:         script.setattr %made["next"] = %holder
+func.func @object_is_stored(%holder: !script.object<@Link>) {
+  %made = script.new() : !script.object<@Link>
+  script.setattr %made["next"] = %holder
+  script.setattr %holder["next"] = %made
+  return
+}
+
+// CHECK-LABEL: @second_result_is_used
+// CHECK-NEXT:    aten.max
+func.func @second_result_is_used(%x: !T, %dim: i64) -> !T {
+  %values, %indices = aten.max(%x, %dim) : !T, !T
+  return %indices : !T
+}
+
+// CHECK-LABEL: @only_the_else_writes
+// CHECK:         } else {
+// CHECK-NEXT:      aten.zero_(%x)
+func.func @only_the_else_writes(%c: i1, %x: !T) {
+  scf.if %c {
+  } else {
+    %0 = aten.zero_(%x) : !T
+  }
+  return
+}
+
+// CHECK-LABEL: @empty_loop_gives_a_result
+// CHECK-NEXT:    scf.for {{.*}} iter_args(%a = %m, %b = %n)
+func.func @empty_loop_gives_a_result(%m: i64, %n: i64) -> i64 {
+  %used, %unused = scf.for %i = %m to %n step %n iter_args(%a = %m, %b = %n) -> (i64, i64) : i64 {
+    scf.yield %b, %a : i64, i64
+  }
+  return %used : i64
+}
+
+// CHECK-LABEL: @handler_does_something
+// CHECK-NEXT:    script.try
+func.func @handler_does_something(%x: !T) {
+  script.try() do {
+    %0 = aten.relu_(%x) : !T
+    script.yield()
+  } on_error {
+    %1 = aten.zero_(%x) : !T
     script.yield()
   }
   return

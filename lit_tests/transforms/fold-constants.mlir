@@ -1,4 +1,4 @@
-// RUN: verglas-opt %s -p aten-fold-constants | filecheck %s
+// RUN: verglas-opt %s --split-input-file --elide-weights -p aten-fold-constants | filecheck %s
 
 !T = !script.tensor
 script.storage @state = dense<f32[2] = 1.0>
@@ -52,5 +52,48 @@ func.func @left_for_run_time() {
   %huge = aten.zeros(%large) : !T
   %state = script.constant @state : !T
   %of_state = aten.neg(%state) : !T
+  return
+}
+
+// -----
+
+!T = !script.tensor
+
+// A result may have 2^18 elements more than the operands.
+// CHECK-LABEL: @growth
+// CHECK:         %at_the_limit = script.constant
+// CHECK:         %over_the_limit = aten.ones(%over)
+// CHECK:         %no_growth = script.constant
+// CHECK:         %long_text = aten.zfill(
+// CHECK:         %long_list = aten.mul(%list, %times)
+func.func @growth() {
+  %most = script.constant [262144] : !script.list<int>
+  %at_the_limit = aten.ones(%most) : !T
+  %over = script.constant [262145] : !script.list<int>
+  %over_the_limit = aten.ones(%over) : !T
+  %large = script.constant dense<i8[262145] = 0> : !T
+  %no_growth = aten.neg(%large) : !T
+  %times = script.constant 131073 : i64
+  %text = script.constant "ab" : !script.str
+  %width = script.constant 262145 : i64
+  %long_text = aten.zfill(%text, %width) : !script.str
+  %list = script.constant [1, 2] : !script.list<int>
+  %long_list = aten.mul(%list, %times) : !script.list<int>
+  return
+}
+
+// CHECK-LABEL: @effect
+// CHECK:         aten.prim.Print(%list)
+func.func @effect() {
+  %list = script.constant [1] : !script.list<int>
+  aten.prim.Print(%list)
+  return
+}
+
+// CHECK-LABEL: @overflow_is_no_error
+// CHECK:         script.constant dense<f32[] = [inf]>
+func.func @overflow_is_no_error() {
+  %large = script.constant dense<f32[] = 1000.0> : !T
+  %infinite = aten.exp(%large) : !T
   return
 }

@@ -175,3 +175,99 @@ func.func @lists(%self: !script.object<@Net>) -> !Ints {
   %returned = script.getattr %self["returned"] : !Ints
   return %returned : !Ints
 }
+
+// -----
+
+// A list is constant only if all that is in it is.
+!T = !script.tensor
+!Ts = !script.list<tensor>
+script.class module @Net {
+  script.field "holds_a_written" : !Ts
+  script.field "holds_a_constant" : !Ts
+  script.field "was_written" : i64
+  script.method "forward" = @items
+}
+script.storage @written = dense<f32[1] = 1.0>
+script.storage @constant = dense<f32[1] = 2.0>
+script.container @first = [@written] : !Ts
+script.container @second = [@constant] : !Ts
+
+// CHECK:      script.slot "holds_a_written" = @first because "written by aten.copy_
+// CHECK-NEXT: script.slot folded "holds_a_constant" = @second{{$}}
+// CHECK-NEXT: script.slot "was_written" = 0{{$}}
+script.object root @net : @Net {
+  script.slot "holds_a_written" = @first
+  script.slot "holds_a_constant" = @second
+  script.slot "was_written" = 0 because "set by a method that has gone"
+}
+
+// CHECK-LABEL: func.func @items
+// CHECK-NEXT:    [[NET:%\w+]] = script.constant @net
+// CHECK-NEXT:    script.getattr [[NET]]["holds_a_written"]
+// CHECK-NEXT:    script.constant [dense<f32[1] = [2.0]>]
+// CHECK-NEXT:    %written = script.constant @written
+// CHECK-NEXT:    %constant = script.constant dense<f32[1] = [2.0]>
+func.func @items(%self: !script.object<@Net>) {
+  %first = script.getattr %self["holds_a_written"] : !Ts
+  %second = script.getattr %self["holds_a_constant"] : !Ts
+  %written = script.constant @written : !T
+  %constant = script.constant @constant : !T
+  %0 = aten.copy_(%written, %constant) : !T
+  return
+}
+
+// -----
+
+// CHECK: attributes {script.frozen}
+!Stage = !script.interface<@Stage>
+script.interface @Stage {}
+script.class module @Cell { script.field "count" : i64 }
+script.class module @List {
+  script.field "0" : !script.object<@Cell>
+  script.field "1" : !script.object<@Cell>
+  script.field "size" : i64
+}
+script.object @left : @Cell { script.slot "count" = 1 }
+script.object @right : @Cell { script.slot "count" = 2 }
+script.object @list : @List {
+  script.slot "0" = @left
+  script.slot "1" = @right
+  script.slot "size" = 2
+}
+
+// CHECK-LABEL: func.func @submodules
+// CHECK:         script.constant @right : !script.interface<@Stage>
+// CHECK-NEXT:    %unknown = script.submodule
+// CHECK-NEXT:    %missing = script.submodule
+// CHECK-NEXT:    %no_module = script.submodule
+func.func @submodules(%i: i64) {
+  %list = script.constant @list : !script.object<@List>
+  %one = script.constant 1 : i64
+  %two = script.constant 2 : i64
+  %size = script.constant "size" : !script.str
+  %known = script.submodule(%list, %one) : !Stage
+  %unknown = script.submodule(%list, %i) : !Stage
+  %missing = script.submodule(%list, %two) : !Stage
+  %no_module = script.submodule(%list, %size) : !Stage
+  return
+}
+
+// CHECK-LABEL: func.func @either_object
+// CHECK:         script.getattr %cell["count"]
+func.func @either_object(%i: i64) -> i64 {
+  %list = script.constant @list : !script.object<@List>
+  %stage = script.submodule(%list, %i) : !Stage
+  %cell = script.cast(%stage) : !script.object<@Cell>
+  %count = script.getattr %cell["count"] : i64
+  return %count : i64
+}
+
+// The cast is in code that cannot run.
+// CHECK-LABEL: func.func @object_of_another_class
+// CHECK:         script.getattr %cell["count"]
+func.func @object_of_another_class() -> i64 {
+  %list = script.constant @list : !Stage
+  %cell = script.cast(%list) : !script.object<@Cell>
+  %count = script.getattr %cell["count"] : i64
+  return %count : i64
+}

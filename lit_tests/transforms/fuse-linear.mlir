@@ -20,7 +20,7 @@ func.func @fused(%x: !T) -> !T {
 
 // CHECK-LABEL: @not_fused
 // CHECK-NOT:     aten.linear
-func.func @not_fused(%x: !T, %unknown: !T, %n: i64) -> !T {
+func.func @not_fused(%x: !T, %unknown: !T, %n: i64, %c: i1) -> !T {
   %w = script.constant dense<f32[3, 2] = 1.0> : !T
   %b = script.constant dense<f32[2] = 1.0> : !T
   %matrix = script.constant dense<f32[1, 2] = 1.0> : !T
@@ -37,6 +37,20 @@ func.func @not_fused(%x: !T, %unknown: !T, %n: i64) -> !T {
   %p4 = aten.matmul(%x, %w) {fallback = "forced"} : !T
   %forced = aten.add(%p4, %b) : !T
   %p5 = aten.matmul(%x, %w) : !T
-  %has_another_reader = aten.add(%p5, %b) : !T
-  return %p5 : !T
+  %sum_is_forced = aten.add(%p5, %b) {fallback = "forced"} : !T
+  %p6 = aten.matmul(%x, %w) : !T
+  %bias_is_unknown = aten.add(%p6, %unknown) : !T
+  %p7 = aten.matmul(%x, %w) : !T
+  %is_no_sum = aten.sub(%p7, %b) : !T
+  %p8 = aten.mul(%x, %w) : !T
+  %is_no_product = aten.add(%p8, %b) : !T
+  %p9 = aten.matmul(%x, %w, out = %unknown) : !T
+  %product_is_a_write = aten.add(%p9, %b) : !T
+  %p10 = aten.matmul(%x, %w) : !T
+  scf.if %c {
+    %in_another_block = aten.add(%p10, %b) : !T
+  }
+  %p11 = aten.matmul(%x, %w) : !T
+  %has_another_reader = aten.add(%p11, %b) : !T
+  return %p11 : !T
 }

@@ -104,3 +104,117 @@ func.func private @negate(%n: i64) -> i64 {
   %m = aten.neg(%n) : i64
   return %m : i64
 }
+
+// -----
+
+// A function with one use gives up its ops, and goes, unless something else can still call it.
+// CHECK-NOT:   @used_once
+// CHECK-LABEL: func.func @public
+// CHECK-NEXT:    aten.prim.Print
+// CHECK-LABEL: func.func private @named_by_dead_code
+// CHECK-NEXT:    aten.prim.Print
+// CHECK-LABEL: func.func private @dead
+// CHECK-NEXT:    func.call @named_by_dead_code
+// CHECK-LABEL: func.func @caller
+// CHECK-COUNT-3: aten.prim.Print(%n)
+// CHECK-NEXT:    func.return
+func.func private @used_once(%n: i64) {
+  aten.prim.Print(%n)
+  return
+}
+func.func @public(%n: i64) {
+  aten.prim.Print(%n)
+  return
+}
+func.func private @named_by_dead_code(%n: i64) {
+  aten.prim.Print(%n)
+  return
+}
+func.func private @dead(%n: i64) {
+  func.call @named_by_dead_code(%n) : (i64) -> ()
+  return
+}
+func.func @caller(%n: i64) {
+  func.call @used_once(%n) : (i64) -> ()
+  func.call @public(%n) : (i64) -> ()
+  func.call @named_by_dead_code(%n) : (i64) -> ()
+  return
+}
+
+// -----
+
+// An interface call may still reach the first method.
+// CHECK:      script.method private "dispatched"
+// CHECK-NEXT: }
+script.interface @Stage { script.signature "dispatched" : () -> () }
+script.class @Net {
+  script.method private "dispatched" = @Net.dispatched
+  script.method private "direct" = @Net.direct
+}
+func.func private @Net.dispatched(%self: !script.object<@Net>) { return }
+func.func private @Net.direct(%self: !script.object<@Net>) { return }
+func.func @private_methods(%net: !script.object<@Net>) {
+  script.call_method %net["dispatched"]()
+  script.call_method %net["direct"]()
+  return
+}
+
+// -----
+
+// CHECK-LABEL: @forced_call
+// CHECK-NEXT:    scf.if
+// CHECK-NEXT:      aten.prim.Print(%c) {fallback = "forced"}
+func.func @forced_call(%c: i1) {
+  func.call @branches(%c) {fallback = "forced"} : (i1) -> ()
+  return
+}
+func.func private @branches(%c: i1) {
+  scf.if %c {
+    aten.prim.Print(%c)
+  }
+  return
+}
+
+// -----
+
+// The callee's own types pick its overloads.
+script.class @Net { script.method private "show" = @Net.show }
+func.func private @Net.show(%self: !script.object<@Net>, %maybe: !script.optional<int>) {
+  aten.prim.Print(%maybe)
+  return
+}
+
+// CHECK-LABEL: @argument_is_narrower
+// CHECK-NEXT:    [[WIDE:%\w+]] = script.cast(%n) : !script.optional<int>
+// CHECK-NEXT:    aten.prim.Print([[WIDE]])
+func.func @argument_is_narrower(%net: !script.object<@Net>, %n: i64) {
+  script.call_method %net["show"](%n)
+  return
+}
+
+// -----
+
+// CHECK-LABEL: @callee_is_lowered
+// CHECK-NEXT:    func.call @lowered
+func.func @callee_is_lowered(%n: i64) {
+  func.call @lowered(%n) : (i64) -> ()
+  return
+}
+func.func private @lowered(%n: i64) {
+  %unused = lin.iota(start = 0, size = 2) : !lin.tensor<i64[2]>
+  return
+}
+
+// -----
+
+// Only when callees are optimized does an entry point lose its repeated and unused ops.
+// CHECK-LABEL:   @entry_point
+// OPTIMIZED-NEXT:  %a = aten.neg(%n)
+// OPTIMIZED-NEXT:  func.return %a, %a
+// PLAIN-COUNT-3:   aten.neg
+func.func @entry_point(%n: i64) -> (i64, i64) {
+  %a = aten.neg(%n) : i64
+  %b = aten.neg(%n) : i64
+  %unused = aten.neg(%a) : i64
+  return %a, %b : i64, i64
+}

@@ -140,3 +140,74 @@ func.func @matches(%x: !lin.tensor<f32[n0]>, %y: !lin.tensor<f32[n1]>) -> (!lin.
   %renamed = lin.match(%open) : !lin.tensor<f32[n1]>
   return %same, %back, %renamed : !lin.tensor<f32[n0]>, !lin.tensor<f32[n0]>, !lin.tensor<f32[n1]>
 }
+
+// The limit is on growth, of 2^16 elements, and a view has none.
+// CHECK-LABEL: @growth
+// CHECK-NOT:     size = 65536
+// CHECK:         lin.iota(start = 0, size = 65537)
+// CHECK-NOT:     {{lin.broadcast|lin.elementwise}}
+func.func @growth() -> (!lin.tensor<i64[1]>, !lin.tensor<i64[65537]>, !lin.tensor<i64[]>) {
+  %at_the_limit = lin.iota(start = 0, size = 65536) : !lin.tensor<i64[65536]>
+  %last = lin.slice(%at_the_limit, starts = [65535], sizes = [1], steps = [1]) : !lin.tensor<i64[1]>
+  %over_the_limit = lin.iota(start = 0, size = 65537) : !lin.tensor<i64[65537]>
+  %view = lin.broadcast(%last, shape = [70000]) : !lin.tensor<i64[70000]>
+  %no_growth = lin.elementwise(%view, function = "neg") : !lin.tensor<i64[70000]>
+  %sum = lin.reduce(%no_growth, kind = "sum", axes = [0]) : !lin.tensor<i64[]>
+  return %last, %over_the_limit, %sum : !lin.tensor<i64[1]>, !lin.tensor<i64[65537]>, !lin.tensor<i64[]>
+}
+
+// A large constant that was computed before is shared, but never one of other elements.
+// CHECK-LABEL: @shared_constants
+// CHECK-NEXT:    [[FIRST:%\w+]] = lin.constant(value = dense<i64[1] = [7]>)
+// CHECK-NEXT:    [[OTHER:%\w+]] = lin.constant(value = dense<i64[1] = [8]>)
+// CHECK-NEXT:    [[AGAIN:%\w+]] = lin.constant(value = dense<i64[1] = [7]>)
+func.func @shared_constants() -> (!lin.tensor<i64[1]>, !lin.tensor<i64[1]>, !lin.tensor<i64[1]>) {
+  %first = lin.iota(start = 0, size = 4096) : !lin.tensor<i64[4096]>
+  %other = lin.iota(start = 1, size = 4096) : !lin.tensor<i64[4096]>
+  %again = lin.iota(start = 0, size = 4096) : !lin.tensor<i64[4096]>
+  %a = lin.slice(%first, starts = [7], sizes = [1], steps = [1]) : !lin.tensor<i64[1]>
+  %b = lin.slice(%other, starts = [7], sizes = [1], steps = [1]) : !lin.tensor<i64[1]>
+  %c = lin.slice(%again, starts = [7], sizes = [1], steps = [1]) : !lin.tensor<i64[1]>
+  return %a, %b, %c : !lin.tensor<i64[1]>, !lin.tensor<i64[1]>, !lin.tensor<i64[1]>
+}
+
+// CHECK-LABEL: @both_parts_have_elements
+// CHECK-NEXT:    lin.concat(%x, %y,
+func.func @both_parts_have_elements(%x: !lin.tensor<f32[2]>, %y: !lin.tensor<f32[1]>) -> !lin.tensor<f32[3]> {
+  %z = lin.concat(%x, %y, axis = 0) : !lin.tensor<f32[3]>
+  return %z : !lin.tensor<f32[3]>
+}
+
+// The region is read where it is put back, but its elements are not next to each other.
+// CHECK-LABEL: @region_has_gaps
+// CHECK:         lin.update_slice(%x, %changed,
+func.func @region_has_gaps(%x: !lin.tensor<f32[8]>, %u: !lin.tensor<f32[2]>) -> !lin.tensor<f32[8]> {
+  %region = lin.slice(%x, starts = [0], sizes = [4], steps = [2]) : !lin.tensor<f32[4]>
+  %changed = lin.update_slice(%region, %u, starts = [1], steps = [1]) : !lin.tensor<f32[4]>
+  %y = lin.update_slice(%x, %changed, starts = [0], steps = [2]) : !lin.tensor<f32[8]>
+  return %y : !lin.tensor<f32[8]>
+}
+
+// CHECK-LABEL: @reshape_does_more_than_restore_axes
+// CHECK:         %splits = lin.reshape(%changed,
+// CHECK:         %removes_an_axis = lin.reshape(%changed,
+// CHECK:         %moves_an_axis = lin.reshape(%changed,
+func.func @reshape_does_more_than_restore_axes(%x: !lin.tensor<f32[1, 6]>, %u: !lin.tensor<f32[1, 2]>) -> (!lin.tensor<f32[1, 2, 3]>, !lin.tensor<f32[6]>, !lin.tensor<f32[6, 1]>) {
+  %changed = lin.update_slice(%x, %u, starts = [0, 2], steps = [1, 1]) : !lin.tensor<f32[1, 6]>
+  %splits = lin.reshape(%changed, shape = [1, 2, 3]) : !lin.tensor<f32[1, 2, 3]>
+  %removes_an_axis = lin.reshape(%changed, shape = [6]) : !lin.tensor<f32[6]>
+  %moves_an_axis = lin.reshape(%changed, shape = [6, 1]) : !lin.tensor<f32[6, 1]>
+  return %splits, %removes_an_axis, %moves_an_axis : !lin.tensor<f32[1, 2, 3]>, !lin.tensor<f32[6]>, !lin.tensor<f32[6, 1]>
+}
+
+// An update that is empty along an axis of size 1 cannot lose that axis.
+// CHECK-LABEL: @update_is_empty
+// CHECK:         lin.update_slice({{.*}}, starts = [0, 0, 2], steps = [1, 1, 2])
+// CHECK:         %stays = lin.reshape(%unchanged,
+func.func @update_is_empty(%x: !lin.tensor<f32[1, 6]>, %u: !lin.tensor<f32[1, 2]>, %empty: !lin.tensor<f32[0, 2]>) -> (!lin.tensor<f32[1, 1, 6]>, !lin.tensor<f32[1, 1, 6]>) {
+  %changed = lin.update_slice(%x, %u, starts = [0, 2], steps = [1, 2]) : !lin.tensor<f32[1, 6]>
+  %moves = lin.reshape(%changed, shape = [1, 1, 6]) : !lin.tensor<f32[1, 1, 6]>
+  %unchanged = lin.update_slice(%x, %empty, starts = [0, 2], steps = [1, 2]) : !lin.tensor<f32[1, 6]>
+  %stays = lin.reshape(%unchanged, shape = [1, 1, 6]) : !lin.tensor<f32[1, 1, 6]>
+  return %moves, %stays : !lin.tensor<f32[1, 1, 6]>, !lin.tensor<f32[1, 1, 6]>
+}

@@ -100,3 +100,31 @@ func.func @not_lowered(%n: i64) {
   %m = arith.addi %n, %n : i64
   return
 }
+
+// The counter is no carried value, and each bound is needed.
+// CHECK-LABEL: @bounds_and_counter
+// CHECK-COUNT-3: arith.constant
+// CHECK-NEXT:    scf.for %i = %from to %to step %step : i64 {
+// CHECK-NEXT:      arith.cmpi
+func.func @bounds_and_counter(%x: !lin.tensor<f32[4]>) {
+  %from = arith.constant 0 : i64
+  %to = arith.constant 9 : i64
+  %step = arith.constant 2 : i64
+  %first = lin.elementwise(%x, function = "neg") : !lin.tensor<f32[4]>
+  %unused = scf.for %i = %from to %to step %step iter_args(%a = %first) -> (!lin.tensor<f32[4]>) : i64 {
+    %is_less = arith.cmpi slt, %i, %to : i64
+    cf.assert %is_less, "no"
+    scf.yield %a : !lin.tensor<f32[4]>
+  }
+  return
+}
+
+ml_program.global private mutable @state(dense<0> : tensor<i64>) : tensor<i64>
+
+// CHECK-LABEL: @globals
+// CHECK-NEXT:    ml_program.global_store
+func.func @globals(%x: !lin.tensor<f32[4]>, %new: tensor<i64>) {
+  %unused = ml_program.global_load @state : tensor<i64>
+  ml_program.global_store @state = %new : tensor<i64>
+  return
+}

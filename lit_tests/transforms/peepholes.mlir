@@ -1,4 +1,4 @@
-// RUN: verglas-opt %s -p script-peepholes | filecheck %s
+// RUN: verglas-opt %s --split-input-file -p script-peepholes | filecheck %s
 
 !T = !script.tensor
 script.class @Net {}
@@ -155,4 +155,158 @@ func.func @traced_ints(%n: i64) -> (i64, i64) {
   %0 = aten.neg_(%written) : !T
   %changed = aten.Int(%written) : i64
   return %square, %changed : i64, i64
+}
+
+// -----
+
+!T = !script.tensor
+script.interface @Stage {}
+script.class @Net {}
+script.object @net : @Net {}
+
+// CHECK-LABEL: @branch_without_else
+// CHECK:         aten.prim.Print(%true)
+// CHECK-NEXT:    func.return
+func.func @branch_without_else() {
+  %true = script.constant true : i1
+  %false = script.constant false : i1
+  scf.if %true {
+    aten.prim.Print(%true)
+  }
+  scf.if %false {
+    aten.prim.Print(%false)
+  }
+  return
+}
+
+// CHECK-LABEL: @result_is_not_the_condition
+// CHECK:         func.return %both, %either, %wider
+func.func @result_is_not_the_condition(%c: i1, %d: i1) -> (i1, i1, !script.any) {
+  %true = script.constant true : i1
+  %false = script.constant false : i1
+  %any_true = script.constant true : !script.any
+  %any_false = script.constant false : !script.any
+  %both, %either, %wider = scf.if %c -> (i1, i1, !script.any) {
+    scf.yield %d, %true, %any_true : i1, i1, !script.any
+  } else {
+    scf.yield %false, %d, %any_false : i1, i1, !script.any
+  }
+  return %both, %either, %wider : i1, i1, !script.any
+}
+
+// CHECK-LABEL: @bound_is_unknown
+// CHECK-COUNT-2: scf.for
+func.func @bound_is_unknown(%n: i64) {
+  %one = script.constant 1 : i64
+  scf.for %i = %one to %n step %one : i64 {
+  }
+  scf.for %i = %n to %one step %one : i64 {
+  }
+  return
+}
+
+// CHECK-LABEL: @cast_of_a_constant
+// CHECK:         [[WIDE:%\w+]] = script.constant 1 : !script.optional<int>
+// CHECK-NEXT:    func.return [[WIDE]]
+func.func @cast_of_a_constant() -> !script.optional<int> {
+  %one = script.constant 1 : i64
+  %wide = script.cast(%one) : !script.optional<int>
+  return %wide : !script.optional<int>
+}
+
+// CHECK-LABEL: @unpacked_constants
+// CHECK:         [[TWO:%\w+]] = script.constant 2
+// CHECK-NEXT:    %raises = script.unpack
+// CHECK-NEXT:    func.return [[TWO]]
+func.func @unpacked_constants() -> i64 {
+  %list = script.constant [1, 2] : !script.list<int>
+  %first, %second = script.unpack(%list) : i64, i64
+  %raises = script.unpack(%list) : i64
+  return %second : i64
+}
+
+// CHECK-LABEL: @list_gets_another_name
+// CHECK:         %stored = script.list(%one)
+// CHECK:         %in_a_tuple = script.list(%one)
+// CHECK-NOT:     script.list(
+func.func @list_gets_another_name(%lists: !script.list<list<int>>, %other: !script.list<int>) {
+  %one = script.constant 1 : i64
+  %stored = script.list(%one) : !script.list<int>
+  %0 = aten.append(%lists, %stored) : !script.list<list<int>>
+  %in_a_tuple = script.list(%one) : !script.list<int>
+  %1 = script.tuple(%in_a_tuple) : !script.tuple<list<int>>
+  %only_copied_from = script.list(%one) : !script.list<int>
+  aten.extend(%other, %only_copied_from)
+  return
+}
+
+// CHECK-LABEL: @type_leaves_the_class_open
+// CHECK:         aten.prim.Print(%of_any, %of_number, %of_interface, %of_tuple, %of_never)
+func.func @type_leaves_the_class_open(%any: !script.any, %number: !script.number, %stage: !script.interface<@Stage>, %tuple: !script.tuple<any>, %never: !script.never) {
+  %of_any = script.isinstance(%any, i64) : i1
+  %of_number = script.isinstance(%number, i64) : i1
+  %of_interface = script.isinstance(%stage, !script.object<@Net>) : i1
+  %of_tuple = script.isinstance(%tuple, !script.tuple<int>) : i1
+  %of_never = script.isinstance(%never, i64) : i1
+  aten.prim.Print(%of_any, %of_number, %of_interface, %of_tuple, %of_never)
+  return
+}
+
+// CHECK-LABEL: @narrowed_or_none
+// CHECK:         script.constant true
+// CHECK:         script.constant false
+// CHECK-NOT:     script.isinstance
+func.func @narrowed_or_none(%maybe: !script.optional<int>) {
+  %narrowed = script.cast(%maybe) : i64
+  %is_int = script.isinstance(%narrowed, i64) : i1
+  %none = script.constant none : !script.optional<int>
+  %is_not = script.isinstance(%none, i64) : i1
+  return
+}
+
+// CHECK-LABEL: @identity
+// CHECK:         script.constant true
+// CHECK-NEXT:    %unknown = script.same(%net, %given)
+func.func @identity(%given: !script.object<@Net>) {
+  %net = script.constant @net : !script.object<@Net>
+  %wide = script.cast(%given) : !script.interface<@Stage>
+  %itself = script.same(%wide, %given) : i1
+  %unknown = script.same(%net, %given) : i1
+  return
+}
+
+// CHECK-LABEL: @object_is_not_none
+// CHECK:         script.constant true
+// CHECK-NEXT:    %other_is_unknown = aten.__isnot__
+func.func @object_is_not_none(%c: i1, %d: i1) {
+  %none = script.constant none : !script.none
+  %net = script.constant @net : !script.optional<object<@Net>>
+  %is_there = aten.__isnot__(%net, %none) : i1
+  %other_is_unknown = aten.__isnot__(%c, %d) : i1
+  return
+}
+
+// CHECK-LABEL: @dropout_chances
+// CHECK:         aten.prim.Print(%x, %x, %negative, %unknown_chance, %unknown_mode)
+func.func @dropout_chances(%x: !T, %p: f64, %train: i1) {
+  %zero = script.constant 0.0 : f64
+  %one = script.constant 1.0 : f64
+  %below = script.constant -0.5 : f64
+  %false = script.constant false : i1
+  %never = aten.dropout_(%x, %zero, %false) : !T
+  %always = aten.feature_dropout(%x, %one, %false) : !T
+  %negative = aten.dropout(%x, %below, %false) : !T
+  %unknown_chance = aten.dropout(%x, %p, %false) : !T
+  %unknown_mode = aten.dropout(%x, %one, %train) : !T
+  aten.prim.Print(%never, %always, %negative, %unknown_chance, %unknown_mode)
+  return
+}
+
+// Without alias facts, any tensor might be written.
+// CHECK-LABEL: @tensors_are_not_folded
+// CHECK:         aten.arange
+func.func @tensors_are_not_folded() {
+  %two = script.constant 2 : i64
+  %range = aten.arange(%two) : !T
+  return
 }

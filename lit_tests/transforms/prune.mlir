@@ -1,4 +1,4 @@
-// RUN: verglas-opt %s -p script-prune | filecheck %s
+// RUN: verglas-opt %s --split-input-file -p script-prune | filecheck %s
 
 !T = !script.tensor
 
@@ -69,3 +69,124 @@ func.func @Net.forward(%self: !script.object<@Net>) -> !T {
   %y = aten.add(%a, %b) : !T
   return %y : !T
 }
+
+// -----
+
+// An interface call keeps every method of its name, and the classes in its signature.
+// CHECK:      attributes {script.frozen}
+// CHECK-NEXT: script.class @Result
+// CHECK:      script.interface @Stage {
+// CHECK-NEXT:   script.signature "dispatched"
+// CHECK-NEXT: }
+// CHECK-NEXT: script.class @Cell {
+// CHECK-NEXT:   script.method "dispatched"
+// CHECK-NEXT:   script.method "called"
+// CHECK-NEXT: }
+// CHECK-NEXT: script.class @OnlyTested
+// CHECK-NOT:  @Cell.unused
+script.class @Result {}
+script.interface @Stage {
+  script.signature "dispatched" : (!script.optional<object<@Result>>) -> ()
+  script.signature "unused" : () -> ()
+}
+script.class @Cell {
+  script.method "dispatched" = @Cell.dispatched
+  script.method "called" = @Cell.called
+  script.method "unused" = @Cell.unused
+}
+script.class @OnlyTested {}
+func.func private @Cell.dispatched(%self: !script.object<@Cell>, %any: !script.any) { return }
+func.func private @Cell.called(%self: !script.object<@Cell>) { return }
+func.func private @Cell.unused(%self: !script.object<@Cell>) { return }
+func.func @calls(%stage: !script.interface<@Stage>, %cell: !script.object<@Cell>) {
+  %none = script.constant none : !script.none
+  script.call_interface %stage["dispatched"](%none)
+  script.call_method %cell["called"]()
+  %0 = script.isinstance(%stage, !script.object<@OnlyTested>) : i1
+  return
+}
+
+// -----
+
+// A run-time index may pick any submodule, but no other slot.
+// CHECK:      script.object root @list
+// CHECK-NEXT:   script.slot "0"
+// CHECK-NEXT:   script.slot "1"
+// CHECK-NEXT:   script.slot "only_set"
+// CHECK-NEXT: }
+script.interface @Stage {}
+script.class module @Cell {}
+script.class module @List {
+  script.field "0" : !script.object<@Cell>
+  script.field "1" : !script.interface<@Stage>
+  script.field "size" : i64
+  script.field "only_set" : i64
+  script.method "forward" = @indexed
+}
+script.object @cell : @Cell {}
+script.object root @list : @List {
+  script.slot "0" = @cell
+  script.slot "1" = @cell
+  script.slot "size" = 2
+  script.slot "only_set" = 0
+}
+func.func @indexed(%self: !script.object<@List>, %i: i64) {
+  %entry = script.submodule(%self, %i) : !script.interface<@Stage>
+  script.setattr %self["only_set"] = %i
+  return
+}
+
+// -----
+
+// The caller can read any slot of an object that it gets, under whichever type.
+// CHECK: script.slot "as_object"
+script.class @Cell { script.field "as_object" : i64 }
+script.object @cell : @Cell { script.slot "as_object" = 1 }
+func.func @returned() -> !script.object<@Cell> {
+  %cell = script.constant @cell : !script.object<@Cell>
+  return %cell : !script.object<@Cell>
+}
+
+// -----
+
+// CHECK: script.slot "as_interface"
+script.interface @Stage {}
+script.class @Cell { script.field "as_interface" : i64 }
+script.object @cell : @Cell { script.slot "as_interface" = 1 }
+func.func @returned() -> !script.interface<@Stage> {
+  %cell = script.constant @cell : !script.interface<@Stage>
+  return %cell : !script.interface<@Stage>
+}
+
+// -----
+
+// CHECK: script.slot "as_any"
+script.class @Cell { script.field "as_any" : i64 }
+script.object @cell : @Cell { script.slot "as_any" = 1 }
+func.func @returned() -> !script.any {
+  %cell = script.constant @cell : !script.any
+  return %cell : !script.any
+}
+
+// -----
+
+// The way to an object's state may lead through a list. A default may name a storage.
+// CHECK:      script.class @OnlyDeclared
+// CHECK:      script.method "forward"
+// CHECK-NEXT: }
+// CHECK:      script.storage @default
+// CHECK:      script.container @cells
+// CHECK:      script.slot "cells" = @cells
+script.class @OnlyDeclared {}
+script.class @Cell { script.field "maybe" : !script.optional<object<@OnlyDeclared>> }
+script.class module @Net {
+  script.field "cells" : !script.list<object<@Cell>>
+  script.method "forward"(x = @default) = @Net.forward
+  script.method private "unused" = @Net.unused
+}
+script.storage @default = dense<f32[1] = 0.0>
+script.container @cells = [@cell] : !script.list<object<@Cell>>
+script.object @cell : @Cell { script.slot preserved "maybe" = none }
+script.object root @net : @Net { script.slot "cells" = @cells }
+func.func @Net.forward(%self: !script.object<@Net>, %x: !script.tensor) { return }
+func.func private @Net.unused(%self: !script.object<@Net>) { return }

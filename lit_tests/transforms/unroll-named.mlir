@@ -96,3 +96,41 @@ func.func @of_unknown_depth(%link: !script.object<@Link>) {
   }
   return
 }
+
+// -----
+
+script.class module @Leaf { script.field buffer "value" : !script.optional<tensor> }
+script.class module @Middle { script.field "leaf" : !script.object<@Leaf> }
+script.class module @Net { script.field "middle" : !script.object<@Middle> }
+
+// @Middle has tensors only further down. An absent one leaves the carried value as it was.
+// CHECK-LABEL: @carried_past_an_absent_tensor
+// CHECK:         [[LAST:%\w+]] = scf.if
+// CHECK:           [[NAME:%\w+]] = script.constant "middle.leaf.value"
+// CHECK-NEXT:      scf.yield [[NAME]]
+// CHECK-NEXT:    } else {
+// CHECK-NEXT:      scf.yield %start
+// CHECK:         func.return [[LAST]]
+func.func @carried_past_an_absent_tensor(%net: !script.object<@Net>, %start: !script.str) -> !script.str {
+  %last = script.for_each_named "buffer"(%net, %start) : !script.str do {
+  ^bb0(%name: !script.str, %value: !script.tensor, %so_far: !script.str):
+    script.yield(%name)
+  }
+  return %last : !script.str
+}
+
+// CHECK-LABEL: @nested_loops
+// CHECK-NOT:     script.for_each_named
+// CHECK:         aten.add_
+func.func @nested_loops(%leaf: !script.object<@Leaf>) {
+  script.for_each_named "buffer"(%leaf) do {
+  ^bb0(%name: !script.str, %outer: !script.tensor):
+    script.for_each_named "buffer"(%leaf) do {
+    ^bb1(%other: !script.str, %inner: !script.tensor):
+      %0 = aten.add_(%outer, %inner) : !script.tensor
+      script.yield()
+    }
+    script.yield()
+  }
+  return
+}
