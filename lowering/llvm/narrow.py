@@ -60,7 +60,7 @@ def _with_slack(x: Field, dot: Dot) -> Field:
 
 def corrected(schedule: Schedule, sums: Field, right: Field, depth: int, dot: Dot) -> Field:
     """Adds what shifting the left factors has taken from the sums."""
-    if dot.left != INT8:
+    if not dot.is_narrow or dot.left != INT8:
         return sums
     axes = tuple(range(right.rank - depth, right.rank))
     if (weights := right.as_array()) is not None:
