@@ -11,7 +11,8 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from verglas.dialects.lin.base import LinOp, PrimitiveOp
 from verglas.dialects.lin.types import IntsAttr, TensorType, spec_of
-from verglas.dialects.lin.values import BindSizeOp, SizeOp
+from verglas.dialects.lin.values import BindSizeOp, ConstantOp, SizeOp
+from verglas.dialects.literals import Dense
 from verglas.dialects.regions import blocks_of, ops_in, terminator
 from verglas.dialects.syntax import check
 from verglas.operators import primitives as p
@@ -110,7 +111,16 @@ def may_raise(op: Operation) -> bool:
         return False
     if isinstance(primitive := op.primitive, p.Elementwise):
         return primitive.function in ("quot", "rem")
-    return isinstance(primitive, p.Gather | p.Scatter | p.Check)
+    if isinstance(primitive, p.Gather):
+        return not all(map(_is_within, op.operands[1:], spec_of(op.operands[0]).shape))
+    return isinstance(primitive, p.Scatter | p.Check)
+
+
+def _is_within(index: SSAValue, size: int) -> bool:
+    op = index.owner
+    if isinstance(op, ConstantOp) and isinstance(op.value.data, Dense) and isinstance(size, int):
+        return bool(((op.array >= 0) & (op.array < size)).all())
+    return False
 
 
 def verify_function(function: func.FuncOp) -> None:

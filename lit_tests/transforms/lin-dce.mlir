@@ -31,6 +31,23 @@ func.func @may_raise(%i: !lin.tensor<i64[4]>, %mask: !lin.tensor<i1[4]>, %c: i1,
   return
 }
 
+// Only the first is known to stay within bounds.
+// CHECK-LABEL: @constant_indices
+// CHECK-NOT:     %within =
+// CHECK:         %beyond = lin.gather
+// CHECK-NEXT:    %negative = lin.gather
+// CHECK-NEXT:    %of_any_size = lin.gather
+func.func @constant_indices(%x: !lin.tensor<f32[2, 1]>, %y: !lin.tensor<f32[n0, 1]>) {
+  %minus_one = lin.constant(value = dense<i64[] = -1>) : !lin.tensor<i64[]>
+  %zero = lin.constant(value = dense<i64[] = 0>) : !lin.tensor<i64[]>
+  %one = lin.constant(value = dense<i64[] = 1>) : !lin.tensor<i64[]>
+  %within = lin.gather(%x, %one, %zero) : !lin.tensor<f32[]>
+  %beyond = lin.gather(%x, %zero, %one) : !lin.tensor<f32[]>
+  %negative = lin.gather(%x, %minus_one, %zero) : !lin.tensor<f32[]>
+  %of_any_size = lin.gather(%y, %zero, %zero) : !lin.tensor<f32[]>
+  return
+}
+
 // One symbol is needed by a property, and one by a type.
 // CHECK-LABEL: @symbols
 // CHECK-NEXT:    symbol = n0

@@ -36,6 +36,8 @@ class _Reordered:
         self.axes[value], shape = axis, spec_of(value).shape
         primitive, operands = primitive_of(value)
         before = spec_of(operands[0]).shape if operands else ()
+        if not isinstance(value.owner, Operation) or lin.may_raise(value.owner):
+            return False
         match primitive:
             case p.Gather() if axis == 0:
                 return self._is_gathered(before, operands[1:])
@@ -47,20 +49,18 @@ class _Reordered:
                 inner = [(n, math.prod(before[a + 1 :])) for a, n in enumerate(before)]
                 place = shape[axis], math.prod(shape[axis + 1 :])
                 return place in inner and self.follows(operands[0], inner.index(place))
-            case p.Elementwise() | p.Select() | p.Cast() if not lin.may_raise(value.owner):  # type: ignore[arg-type]
+            case p.Elementwise() | p.Select() | p.Cast():
                 aligned = [(x, axis - len(shape) + len(spec_of(x).shape)) for x in operands]
                 varying = [(x, a) for x, a in aligned if spec_of(x).shape]
                 return all(a >= 0 and self.follows(x, a) for x, a in varying)
         return False
 
     def _is_gathered(self, shape: Shape, operands: Sequence[SSAValue]) -> bool:
+        """The indices are constants within the shape, as the gather cannot raise."""
         indices: list[Any] = [*map(constant_of, operands)]
         sizes = shape[: len(indices)]
-        for index, size in zip(indices, sizes, strict=True):
-            if index is None or index.ndim != 1 or index.size < 2 or not isinstance(size, int):
-                return False
-            if index.min() < 0 or index.max() >= size:
-                return False
+        if any(index.ndim != 1 or index.size < 2 for index in indices):
+            return False
         places, is_first = np.ravel_multi_index(indices, sizes).tolist(), not self.sizes
         if is_first:
             self.sizes, self.places = sizes, places
