@@ -17,6 +17,7 @@ from xdsl.printer import Printer
 from verglas.dialects.literals import (
     Dense,
     External,
+    Lacking,
     Ref,
     View,
     from_memory,
@@ -31,6 +32,9 @@ from verglas.operators.primitives import Shape
 _DTYPES = {
     "i1": dtypes.BOOL,
     "ui8": dtypes.UINT8,
+    "ui16": dtypes.UINT16,
+    "ui32": dtypes.UINT32,
+    "ui64": dtypes.UINT64,
     "i8": dtypes.INT8,
     "i16": dtypes.INT16,
     "i32": dtypes.INT32,
@@ -108,6 +112,9 @@ def print_literal(printer: Printer, value: Any) -> None:
             _print_tensor(printer, array.dtype, array.shape, order, "=", _elements(array, order))
         case External():
             _print_tensor(printer, value.dtype, value.shape, value.order, "from", value.name)
+        case Lacking():
+            printer.print_string("lacking")
+            items("<>", [value.what])
         case memoryview():
             printer.print_string('"0x')
             for start in range(0, len(value), _CHUNK_BYTES):
@@ -177,7 +184,10 @@ def parse_literal(parser: AttrParser) -> Any:
         return _WORDS[word]
     if (dtype := _parse_optional_dtype(parser)) is not None:
         return dtype
-    match parser.parse_optional_keyword_in({"complex", "view", "dense"}):
+    match parser.parse_optional_keyword_in({"complex", "view", "dense", "lacking"}):
+        case "lacking":
+            with parser.in_angle_brackets():
+                return Lacking(parse_text(parser))
         case "complex":
             match item():
                 case (int() | float() as real, int() | float() as imaginary):

@@ -90,6 +90,13 @@ class External:
     """Axes from outermost to innermost in memory."""
 
 
+@dataclass(frozen=True)
+class Lacking:
+    """In a slot whose value verglas cannot hold. The slot can be set, but not read before."""
+
+    what: str
+
+
 def literal_key(value: Any) -> tuple[Any, ...]:
     """Equal only for the same value: it tells 0.0 from -0.0, and 1 from 1.0 and True."""
     match value:

@@ -39,6 +39,9 @@ from verglas.operators.primitives import Spec
 _TYPES: dict[DType, Any] = {
     dtypes.BOOL: builtin.i1,
     dtypes.UINT8: builtin.i8,
+    dtypes.UINT16: builtin.i16,
+    dtypes.UINT32: builtin.i32,
+    dtypes.UINT64: builtin.i64,
     dtypes.INT8: builtin.i8,
     dtypes.INT16: builtin.i16,
     dtypes.INT32: builtin.i32,
@@ -114,12 +117,16 @@ def scalar_attribute(number: Array) -> Any:
     return builtin.IntegerAttr(int(number), type_, truncate_bits=True)
 
 
+def as_signed(array: Array) -> Array:
+    return array.view(f"i{array.itemsize}") if array.dtype.kind == "u" else array
+
+
 def array_of(attribute: Attribute) -> Array:
     """The value of a constant attribute. A scalar is 0-d."""
     match attribute:
         case Elements():
             array = attribute.data[0].array
-            return array.view(dtypes.INT8) if array.dtype == dtypes.UINT8 else array
+            return as_signed(array)
         case builtin.IntegerAttr() | builtin.FloatAttr():
             return np.array(attribute.value.data).astype(dtype_of(attribute.type))
         case builtin.DenseIntOrFPElementsAttr():

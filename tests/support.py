@@ -35,6 +35,9 @@ def plain(value, seen=None):
             case list() | tuple():
                 kind = list if isinstance(value, list) else tuple
                 converted = kind(plain(item, seen) for item in value)
+            case _ if type(value).__module__.startswith("tests."):  # of a script class
+                converted = copy.copy(value)
+                vars(converted).update(plain(dict(vars(value))))
             case _:
                 return value
         seen[id(value)] = converted
@@ -72,6 +75,13 @@ def at_stage(model, stage, folder=None):
     return model
 
 
+def _comparable(value):
+    if isinstance(value, list | tuple):
+        return type(value)(map(_comparable, value))
+    is_object = type(value).__module__.startswith("tests.")
+    return _comparable([*vars(value).items()]) if is_object else value
+
+
 def observe(model, calls):
     """For each `(method, arguments)`, the result or that it raised, and the arguments after."""
     ours = isinstance(model, verglas.Module)
@@ -84,7 +94,7 @@ def observe(model, calls):
                 outcome = {"returned": plain(getattr(model, method)(*arguments))}
         except raises:
             outcome = {"raised": True}
-        observed.append({**outcome, "arguments": plain(arguments)})
+        observed.append({**outcome, "arguments": _comparable(plain(arguments))})
     return observed
 
 

@@ -33,14 +33,10 @@ def test_bfloat16_from_a_producer_without_versions():
     assert_same(load(nn.ReLU())(Unversioned(x)), x.relu())
 
 
-@pytest.mark.parametrize(
-    "tensor",
-    [torch.ones(2, dtype=torch.uint16), torch.ones(2).to(torch.float8_e5m2)],
-    ids=["uint16", "float8"],
-)
-def test_other_dtypes_are_not_mistaken_for_it(tensor):
+def test_other_dtypes_are_not_mistaken_for_it():
+    assert load(nn.Identity())(torch.ones(2, dtype=torch.uint16)).dtype == "uint16"
     with pytest.raises(verglas.ProgramError, match="dtype"):
-        load(nn.ReLU())(tensor)
+        load(nn.ReLU())(torch.ones(2).to(torch.float8_e5m2))
 
 
 def test_a_pending_negation_is_not_dropped():

@@ -16,7 +16,7 @@ from verglas.analysis.aliasing import Aliasing
 from verglas.analysis.graphs import reachable
 from verglas.dialects import script
 from verglas.dialects.literal_syntax import LiteralAttr
-from verglas.dialects.literals import Dense, Ref, View, is_table, map_leaves, symbols_in
+from verglas.dialects.literals import Dense, Lacking, Ref, View, is_table, map_leaves, symbols_in
 from verglas.dialects.script.objects import class_of
 from verglas.dialects.types import type_of
 from verglas.transforms.rewriting import Pattern, constant, replace_with_literals, sweep
@@ -50,7 +50,10 @@ class ConstantState:
         return None
 
     def _slot_obstacle(self, owner: str, slot: script.SlotOp) -> str | None:
-        return self.aliasing.why_slot_varies(owner, slot.key) or self.obstacle(slot.value.data)
+        varies = self.aliasing.why_slot_varies(owner, slot.key)
+        if isinstance(slot.value.data, Lacking):
+            return varies or f"it holds {slot.value.data.what}"
+        return varies or self.obstacle(slot.value.data)
 
     def spelled_out(self, literal: Any) -> Any:
         def leaf(value: Any) -> Any:

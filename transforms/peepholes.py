@@ -139,6 +139,33 @@ class FoldSame(Pattern[script.SameOp]):
             replace_with_literals(rewriter, op, [True])
 
 
+class ForwardLocalSlot(Pattern[script.GetAttrOp]):
+    """An object that is only set and read, such as the manager of a `with`, needs no slots."""
+
+    matches = script.GetAttrOp
+
+    def rewrite(self, op: script.GetAttrOp, rewriter: PatternRewriter) -> None:
+        made = op.receiver.owner
+        if not isinstance(made, script.NewOp) or (block := made.parent) is None:
+            return
+        for use in op.receiver.uses:
+            user = use.operation
+            if use.index or not isinstance(user, script.GetAttrOp | script.SetAttrOp):
+                return
+            if (
+                isinstance(user, script.SetAttrOp)
+                and user.key == op.key
+                and user.parent is not block
+            ):
+                return
+        earlier = block.find_ancestor_op_in_block(op)
+        while earlier is not None and earlier is not made:
+            if isinstance(earlier, script.SetAttrOp):
+                if (earlier.receiver, earlier.key) == (op.receiver, op.key):
+                    return replace(rewriter, op, [earlier.value])
+            earlier = earlier.prev_op
+
+
 class FoldNoneTest(Pattern[AtenOp]):
     matches = AtenOp
 
@@ -199,6 +226,7 @@ PEEPHOLES: list[Pattern[Any]] = [
     FoldUnpack(),
     FoldIsInstance(),
     FoldSame(),
+    ForwardLocalSlot(),
     FoldNoneTest(),
     DropIdleDropout(),
     UnwrapTracedInt(),
@@ -210,8 +238,8 @@ class Peepholes(ModulePass):
     """Propagates scalar constants and applies local rules. None of them uses a size or a rank.
 
     The rules take constant branches, drop loops that never run and dropout outside training, and
-    fold casts, tuples, read-only lists and tests of type or identity. A size that tracing
-    turned into a 0-d tensor and back becomes an int again.
+    fold casts, tuples, read-only lists and tests of type or identity, and forward the slots
+    of local objects. A size that tracing turned into a 0-d tensor and back becomes an int again.
     """
 
     name = "script-peepholes"

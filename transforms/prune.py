@@ -17,6 +17,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from verglas.analysis.aliasing import Aliasing
 from verglas.analysis.call_graph import CallGraph, direct_callee
 from verglas.analysis.graphs import reachable
+from verglas.analysis.points_to import argument_classes
 from verglas.dialects import script
 from verglas.dialects.literals import Ref, symbols_in
 from verglas.dialects.regions import blocks_of, ops_in
@@ -113,6 +114,9 @@ class Liveness:
             elif isinstance(op, script.IsInstanceOp):
                 types[id(op.tested)] = op.tested
         names = {name for type_ in types.values() for _, name in _named(type_)}
+        for cls in argument_classes(self.program):
+            names.add(cls.symbol)
+            self.live.update(() if cls.module else cls.fields())
         for op in list(self.live):
             if isinstance(op, script.ObjectOp):
                 names.add(op.type.name)

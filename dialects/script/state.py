@@ -14,7 +14,7 @@ from xdsl.printer import Printer
 from xdsl.traits import SymbolOpInterface
 
 from verglas.dialects.literal_syntax import LiteralAttr, parse_literal, parse_text, print_literal
-from verglas.dialects.literals import Dense, External, Ref, View, stored_order
+from verglas.dialects.literals import Dense, External, Lacking, Ref, View, stored_order
 from verglas.dialects.script.declarations import (
     ClassOp,
     Member,
@@ -89,7 +89,9 @@ class SlotOp(Member):
         owner = self.parent_op()
         check(isinstance(owner, ObjectOp), "a slot belongs in an object")
         assert isinstance(owner, ObjectOp)
-        verify_literal(self, self.value.data, owner.cls.field(self.key).type, inline=False)
+        declared = owner.cls.field(self.key).type
+        if not isinstance(self.value.data, Lacking):
+            verify_literal(self, self.value.data, declared, inline=False)
 
 
 @irdl_op_definition
@@ -236,6 +238,7 @@ def verify_literal(anchor: Operation, value: Any, type_: Type, inline: bool) -> 
 def literal_fits(anchor: Operation, value: Any, type_: Type, inline: bool = True) -> bool:
     if isinstance(value, list | dict | Dense | External):
         check(inline, "state refers to lists, dicts and tensors by their symbols")
+    check(not isinstance(value, Lacking), "only the whole value of a slot can be lacking")
     match value:
         case tuple() | list() | dict():
             kind = type(value).__name__

@@ -32,7 +32,7 @@ COMBINING = {"sum": "add", "prod": "mul", "max": "max", "min": "min"}
 
 
 def _sign(dtype: DType) -> str:
-    return "u" if dtype in (dtypes.BOOL, dtypes.UINT8) else "s"
+    return "u" if dtype.kind in "bu" else "s"
 
 
 def select(emitter: Emitter, condition: SSAValue, chosen: SSAValue, other: SSAValue) -> Any:
@@ -88,7 +88,9 @@ def convert(emitter: Emitter, value: SSAValue, source: DType, target: DType) -> 
             name = "extf" if target.itemsize > source.itemsize else "truncf"
             via = dtypes.FLOAT32 if target.itemsize == source.itemsize else None
         case True, False:  # through a wide integer, so that a narrow one wraps
-            name, via = "fptosi", dtypes.INT32 if target.itemsize < 4 else None
+            name = "fptoui" if target == dtypes.UINT64 else "fptosi"
+            via = dtypes.INT32 if target.itemsize < 4 else None
+            via = dtypes.INT64 if target == dtypes.UINT32 else via
         case False, True:
             name = f"{_sign(source)}itofp"
         case _:

@@ -37,7 +37,6 @@ _POOLS = {
 }
 _FEW = 64
 """Up to this length, comparing all pairs at once is faster than many steps."""
-_UNSIGNED = (BOOL, dtypes.UINT8)
 
 
 class PrimitiveEmitter(OrderingEmitter):
@@ -369,7 +368,7 @@ class PrimitiveEmitter(OrderingEmitter):
     def _pool(self, primitive: p.WindowReduce, spec: Spec, x: Value) -> Value:
         kind, rank = primitive.kind, len(primitive.window)
         x, leading = self.padded(primitive, x, primitive.window, spec, kind), spec.shape[:-rank]
-        named = None if x.dtype in _UNSIGNED else _POOLS.get((kind, max(rank, 2)))
+        named = None if x.dtype.kind in "bu" else _POOLS.get((kind, max(rank, 2)))
         row = (1,) * (rank == 1 and named is not None)
         after: Shape
         if named and rank < 3:

@@ -124,7 +124,10 @@ def cast(x: Value, source: DType, target: DType) -> Value:
             return x.convert("fpext" if grows else "fptrunc", element)
         return x.convert("sitofp" if signed else "uitofp", element)
     if dtypes.is_floating(source):
-        whole = x.convert("fptosi", "i64" if element == "i64" else "i32").unary("freeze")
+        is_wide = element == "i64" or target == dtypes.UINT32
+        whole = x.convert("fptosi", "i64" if is_wide else "i32").unary("freeze")
+        if target == dtypes.UINT64:
+            return (x < 2.0**63).select(whole, x.convert("fptoui", "i64").unary("freeze"))
         return whole.convert("trunc", element)
     return x.convert(("sext" if signed else "zext") if grows else "trunc", element)
 

@@ -142,6 +142,8 @@ def _argsort(schedule: Schedule, x: Field, axis: int) -> Field:
 
 def _sort_keys(x: Field) -> Field:
     """Integers that are ordered as the elements are sorted."""
+    if x.dtype == dtypes.UINT64:
+        return apply("xor", x.cast(INT64), Field.full(x.shape, -(2**63), INT64))
     if not dtypes.is_floating(x.dtype):
         return x
     if x.dtype == FLOAT64:

@@ -23,6 +23,7 @@ from verglas.module import Module
 from verglas.operators.dtypes import Array
 from verglas.runtime.interpreter import forwarded
 from verglas.runtime.program import Program
+from verglas.state.objects import Instance
 
 _MOST_CALLS = 64
 _QUIET_CALLS = 3
@@ -115,6 +116,10 @@ def _varied(
         return {key: _varied(Item(place, key), x, method, change) for key, x in value.items()}
     if isinstance(value, list | tuple):
         return type(value)(_varied(Item(place, i), x, method, change) for i, x in enumerate(value))
+    if isinstance(value, Instance) and not value.cls.op.module:
+        twin = Instance(value.cls)
+        twin.slots = _varied(place, value.slots, method, change)
+        return twin
     for axis in (axis for where, axis in method.dynamic if where == place):
         value = change(value, axis)
     return value.copy("K") if isinstance(value, np.ndarray) else value

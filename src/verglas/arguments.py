@@ -6,31 +6,56 @@ import enum
 import numbers
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from verglas import dlpack
+from verglas.dialects import script
 from verglas.errors import UnsupportedError
-from verglas.operators import dtypes
+from verglas.operators import dtypes, types
 from verglas.operators.types import Type
+from verglas.state.objects import MISSING, Class, Instance, usable
 
 Converter = Callable[[Any], Any]
+Classes = Mapping[str, Class]
 PLAIN: dict[str, type] = {"tensor": np.ndarray, "int": int, "float": float, "bool": bool}
 """The kinds of argument that can do without converting, and their classes."""
+
+
+_OBJECTS = ("object", "interface")
 
 
 class Mismatch(Exception):
     """A value is not of the wanted type. The message, if any, says more."""
 
 
+def converter(type_: Type, classes: Classes | None = None) -> Converter:
+    """Containers are copied, and arrays are not. Objects need the classes of the program."""
+    if classes is None or not _holds_objects(type_):
+        return _without_objects(type_)
+    if type_.kind in _OBJECTS:
+        return partial(_as_instance, type_, classes)
+    return _composed(type_, [converter(arg, classes) for arg in type_.args])
+
+
 @cache
-def converter(type_: Type) -> Converter:
-    """Containers are copied, and arrays are not."""
-    parts = [converter(arg) for arg in type_.args]
+def _holds_objects(type_: Type) -> bool:
+    return any(part.kind in _OBJECTS for part in type_.parts())
+
+
+@cache
+def _without_objects(type_: Type) -> Converter:
+    return _composed(type_, [*map(_without_objects, type_.args)])
+
+
+def _composed(type_: Type, parts: list[Converter]) -> Converter:
+    is_pairs = type_.kind == "list" and type_.args[0].args[:1] == (types.TENSOR,)
 
     def as_list(value: Any) -> Any:
+        if is_pairs and isinstance(value, Mapping):  # what a dict with tensor keys is here
+            value = list(value.items())
         return [*map(parts[0], _expect(value, list | tuple))]
 
     def as_dict(value: Any) -> Any:
@@ -44,13 +69,18 @@ def converter(type_: Type) -> Converter:
     def as_union(value: Any) -> Any:
         # A member of the value's own kind comes before one that it converts to.
         kind = type(value).__name__
-        for member in sorted(type_.args, key=lambda member: member.kind != kind):
+        options = zip(type_.args, parts, strict=True)
+        for _, convert in sorted(options, key=lambda option: not _is_called(option[0], kind)):
             with suppress(Mismatch):
-                return converter(member)(value)
+                return convert(value)
         raise Mismatch
 
     composite = {"list": as_list, "dict": as_dict, "tuple": as_tuple, "union": as_union}
     return composite.get(type_.kind) or _ATOMS.get(type_.kind, _as_object)
+
+
+def _is_called(type_: Type, name: str) -> bool:
+    return name in (type_.kind, type_.name.rpartition(".")[2])
 
 
 def _expect(value: Any, kind: Any) -> Any:
@@ -127,7 +157,46 @@ def _as_device(value: Any) -> str:
 def _as_object(value: Any) -> Any:
     if value is None:
         raise Mismatch
-    raise UnsupportedError("objects cannot be passed from Python")
+    raise UnsupportedError("an object can be passed to a method, but not stored from Python")
+
+
+def _as_instance(type_: Type, classes: Classes, value: Any) -> Instance:
+    """The program's own objects pass as they are. Any other is copied by its attributes."""
+    if value is None:
+        raise Mismatch
+    own = getattr(value, "__dict__", {}).get("_instance")  # of a `Module`
+    source = own if isinstance(own, Instance) else value
+    if isinstance(source, Instance) and classes.get(source.cls.type.name) is source.cls:
+        if not script.is_subtype(source.cls.op, source.cls.type, type_):
+            raise Mismatch(f"it is a {source.cls.type}")
+        return source
+    made = Instance(_class_for(type_, classes, source))
+    for index, (name, field) in enumerate(made.cls.fields.items()):
+        held = source.get(name) if isinstance(source, Instance) else getattr(source, name, MISSING)
+        if held is MISSING:
+            raise Mismatch(f"it has no attribute {name!r}")
+        try:
+            made.slots[index] = converter(field.type, classes)(usable(held))
+        except Mismatch:
+            raise Mismatch(f"its attribute {name!r} is not of type {field.type}") from None
+    return made
+
+
+def _class_for(type_: Type, classes: Classes, source: Any) -> Class:
+    """Behind an interface, the name of an object's class says whose methods it gets."""
+    is_foreign = isinstance(source, Instance)
+    name = source.cls.type.name.rpartition(".")[2] if is_foreign else type(source).__name__
+    found = [
+        cls
+        for cls in classes.values()
+        if (type_.kind == "object" and not is_foreign) or _is_called(cls.type, name)
+        if script.is_subtype(cls.op, cls.type, type_)
+    ]
+    if len(found) != 1:
+        raise Mismatch(f"it is a {name}")
+    if found[0].op.module:  # classes of one name differ in the constants that their code holds
+        raise UnsupportedError("a module can be passed only to the model that it is part of")
+    return found[0]
 
 
 _ATOMS: dict[str, Converter] = {

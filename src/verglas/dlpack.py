@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import weakref
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,22 @@ class _Relabelled:
         return capsule
 
 
+_VIEWS: dict[int, tuple[weakref.ref[Any], weakref.ref[Array]]] = {}
+"""By the id of a tensor, for as long as its view lives."""
+
+
 def view(tensor: Any) -> Array:
+    """One tensor gives one array, since a model can ask with `is`, or keep it as a key."""
+    array, key = _new_view(tensor), id(tensor)
+    if (known := _VIEWS.get(key)) and known[0]() is tensor and (earlier := known[1]()) is not None:
+        if earlier.__array_interface__ == array.__array_interface__:
+            return earlier
+    if type(tensor).__weakrefoffset__:
+        _VIEWS[key] = weakref.ref(tensor), weakref.ref(array, lambda _: _VIEWS.pop(key, None))
+    return array
+
+
+def _new_view(tensor: Any) -> Array:
     # torch puts a negation off, as in `z.conj().imag`, and exports the memory without it.
     if hasattr(tensor, "is_neg") and tensor.is_neg():
         raise BufferError("its negation is pending; pass tensor.resolve_neg()")

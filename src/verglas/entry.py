@@ -12,8 +12,9 @@ import numpy as np
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute
 
-from verglas.arguments import PLAIN, Mismatch, converter, fits_as_it_is
+from verglas.arguments import PLAIN, Classes, Mismatch, converter, fits_as_it_is
 from verglas.dialects import lin, script
+from verglas.dialects.literals import Lacking
 from verglas.dialects.locations import place
 from verglas.dialects.types import script_type
 from verglas.errors import Error, ProgramError, UnsupportedError
@@ -63,7 +64,8 @@ class Signature:
         bound = []
         for name, type_ in zip(self.parameters, self.types, strict=True):
             if name in given:
-                bound.append(convert(given[name], type_, f"argument {name!r} of {self.name}"))
+                what = f"argument {name!r} of {self.name}"
+                bound.append(convert(given[name], type_, what, program.heap.classes))
             elif name in self.defaults:
                 bound.append(program.heap.value(self.defaults[name]))
             else:
@@ -81,9 +83,9 @@ def _python_type(type_: Attribute) -> Type:
     return types.FLOAT if isinstance(type_, builtin.AnyFloat) else script_type(type_)
 
 
-def convert(value: Any, type_: Type, what: str) -> Any:
+def convert(value: Any, type_: Type, what: str, classes: Classes | None = None) -> Any:
     try:
-        return converter(type_)(value)
+        return converter(type_, classes)(value)
     except Mismatch as mismatch:
         found = str(mismatch) or f"it is a {type(value).__name__}"
         raise ProgramError(f"{what} must be of type {type_}, but {found}") from None
@@ -97,7 +99,7 @@ def entry_point(
     shortcut: Shortcut | None = None,
 ) -> Callable[..., Any]:
     """It is generated, as the layers of a call cost a small model as much as its arithmetic."""
-    converters = [*map(converter, signature.types)]
+    converters = [converter(type_, program.heap.classes) for type_ in signature.types]
 
     def converted(args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
         if not kwargs and len(args) == len(converters):
@@ -143,7 +145,14 @@ def entry_point(
 def missing_features(program: Program) -> list[str]:
     """Everything in a program that verglas lacks, each with its place."""
     found = (op for op in program.ir.walk() if isinstance(op, script.UnsupportedOp))
-    return list(dict.fromkeys(f"{op.label.data} at {place(op)}" for op in found))
+    owners = (op for op in program.ir.ops if isinstance(op, script.ObjectOp))
+    lacking = (
+        f"{slot.value.data.what} in {'' if owner.root else f'{owner.symbol}.'}{slot.key}"
+        for owner in owners
+        for slot in owner.slots()
+        if isinstance(slot.value.data, Lacking)
+    )
+    return list(dict.fromkeys([*(f"{op.label.data} at {place(op)}" for op in found), *lacking]))
 
 
 def _explained(

@@ -17,7 +17,6 @@ from verglas.examples import Dynamic, Inputs, check_examples, methods_of, parse_
 from verglas.lowering.linalg.lin_to_linalg import LinToLinalg, check_state_form
 from verglas.lowering.methods.linking import Linked, link
 from verglas.lowering.methods.program import functions_of
-from verglas.operators import dtypes
 from verglas.runtime.program import Program
 from verglas.transforms.freeze import Freeze
 
@@ -70,8 +69,8 @@ def export_program(
     Freeze(methods=tuple(inputs)).apply(ctx, program)
     methods = linked(program, inputs, dynamic)
     for name, method in methods.methods.items():
-        if any(form.dtype == dtypes.UINT8 for form in method.results):
-            reason = "it returns a uint8 tensor, and upstream integers have no sign"
+        if any(form.dtype.kind == "u" for form in method.results):
+            reason = "it returns an unsigned tensor, and upstream integers have no sign"
             raise UnsupportedError(f"cannot export {name}: {reason}")
     _replace_contents(program, methods)
     LinToLinalg(state).apply(ctx, program)

@@ -25,7 +25,7 @@ from verglas.operators.dtypes import Array
 from verglas.runtime.program import Program
 from verglas.state.copying import copied
 from verglas.state.heap import elements
-from verglas.state.objects import MISSING, Instance
+from verglas.state.objects import MISSING, Instance, usable
 from verglas.state.snapshot import snapshot
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ class Module:
         if self._memory is not Memory.IN_USE and not isinstance(value, int | float | str):
             self._use()
             return self[name]
-        return self._to_python(value)
+        return self._to_python(usable(value))
 
     __iter__ = None  # indexing is by name
 

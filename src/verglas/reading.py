@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,10 +15,12 @@ from xdsl.utils.exceptions import VerifyException
 from verglas import saved
 from verglas.analysis.constants import verify_constants
 from verglas.dialects import script
+from verglas.dialects.literals import Lacking
 from verglas.entry import Signature, entry_point
-from verglas.errors import FormatError, UsageError
+from verglas.errors import FormatError, UnsupportedError, UsageError
 from verglas.frontend import import_archive
 from verglas.runtime.program import Program
+from verglas.state.objects import Instance
 from verglas.state.snapshot import snapshot
 
 Source = str | os.PathLike[str] | BinaryIO
@@ -70,7 +73,21 @@ def _initialized(ir: ModuleOp) -> ModuleOp:
     if not isinstance(initializer, func.FuncOp):
         return ir
     program = Program.of(ir)
-    signature = Signature.of(script.Callee.of(initializer))
-    entry_point(program, program.function(initializer), signature, id)()
+    for call in initializer.body.ops:
+        if isinstance(call, script.CallMethodOp):
+            _restore(program, *(program.heap.value(script.literal_of(x)) for x in call.operands))
     ir.body.block.erase_op(initializer)
     return snapshot(ir, program.heap, program.root, copy=False)
+
+
+def _restore(program: Program, instance: Instance, state: object) -> None:
+    method = partial(program.method(instance, "__setstate__"), instance, state)
+    try:
+        entry_point(program, method, Signature("__setstate__", (), (), {}, ()), id)()
+    except UnsupportedError as error:
+        what = str(error).partition("\n")[0].removesuffix(" is not supported")
+        for name, index in instance.cls.indices.items():
+            if not program.is_folded(instance, name):
+                instance.slots[index] = Lacking(f"state that needs {what}")
+                instance.cls.lacking.add(name)
+        program.forget_functions()

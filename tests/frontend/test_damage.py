@@ -4,6 +4,7 @@ import io
 import random
 import re
 import zipfile
+from functools import partial
 
 import pytest
 import torch
@@ -97,14 +98,12 @@ def packaged(stream):
             lambda f: torch.save([1], f, _use_new_zipfile_serialization=False),
             "torch.save checkpoint",
         ),
-        (lambda f: f.write(zipped({"archive_format": "pt2", "models/model.json": "{}"})), "pt2"),
-        (packaged, "torch.package"),
         (
-            lambda f: torch.jit.save_jit_module_to_flatbuffer(torch.jit.script(nn.ReLU()), f),
-            "flatb",
+            lambda f: f.write(zipped({"archive_format": "pt2", "models/model.json": "{}"})),
+            r"torch\.export\.load",
         ),
+        (packaged, "torch.package"),
         (lambda f: f.write(b"version https://git-lfs.github.com/spec/v1\n"), "git lfs pull"),
-        (lambda f: f.write(zipped({"model.json": "{}", "code/model.py": ""})), "before torch 1.4"),
         (lambda f: f.write(zipped({"notes.txt": ""})), "not a TorchScript archive"),
         (lambda f: f.write(b"\x08\x07onnx"), "not a zip file"),
         (lambda f: None, "empty"),
@@ -112,6 +111,15 @@ def packaged(stream):
 )
 def test_wrong_kind_of_file(save, message):
     assert_refused(written_by(save), message)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_torchscript_in_a_form_that_is_not_read():
+    save = partial(torch.jit.save_jit_module_to_flatbuffer, torch.jit.script(nn.ReLU()))
+    with pytest.raises(verglas.UnsupportedError, match="flatbuffer"):
+        imported(written_by(save))
+    with pytest.raises(verglas.UnsupportedError, match=r"before torch 1\.3"):
+        imported(zipped({"model.json": "{}", "code/model.py": ""}))
 
 
 @pytest.mark.parametrize(

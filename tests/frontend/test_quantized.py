@@ -87,8 +87,9 @@ def test_static_quantization_says_so():
         model(x)
         return quantization.convert(model)
 
+    image = torch.randn(1, 1, 2, 2)
     with pytest.raises(verglas.UnsupportedError, match="static quantization"):
-        load(prepared(nn.Conv2d(1, 1, 1), torch.randn(1, 1, 2, 2)))
+        load(prepared(nn.Conv2d(1, 1, 1), image))(image.numpy())
     x = torch.randn(2, 3)
     linear = prepared(nn.Linear(3, 3), x)
     assert "quantized::linear (static quantization)" in missing_from(archive_of(linear))

@@ -12,8 +12,16 @@ import torch
 from torch import Tensor, nn
 
 import verglas
-from tests.frontend.archives import check, imported, loaded, records_of, with_forward, zipped
-from tests.support import archive_of, assert_same, load
+from tests.frontend.archives import (
+    check,
+    handwritten,
+    imported,
+    loaded,
+    records_of,
+    with_forward,
+    zipped,
+)
+from tests.support import STAGES, archive_of, assert_same, at_stage, load
 from verglas.dialects import script
 
 OLD_ARCHIVES = sorted((Path(__file__).parents[1] / "data" / "archives").glob("*.pt"))
@@ -188,11 +196,36 @@ def test_traced_frozen_and_mobile():
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
-    ("make", "word"), [(X.to_sparse, "sparse"), (lambda: X.to(torch.float8_e5m2), "Float8")]
+    ("make", "word"),
+    [
+        (X.to_sparse, "sparse"),
+        (lambda: X.to(torch.float8_e5m2), "Float8"),
+        (lambda: X.to("meta"), "meta"),
+    ],
 )
-def test_tensors_beyond_us(make, word):
+@pytest.mark.parametrize("stage", STAGES)
+def test_tensors_beyond_us(make, word, stage, tmp_path):
+    model = at_stage(load(Holder(make())), stage, tmp_path)
+    with pytest.raises(verglas.UnsupportedError, match=f"{word}.* in value"):
+        model()
     with pytest.raises(verglas.UnsupportedError, match=word):
-        load(Holder(make()))
+        _ = model.value
+    model.value = X.numpy()
+    assert_same(model(), X)
+
+
+def test_names_that_are_not_utf8(tmp_path):
+    saved = torch.jit.script(Holder(X))
+    torch.jit.save(saved, str(tmp_path / "caf\u00e9.pt"), {"na\u00efve": "text"})
+    content = (tmp_path / "caf\u00e9.pt").read_bytes().replace("caf\u00e9/".encode(), b"caf\xe9_/")
+    assert_same(loaded(content)(), torch.jit.load(io.BytesIO(content))())
+    assert loaded(content).extra_files() == {"na\u00efve": b"text"}
+
+
+def test_import_lines_of_torch_1_3():
+    code = "op_version_set = 1\nimport __torch__.a.b\nclass M(Module):\n  __annotations__ = []\n"
+    method = "  def forward(self: __torch__.M) -> int:\n    return 3\n"
+    assert loaded(handwritten(code + method, version=1))() == 3
 
 
 @pytest.mark.parametrize("path", OLD_ARCHIVES, ids=lambda path: path.stem)

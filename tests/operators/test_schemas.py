@@ -21,6 +21,7 @@ DIFFERENCES = {
     **dict.fromkeys(["torchvision::nms", "torchvision::roi_align"], "are not in torch itself"),
     "aten::frobenius_norm": "takes no dimensions in older versions of torch",
     "aten::update": "does not write its second argument",
+    "prim::id": "takes a type of class that our schemas have no name for",
     "prim::shape": "is in older versions of torch",
     "prim::tolist": "has no fixed schema in torch",
 }

@@ -94,7 +94,7 @@ class Aliasing(PointsTo):
     def why_contents_vary(self, symbol: str) -> str | None:
         """Why the elements of a storage or container may change, if they may."""
         if writer := self.writer.get(symbol):
-            verb = "compared" if isinstance(writer, script.SameOp) else "written"
+            verb = "compared" if compares_identity(writer) else "written"
             return f"{verb} by {writer.name} at {source_place(writer)}"
         # Callers get copies of containers.
         is_storage = isinstance(script.find_symbol(self.program, symbol), script.StorageOp)
@@ -200,10 +200,14 @@ def _tuple_items(value: SSAValue) -> Sequence[SSAValue]:
     return value.owner.operands if isinstance(value.owner, script.TupleOp) else ()
 
 
+def compares_identity(op: Operation) -> bool:
+    """Like a write, `is` and `hash` tell a tensor or container from an equal one."""
+    return isinstance(op, script.SameOp) or op.name == "aten.hash"
+
+
 def written_by(op: Operation) -> list[SSAValue]:
+    if compares_identity(op):
+        return [x for x in op.operands if is_mutable(x) and not is_object(type_of(x))]
     if isinstance(op, AtenOp):
         return op.written
-    if isinstance(op, script.SameOp):
-        # Like a write, `is` tells a tensor or container from an equal one.
-        return [value for value in op.operands if not is_object(type_of(value))]
     return [op.operands[0]] if isinstance(op, script.SetAttrOp) else []

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue, Use
 from xdsl.utils.exceptions import VerifyException
 
-from verglas.analysis.aliasing import written_by
+from verglas.analysis.aliasing import compares_identity, written_by
 from verglas.analysis.flow import FlowSet
 from verglas.analysis.points_to import UNPOSITIONED, PointsTo
 from verglas.dialects import script
@@ -81,7 +81,7 @@ class _ConstantFlow(PointsTo):
     def verify(self) -> None:
         for function in dict.fromkeys(function for function, _ in self.activations):
             for op in ops_in(function):
-                targets = () if isinstance(op, script.SameOp) else written_by(op)
+                targets = () if compares_identity(op) else written_by(op)
                 for target in (found for value in targets for found in self.places.get(value, ())):
                     if target in self.origins:
                         raise VerifyException(

@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import ModuleOp
@@ -21,6 +21,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from verglas.analysis.call_graph import direct_callee
 from verglas.analysis.flow import Flow, FlowSet
+from verglas.analysis.graphs import reachable
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import Ref, View, is_table, symbols_in
@@ -38,6 +39,13 @@ Activation = tuple[func.FuncOp, Place]
 
 ARGUMENT_TENSOR: Place = ("argument", "tensor")
 ARGUMENT_CONTAINER: Place = ("argument", "container")
+
+
+class ArgumentObject(NamedTuple):
+    """The objects of a class that callers make."""
+
+    cls: script.ClassOp
+
 
 # The cells of a place. An object has one for each field, and a tuple one for each position.
 CONTENTS: Hashable = ("contents",)
@@ -57,6 +65,8 @@ class PointsTo:
         self.settable: dict[tuple[Place, str], str] = {}
         """The slots that the caller can set, and why."""
         self._empty = FlowSet()
+        self._passable: dict[script.ClassOp, FlowSet] = defaultdict(FlowSet)
+        """By class, the program's own objects that a caller may hold."""
         self._seed_state()
         self._enter()
         self.places: dict[SSAValue, dict[Place, None]] = {}
@@ -71,6 +81,8 @@ class PointsTo:
                 self.places[value] = found.items if known is None else known | found.items
 
     def class_of(self, place: Place) -> script.ClassOp | None:
+        if isinstance(place, ArgumentObject):
+            return place.cls
         if isinstance(place, SSAValue) and isinstance(place.owner, script.NewOp):
             return script.symbol(self.program, type_of(place).name, script.ClassOp)
         found = script.find_symbol(self.program, place) if isinstance(place, str) else None
@@ -86,6 +98,7 @@ class PointsTo:
             if isinstance(op, script.ContainerOp):
                 self._fill(op.symbol, op.value.data)
             elif isinstance(op, script.ObjectOp):
+                self.flow.add(self._passable[op.cls], op.symbol)
                 for slot in op.slots():
                     if found := self._literal(slot.value.data):
                         self._store(op.symbol, slot.key, found)
@@ -94,7 +107,12 @@ class PointsTo:
                         self._expose(op.symbol, field, "preserved")
 
     def _enter(self) -> None:
-        root = script.find_root(self.program)
+        root, given = script.find_root(self.program), self.cells[ARGUMENT_CONTAINER, CONTENTS]
+        for cls in argument_classes(self.program):
+            self.flow.add(self._passable[cls], ArgumentObject(cls))
+            self.flow.watch(self._passable[cls], given)
+            for field in cls.fields():
+                self._store(ArgumentObject(cls), field.key, given)
         for callee in self.entries:
             receiver = root.symbol if root and callee.is_method else None
             sets, block = self._activate((callee.function, receiver)), callee.function.body.block
@@ -103,6 +121,8 @@ class PointsTo:
                 self.flow.add(sets[block.args[0]], receiver)
             for argument in filter(is_mutable, arguments):
                 self._from_caller(sets[argument], type_of(argument))
+                for cls in _classes_of(self.program, type_of(argument).members):
+                    self.flow.watch(self._passable[cls], sets[argument])
             for name, argument in zip(callee.parameters, arguments, strict=False):
                 if found := self._literal(callee.defaults.get(name)):
                     self.flow.watch(found, sets[argument])
@@ -133,8 +153,10 @@ class PointsTo:
         if place not in self.escaped:
             self.escaped[place] = why
             self.flow.watch(self.cells[place, CONTENTS], partial(self._escape, why))
-            for field in cls.fields() if (cls := self.class_of(place)) else ():
-                self._expose(place, field, why)
+            if cls := self.class_of(place):
+                self.flow.add(self._passable[cls], place)
+                for field in cls.fields():
+                    self._expose(place, field, why)
 
     def _literal(self, literal: Any) -> FlowSet | None:
         found = FlowSet()
@@ -323,6 +345,30 @@ def _levels(declared: Parameter) -> tuple[bool, ...]:
 
 
 _PLAIN = {"bool", "int", "float", "complex", "number", "str", "device", "none"}
+
+
+def _classes_of(program: ModuleOp, parts: Iterable[Type]) -> list[script.ClassOp]:
+    return [
+        op
+        for part in parts
+        if part.kind in ("object", "interface")
+        for op in program.ops
+        if isinstance(op, script.ClassOp)
+        and script.is_subtype(op, types.object_of(op.symbol), part)
+    ]
+
+
+def argument_classes(program: ModuleOp) -> list[script.ClassOp]:
+    """Those whose objects a caller can pass to an entry point, on their own or inside others."""
+
+    def inside(cls: script.ClassOp) -> list[script.ClassOp]:
+        fields = () if cls.module else cls.fields()  # a caller cannot make a module
+        return _classes_of(program, (part for field in fields for part in field.type.parts()))
+
+    callees = script.entry_points(program)
+    arguments = (x for callee in callees for x in callee.function.args[callee.is_method :])
+    parts = (part for x in filter(is_mutable, arguments) for part in type_of(x).parts())
+    return list(reachable(_classes_of(program, parts), inside))
 
 
 def is_object(type_: Type) -> bool:

@@ -64,12 +64,16 @@ def inspect(
 def _report(module: verglas.Module, methods: list[str] | None) -> dict[str, Any]:
     from verglas.entry import missing_features
 
-    api = verglas.Module
+    api, missing = verglas.Module, missing_features(module._program)
+    try:
+        mutable = api.explain(verglas.freeze(module, methods)).state
+    except verglas.UnsupportedError as error:
+        mutable, missing = {}, [*missing, f"freezing: {error}"]
     return {
         "modules": [_describe(name, inner) for name, inner in api.named_modules(module)],
         "methods": [str(signature) for signature in api.signatures(module).values()],
-        "mutable": api.explain(verglas.freeze(module, methods)).state,
-        "unsupported": missing_features(module._program),
+        "mutable": mutable,
+        "unsupported": missing,
     }
 
 

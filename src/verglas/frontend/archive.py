@@ -12,8 +12,9 @@ from typing import BinaryIO
 
 import numpy as np
 
-from verglas.errors import FormatError
+from verglas.errors import Error, FormatError, UnsupportedError
 from verglas.frontend import limits
+from verglas.frontend.raw_names import name_of, open_with_raw_names
 from verglas.operators.dtypes import Array
 
 NEWEST_VERSION = 10
@@ -29,16 +30,22 @@ _CHECKPOINT = (
     "this is a torch.save checkpoint, which holds no code; "
     f"load it into its model in PyTorch, then {_RESAVE}"
 )
+_EXPORTED = (
+    "this is a .pt2 file from torch.export; convert it with "
+    "torch.jit.trace(torch.export.load(path).module(), example_inputs).save(new_path)"
+)
+_FLATBUFFER = f"this is a flatbuffer .ptl file for the mobile interpreter; {_RESAVE}"
+_EARLY = "this archive is from before torch 1.3; load and save it with torch 1.4"
 _BY_MAGIC = {
     (0, b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46"): _CHECKPOINT,
-    (4, b"PTMF"): f"this is a flatbuffer .ptl file for the mobile interpreter; {_RESAVE}",
+    (4, b"PTMF"): _FLATBUFFER,
     (0, b"version https://git-lfs"): "this is a Git LFS pointer; fetch the model with git lfs pull",
 }
 _BY_RECORD = {
-    "archive_format": f"this is a .pt2 file from torch.export; {_RESAVE}",
-    "serialized_exported_program.json": f"this is a .pt2 file from torch.export; {_RESAVE}",
+    "archive_format": _EXPORTED,
+    "serialized_exported_program.json": _EXPORTED,
     ".data/extern_modules": f"this is a torch.package file; import it in PyTorch, then {_RESAVE}",
-    "model.json": "this archive is from before torch 1.4; load and save it with torch 1.4",
+    "model.json": _EARLY,
     "data.pkl": _CHECKPOINT,
 }
 
@@ -61,7 +68,7 @@ class Archive:
         has_code = "data.pkl" in names and any(name.startswith("code/") for name in names)
         if "constants.pkl" not in names and not has_code:
             known = (message for name, message in _BY_RECORD.items() if name in names)
-            raise FormatError(next(known, "this zip file is not a TorchScript archive"))
+            raise _other_kind(next(known, "this zip file is not a TorchScript archive"))
 
     def _version(self) -> int:
         text = self.read(".data/version" if ".data/version" in self.records else "version").strip()
@@ -114,13 +121,18 @@ class Archive:
         return array
 
 
+def _other_kind(message: str) -> Error:
+    is_torchscript = message in (_FLATBUFFER, _EARLY)
+    return UnsupportedError(message) if is_torchscript else FormatError(message)
+
+
 def _open_zip(file: BinaryIO) -> zipfile.ZipFile:
     head = file.read(32)
     for (offset, magic), message in _BY_MAGIC.items():
         if head.startswith(magic, offset):
-            raise FormatError(message)
+            raise _other_kind(message)
     try:
-        return zipfile.ZipFile(file)
+        return open_with_raw_names(file)
     except _ZIP_FAILURES as error:
         if head.startswith(b"PK"):
             raise FormatError(f"the archive is truncated or damaged: {error}") from None
@@ -130,7 +142,7 @@ def _open_zip(file: BinaryIO) -> zipfile.ZipFile:
 
 def _records(file: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     # Archivers add folders of their own, such as __MACOSX, so the pickle marks the right one.
-    paths = [(*info.filename.partition("/")[::2], info) for info in file.infolist()]
+    paths = [(*name_of(info).partition("/")[::2], info) for info in file.infolist()]
     top = next((folder for folder, name, _ in paths if name == "data.pkl"), None)
     return {
         name or folder: info

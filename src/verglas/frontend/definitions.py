@@ -19,6 +19,7 @@ from verglas.operators.types import Type
 
 PREFIX = "__torch__."
 
+_PROFILER_RANGE = f"{CUSTOM_PREFIX}profiler._RecordFunction"
 _ATOMS = {
     **{name: types.ATOMS[name] for name in ("int", "float", "bool", "str", "complex", "number")},
     **dict.fromkeys(["Any", "list", "tuple", "AnyClassType", "AnyEnumType"], types.ANY),
@@ -32,9 +33,19 @@ _ATOMS = {
 }
 
 
+def has_tensor_keys(type_: Type) -> bool:
+    return type_.kind == "dict" and type_.args[:1] == (types.TENSOR,)
+
+
+def as_pairs(type_: Type) -> Type:
+    return types.list_of(types.tuple_of(*type_.args))
+
+
 @cache
 def erased(type_: Type) -> Type:
-    """The type in IR, where an enum is its values. Only the frontend knows the kind `enum`."""
+    """The type in IR, where an enum is its values and a dict with tensor keys is a list."""
+    if has_tensor_keys(type_):
+        return erased(as_pairs(type_))
     if type_.kind == "enum":
         return type_.args[0]
     args = tuple(map(erased, type_.args))
@@ -85,11 +96,13 @@ class Definitions:
         self.archive = archive
         self.names = names
         self.files: dict[str, tuple[Source, dict[str, ast.stmt]]] = {}
-        self.types: dict[str, Type] = dict(PACKED_TYPES)
+        self.types: dict[str, Type] = {**PACKED_TYPES, _PROFILER_RANGE: types.INT}
         self.classes: dict[str, Class] = {}
         """By symbol."""
         self.enums: dict[str, dict[str, Any]] = {}
         self.functions: dict[str, Function] = {}
+        self.instances: dict[tuple[str, tuple[Type, ...]], Function] = {}
+        """Of the library's functions, by name and the types of the arguments."""
         self._copies: dict[tuple[Function, int], Function] = {}
         self.pending: deque[Class | Function] = deque()
         """What has been named, and is not yet in the IR."""

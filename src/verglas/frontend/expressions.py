@@ -9,11 +9,13 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import SymbolRefAttr
 
 from verglas.dialects import script
+from verglas.dialects.literals import Lacking
 from verglas.dialects.script import UNKNOWN
-from verglas.frontend import autocast
-from verglas.frontend.definitions import PREFIX, Function, erased
+from verglas.frontend import autocast, library
+from verglas.frontend.definitions import PREFIX, Function, erased, has_tensor_keys
 from verglas.frontend.emitter import UNREACHED, Emitter, Item, Known, display, known, lowered
-from verglas.frontend.operator_calls import Arguments, call_operator, cast
+from verglas.frontend.library import call_any_operator
+from verglas.frontend.operator_calls import Arguments, cast
 from verglas.frontend.packed import CUSTOM_PREFIX
 from verglas.frontend.parser import dotted_name
 from verglas.frontend.state import State
@@ -32,6 +34,7 @@ class Expressions(Emitter):
         self.definitions = state.definitions
         self.locals: dict[str, Binding] = {}
         self.callees: set[Function] = set()
+        self.in_library = False
 
     def run_closure(self, closure: ast.FunctionDef) -> Item:
         raise self.error("a closure cannot be used here")
@@ -48,7 +51,9 @@ class Expressions(Emitter):
             case ast.Call():
                 return self.call(node)
             case ast.Attribute(ast.Name("CONSTANTS"), name):
-                return Known(*self.state.constant(name))
+                value, type_ = self.state.constant(name)
+                is_lacking = isinstance(value, Lacking)
+                return self.unsupported(value.what) if is_lacking else Known(value, type_)
             case ast.Attribute(owner, name):
                 if (qualified := dotted_name(owner)).startswith(PREFIX):
                     return self.enum_member(qualified, name)
@@ -56,12 +61,21 @@ class Expressions(Emitter):
             case ast.List(items) | ast.Tuple(items):
                 kind = "list" if isinstance(node, ast.List) else "tuple"
                 return display(kind, [self.evaluate(item) for item in items])
-            case ast.Dict(keys, values):
-                entries = (part for entry in zip(keys, values, strict=True) for part in entry)
-                return display("dict", [self.evaluate(part) for part in entries if part])
+            case ast.Dict():
+                return self.dictionary(node)
             case ast.Subscript(container, index):
                 return self.subscript(self.evaluate(container), index)
         raise self.error("expected a value")
+
+    def dictionary(self, node: ast.Dict, wanted: Type | None = None) -> Item:
+        entries = zip(node.keys, node.values, strict=True)
+        parts = [self.evaluate(part) for entry in entries for part in entry if part]
+        made = display("dict", parts)
+        options = [option for option in (wanted or made.type).members if option.kind == "dict"]
+        if len(options) != 1 or not has_tensor_keys(options[0]) or made is UNREACHED:
+            return made
+        pairs = [display("tuple", parts[i : i + 2]) for i in range(0, len(parts), 2)]
+        return library.from_pairs(self, display("list", pairs), options[0])
 
     def evaluate_as(self, node: ast.expr, wanted: Type) -> Item:
         """An expression under an annotation, which some forms need in order to mean anything."""
@@ -78,6 +92,8 @@ class Expressions(Emitter):
                 if container.type.kind == "object":
                     return self.submodule(container, self.evaluate(index), wanted)
                 item = self.subscript(container, index)
+            case ast.Dict():
+                item = self.dictionary(node, wanted)
             case _:
                 item = self.evaluate(node)
         return self.retyped(item, wanted)
@@ -136,7 +152,7 @@ class Expressions(Emitter):
     def subscript(self, container: Item, index: ast.expr) -> Item:
         if container.type.kind != "tuple":
             key = self.evaluate(index)
-            return call_operator(self, "aten::__getitem__", Arguments([container, key], {}))
+            return call_any_operator(self, "aten::__getitem__", Arguments([container, key], {}))
         items = self.unpack(container, len(container.type.args))
         match index:
             case ast.Slice(ast.Constant(int(start)), ast.Constant(int(stop))):
@@ -153,9 +169,13 @@ class Expressions(Emitter):
         name = dotted_name(node.func)
         match name.split("."), node.func:
             case ["torch", operator], _:
-                return call_operator(self, f"aten::{operator}", self.arguments(node))
+                return call_any_operator(self, f"aten::{operator}", self.arguments(node))
             case ["ops", namespace, operator], _:
-                return call_operator(self, f"{namespace}::{operator}", self.arguments(node))
+                return call_any_operator(self, f"{namespace}::{operator}", self.arguments(node))
+            case ["torch", _, _, *_], _:
+                return self.unsupported(name)
+            case ["library", member], _ if self.in_library:
+                return library.call(self, member, self.arguments(node).items)
             case ["__torch__", *_], _:
                 return self.call_qualified(name, node)
             case _, ast.Attribute(owner, method):
@@ -184,11 +204,13 @@ class Expressions(Emitter):
                 return self.is_instance(self.evaluate(value), options)
             case "int" | "float" | "bool" | "complex", [value]:
                 return self.conversion(self.evaluate(value), types.ATOMS[name])
+            case "rpc_async" | "rpc_sync" | "rpc_remote", _:
+                return self.unsupported(name)
             case "fork" | "awaitable", [ast.Name(local)]:
                 if isinstance(closure := self.locals.get(local), ast.FunctionDef):
                     return self.run_closure(closure)
         operator = "prim::Print" if name == "print" else f"aten::{name}"
-        return call_operator(self, operator, self.arguments(node))
+        return call_any_operator(self, operator, self.arguments(node))
 
     def is_instance(self, item: Item, options: Sequence[ast.expr]) -> Item:
         tested = []

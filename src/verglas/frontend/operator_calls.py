@@ -48,6 +48,14 @@ def call_operator(emitter: Emitter, name: str, arguments: Arguments) -> Item:
             return NONE
         case "aten::wait" | "prim::awaitable_wait" | "prim::awaitable_nowait", [result]:
             return result
+        case "profiler::_record_function_enter_new", _:
+            return known(0)
+        case "profiler::_record_function_enter", _:
+            return emitter.operator("aten::scalar_tensor", [known(0)])
+        case "profiler::_record_function_exit", _:
+            return NONE
+        case "profiler::_call_end_callbacks_on_jit_fut", [_, future]:
+            return future
         case "prim::unchecked_unwrap_optional", [item]:
             return cast(emitter, item, types.without_none(item.type))
         case "aten::device", [Known(str(device))]:
@@ -67,7 +75,9 @@ def call_operator(emitter: Emitter, name: str, arguments: Arguments) -> Item:
         case _, [target, *_] if name in _RESHAPING:
             return _reshape_in_place(emitter, name, target, arguments)
         case _, items if name in _FORMATTING and any(erased(i.type) != i.type for i in items):
-            return emitter.unsupported(f"{name} of an enum")
+            return emitter.unsupported(f"{name} of an enum, or of a dict with tensor keys,")
+        case "aten::hash", [item] if not _hashes_as_in_torch(item.type):
+            return emitter.unsupported(f"aten::hash of {erased(item.type)}")
     _unwrap_traced_number(emitter, name, arguments)
     _keep_old_meaning(emitter, name, arguments)
     operands, keywords = arguments.items, list(arguments.named)
@@ -99,6 +109,12 @@ def _constant_generator(emitter: Emitter, seed: Item) -> Item:
 def _have_identity(*items: Item) -> bool:
     kinds = [{member.kind for member in types.without_none(item.type).members} for item in items]
     return all(found <= {"tensor", "list", "dict", "object", "interface"} for found in kinds)
+
+
+def _hashes_as_in_torch(type_: types.Type) -> bool:
+    """A device is a string here, and passes do not keep the identity of a tensor in a tuple."""
+    kinds = {part.kind for part in type_.parts()}
+    return kinds.isdisjoint({"device", "any"}) and not {"tensor", "tuple"} <= kinds
 
 
 def _unwrap_traced_number(emitter: Emitter, name: str, arguments: Arguments) -> None:

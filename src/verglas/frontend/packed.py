@@ -31,7 +31,7 @@ def as_tuple(instance: pickles.Instance, read: Reader, path: str) -> tuple[Any, 
     if instance.class_name not in PACKED_TYPES:
         name = instance.class_name.removeprefix(CUSTOM_PREFIX)
         what = "static quantization" if name.startswith("quantized.Conv") else "a custom C++ class"
-        raise UnsupportedError(f"{path!r} needs {what} ({name}), which is not supported")
+        raise UnsupportedError(f"{what} ({name})")
     match instance.state:
         case (pickles.Quantized() as weight, bias) if instance.class_name == _LINEAR:
             return *_centered(weight, read, path), bias
@@ -41,7 +41,7 @@ def as_tuple(instance: pickles.Instance, read: Reader, path: str) -> tuple[Any, 
             return from_input, from_hidden, 0
         case ("quantized_dynamic", _, _, [*flags], [from_input, from_hidden]):
             return from_input, from_hidden, 128 if flags and flags[0] else 256
-    raise UnsupportedError(f"{path!r} holds quantized weights in a layout that is not supported")
+    raise UnsupportedError("this layout of quantized weights")
 
 
 def _centered(weight: pickles.Quantized, read: Reader, path: str) -> tuple[Array, Array]:

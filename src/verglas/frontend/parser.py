@@ -49,7 +49,8 @@ def _logical_lines(lines: list[str]) -> Iterator[tuple[int, int, list[str]]]:
         tokens = _TOKEN.findall(line)
         while tokens[:1] == ["def"] and tokens[-1] in ("(", ","):
             tokens += _TOKEN.findall(next(numbered, (0, "?"))[1])
-        if tokens and tokens[0] != "#":
+        is_import = tokens[:2] == ["import", "__torch__"]  # torch 1.3 writes these
+        if tokens and tokens[0] != "#" and not is_import:
             yield number, len(line) - len(line.lstrip()), tokens
 
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import io
 import pickletools
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from verglas.errors import Error, FormatError, UnsupportedError
+from verglas.dialects.literals import Lacking
+from verglas.errors import Error, FormatError
 from verglas.frontend import limits
 from verglas.operators import dtypes
 from verglas.operators.dtypes import DType
@@ -70,6 +73,9 @@ _STORAGES = {
         "Bool": dtypes.BOOL,
         "Byte": dtypes.UINT8,
         "Char": dtypes.INT8,
+        "UInt16": dtypes.UINT16,
+        "UInt32": dtypes.UINT32,
+        "UInt64": dtypes.UINT64,
         "Short": dtypes.INT16,
         "Int": dtypes.INT32,
         "Long": dtypes.INT64,
@@ -97,7 +103,9 @@ def _are_counts(values: Any) -> bool:
     return type(values) is tuple and all(type(value) is int and value >= 0 for value in values)
 
 
-def _tensor(storage: Any, offset: Any, shape: Any, strides: Any, *rest: Any) -> Tensor:
+def _tensor(storage: Any, offset: Any, shape: Any, strides: Any, *rest: Any) -> Tensor | Lacking:
+    if isinstance(storage, Lacking):
+        return storage
     _expect(isinstance(storage, Storage), "a storage")
     _expect(all(map(_are_counts, [(offset,), shape, strides])), "sizes that are not negative")
     _expect(len(shape) == len(strides) <= limits.RANK, "one stride for each dimension")
@@ -109,7 +117,8 @@ def _tensor(storage: Any, offset: Any, shape: Any, strides: Any, *rest: Any) -> 
 
 def _quantized(storage: Any, offset: Any, shape: Any, strides: Any, scheme: Any, *_: Any) -> Any:
     _expect(type(scheme) is tuple, "a quantization scheme")
-    return Quantized(_tensor(storage, offset, shape, strides), *scheme[1:])
+    integers = _tensor(storage, offset, shape, strides)
+    return integers if isinstance(integers, Lacking) else Quantized(integers, *scheme[1:])
 
 
 def _tagged(container: Any, annotation: Any) -> Any:
@@ -125,6 +134,7 @@ def _list_builder(element: str) -> Callable[[Any], Any]:
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "torch._utils._rebuild_tensor_v2": _tensor,
     "torch._utils._rebuild_qtensor": _quantized,
+    "torch._utils._rebuild_sparse_tensor": lambda *_: Lacking("a sparse tensor"),
     "torch.jit._pickle.restore_type_tag": _tagged,
     "torch.device": lambda _: Device("cpu"),
     "collections.OrderedDict": lambda: Dict(),
@@ -132,18 +142,29 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f"torch.jit._pickle.build_{key}list": _list_builder(name) for key, name in _LISTS.items()},
 }
 _GLOBALS = {*_FUNCTIONS, *_STORAGES, *(f"torch.{scheme}" for scheme in _SCHEMES)}
+_ANY_STORAGE = re.compile(r"torch\.(\w+)Storage", re.ASCII)
+_OPCODES = {ord(opcode.code): opcode for opcode in pickletools.opcodes}
 _LITERALS = {"BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "BINUNICODE"}
 _SINGLETONS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 
 
 def _global(name: str) -> Global:
-    if name in _GLOBALS or name.startswith("__torch__."):
+    if name in _GLOBALS or name.startswith("__torch__.") or _ANY_STORAGE.fullmatch(name):
         return Global(name)
-    if name == "torch._utils._rebuild_sparse_tensor":
-        raise UnsupportedError("the model holds a sparse tensor, and those are not supported")
-    if name.startswith("torch.") and name.endswith("Storage"):
-        raise UnsupportedError(f"the model holds a {name!r}, whose element type is not supported")
     raise FormatError(f"unknown pickle global {name!r}, which verglas will not import")
+
+
+def _operations(data: bytes) -> Iterator[tuple[str, Any, int]]:
+    """As `pickletools.genops`, except that a string may be any bytes."""
+    stream, name = io.BytesIO(data), ""
+    while name != "STOP":
+        position, code = stream.tell(), stream.read(1)
+        _expect(code and code[0] in _OPCODES, f"an opcode at byte {position}")
+        name, argument = _OPCODES[code[0]].name, _OPCODES[code[0]].arg
+        if name == "BINUNICODE":
+            yield name, pickletools.read_bytes4(stream).decode(errors="surrogateescape"), position
+        else:
+            yield name, argument.reader(stream) if argument else None, position
 
 
 class _Machine:
@@ -154,13 +175,13 @@ class _Machine:
         self.memo: dict[int, Any] = {}
 
     def run(self, data: bytes) -> Any:
-        for opcode, argument, position in pickletools.genops(data):
-            if opcode.name in _LITERALS:
+        for opcode, argument, position in _operations(data):
+            if opcode in _LITERALS:
                 self.stack.append(argument)
-            elif opcode.name in _SINGLETONS:
-                self.stack.append(_SINGLETONS[opcode.name])
+            elif opcode in _SINGLETONS:
+                self.stack.append(_SINGLETONS[opcode])
             else:
-                self.step(opcode.name, argument, position or 0)
+                self.step(opcode, argument, position)
         _expect(len(self.stack) == 1 and not self.marked, "one value")
         return self.stack[0]
 
@@ -216,9 +237,15 @@ class _Machine:
         _expect(isinstance(self.stack[-1], kind), f"a {kind.__name__.lower()}")
         return self.stack[-1]
 
-    def storage(self, tag: Any, kind: Any, key: Any, _device: Any, count: Any, *_: Any) -> Storage:
+    def storage(
+        self, tag: Any, kind: Any, key: Any, device: Any, count: Any, *_: Any
+    ) -> Storage | Lacking:
         named = isinstance(kind, Global) and type(key) is str
         _expect(tag == "storage" and named and _are_counts((count,)), "a storage's id")
+        if device == "meta":
+            return Lacking("a meta tensor")
+        if kind.name not in _STORAGES and (other := _ANY_STORAGE.fullmatch(kind.name)):
+            return Lacking(f"a tensor of {other[1]}")
         return Storage(
             f"{self.name}/{key}",
             dtypes.bfloat16() if (dtype := _STORAGES[kind.name]) is None else dtype,

@@ -13,7 +13,7 @@ import numpy as np
 from xdsl.ir import Operation
 
 from verglas.dialects import script
-from verglas.dialects.literals import Dense, Ref, View, is_plain
+from verglas.dialects.literals import Dense, Lacking, Ref, View, is_plain
 from verglas.errors import FormatError, UnsupportedError
 from verglas.frontend import limits, packed, pickles
 from verglas.frontend.definitions import Class, Definitions, erased
@@ -93,7 +93,7 @@ class State:
         index = int(name[1:]) if name[1:].isdecimal() and len(name) < 12 else len(self.constants)
         if index >= len(self.constants):
             raise FormatError(f"the archive has no constant {name!r}")
-        return self.convert(self.constants[index], types.ANY, name)
+        return self.convert_or_lack(self.constants[index], types.ANY, name)
 
     def number_in(self, symbol: str) -> int | float | None:
         """The value of a storage that is one 0-d tensor of int64 or float64."""
@@ -111,8 +111,20 @@ class State:
 
         return given in wanted.members or types.is_subtype(given, wanted, implements)
 
+    def convert_or_lack(self, value: Any, wanted: Type, path: str) -> tuple[Any, Type]:
+        """What verglas cannot hold matters only to code that reads it."""
+        depth = self.depth
+        try:
+            return self.convert(value, wanted, path)
+        except UnsupportedError as error:
+            self.depth = depth
+            return Lacking(str(error)), types.NEVER
+
     def convert(self, value: Any, wanted: Type, path: str) -> tuple[Any, Type]:
-        """The literal for an unpickled value, and its own type, which fits the wanted one."""
+        """The literal for an unpickled value, and its own type, which fits the wanted one.
+
+        The message of an `UnsupportedError` only names what the value is, as in "a meta tensor".
+        """
         self.budget -= 1
         self.depth += 1
         if self.budget < 0 or self.depth > limits.NESTING:
@@ -120,7 +132,11 @@ class State:
         if isinstance(value, pickles.Instance | pickles.Tensor | list | dict):
             if id(value) not in self.shared:
                 self.shared[id(value)] = None
-                self.shared[id(value)] = self.mutable(value, wanted, path)
+                try:
+                    self.shared[id(value)] = self.mutable(value, wanted, path)
+                except UnsupportedError:
+                    del self.shared[id(value)]
+                    raise
             found = self.shared[id(value)]
             if found is None:
                 raise FormatError(f"{path!r} contains itself")
@@ -165,8 +181,9 @@ class State:
         literal: Any
         if kind == "list":
             literal = [item(element, 0, i) for i, element in enumerate(value)]
-        elif any(isinstance(key, pickles.Tensor) for key in value):
-            raise UnsupportedError(f"{path!r} has tensors as keys, which is not supported")
+        elif type_.args[0] == types.TENSOR:
+            pairs = enumerate(value.items())
+            literal = [(item(key, 0, i), item(element, 1, i)) for i, (key, element) in pairs]
         else:
             pairs = enumerate(value.items())
             literal = {item(key, 0, i): item(element, 1, i) for i, (key, element) in pairs}
@@ -186,15 +203,19 @@ class State:
         if restore := cls.methods.get("__setstate__"):
             if len(restore.parameters) != 2:
                 raise FormatError(f"__setstate__ of {type_} must take one argument")
-            state, _ = self.convert(value.state, restore.parameters[1].type, f"{prefix}state")
-            self.restorations.append(Restoration(value.finished_at, Ref(symbol), cls, state))
+            wanted = restore.parameters[1].type
+            state, _ = self.convert_or_lack(value.state, wanted, f"{prefix}state")
+            if isinstance(state, Lacking):
+                slots |= {name: state for name in cls.fields if name not in cls.finals}
+            else:
+                self.restorations.append(Restoration(value.finished_at, Ref(symbol), cls, state))
         else:
             for name, declared in cls.fields.items():
                 if name in cls.finals:
                     continue
                 if not isinstance(value.state, dict) or name not in value.state:
                     raise FormatError(f"the attribute {prefix + name!r} is missing")
-                slots[name], _ = self.convert(value.state[name], declared, prefix + name)
+                slots[name], _ = self.convert_or_lack(value.state[name], declared, prefix + name)
         marks = dict.fromkeys(cls.finals, "folded")  # the code holds their values
         members = [script.SlotOp.of(n, slots[n], marks.get(n)) for n in cls.fields if n in slots]
         self.holders.append(script.ObjectOp.of(symbol, type_.name, members, is_root))
@@ -222,7 +243,7 @@ class State:
         elements = self.elements(value.storage)
         array = _view(value, path, elements, path).within(elements)
         if array.size > elements.size:
-            raise UnsupportedError(f"{path!r} is an expanded tensor that would have to be copied")
+            raise UnsupportedError("an expanded tensor that would have to be copied")
         return array
 
     def new_storage(self, array: Array, path: str) -> Ref:
@@ -248,10 +269,10 @@ class State:
 
 
 def _scalar(value: Any, wanted: Type, path: str) -> tuple[Any, Type]:
+    if isinstance(value, Lacking):
+        raise UnsupportedError(value.what)
     if isinstance(value, pickles.Quantized):
-        raise UnsupportedError(
-            f"{path!r} is a quantized tensor, and static quantization is not supported"
-        )
+        raise UnsupportedError("a quantized tensor (static quantization)")
     if type(value) not in _SCALARS or (type(value) is int and not -(2**63) <= value < 2**63):
         raise FormatError(f"{path!r} is not a TorchScript value")
     if type(value) is bool and types.NUMBER in wanted.members:

@@ -14,7 +14,7 @@ from xdsl.ir import Block, Region, SSAValue
 
 from verglas.dialects import script
 from verglas.dialects.locations import source_location
-from verglas.frontend import autocast
+from verglas.frontend import autocast, library
 from verglas.frontend.definitions import PREFIX, Function, Source
 from verglas.frontend.emitter import NONE, Display, Item, Value, known, lowered
 from verglas.frontend.expressions import Binding, Expressions
@@ -31,6 +31,7 @@ class FunctionBuilder(Expressions):
     def __init__(self, state: State, source: Source, body: Sequence[ast.stmt] = ()) -> None:
         super().__init__(state)
         self.source = source
+        self.in_library = library.is_inside(source)
         self.body = body
         self.shadowed: dict[str, Binding | None] = {}
         """For each name that the current block has set, what it was before."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from verglas.errors import UnsupportedError
+from verglas.errors import ProgramError, UnsupportedError
 
 DType = np.dtype[Any]
 Array = NDArray[Any]
@@ -17,6 +17,9 @@ Scalar = bool | int | float | complex
 
 BOOL: DType = np.dtype("bool")
 UINT8: DType = np.dtype("uint8")
+UINT16: DType = np.dtype("uint16")
+UINT32: DType = np.dtype("uint32")
+UINT64: DType = np.dtype("uint64")
 INT8: DType = np.dtype("int8")
 INT16: DType = np.dtype("int16")
 INT32: DType = np.dtype("int32")
@@ -29,10 +32,11 @@ COMPLEX128: DType = np.dtype("complex128")
 
 BY_CODE = {
     **dict(enumerate([UINT8, INT8, INT16, INT32, INT64, FLOAT16, FLOAT32, FLOAT64])),
-    **{9: COMPLEX64, 10: COMPLEX128, 11: BOOL},
+    **{9: COMPLEX64, 10: COMPLEX128, 11: BOOL, 27: UINT16, 28: UINT32, 29: UINT64},
 }
 CODES = {dtype: code for code, dtype in BY_CODE.items()}
 HALVES = [FLOAT16]
+WIDE_UNSIGNED = (UINT16, UINT32, UINT64)
 BFLOAT16_CODE = 15
 OF_SCALAR = {bool: BOOL, int: INT64, float: FLOAT32, complex: COMPLEX64}
 
@@ -41,7 +45,7 @@ _CATEGORIES = {
     for rank, group in enumerate(
         [
             [BOOL],
-            [UINT8, INT8, INT16, INT32, INT64],
+            [UINT8, INT8, INT16, INT32, INT64, *WIDE_UNSIGNED],
             [*HALVES, FLOAT32, FLOAT64],
             [COMPLEX64, COMPLEX128],
         ]
@@ -108,6 +112,8 @@ def extremes(dtype: DType) -> tuple[Scalar, Scalar]:
 @cache
 def promote_types(a: DType, b: DType) -> DType:
     low, high = sorted((a, b), key=category)
+    if a != b and (a in WIDE_UNSIGNED or b in WIDE_UNSIGNED) and not is_floating(high):
+        raise ProgramError(f"there is no promotion between {a} and {b}")
     if a == b or (category(low) < category(high) and low != FLOAT64):
         return high
     if low in HALVES or high in HALVES:

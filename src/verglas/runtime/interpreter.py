@@ -19,7 +19,7 @@ from verglas.runtime import upstream
 from verglas.runtime.lin_source import LinSource
 from verglas.runtime.source import Source
 from verglas.state.heap import Heap
-from verglas.state.objects import Instance, type_test
+from verglas.state.objects import Instance, type_test, usable
 
 # CPython allows 20 nested loops and 100 indents; deeper regions get a function of their own.
 _DEEPEST = 16
@@ -166,7 +166,8 @@ class _Translator:
                     else general
                 )
             case script.GetAttrOp():
-                return self.slot(op)
+                may_lack = op.key in self.linker.heap.classes[type_of(op.receiver).name].lacking
+                return f"{refer(usable)}({self.slot(op)})" if may_lack else self.slot(op)
             case script.CastOp():
                 return listed
             case script.UndefinedOp():

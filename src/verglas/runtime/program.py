@@ -72,6 +72,11 @@ class Program:
             self._methods[symbol] = self.function(script.symbol(self.ir, symbol, func.FuncOp))
         return self._methods[symbol]
 
+    def forget_functions(self) -> None:
+        """They check only the slots that were lacking when they were translated."""
+        self._functions.clear()
+        self._methods.clear()
+
     def is_folded(self, instance: Instance, name: str) -> bool:
         owner = script.find_symbol(self.ir, self.heap.names.get(id(instance), ""))
         slot = script.find_member(owner, name, script.SlotOp) if owner else None

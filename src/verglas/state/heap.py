@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from verglas.dialects import script
 from verglas.dialects.literal_syntax import LiteralAttr
-from verglas.dialects.literals import Dense, External, Ref, View, is_table, map_leaves
+from verglas.dialects.literals import Dense, External, Lacking, Ref, View, is_table, map_leaves
 from verglas.errors import FormatError
 from verglas.operators.generators import ModuleGenerator, is_state
 from verglas.state.objects import Class, Instance
@@ -44,6 +44,8 @@ class Heap:
                 instance = self.symbols[op.symbol]
                 for slot in op.slots():
                     instance.slots[instance.cls.indices[slot.key]] = self.value(slot.value.data)
+                    if isinstance(slot.value.data, Lacking):
+                        instance.cls.lacking.add(slot.key)
 
     def value(self, literal: Any) -> Any:
         return literal.copy() if is_table(literal) else map_leaves(self._leaf, literal)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from verglas.dialects import script
+from verglas.dialects.literals import Lacking
 from verglas.errors import ProgramError, UnsupportedError
 from verglas.operators import types
 from verglas.operators.types import Type
@@ -23,6 +24,8 @@ class Class:
         self.fields = {field.key: field for field in op.fields()}
         self.indices = {name: index for index, name in enumerate(self.fields)}
         self.methods = {method.key: method for method in op.methods()}
+        self.lacking: set[str] = set()
+        """The fields in which some object starts with a `Lacking`."""
 
 
 class Instance:
@@ -50,6 +53,13 @@ class Instance:
 
     def __repr__(self) -> str:
         return f"<__torch__.{self.cls.op.symbol} object>"
+
+
+def usable(value: Any) -> Any:
+    """The value of a slot."""
+    if isinstance(value, Lacking):
+        raise UnsupportedError(f"{value.what} is not supported")
+    return value
 
 
 PYTHON_TYPES: dict[str, Any] = {

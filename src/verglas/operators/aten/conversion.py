@@ -224,3 +224,10 @@ def shape_as_tensor(x: Tensor) -> Tensor:
 
 operator("_list_to_tensor(int[] self) -> Tensor")(partial(from_lists, dtypes.INT32, code=None))
 operator("prim::abs(Tensor x) -> Tensor", pointwise=True)(magnitude)
+
+
+@operator("_no_grad_zero_(Tensor(a!) tensor) -> Tensor(a!)")
+@operator("_no_grad_fill_(Tensor(a!) tensor, float val) -> Tensor(a!)", operands=("val",))
+def initialize(x: Tensor, value: Operand = 0) -> Tensor:
+    """`nn.init.zeros_` and `constant_`."""
+    return x.assign(element(value, x.dtype))

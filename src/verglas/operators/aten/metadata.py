@@ -34,7 +34,7 @@ query("prim::dtype(Tensor a) -> int")(lambda x: dtypes.CODES[x.dtype])
 query("prim::nbytes(Tensor a) -> int")(lambda x: x.size * x.dtype.itemsize)
 query("is_floating_point(Tensor self) -> bool")(lambda x: dtypes.is_floating(x.dtype))
 query("is_complex(Tensor self) -> bool")(lambda x: dtypes.is_complex(x.dtype))
-query("is_signed(Tensor self) -> bool")(lambda x: x.dtype not in (dtypes.BOOL, dtypes.UINT8))
+query("is_signed(Tensor self) -> bool")(lambda x: x.dtype.kind not in "bu")
 operator("is_same_size(Tensor self, Tensor other) -> bool")(
     lambda x, y: same_shape(x.shape, y.shape)
 )

@@ -81,11 +81,11 @@ def _may_overflow(value: Operand, dtype: DType) -> bool:
 
 
 def _range(dtype: DType, is_int: bool) -> tuple[float, float]:
-    """The numbers that convert to a real dtype. A negative int may wrap into uint8."""
+    """The numbers that convert to a real dtype. A negative int may wrap into an unsigned one."""
     if dtypes.is_floating(dtype):
         return -float(float_limits(dtype).max), float(float_limits(dtype).max)
     limits = np.iinfo(dtype)
-    return -limits.max if is_int and dtype == dtypes.UINT8 else limits.min, limits.max
+    return -limits.max if is_int and dtype.kind == "u" else limits.min, limits.max
 
 
 def float_limits(dtype: DType) -> np.finfo[Any]:

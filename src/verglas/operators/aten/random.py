@@ -146,6 +146,16 @@ _register_filling("cauchy_", distributions.cauchy, "float median=0., float sigma
 _register_filling("log_normal_", distributions.log_normal, "float mean=1., float std=2., ")
 
 
+@_random(f"_no_grad_uniform_(Tensor(a!) tensor, float a, float b, {_SOURCE}) -> Tensor(a!)")
+def initialize_uniform(x: Tensor, low: float, high: float, generator: Tensor | None) -> Tensor:
+    return distributions.uniform(x, _source(generator), low, high)
+
+
+@_random(f"_no_grad_normal_(Tensor(a!) tensor, float mean, float std, {_SOURCE}) -> Tensor(a!)")
+def initialize_normal(x: Tensor, mean: float, std: float, generator: Tensor | None) -> Tensor:
+    return distributions.normal(x, _source(generator), mean, std)
+
+
 @_random(*(f"bernoulli(Tensor self, {s} p, *, {_SOURCE}) -> Tensor" for s in ("float", "Tensor")))
 def bernoulli_like(x: Tensor, chance: Tensor | float, generator: Tensor | None) -> Tensor:
     return distributions.bernoulli(empty(x.shape, x.dtype), _source(generator), chance)

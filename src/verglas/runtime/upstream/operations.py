@@ -18,7 +18,7 @@ from xdsl.ir import Attribute, Operation
 
 from verglas.dialects import lin
 from verglas.dialects.regions import captured
-from verglas.dialects.upstream import Elements, GlobalAccess, array_of, dtype_of
+from verglas.dialects.upstream import Elements, GlobalAccess, array_of, as_signed, dtype_of
 from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
@@ -165,8 +165,7 @@ def _conforming(value: Any, type_: Attribute, what: str) -> Any:
     if not isinstance(type_, TensorType):
         return value
     dtype, shape = dtype_of(type_), type_.get_shape()
-    if value.dtype == dtypes.UINT8:
-        value = value.view(dtypes.INT8)
+    value = as_signed(value)
     pairs = zip(shape, value.shape, strict=False)
     fits = len(shape) == value.ndim and all(n in (size, DYNAMIC_INDEX) for n, size in pairs)
     given = f"{value.dtype}{list(value.shape)}"

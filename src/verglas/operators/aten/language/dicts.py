@@ -1,4 +1,4 @@
-"""Dictionaries. Tensors as keys, which TorchScript compares by identity, are not supported."""
+"""Dictionaries. One with tensors as keys is a list of pairs: see `frontend/library.py`."""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from verglas.errors import ProgramError, UnsupportedError, require
+from verglas.errors import ProgramError, require
 from verglas.operators import primitives as p
 from verglas.operators.aten.language import numbers
 from verglas.operators.table import operator
@@ -120,8 +120,8 @@ def remove(items: List, item: Any) -> None:
 def _compare(a: Any, b: Any) -> int:
     if isinstance(a, tuple):
         return next(filter(None, map(_compare, a, b)), 0)
-    if not isinstance(a, str | np.ndarray | Tensor) and not hasattr(a, "__float__"):
-        raise UnsupportedError("sorting objects by their `__lt__` method is not supported")
+    is_ordered = isinstance(a, str | np.ndarray | Tensor) or hasattr(a, "__float__")
+    require(is_ordered, "only tensors, numbers, strings and tuples of those can be sorted")
     return _holds(python.lt, b, a) - _holds(python.lt, a, b)
 
 

@@ -14,6 +14,7 @@ _LINE_WIDTH = 80
 TYPE_NAMES = {
     **dict(enumerate(["Byte", "Char", "Short", "Int", "Long", "Half", "Float", "Double"])),
     **{9: "ComplexFloat", 10: "ComplexDouble", 11: "Bool", 15: "BFloat16"},
+    **{27: "UInt16", 28: "UInt32", 29: "UInt64"},
 }
 
 

@@ -6,8 +6,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from verglas.errors import UnsupportedError, require
+from verglas.errors import require
 from verglas.operators import dtypes
+from verglas.operators.aten.nn import fixed_point
 from verglas.operators.aten.nn.pooling import adaptive_avg_pool
 from verglas.operators.aten.nn.spatial import image_order, per_channel
 from verglas.operators.aten.numerics import as_size, maximum, minimum
@@ -65,12 +66,24 @@ class Axis(NamedTuple):
         return take(x, self.number, clip(cast(positions, dtypes.INT64), self.size - 1))
 
     def blend(self, x: Tensor, taps: Taps) -> Tensor:
+        if x.dtype == dtypes.UINT8:
+            merged, largest = fixed_point.merged([(clip(at, self.size - 1), w) for at, w in taps])
+            bits = fixed_point.precision(largest)
+            whole = [(at, fixed_point.scaled(weight, bits)) for at, weight in merged]
+            return fixed_point.to_bytes(self._weighted_sum(x, whole), bits)
+        return self._weighted_sum(x, taps)
+
+    def _weighted_sum(self, x: Tensor, taps: Taps) -> Tensor:
         after = x.ndim - 1 - self.number
         first, *rest = (self.read(x, at) * per_channel(weight, after) for at, weight in taps)
         return sum(rest, first)
 
 
 Resample = Callable[[Tensor, Axis], Tensor]
+
+
+def _weight_type(x: Tensor) -> DType:
+    return dtypes.FLOAT64 if x.dtype == dtypes.UINT8 else x.dtype
 
 
 def _either(truth: Any, chosen: Tensor, other: Tensor) -> Tensor:
@@ -139,11 +152,13 @@ def _linear(x: Tensor, axis: Axis) -> Tensor:
     axis = axis._replace(ignores_factor=axis.size == axis.new_size)
     if known(axis.ignores_factor):
         return x
-    return axis.blend(x, linear_taps(maximum(axis.sources(x.dtype), 0)))
+    return axis.blend(x, linear_taps(maximum(axis.sources(_weight_type(x)), 0)))
 
 
 def _cubic(x: Tensor, axis: Axis) -> Tensor:
-    return axis.blend(x, cubic_taps(axis.sources(x.dtype)))
+    if x.dtype == dtypes.UINT8:
+        axis = axis._replace(ignores_factor=axis.size == axis.new_size)
+    return axis.blend(x, cubic_taps(axis.sources(_weight_type(x))))
 
 
 def _antialiased(radius: int, kernel: Callable[[Tensor], Tensor]) -> Resample:
@@ -153,17 +168,24 @@ def _antialiased(radius: int, kernel: Callable[[Tensor], Tensor]) -> Resample:
         axis = axis._replace(ignores_factor=axis.size == axis.new_size)
         if known(axis.ignores_factor):
             return x
-        width = maximum(axis.spacing(x.dtype), 1)
+        width = maximum(axis.spacing(_weight_type(x)), 1)
         by_sizes = (2 * radius * axis.size - 1) // greatest(axis.new_size - 1, 1) + 1
         reach = greatest(by_sizes, math.ceil(2 * radius * max(1 / (axis.factor or 1), 1)))
-        centers = axis.centers(x.dtype).unsqueeze(1)
+        centers = axis.centers(_weight_type(x)).unsqueeze(1)
         first = elementwise("floor", maximum(centers - width * radius + 0.5, 0))
         positions = first + iota(least(reach + 1, axis.size), 1, 2)
         weights = where(positions < axis.size, kernel(abs(positions + 0.5 - centers) / width), 0)
         total = weights.reduce("sum", [1], keep=True)
         weights = weights / where(total == 0, 1, total)
         weights = weights.reshape(weights.shape + (1,) * (x.ndim - 1 - axis.number))
-        return (axis.read(x, positions) * weights).reduce("sum", [axis.number + 1])
+
+        def weighted_sum(factors: Tensor) -> Tensor:
+            return (axis.read(x, positions) * factors).reduce("sum", [axis.number + 1])
+
+        if x.dtype != dtypes.UINT8:
+            return weighted_sum(weights)
+        bits = fixed_point.precision(weights.reduce("max"))
+        return fixed_point.to_bytes(weighted_sum(fixed_point.scaled(weights, bits)), bits)
 
     return resample
 
@@ -184,8 +206,9 @@ def resize(
     require(x.ndim == len(sizes) + 2, f"expected a {len(sizes) + 2}-D input, but got {x.ndim}-D")
     positive = every(size > 0 for size in (*x.shape[2:], *sizes))
     require(positive, "Input and output sizes should be greater than 0")
-    if resample not in (_nearest, _nearest_exact) and not dtypes.is_floating(x.dtype):
-        raise UnsupportedError(f"interpolating between {x.dtype} values is not supported")
+    can_blend = dtypes.is_floating(x.dtype) or (x.dtype == dtypes.UINT8 and x.ndim == 4)
+    is_nearest = resample in (_nearest, _nearest_exact)
+    require(can_blend or is_nearest, f"cannot interpolate a {x.ndim}-D tensor of {x.dtype}")
     for number, size, factor in reversed([*zip(range(2, x.ndim), sizes, factors, strict=True)]):
         x = resample(x, Axis(number, x.shape[number], size, factor, align_corners, sizes))
     return x
