@@ -28,6 +28,10 @@ class FoldedAttributeError(Error, AttributeError):
     """An attribute was read or set after freezing removed it."""
 
 
+class CompilerWarning(RuntimeWarning):
+    """A call's result is right, but the interpreter had to give it for a fault in the compiler."""
+
+
 def require(condition: object, message: str) -> None:
     """Raise `ProgramError` unless the condition holds. A stand-in for a bool checks at run time."""
     if condition is True:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tests.fuzz.campaign import fuzz
 from tests.fuzz.shrinking import report, shrink
+from verglas.errors import CompilerWarning
 
 
 def main():
@@ -24,6 +25,7 @@ def main():
     cache = tempfile.TemporaryDirectory()  # these kernels would crowd out useful ones
     os.environ["VERGLAS_CACHE_DIR"] = cache.name
     warnings.simplefilter("ignore")
+    warnings.simplefilter("error", CompilerWarning)
     counts = Counter()
 
     def on_fault(case, fault):

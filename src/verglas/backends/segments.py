@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from copy import copy
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from xdsl.ir import Operation
 from verglas.dialects import lin, script
 from verglas.dialects.aten import display_name
 from verglas.dialects.locations import place
-from verglas.errors import UnsupportedError
+from verglas.errors import CompilerWarning, UnsupportedError
 from verglas.headroom import headroom
 from verglas.lowering.boundary import Lowered
 from verglas.lowering.history import History
@@ -65,7 +66,10 @@ class Segment:
         self.history.versions = len(self.compiled)
 
     def extend(self, arguments: Sequence[Any], heap: Heap) -> bool:
-        """Makes a version for a call, or notes why not. Gives whether it made one."""
+        """Makes a version for a call, or notes why not. Gives whether it made one.
+
+        Raises `WouldRaise` for a call that cannot succeed.
+        """
         self.wait -= 1
         if self.partitioned or self.wait >= 0:
             return False
@@ -78,6 +82,7 @@ class Segment:
         except WouldRaise:  # a bad call says nothing about the good ones
             self.history.seen.clear()
             self.history.seen |= before
+            raise
         except UnsupportedError as refusal:
             self.refuse(refusal)
         except (*FAILURES, RecursionError) as error:  # which would pass for the model's own
@@ -108,6 +113,11 @@ class Segment:
         else:
             self.refuse(Refusal("what it assumed about sizes or numbers does not hold"))
 
+    def gave_up_wrongly(self, cause: str) -> None:
+        """The call has taken effect and its result is right, so this must not raise."""
+        self.reason = f"compiled code gave up on a call that the interpreter finished: {cause}"
+        warnings.warn(f"{self.reason}. Please report it.", CompilerWarning, stacklevel=1)
+
     def back_off(self) -> None:
         """Leave ever more misses to the interpreter, so that lowering cannot dominate."""
         self.wait = self.patience = 2 * self.patience + 1
@@ -129,13 +139,27 @@ class Stream:
         return self.call_slowly(arguments)
 
     def call_slowly(self, arguments: Sequence[Any]) -> Any:
+        workspace = self.program.workspace
+        try:
+            result = self.compile_and_call(arguments)
+            failure = "a check failed, or memory ran out" if workspace.has_raised else None
+        except WouldRaise as error:
+            result, failure = MISS, str(error)
+        workspace.has_raised = False
+        if result is MISS:
+            result = self.interpret(arguments)
+            if failure is not None:
+                self.segment.gave_up_wrongly(failure)
+        return result
+
+    def compile_and_call(self, arguments: Sequence[Any]) -> Any:
         segment, workspace = self.segment, self.program.workspace
         workspace.recover()
-        has_raised, result = workspace.has_raised, MISS
+        result = MISS
         if segment.compiled and (not segment.partitioned or self.versions):
             result = self.try_versions(arguments)
         for _ in range(2):
-            if result is not MISS or has_raised or workspace.has_raised:
+            if result is not MISS or workspace.has_raised:
                 break
             with segment.code.lock:
                 is_new = len(segment.compiled) > len(self.bound)  # another stream made it
@@ -145,8 +169,7 @@ class Stream:
                     is_new or workspace.has_raised
                 ):
                     segment.missed_again()
-        workspace.has_raised = False
-        return self.interpret(arguments) if result is MISS else result
+        return result
 
     def try_versions(self, arguments: Sequence[Any]) -> Any:
         program, compiled = self.program, self.segment.compiled
