@@ -101,6 +101,9 @@ class AnyTensor:
     """The axes whose stride is a symbol of its own, each with the least that it can be."""
     is_dense: bool
     checks_every_stride: bool
+    excluded: tuple[Size, ...] = ()
+    """Strides, from the second on, that do not fit unless they equal `strides`: those of the other
+    memory format, which has the same elements in the same places where some sizes are 1."""
 
 
 @dataclass(frozen=True)

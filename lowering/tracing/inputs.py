@@ -40,7 +40,7 @@ from verglas.operators import conjugates, sizes
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import FLOAT64, Array
 from verglas.operators.facts import ANY_EXTENT, ANY_INT, Range
-from verglas.operators.layout import Strided
+from verglas.operators.layout import Strided, channels_last
 from verglas.operators.primitives import Spec
 from verglas.operators.sizes import Size
 from verglas.operators.tensor import Tensor
@@ -289,7 +289,7 @@ class Inputs:
                 exact = tuple(step and symbolic for step, symbolic in pairs)
                 return AnyTensor(example.dtype, shape, order, exact, (), True, hints)
             dense = strides.dense_strides(shape, order)
-            return AnyTensor(example.dtype, shape, order, dense, (), True, False)
+            return AnyTensor(example.dtype, shape, order, dense, (), True, False, _as_image(shape))
         counted = tuple(step for step, size in zip(given, example.shape, strict=True) if size > 1)
         is_steady = is_dense or self.history.count((place, "strides"), counted) < 2
         if (is_static and is_steady) or _may_overlap(example) or min(counted, default=0) < 0:
@@ -344,7 +344,16 @@ class Inputs:
 
 def _is_turned_image(array: Array) -> bool:
     """From rank 4 on, torch reads a memory format even from the strides of axes of size 1."""
-    return array.ndim > 3 and not array.flags.c_contiguous
+    steps = tuple(step // array.itemsize for step in array.strides[1:])
+    usual = strides.dense_strides(array.shape, None)[1:]
+    return array.ndim > 3 and (
+        not array.flags.c_contiguous or _as_image(array.shape) == steps != usual
+    )
+
+
+def _as_image(shape: tuple[Size, ...]) -> tuple[Size, ...]:
+    """The strides of a channels-last tensor, from the second on."""
+    return strides.dense_strides(shape, channels_last(len(shape)))[1:] if len(shape) > 3 else ()
 
 
 def _may_overlap(array: Array) -> bool:

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import verglas
-from tests.support import archive_of, assert_same, plain
+from tests.support import archive_of, assert_same, load, plain
 
 
 class Formats(torch.nn.Module):
@@ -41,3 +41,20 @@ def test_format_of_results(names, backend):
         image = ARRANGEMENTS[random.choice(names)](pixels)
         with torch.no_grad():
             assert_same(model(image), plain(reference(torch.from_numpy(image))))
+
+
+class Widened(torch.nn.Module):
+    def forward(self, x):
+        y = torch.conv2d(x, torch.ones(2, x.size(1), 2, 2), None, 1, 1)
+        y.flatten(1).add_(1)  # which reaches y only if it is row-major
+        return y
+
+
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+def test_an_image_that_is_dense_in_both_formats_keeps_its_own(backend):
+    oracle = torch.jit.script(Widened())
+    model = verglas.compile(load(oracle), backend, require_full_compilation=True)
+    for channels, side in (3, 2), (3, 3), (3, 1), (1, 3), (1, 1):
+        usual = torch.ones(2, channels, side, side)
+        for x in usual, torch.ones(2, side, side, channels).permute(0, 3, 1, 2), usual:
+            assert_same(model(x.numpy()), oracle(x))

@@ -136,6 +136,9 @@ class _Host:
             step = f"{array}.strides[{axis}] // {width}"
             source.line(f"{form.strides[axis]} = {step} if {counts} else {least}")
             self.require(f"{form.strides[axis]} >= {least}")
+        if form.excluded:
+            other, own = (tuple(n * width for n in x) for x in (form.excluded, form.strides[1:]))
+            self.require(f"not ({array}.size and {array}.strides[1:] == {other} != {own})")
         if form.checks_every_stride:
             self.require(f"{array}.strides == {tuple(step * width for step in form.strides)}")
         elif form.is_dense:

@@ -222,6 +222,13 @@ class Entry:
                 evaluate.symbols[symbol] = (counts & (is_empty ^ 1)).select(step, least_step)
             differs = found.differs(evaluate(form.strides[axis]) * width)
             misplaced |= differs if form.checks_every_stride else counts & differs
+        if form.excluded:
+            is_other, is_own = code.constant("i1", 1), code.constant("i1", 1)
+            for axis, other in enumerate(form.excluded, 1):
+                found = strides.at(axis).load()
+                is_other &= found.equals(evaluate(other) * width)
+                is_own &= found.equals(evaluate(form.strides[axis]) * width)
+            misplaced |= is_other & (is_own ^ 1)
         self.miss_if(wrong | (misplaced & (is_empty ^ 1)))
 
     def check_written(self) -> None:
