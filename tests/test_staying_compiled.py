@@ -9,9 +9,11 @@ from torch import Tensor, nn
 import verglas
 from tests.support import assert_same, load, observe
 from tests.test_partitioning import compiled_like_torch, forwards, reasons
+from verglas.errors import CompilerWarning
 from verglas.lowering.llvm.instructions import walk
 from verglas.lowering.llvm.program import Program
 from verglas.lowering.llvm.schedule import Step
+from verglas.lowering.tracing.calls import Calls
 from verglas.runtime.native.jit import host_target
 
 
@@ -243,3 +245,14 @@ def test_a_strided_input_may_change_in_size(backend):
         assert_same(ours, theirs)
     assert not compiled.explain().fallbacks
     assert compiled.explain().compilations == 3  # fixed, any size, and a second gap
+
+
+def test_a_fault_in_lowering_does_not_pass_for_the_models_own(monkeypatch):
+    def broken(*_):
+        raise IndexError("list index out of range")
+
+    model = verglas.compile(load(torch.jit.script(nn.Linear(2, 2))), min_block_size=1)
+    monkeypatch.setattr(Calls, "_call", broken)
+    with pytest.warns(CompilerWarning, match="IndexError"):
+        assert model(torch.ones(2)).shape == (2,)
+    assert "gave up" in str(model.explain())
