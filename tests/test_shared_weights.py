@@ -84,17 +84,21 @@ def test_state_is_not_shared():
 
 
 @pytest.mark.parametrize("suffix", ["pt", "safetensors"])
-def test_a_large_model_holds_its_weights_once(monkeypatch, tmp_path, suffix):
+@pytest.mark.parametrize(
+    ("layer", "shape", "most_rows"),
+    [(lambda: nn.Linear(1024, 1024), (1024,), 40), (lambda: nn.Conv1d(512, 512, 4), (512, 19), 5)],
+)
+def test_a_large_model_holds_its_weights_once(
+    monkeypatch, tmp_path, suffix, layer, shape, most_rows
+):
     monkeypatch.setattr(products, "_MOST_PACKED_BYTES", 1 << 20)
-    torch.jit.script(nn.Sequential(*(nn.Linear(1024, 1024) for _ in range(6)))).save(
-        tmp_path / "model.pt"
-    )
+    torch.jit.script(nn.Sequential(*(layer() for _ in range(6)))).save(tmp_path / "model.pt")
     verglas.load(tmp_path / "model.pt").save(tmp_path / "model.safetensors")
 
     def serve():
         model = verglas.compile(verglas.load(tmp_path / f"model.{suffix}").eval(), threads=1)
-        for rows in (1, 8, 1, 40):
-            copy.deepcopy(model)(np.ones((rows, 1024), np.float32))
+        for rows in (1, 8, 1, most_rows):
+            copy.deepcopy(model)(np.ones((rows, *shape), np.float32))
 
     serve()  # imports
     tracemalloc.start()

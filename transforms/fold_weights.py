@@ -141,14 +141,20 @@ class FoldArithmetic(Pattern[AtenOp]):
             layer.absorb(op, scale, shift, rewriter)
 
 
-WEIGHT_PATTERNS = (FoldBatchNorm(), FoldArithmetic())
-
-
 @dataclass(frozen=True)
 class FoldWeights(ModulePass):
-    """Folds batch norm and constant add, sub, mul or div into constant weights, where provable."""
+    """Folds batch norm and constant add, sub, mul or div into constant weights, where provable.
+
+    A folded weight is a copy, so a model with over `most_bytes` of convolutions is left as it is.
+    """
 
     name = "aten-fold-weights"
+    most_bytes: int = 96 << 20
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        sweep(op.body, *WEIGHT_PATTERNS)
+        names = (*_CONVOLUTIONS, *_GENERAL_CONVOLUTIONS)
+        layers = (x for x in op.walk() if isinstance(x, AtenOp) and x.operator_name in names)
+        weights = (layer.literal("weight") for layer in layers)
+        distinct = {id(x.array): x.array.nbytes for x in weights if isinstance(x, Dense)}
+        if sum(distinct.values()) <= self.most_bytes:
+            sweep(op.body, FoldBatchNorm(), FoldArithmetic())

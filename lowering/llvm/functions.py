@@ -24,7 +24,7 @@ from verglas.lowering.llvm.fields import (
 from verglas.lowering.llvm.fusion import fuse_epilogues, reused_values, shorten_sorts
 from verglas.lowering.llvm.in_place import WritesTooMuch, drop_needless_saves, is_dense
 from verglas.lowering.llvm.instructions import Failure
-from verglas.lowering.llvm.products import matrix_bytes
+from verglas.lowering.llvm.products import weight_bytes
 from verglas.lowering.llvm.schedule import Schedule
 from verglas.lowering.llvm.target import Target
 from verglas.operators import dtypes, sizes
@@ -47,7 +47,8 @@ def schedule_function(function: func.FuncOp, target: Target, threads: int) -> Sc
     lendable = set(lin.overwritten(function))
     while True:
         schedule = Schedule(target, threads, lin.typical_sizes(function))
-        schedule.matrix_bytes = matrix_bytes(function)
+        schedule.matrix_bytes = weight_bytes(function, p.Matmul)
+        schedule.filter_bytes = weight_bytes(function, p.Convolution)
         try:
             _Scheduler(schedule, function, lendable).run()
             break

@@ -26,7 +26,7 @@ from verglas.lowering.llvm.packing import Tile
 from verglas.lowering.llvm.schedule import Schedule
 from verglas.operators import dtypes
 from verglas.operators.dtypes import Array
-from verglas.operators.primitives import Matmul
+from verglas.operators.primitives import Primitive
 from verglas.operators.primitives.contraction import is_narrow
 from verglas.operators.sizes import Size
 
@@ -81,17 +81,21 @@ def _tiled(schedule: Schedule, a: Field, b: Field, shape: Sizes, dot: Dot) -> Fi
     return contract(schedule, left, right, depth=1, dot=dot)
 
 
-def matrix_bytes(function: func.FuncOp) -> int:
+def weight_bytes(function: func.FuncOp, kind: type[Primitive]) -> int:
     primitives = (op for op in function.walk() if isinstance(op, lin.PrimitiveOp))
-    factors = {
-        x.owner for op in primitives if isinstance(op.primitive, Matmul) for x in op.operands
-    }
+    factors = {x.owner for op in primitives if isinstance(op.primitive, kind) for x in op.operands}
     return sum(op.array.nbytes for op in factors if isinstance(op, lin.ConstantOp))
+
+
+def has_large_filters(schedule: Schedule) -> bool:
+    """Convolutions lose more by doing without a packed copy, so their limit is higher."""
+    return schedule.filter_bytes > 2 * _MOST_PACKED_BYTES
 
 
 def _streamed(schedule: Schedule, a: Field, b: Field, shape: Sizes, dot: Dot) -> Field | None:
     """The product with a matrix of a large model, which is read where it lies."""
-    if schedule.matrix_bytes <= _MOST_PACKED_BYTES or product(b.shape[:-2]) != 1:
+    is_large = schedule.matrix_bytes > _MOST_PACKED_BYTES or has_large_filters(schedule)
+    if not is_large or product(b.shape[:-2]) != 1:
         return None
     b = b.permute([b.rank - 1, b.rank - 2])
     weights = b.as_array()

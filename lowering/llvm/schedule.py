@@ -103,6 +103,8 @@ class Schedule:
     """A typical value of each symbol."""
     matrix_bytes: int = 0
     """Of all the constants that the function's matrix products read."""
+    filter_bytes: int = 0
+    """The same for its convolutions."""
     arguments: list[Buffer | int] = field(default_factory=list)
     """A tensor's buffer, or the symbol that stands for a number."""
     symbols: list[int] = field(default_factory=list)

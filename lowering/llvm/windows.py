@@ -9,8 +9,16 @@ import numpy as np
 
 from verglas.lowering.llvm import narrow, winograd
 from verglas.lowering.llvm.dots import narrow_dot
-from verglas.lowering.llvm.fields import Field, Sizes
-from verglas.lowering.llvm.products import contract, dot_for, is_few, summed, without_repeats
+from verglas.lowering.llvm.fields import Field, Sizes, product
+from verglas.lowering.llvm.products import (
+    contract,
+    dot_for,
+    has_large_filters,
+    is_few,
+    matmul,
+    summed,
+    without_repeats,
+)
 from verglas.lowering.llvm.schedule import Schedule
 from verglas.operators import primitives as p
 from verglas.operators.primitives.contraction import Sliding
@@ -68,6 +76,8 @@ def padded_bytes(
 def convolution(
     schedule: Schedule, op: p.Convolution, x: Field, weight: Field, shape: Sizes
 ) -> Field:
+    if result := _as_matmul(schedule, op, x, weight, shape):
+        return result
     if result := winograd.convolution(schedule, op, x, weight, shape):
         return result
     op, weight = _without_idle_taps(op, x, weight, shape)
@@ -101,6 +111,26 @@ def convolution(
         sums = contract(schedule, left.permute(axes), right.permute(axes), depth=rank + 1, dot=dot)
         sums = narrow.corrected(schedule, sums, without_repeats(right, rank + 2), rank + 1, dot)
     return schedule.reshape(sums, (shape[0], *shape[2:], outputs)).unpermute(channels_last)
+
+
+def _as_matmul(
+    schedule: Schedule, op: p.Convolution, x: Field, weight: Field, shape: Sizes
+) -> Field | None:
+    """In a large model, copies the windows and not the weights, if those are the larger."""
+    (outputs, *_), window, rank = weight.shape, weight.shape[2:], x.rank
+    is_heavy = schedule.typical(product(shape[2:]) * shape[0]) <= schedule.typical(outputs)
+    if not (has_large_filters(schedule) and is_heavy and op.groups == 1):
+        return None
+    if weight.as_array() is None or x.dtype != weight.dtype:
+        return None
+    view = _windows(schedule, op, x, window, shape, Field.full((), 0, x.dtype), _channels_last(x))
+    order, terms = schedule.order_of(weight, range(1, rank)), product(weight.shape[1:])
+    windows = view.permute([0, *range(2, rank), *(1 if a == 1 else rank - 2 + a for a in order)])
+    leading = shape[0], *shape[2:]
+    left = schedule.reshape(windows, (product(leading), terms))
+    right = schedule.reshape(weight.permute([0, *order]), (outputs, terms)).permute([1, 0])
+    sums = matmul(schedule, left, right, (product(leading), outputs))
+    return schedule.reshape(sums, (*leading, outputs)).unpermute(_channels_last(x))
 
 
 def _without_idle_taps(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.native.graphs import Graph, check
-from tests.native.test_products import normal
+from tests.native.test_products import convolution, normal
 from verglas.lowering.llvm import products
 from verglas.lowering.llvm.program import Program
 from verglas.lowering.llvm.target import NAMED_TARGETS
@@ -55,6 +55,23 @@ def test_weights_in_place_with_static_rows(large, order, rows):
     kernel, x = layer(weight, rows), normal(rows, 140)
     assert addresses(kernel) == {weight.ctypes.data}
     check(kernel, (np.full_like(x, np.nan),), (x,))
+
+
+@pytest.mark.parametrize("is_channels_last", [False, True])
+@pytest.mark.parametrize(
+    ("window", "options"),
+    [((3, 3), {}), ((3, 2), {"stride": 2, "dilation": 2}), ((1, 1), {"padding": 0}), ((4,), {})],
+)
+def test_filters_in_place_serve_any_size(large, is_channels_last, window, options):
+    weight, graph = normal(160, 130, *window), Graph(1)
+    if is_channels_last:
+        weight = np.moveaxis(np.moveaxis(weight, 1, -1).copy(), -1, 1)
+    shape = (2, 130, *(3,) * (len(window) - 1))
+    x = graph.argument((*shape, graph.symbols[0] + 3), weight.dtype)
+    layer = convolution(len(window), **options)
+    kernel = graph.kernel(graph.apply(layer, x, graph.constant(weight)))
+    assert weight.ctypes.data in addresses(kernel)
+    check(kernel, *((size, normal(*shape, size + 3)) for size in (0, 1, 9)))
 
 
 @pytest.mark.parametrize("columns", [20, 144, 1000])
