@@ -3,7 +3,8 @@
 Each contender first answers a sequence of calls, which must match unfrozen TorchScript.
 One that answers wrongly (most exporters drop state) is timed, starred and not counted.
 Contenders then take turns, round by round, and the median time per call is reported.
-The speed-up is the fastest correct peer's time over verglas's.
+The speed-up is the fastest correct peer's time over verglas's. With `--precision int8` the peers'
+low-precision modes race too, and an answer counts if its error is within 5%.
 
     python -m benchmarks.race [WORKLOAD...]
 """
@@ -31,17 +32,19 @@ import numpy as np
 import onnxruntime
 import openvino
 import torch
+from onnxruntime.quantization import quantize_dynamic
 from threadpoolctl import threadpool_limits
 
 import verglas
 from benchmarks.roofline import blas_microseconds
 from benchmarks.workloads import WORKLOADS
 from tests.support import difference, plain
+from verglas.comparison import largest_error
 
 Args = tuple[Any, ...]
 Runner = Callable[..., Any]
 CALLS = {"latency": 128, "throughput": 2}  # 128 spans two whole cache windows of kv_decoder
-TOLERANCE = 1e-3
+TOLERANCE, INT8_TOLERANCE = 1e-3, 0.05
 EXPECTED = {  # peers whose absence would flatter verglas
     "silero_vad": ("onnxruntime",),
     **dict.fromkeys(["resnet18", "mobilenet_v2", "bert_encoder"], ("onnxruntime", "openvino")),
@@ -58,10 +61,14 @@ def unwrap(results: list[Any]) -> Any:
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def through_onnx(archive: Path, example: Args, threads: int) -> Runner:
+def through_onnx(archive: Path, example: Args, threads: int, int8: bool = False) -> Runner:
     exported = io.BytesIO()
     with mock.patch("torch._C._jit_onnx_log"):  # a refusal would print the whole graph
         torch.onnx.export(torch.jit.load(archive), example, exported, dynamo=False)
+    if int8:
+        (model := archive.with_suffix(".onnx")).write_bytes(exported.getvalue())
+        quantize_dynamic(model, model, op_types_to_quantize=["MatMul"])
+        exported = io.BytesIO(model.read_bytes())
     session = ort_session(exported.getvalue(), threads)
     names = [item.name for item in session.get_inputs()]
     return lambda *args: unwrap(session.run(None, dict(zip(names, args, strict=False))))
@@ -84,15 +91,15 @@ def silero_onnx(threads: int) -> Runner:
     return run
 
 
-def through_openvino(archive: Path, example: Args, threads: int) -> Runner:
+def through_openvino(archive: Path, example: Args, threads: int, hint: str = "f32") -> Runner:
     shapes = [list(tensor.shape) for tensor in example]
     model = openvino.convert_model(torch.jit.load(archive), example_input=example, input=shapes)
-    config = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    config = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": hint}
     request = openvino.compile_model(model, "CPU", config).create_infer_request()
     return lambda *args: unwrap(list(request.infer(args, share_inputs=True).values()))
 
 
-def peers(name: str, archive: Path, example: Args, threads: int) -> dict[str, Runner]:
+def peers(name: str, archive: Path, example: Args, threads: int, low: bool) -> dict[str, Runner]:
     makers: dict[str, Callable[[], Runner]] = {
         "torch": lambda: torch.jit.load(archive),
         "torch-freeze": lambda: torch.jit.freeze(torch.jit.load(archive)),
@@ -100,6 +107,9 @@ def peers(name: str, archive: Path, example: Args, threads: int) -> dict[str, Ru
         "onnxruntime": lambda: through_onnx(archive, example, threads),
         "openvino": lambda: through_openvino(archive, example, threads),
     }
+    if low:
+        makers["onnxruntime-int8"] = lambda: through_onnx(archive, example, threads, int8=True)
+        makers["openvino-bf16"] = lambda: through_openvino(archive, example, threads, "bf16")
     built = {}
     for peer, make in makers.items():
         with contextlib.suppress(Exception):  # a peer that refuses the model is left out
@@ -117,11 +127,11 @@ def race(name: str, workload: Any, options: argparse.Namespace, archive: Path) -
     with torch.jit.optimized_execution(False):
         oracle = torch.jit.load(archive)
         want = [plain(oracle(*args)) for args in tensors]
-    runners = peers(name, archive, tensors[0], options.threads)
+    runners = peers(name, archive, tensors[0], options.threads, bool(options.precision))
     if options.backend != "none":
         model = verglas.load(archive)
         runners["verglas"] = verglas.compile(
-            model, backend=options.backend, threads=options.threads
+            model, backend=options.backend, threads=options.threads, precision=options.precision
         )
 
     feeds = {who: tensors if who.startswith("torch") else arrays for who in runners}
@@ -135,6 +145,8 @@ def race(name: str, workload: Any, options: argparse.Namespace, archive: Path) -
             del runners[who]
             continue
         faults[who] = difference(got, want, TOLERANCE, "calls")
+        if options.precision and largest_error(got, want)[0] <= INT8_TOLERANCE:
+            faults[who] = None
 
     samples: dict[str, list[float]] = {who: [] for who in runners}
     for _ in range(options.rounds):
@@ -179,6 +191,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help="workloads to run; all by default")
     parser.add_argument("--kind", choices=list(CALLS))
     parser.add_argument("--backend", choices=["native", "numpy", "none"], default="native")
+    parser.add_argument("--precision", choices=["int8"])
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--each", type=float, default=0, help="least speed-up on any workload")

@@ -111,6 +111,22 @@ def test_check_and_bench(cli):
     assert 0 < figures["p50"] <= figures["p99.9"] and len(figures["segments"]) == 1
 
 
+def test_int8_is_checked_against_full_precision(cli, tmp_path):
+    torch.manual_seed(0)
+    (tmp_path / "wide.pt").write_bytes(archive_of(nn.Linear(128, 64).eval()))
+    np.save("x.npy", torch.randn(4, 128).numpy())
+    given = "wide.pt", "x.npy", "--precision", "int8"
+    assert "int8: matmul by [64, 128]" in cli("compile", *given)
+    assert cli("run", *given, "--save", "narrow.mlir") != cli("run", "wide.pt", "x.npy")
+    count, verdict = cli("check", *given, "--no-torch").splitlines()
+    assert count == "products in int8: 1" and "['returned'] has an error of 0." in verdict
+    report = json.loads(cli("check", "narrow.mlir", "x.npy", "--json"))
+    assert 1e-3 < report["errors"]["the unoptimized model"] < 2e-2
+    cli("check", *given, "--no-torch", "--tolerance", "0.001", status=1)
+    cli("build", *given, "-o", "wide")
+    assert (tmp_path / "wide.o").stat().st_size < 128 * 64 * 4
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [

@@ -27,6 +27,7 @@ _CLASSES = {
     "script-compile": "transforms.compile:Compile",
     "lin-canonicalize": "transforms.lin_canonicalize:LinCanonicalize",
     "lin-expand": "transforms.lin_expand:LinExpand",
+    "lin-narrow": "transforms.lin_narrow:LinNarrow",
     "lin-dce": "transforms.lin_dead_code:LinDeadCode",
     "script-to-lin": "export_passes:ScriptToLin",
     "lin-to-linalg": "lowering.linalg.lin_to_linalg:LinToLinalg",

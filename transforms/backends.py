@@ -29,6 +29,8 @@ class Backend(ABC):
 
     keeps_aliasing = False
     """Whether writes to a segment's inputs reach them, and views among its results stay views."""
+    has_int8 = False
+    """Whether it honours `precision="int8"`, which marks the program with `script.INT8`."""
 
     @abstractmethod
     def takes(self, op: Operation) -> bool:

@@ -23,6 +23,9 @@ FROZEN = "script.frozen"
 FULLY_COMPILED = "script.fully_compiled"
 """Marks a module in which it is an error to leave an operator to the interpreter."""
 
+INT8 = "script.int8"
+"""Marks a module whose large products are to be computed in int8."""
+
 GENERATOR = "script.generator"
 """The state of the module's own generator, once the model has seeded it."""
 

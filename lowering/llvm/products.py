@@ -26,7 +26,7 @@ from verglas.lowering.llvm.packing import Tile
 from verglas.lowering.llvm.schedule import Schedule
 from verglas.operators import dtypes
 from verglas.operators.dtypes import Array
-from verglas.operators.primitives import Primitive
+from verglas.operators.primitives import Convolution, Matmul, Primitive
 from verglas.operators.primitives.contraction import is_narrow
 from verglas.operators.sizes import Size
 
@@ -90,6 +90,14 @@ def weight_bytes(function: func.FuncOp, kind: type[Primitive]) -> int:
 def has_large_filters(schedule: Schedule) -> bool:
     """Convolutions lose more by doing without a packed copy, so their limit is higher."""
     return schedule.filter_bytes > 2 * _MOST_PACKED_BYTES
+
+
+def multiplies_bytes(function: func.FuncOp) -> bool:
+    products = (op for op in function.walk() if isinstance(op, lin.PrimitiveOp))
+    return any(
+        op.PRIMITIVE in (Matmul, Convolution) and is_narrow(*map(lin.spec_of, op.operands))
+        for op in products
+    )
 
 
 def _streamed(schedule: Schedule, a: Field, b: Field, shape: Sizes, dot: Dot) -> Field | None:

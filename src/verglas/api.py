@@ -55,6 +55,7 @@ def compile(
     require_full_compilation: bool = False,
     inputs: Mapping[str, Any] | None = None,
     dynamic: Mapping[str, Mapping[int | str, Iterable[int] | int]] | None = None,
+    precision: str | None = None,
 ) -> Module:
     """A frozen copy whose segments a backend compiles when they are first called.
 
@@ -63,6 +64,8 @@ def compile(
     in the interpreter, as do segments of fewer than `min_block_size` ops.
 
     With `inputs` and `dynamic`, which mean what they do for `export`, all compiling happens now.
+
+    `precision="int8"` trades accuracy for speed in large products. `"full"` takes that back.
     """
     if threads is not None and threads < 1:
         raise UsageError(f"threads must be at least 1, not {threads}")
@@ -74,6 +77,7 @@ def compile(
         "preserve": _names(preserve),
         "fallback_ops": _names(fallback_ops),
         "fallback_modules": _names(fallback_modules),
+        "precision": precision,
     }
     compiled = _transformed(model, "script-compile", options, threads)
     if inputs is not None or dynamic is not None:

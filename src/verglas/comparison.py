@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -46,3 +47,34 @@ def difference(
         return None
     at = np.argmin(same)
     return f"{where} has {got.flat[at]} at {at}, not {want.flat[at]} ({np.sum(~same)} differ)"
+
+
+def largest_error(got: Any, want: Any, where: str = "result") -> tuple[float, str]:
+    """That of the tensor or float which differs most, and a sentence on it.
+
+    For floats it is the root mean square of the error over that of the value, and for other tensors
+    the share of elements that differ. Any other difference is infinite.
+    """
+    if (fault := difference(got, want, 0.0, where, scale=lambda _: 0.0)) is None:
+        return 0.0, ""
+    if isinstance(got, dict) and isinstance(want, dict) and list(got) == list(want):
+        return max(largest_error(got[key], want[key], f"{where}[{key!r}]") for key in want)
+    if type(got) is not type(want):
+        return math.inf, fault
+    if isinstance(want, list | tuple) and len(got) == len(want):
+        return max(largest_error(got[i], x, f"{where}[{i}]") for i, x in enumerate(want))
+    if not isinstance(want, np.ndarray | float | complex):
+        return math.inf, fault
+    got, want = np.asarray(got), np.asarray(want)
+    if (got.shape, got.dtype) != (want.shape, want.dtype):
+        return math.inf, fault
+    if want.dtype.kind in "biu":
+        share = float(np.mean(got != want))
+        return share, f"{where} has {share:.2%} other elements"
+    is_finite = np.isfinite(want) & np.isfinite(got)
+    if difference(got[~is_finite], want[~is_finite]):
+        return math.inf, f"{where} has its infinities or NaNs elsewhere"
+    wide = np.complex128 if want.dtype.kind == "c" else np.float64
+    got, want = got[is_finite].astype(wide), want[is_finite].astype(wide)
+    error = float(np.linalg.norm(got - want) / np.linalg.norm(want)) if want.any() else math.inf
+    return error, f"{where} has an error of {error:.2%}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -30,6 +31,8 @@ class Segment:
     interpreted: int = 0
     """How many calls fitted no compiled version, and ran in the interpreter without raising."""
     reason: str = ""
+    narrowed: tuple[str, ...] = ()
+    """The products that `precision="int8"` has changed, in the version that has the most."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Explanation:
     """In program order."""
     edges: list[tuple[int, int]]
     """Which step gives a value to which."""
+    precision: str = "full"
 
     @property
     def segments(self) -> list[Segment]:
@@ -82,7 +86,8 @@ class Explanation:
             for value in op.operands
             if isinstance(value.owner, Operation) and value.owner in numbers
         }
-        return Explanation(state, list(steps.values()), list(edges))
+        precision = "int8" if script.INT8 in program.ir.attributes else "full"
+        return Explanation(state, list(steps.values()), list(edges), precision)
 
     def __str__(self) -> str:
         lines = [f"state {name}: {reason}" for name, reason in self.state.items()]
@@ -92,6 +97,12 @@ class Explanation:
                 method = step.method
                 lines.append(f"{method}:")
             lines.append(f"  {_describe(step)}")
+            if isinstance(step, Segment):
+                counts = Counter(step.narrowed).items()
+                lines += [f"    int8: {line}{f' ({n} times)' * (n > 1)}" for line, n in counts]
+        if self.precision == "int8":
+            count = sum(len(segment.narrowed) for segment in self.segments)
+            lines.append(f"precision int8: {count} products narrowed so far")
         totals = f"{len(self.segments)} segments, {len(self.fallbacks)} ops in fallback"
         return "\n".join([*lines, f"{totals}, {self.compilations} compilations"])
 
@@ -127,13 +138,13 @@ def _steps(
             inside = (x for x in callee.body.walk() if not x.has_trait(IsTerminator))
             names = [display_name(x) for x in inside if not isinstance(x, COPIED)]
             made = program.code.segments.get(callee)
-            count = len(made.compiled) if made else 0
+            versions = made.compiled if made else ()
+            count = len(versions)
             if count or not (made and made.partitioned):
-                interpreted = (made.interpreted, made.reason) if made else (0, "")
-                yield (
-                    op,
-                    Segment(callee.sym_name.data, method, backend.data, names, count, *interpreted),
-                )
+                calls, why = (made.interpreted, made.reason) if made else (0, "")
+                narrowed = max((x.narrowed for x in versions), key=len, default=())
+                name = callee.sym_name.data
+                yield op, Segment(name, method, backend.data, names, count, calls, why, narrowed)
             if made and made.partitioned:
                 yield from _steps(made.partitioned, method, program, seen)
             continue

@@ -36,6 +36,8 @@ Engine = Callable[[Lowered, int | None], Version]
 class Compiled(NamedTuple):
     version: Version
     function: func.FuncOp
+    narrowed: tuple[str, ...]
+    """The products that are computed in int8."""
 
 
 class Segment:
@@ -60,9 +62,14 @@ class Segment:
         return found
 
     def add(self, lowered: Lowered) -> None:
+        narrowed = []
         with headroom():
+            if script.INT8 in self.code.ir.attributes:
+                from verglas.transforms.lin_narrow import narrow
+
+                narrowed = narrow(lowered.function)
             version = self.engine(lowered, self.code.threads)
-        self.compiled += (Compiled(version, lowered.function),)
+        self.compiled += (Compiled(version, lowered.function, tuple(narrowed)),)
         self.history.versions = len(self.compiled)
 
     def extend(self, arguments: Sequence[Any], heap: Heap) -> bool:

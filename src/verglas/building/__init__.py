@@ -23,6 +23,7 @@ def build(
     dynamic: Dynamic | None = None,
     target: str = "host",
     threads: int = 1,
+    precision: str | None = None,
 ) -> list[Path]:
     """Write the model and its current state as a C library, and give the files' paths.
 
@@ -30,6 +31,7 @@ def build(
     functions such as `vad_forward`. `inputs` and `dynamic` are as for `export`. `target` is `host`,
     `x86-64` to `x86-64-v4`, `aarch64`, a triple, or `wasm32`, which gives `vad.h` and `vad.wasm`.
     With several `threads`, each method has a twin that takes the program's parallel-for.
+    `precision` is as for `compile`.
     """
     from verglas.building.compiling import check_no_leftovers, library_files
 
@@ -45,7 +47,7 @@ def build(
     check_no_leftovers(stem, target)
     with headroom():
         files = library_files(
-            Module.to_ir(model), stem.name, inputs, dynamic or {}, target, threads
+            Module.to_ir(model), stem.name, inputs, dynamic or {}, target, threads, precision
         )
     stem.parent.mkdir(parents=True, exist_ok=True)
     # Each is complete before any replaces the one before it.

@@ -10,29 +10,44 @@ from xdsl.dialects.builtin import ModuleOp
 
 from verglas.building.linkers import shared_linkers, wasm_module
 from verglas.building.sizing import measured_size
+from verglas.dialects import script
 from verglas.errors import UnsupportedError, UsageError
 from verglas.examples import Dynamic, Inputs, check_examples, methods_of
 from verglas.lowering.boundary import Argument
 from verglas.lowering.library.header import header
 from verglas.lowering.library.library import Example, Library
 from verglas.lowering.library.targets import library_target
+from verglas.lowering.llvm.products import multiplies_bytes
 from verglas.lowering.methods.exploring import Method
 from verglas.lowering.methods.linking import link
 from verglas.lowering.methods.states import name_of, within
 from verglas.runtime.native.jit import host_target, prepared_module, target_machine
 from verglas.runtime.program import Program
+from verglas.transforms.compile import set_precision
 from verglas.transforms.freeze import Freeze
+from verglas.transforms.lin_narrow import narrow
 
 
 def library_files(
-    ir: ModuleOp, name: str, inputs: Inputs, dynamic: Dynamic, target_name: str, threads: int
+    ir: ModuleOp,
+    name: str,
+    inputs: Inputs,
+    dynamic: Dynamic,
+    target_name: str,
+    threads: int,
+    precision: str | None,
 ) -> dict[str, bytes | bytearray]:
-    target = library_target(target_name, host_target())
     check_examples(inputs, dynamic)
+    set_precision(ir, precision)
     Freeze(methods=tuple(inputs)).apply(Context(), ir)
     program = Program.of(ir)
     methods = methods_of(program, inputs, dynamic)
-    library = Library(name, link(ir, program.heap, methods, "build"), target, threads)
+    linked = link(ir, program.heap, methods, "build")
+    functions = [method.function for method in linked.methods.values()]
+    for function in functions if script.INT8 in ir.attributes else ():
+        narrow(function)
+    target = library_target(target_name, host_target(), any(map(multiplies_bytes, functions)))
+    library = Library(name, linked, target, threads)
     examples: dict[str, Example] = {}
     fixed: dict[str, dict[str, object]] = {}
     for method in methods:

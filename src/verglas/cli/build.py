@@ -20,11 +20,15 @@ def build(
     calls: options.Examples = None,
     dynamic: options.Dynamic = None,
     target: Annotated[
-        str, typer.Option(help="host, x86-64 to x86-64-v4, aarch64, wasm32, or a triple.")
+        str,
+        typer.Option(
+            help="host, x86-64 to x86-64-v4[+vnni], aarch64[+dotprod], wasm32, or a triple."
+        ),
     ] = "host",
     threads: Annotated[
         int, typer.Option(min=1, help="With several, methods can also take a parallel-for.")
     ] = 1,
+    precision: options.Precision = None,
 ) -> None:
     """Write a model and its state as a C library that needs no Python, given example arguments.
 
@@ -40,5 +44,5 @@ def build(
     module = verglas.load(model)
     inputs = inputs_of(read_calls(module, method, values, calls))
     varying = parse_dynamic(dynamic or (), inputs)
-    for path in verglas.build(module, output, inputs, varying, target, threads):
+    for path in verglas.build(module, output, inputs, varying, target, threads, precision):
         print(path)

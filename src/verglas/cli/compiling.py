@@ -14,6 +14,7 @@ def compile(
     dynamic: options.Dynamic = None,
     threads: options.Threads = None,
     require_full_compilation: options.RequireFull = False,
+    precision: options.Precision = None,
 ) -> None:
     """Compile a model now for calls like the examples, into the cache, and say what runs where.
 
@@ -32,6 +33,7 @@ def compile(
         threads=threads,
         require_full_compilation=require_full_compilation,
         inputs=inputs,
+        precision=precision,
         dynamic=parse_dynamic(dynamic or (), inputs),
     )
     print(verglas.Module.explain(module))

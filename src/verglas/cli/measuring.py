@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -22,7 +23,11 @@ def check(
     stream: options.Stream = False,
     repeat: options.Repeat = 3,
     backend: options.Backend = "native",
-    tolerance: Annotated[float, typer.Option(min=0, help="Relative, for floats.")] = 1e-4,
+    precision: options.Precision = None,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(min=0, help="Relative: 1e-4 of each float, or in int8 0.05 of each tensor."),
+    ] = None,
     with_torch: Annotated[
         bool, typer.Option("--torch/--no-torch", help="Compare with torch too, if it is installed.")
     ] = True,
@@ -32,6 +37,7 @@ def check(
 
     If torch is installed, it runs an archive too, in a process of its own.
     Exits with 1 if a result, a write to an argument, or whether a call raises, differs.
+    In int8 it reports the largest error of a tensor: root mean square, over that of the tensor.
 
     \b
     Example:
@@ -39,7 +45,7 @@ def check(
     """
     from verglas.cli import calls as calling
     from verglas.cli.oracle import torch_outcomes
-    from verglas.comparison import difference
+    from verglas.comparison import difference, largest_error
 
     @progress.status("Running")
     def outcome(call: calling.Call, module: verglas.Module) -> dict[str, Any]:
@@ -54,19 +60,37 @@ def check(
     errors: list[Exception] = []
     module = progress.load(model)
     sequence = calling.read_calls(module, method, values, calls, stream) * repeat
-    compiled = progress.compile(module, backend)
+    compiled = progress.compile(module, backend, precision=precision)
+    if verglas.Module.explain(module).precision == "int8":
+        module = progress.compile(module, backend, precision="full")
     references = {"the unoptimized model": [outcome(call, module) for call in sequence]}
     if errors and len(errors) == len(sequence):
         raise errors[0]  # agreeing only on errors shows nothing
     if with_torch and (outcomes := torch_outcomes(model, sequence)) is not None:
         references["torch"] = outcomes
     got = [outcome(call, compiled) for call in sequence]
-    faults = {name: difference(got, want, tolerance, "calls") for name, want in references.items()}
-    if as_json:
-        print(json.dumps({"calls": len(sequence), "differences": faults}))
-    for name, fault in () if as_json else faults.items():
-        verdict = f"differs from {name}: {fault}" if fault else f"agrees with {name}"
-        print(f"on {len(sequence)} calls, {backend} {verdict}")
+    explanation = verglas.Module.explain(compiled)
+    is_narrow = explanation.precision == "int8"
+    if tolerance is None:
+        tolerance = 0.05 if is_narrow else 1e-4
+    faults: dict[str, str | None] = {}
+    report: dict[str, Any] = {"calls": len(sequence), "differences": faults}
+    lines = []
+    if is_narrow:
+        report["narrowed"] = [x for segment in explanation.segments for x in segment.narrowed]
+        lines.append(f"products in int8: {len(report['narrowed'])}")
+    for name, want in references.items():
+        verdict = f"agrees with {name}"
+        if is_narrow:
+            error, text = largest_error(got, want, "calls")
+            faults[name] = text if error > tolerance else None
+            report.setdefault("errors", {})[name] = error if math.isfinite(error) else None
+            verdict += f" within {tolerance:.2%}: {text}" if error else ""
+        else:
+            faults[name] = difference(got, want, tolerance, "calls")
+        verdict = f"differs from {name}: {faults[name]}" if faults[name] else verdict
+        lines.append(f"on {len(sequence)} calls, {backend} {verdict}")
+    print(json.dumps(report) if as_json else "\n".join(lines))
     raise typer.Exit(1 if any(faults.values()) else 0)
 
 
@@ -79,6 +103,7 @@ def bench(
     seconds: Annotated[float, typer.Option(min=0, help="How long to measure.")] = 2.0,
     backend: options.Backend = "native",
     threads: options.Threads = None,
+    precision: options.Precision = None,
     as_json: options.Json = False,
 ) -> None:
     """Time the compiled model: percentiles of a call, and the share of each segment.
@@ -107,7 +132,9 @@ def bench(
     sequence = calling.read_calls(loaded, method, values, calls, stream)
     if not sequence:
         raise verglas.UsageError("there are no calls to time")
-    compiled, profiled = (progress.compile(loaded, backend, threads=threads) for _ in range(2))
+    compiled, profiled = (
+        progress.compile(loaded, backend, threads=threads, precision=precision) for _ in range(2)
+    )
     spent = _profile(profiled)
     first = measure(compiled, 0)[0]
     for module in (compiled, profiled) * 4:  # until the state's shapes have settled

@@ -47,6 +47,9 @@ Preserve = Annotated[
     list[str] | None, Option(help="An attribute to keep settable, such as decoder.gain.")
 ]
 Backend = Annotated[str, Option(help="native, numpy, or a backend that a package adds.")]
+Precision = Annotated[
+    str | None, Option(help="int8 trades accuracy for speed in large products; full does not.")
+]
 Threads = Annotated[int | None, Option(min=1, help="The most threads that native code uses.")]
 FallbackOps = Annotated[
     list[str] | None,

@@ -25,6 +25,7 @@ def run(
         str | None, typer.Option(help="Compile first: native or numpy. By default, run as saved.")
     ] = None,
     threads: options.Threads = None,
+    precision: options.Precision = None,
     fallback_ops: options.FallbackOps = None,
     fallback_modules: options.FallbackModules = None,
     min_block_size: options.MinBlockSize = None,
@@ -51,11 +52,12 @@ def run(
     module = progress.load(model)
     sequence = calling.read_calls(module, method, values, calls, stream) * repeat
     partitioning = (fallback_ops, fallback_modules, min_block_size, require_full_compilation)
-    if backend or threads or any(partitioning):
+    if backend or threads or precision or any(partitioning):
         module = progress.compile(
             module,
             backend or "native",
             threads=threads,
+            precision=precision,
             fallback_ops=fallback_ops or (),
             fallback_modules=fallback_modules or (),
             min_block_size=min_block_size,
