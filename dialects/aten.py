@@ -28,7 +28,7 @@ class SchemaEffects(MemoryEffect):
     def get_effects(cls, op: Operation) -> set[EffectInstance]:
         assert isinstance(op, AtenOp)
         effects = allocations(filter(is_mutable, op.results))
-        if any(map(is_mutable, op.operands)) and not op.call.operator.reads_only_metadata:
+        if any(map(is_mutable, op.operands)):
             effects.add(EffectInstance(MemoryEffectKind.READ))
         if op.has_effect or op.written:
             effects.add(EffectInstance(MemoryEffectKind.WRITE))

@@ -58,11 +58,11 @@ class View:
         return 0 in self.shape or (first >= 0 and last < storage_bytes // self.dtype.itemsize)
 
     def within(self, storage: Array) -> Array:
-        if 0 in self.shape:
-            return np.empty(self.shape, self.dtype)
-        width = self.dtype.itemsize
+        width, memory = self.dtype.itemsize, storage.reshape(-1).view(np.uint8)
+        if 0 in self.shape:  # it keeps its storage, which `resize_` can uncover
+            start = max(min(self.offset, len(memory) // width), 0) * width
+            return np.ndarray(self.shape, self.dtype, memory, start)
         strides = [stride * width for stride in self.strides]
-        memory = storage.reshape(-1).view(np.uint8)
         return np.ndarray(self.shape, self.dtype, memory, self.offset * width, strides)
 
 

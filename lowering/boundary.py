@@ -54,12 +54,19 @@ class Stacked:
     container: Place
 
 
-Place = Argument | Named | Slot | Item | Stacked
+@dataclass(frozen=True)
+class Spare:
+    """The elements that follow a tensor in its storage, as the vector that `spare_of` gives."""
+
+    container: Place
+
+
+Place = Argument | Named | Slot | Item | Stacked | Spare
 """Where a value is found when the call starts."""
 
 
 def root_of(place: Place) -> Argument | Named | Slot:
-    return root_of(place.container) if isinstance(place, Item | Stacked) else place
+    return root_of(place.container) if isinstance(place, Item | Stacked | Spare) else place
 
 
 def stacked(items: list[Any]) -> Array | None:
@@ -234,6 +241,8 @@ class Exit:
     edited: dict[Place, Edit]
     values: dict[Output, Result] = field(default_factory=dict)
     """For a host without aliasing: the elements of each tensor among the outputs."""
+    spares: dict[Spare, Output] = field(default_factory=dict)
+    """Likewise: what follows a tensor of the state in its storage, if resizing may uncover it."""
 
 
 @dataclass(eq=False)

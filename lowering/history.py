@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from verglas.lowering.boundary import Place
+from verglas.lowering.boundary import Place, Spare
+from verglas.operators.dtypes import Array
 
 Axis = int | None
 """Of a tensor, or None for a number."""
@@ -25,6 +26,8 @@ class History:
     """Whether sizes that meet in a broadcast, and that no example has, are taken for equal."""
     spreads: bool = True
     """Whether a size that equals one which varies is taken to vary too."""
+    spares: dict[Spare, Array | None] = field(default_factory=dict)
+    """For a host without aliasing: an example of each that it keeps, or None if that is empty."""
     seen: dict[Hashable, set[Hashable]] = field(default_factory=lambda: defaultdict(set))
 
     def count(self, key: Hashable, value: Hashable) -> int:

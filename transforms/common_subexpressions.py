@@ -63,7 +63,7 @@ class MergeEqual(Pattern[Operation]):
     def can_merge(self, earlier: Operation, op: AtenOp) -> bool:
         if op.has_effect or op.written:
             return False
-        read = [] if op.call.operator.reads_only_metadata else op.operands
+        read = [] if self.aliasing and self.aliasing.reads_nothing(op) else op.operands
         read = [value for value in read if is_mutable(value)]
         made = [value for value in (*earlier.results, *op.results) if is_mutable(value)]
         if self.aliasing is None:

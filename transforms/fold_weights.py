@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter
 
 from verglas.analysis.ranks import rank_at
+from verglas.analysis.reshaping import reshaped_values
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import Dense, stored_order
 from verglas.dialects.script import literal_of
@@ -90,18 +92,30 @@ def _reads_values(op: Operation) -> bool:
     return not (isinstance(op, AtenOp) and op.call.operator.reads_only_metadata)
 
 
-class FoldBatchNorm(Pattern[AtenOp]):
-    """Batch norm scales axis 1, which is the layer's channels only at one rank."""
-
+@dataclass
+class FoldIntoLayer(Pattern[AtenOp]):
     matches = AtenOp
+    reshaped: Container[SSAValue]
+    """The tensors whose shape may change in place. No fold involves one, so none makes one."""
+
+    def layer_before(self, op: AtenOp) -> Layer | None:
+        """Its result and the op's become one tensor, whose shape the layer's other users see."""
+        return None if op.results[0] in self.reshaped else Layer.before(op)
+
+    def rank_of_input(self, op: AtenOp) -> int | None:
+        return rank_at(op.operands[0], op, self.reshaped)
+
+
+class FoldBatchNorm(FoldIntoLayer):
+    """Batch norm scales axis 1, which is the layer's channels only at one rank."""
 
     def rewrite(self, op: AtenOp, rewriter: PatternRewriter) -> None:
         if op.operator_name != "aten::batch_norm" or op.literal("training") is not False:
             return
-        layer, epsilon = Layer.before(op), op.literal("eps")
+        layer, epsilon = self.layer_before(op), op.literal("eps")
         if not layer or not isinstance(epsilon, float):
             return
-        if rank_at(op.operands[0], op) != layer.weight.ndim:
+        if self.rank_of_input(op) != layer.weight.ndim:
             return
         vectors: list[Any] = []
         for name, absent in (
@@ -119,20 +133,18 @@ class FoldBatchNorm(Pattern[AtenOp]):
                 layer.absorb(op, scale, offset - mean * scale, rewriter)
 
 
-class FoldArithmetic(Pattern[AtenOp]):
-    matches = AtenOp
-
+class FoldArithmetic(FoldIntoLayer):
     def rewrite(self, op: AtenOp, rewriter: PatternRewriter) -> None:
         name = op.operator_name.removeprefix("aten::")
         if name not in ("add", "sub", "mul", "div") or op.keywords or len(op.operands) != 2:
             return
-        if not (layer := Layer.before(op)):
+        if not (layer := self.layer_before(op)):
             return
         literal = literal_of(op.operands[1])
         other: Any = literal if type(literal) in (int, float) else None
         if other is None:
             other = layer.per_channel(literal, layer.trailing)
-        if other is None and rank_at(op.operands[0], op) == layer.weight.ndim:
+        if other is None and self.rank_of_input(op) == layer.weight.ndim:
             batched = isinstance(literal, Dense) and literal.array.shape[:1] == (1,)
             other = layer.per_channel(Dense(literal.array[0]), layer.trailing) if batched else None
         if other is not None and (name != "div" or np.all(other)):
@@ -157,4 +169,5 @@ class FoldWeights(ModulePass):
         weights = (layer.literal("weight") for layer in layers)
         distinct = {id(x.array): x.array.nbytes for x in weights if isinstance(x, Dense)}
         if sum(distinct.values()) <= self.most_bytes:
-            sweep(op.body, FoldBatchNorm(), FoldArithmetic())
+            reshaped = reshaped_values(op)
+            sweep(op.body, FoldBatchNorm(reshaped), FoldArithmetic(reshaped))

@@ -218,7 +218,7 @@ class Placement:
         """Only if nothing writes its result or what it reads, so no write can be left behind."""
         aliasing = self.rules.dependencies.aliasing
         if isinstance(op, AtenOp):
-            is_cheap = op.call.operator.reads_only_metadata or not any(map(is_mutable, op.operands))
+            is_cheap = aliasing.reads_nothing(op) or not any(map(is_mutable, op.operands))
             if not is_cheap or op.has_effect or op.call.operator.gives_tensors:
                 return False
         elif not isinstance(op, script.ListOp | script.TupleOp | script.CastOp):

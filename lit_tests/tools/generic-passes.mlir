@@ -4,11 +4,13 @@
 !T = !script.tensor
 script.class @Net { script.field "count" : i64 }
 
+// They cannot tell a write that changes a shape from any other.
 // CHECK-LABEL: @scalars_merge
 // CHECK-NEXT:    %a = aten.neg(%n)
 // CHECK-NEXT:    %rank = aten.dim(%x)
 // CHECK-NEXT:    aten.zero_(%x)
-// CHECK-NEXT:    func.return %a, %a, %rank, %rank
+// CHECK-NEXT:    %again = aten.dim(%x)
+// CHECK-NEXT:    func.return %a, %a, %rank, %again
 func.func @scalars_merge(%n: i64, %x: !T) -> (i64, i64, i64, i64) {
   %a = aten.neg(%n) : i64
   %b = aten.neg(%n) : i64

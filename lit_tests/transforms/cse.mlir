@@ -184,7 +184,7 @@ func.func @inner_block_does_not_serve_outer(%c: i1, %n: i64) -> (i64, i64) {
 
 // No entry point reaches this, so nothing is known of its tensors.
 // CHECK-LABEL: @without_alias_facts
-// CHECK:         aten.prim.Print(%rank, %reads_again, %makes_again)
+// CHECK:         aten.prim.Print(%rank_again, %reads_again, %makes_again)
 func.func private @without_alias_facts(%x: !T, %n: i64) {
   %rank = aten.dim(%x) : i64
   %reads = aten.Int(%x) : i64

@@ -66,7 +66,8 @@ class _Reader:
             else:
                 container += [contents] if contents in self.stacks else contents
         roots = (self.state.roots | assigned).items()
-        after = State({root: node for root, node in roots if not isinstance(root, b.Argument)})
+        after = State({root: x for root, x in roots if not isinstance(root, b.Argument | b.Spare)})
+        after.roots |= {place: self.node(output) for place, output in way_out.spares.items()}
         is_open = any(leaf in self.stacks for leaf in after.leaves().values())
         return Ending(returned, after.with_overlaps_noted(), is_open)
 

@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from verglas.dialects import script
 from verglas.dialects.literals import Ref, axis_order, from_memory
-from verglas.lowering.boundary import AnyList, Argument, Lowered, Place, Slot, root_of
+from verglas.lowering.boundary import AnyList, Argument, Lowered, Place, Slot, Spare, root_of
 from verglas.lowering.history import Axis, History
 from verglas.lowering.methods.endings import Ending, ending_of
 from verglas.lowering.methods.states import (
@@ -29,6 +29,8 @@ from verglas.lowering.methods.states import (
 )
 from verglas.lowering.refusal import Refusal, WouldRaise
 from verglas.lowering.tracing import lower
+from verglas.lowering.tracing.reshaping import NeedsSpare
+from verglas.operators.storage import spare_of
 from verglas.state.heap import Heap
 
 MOST_STRUCTURES = 64
@@ -127,6 +129,8 @@ class Explorer:
                 structure.cases[method] = self.case(structure, method)
             except WouldRaise as failure:
                 structure.cases[method] = failure
+            except NeedsSpare as need:
+                self.keep_spare(need.place, method)
             except Refusal as refusal:
                 raise MethodRefusal(method, refusal) from None
         for method in self.methods:
@@ -135,6 +139,21 @@ class Explorer:
                 raise MethodRefusal(method, cases[0])
         return list(self.structures.values())
 
+    def keep_spare(self, place: Spare, method: Method) -> None:
+        """Starts again, with the rest of a slot's storage as further state."""
+        assert isinstance(place.container, Slot)
+        held, node = self.initial.roots[place.container], None
+        if isinstance(held, Tensor) and (spare := spare_of(held.example)).size:
+            others = (x.example for x in self.initial.leaves().values() if isinstance(x, Tensor))
+            if any(np.may_share_memory(spare, other) for other in others):
+                name = name_of(place.container, self.root)
+                problem = f"it resizes the state {name!r}, whose storage other state shares"
+                raise MethodRefusal(method, Refusal(problem))
+            node = Tensor(spare, frozenset([0]))
+        self.initial.roots[place] = node
+        self.structures, self.pending = {}, {}
+        self.reach(self.initial)
+
     def case(self, structure: Structure, method: Method) -> Case:
         arguments = self.arguments[method]
         before = State(arguments.roots | structure.state.roots).copy()
@@ -142,11 +161,16 @@ class Explorer:
         for place, node in before.nodes():
             if isinstance(node, Tensor) and node.strides_vary:
                 history.count((place, "strides"), None)
+            if isinstance(place, Spare):
+                history.spares[place] = _example(node)
         heap = structure.state.heap_like(self.heap, self.with_layouts)
         given = mapped([*arguments.roots.values()], _example, {})
         lowered = lower(method.function, given, heap, history, self.by_value)
         if any(isinstance(form, AnyList) for form in lowered.boundary.expected.values()):
             raise Refusal("it has a list whose length keeps changing")
+        for place, form in lowered.boundary.tensors.items():
+            if isinstance(place, Spare) and not self.by_value:  # the host finds it by itself
+                before.roots[place] = Tensor(np.zeros(2, form.dtype), frozenset([0]))
         endings = [ending_of(lowered, way_out, before) for way_out in lowered.boundary.exits]
         if any(ending.is_open for ending in endings):
             raise Refusal("it leaves a list in the state whose length only the run time knows")

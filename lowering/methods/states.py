@@ -14,7 +14,7 @@ from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import Ref, View, axis_order, from_memory, leaves, literal_key
 from verglas.dialects.regions import ops_in
-from verglas.lowering.boundary import Argument, Item, Named, Place, Slot
+from verglas.lowering.boundary import Argument, Item, Named, Place, Slot, Spare
 from verglas.lowering.history import Axis
 from verglas.operators.dtypes import Array
 from verglas.state.heap import GENERATOR_STATE, Heap
@@ -82,7 +82,7 @@ class Tensor:
 Leaf = Number | Tensor
 Node = Any
 """A leaf, a list, tuple or dict of nodes, the `Ref` of an object, or a string or None."""
-Root = Argument | Named | Slot
+Root = Argument | Named | Slot | Spare
 
 
 def mapped(node: Node, change: Callable[[Any], Any], done: dict[int, Node]) -> Node:
@@ -232,6 +232,8 @@ class State:
             if isinstance(root, Slot):
                 owner = result.symbols[root.owner.symbol]
                 owner.slots[owner.cls.indices[root.name]] = value
+            elif isinstance(root, Spare):
+                continue
             elif isinstance(root.name, View):
                 result.views[root.name] = value
             elif root.name is not GENERATOR_STATE:
@@ -266,6 +268,8 @@ def name_of(place: Place, root: str | None = None) -> str:
             return f"{name_of(container, root)}.{key}"
         case Slot(owner, name):
             return name if owner.symbol == root else f"{owner.symbol}.{name}"
+        case Spare(tensor):
+            return f"{name_of(tensor, root)}.spare"
         case Named(name):
             return name.symbol
     assert isinstance(place, Argument)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from xdsl.dialects import func
 
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import Dense, Ref, View, leaves, map_leaves
@@ -20,6 +21,7 @@ from verglas.lowering.tracing.inputs import Inputs
 from verglas.lowering.tracing.joins import UNDEFINED
 from verglas.lowering.tracing.lists import Lists
 from verglas.lowering.tracing.numbers import FOLDS, Numbers, StandIn
+from verglas.lowering.tracing.reshaping import Reshaper
 from verglas.lowering.tracing.tensors import Real, Traced
 from verglas.operators import types
 from verglas.operators.generators import Generator
@@ -45,10 +47,11 @@ class Message:
 
 
 class Calls:
-    def __init__(self, inputs: Inputs, plan: Plan) -> None:
+    def __init__(self, inputs: Inputs, plan: Plan, function: func.FuncOp) -> None:
         self.inputs, self.plan, self.recorder = inputs, plan, inputs.recorder
         self.graph, self.control = inputs.graph, Control(self.recorder, self.open)
-        self.numbers, self.lists = Numbers(self.recorder), Lists(inputs, self.control)
+        self.numbers, self.lists = Numbers(self.recorder), Lists(inputs, self.control, plan)
+        self.reshaper = Reshaper(inputs, function)
         self._lifted: dict[int, tuple[Any, Any]] = {}
 
     def open(self, value: Any) -> Any:

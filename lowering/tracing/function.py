@@ -47,7 +47,7 @@ def lower(
     plan, merges_tensors = Plan(size=len(ops_in(function))), False
     while True:
         recorder = TensorRecorder(Graph(history))
-        calls = Calls(Inputs(recorder, heap, by_value, merges_tensors), plan)
+        calls = Calls(Inputs(recorder, heap, by_value, merges_tensors), plan, function)
         token = RECORDER.set(recorder)
         try:
             with np.errstate(all="ignore"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -97,6 +97,8 @@ class Inputs:
         self.slots: dict[Slot, Box] = {}
         self.cells: list[Cell] = []
         self.containers: list[Container] = []
+        self.reshaped: set[Cell] = set()
+        """The cells whose tensor changes its shape or storage."""
         self._by_identity: dict[int, Input] = {}
         self._varying_sizes: set[int] = set()
         objects = (value for value in heap.symbols.values() if isinstance(value, Instance))
@@ -121,8 +123,11 @@ class Inputs:
 
     def open(self, value: Any) -> Any:
         """An input as a tensor, number, container or object that tracing can work with."""
-        if not isinstance(value, Input):
-            return value
+        if isinstance(value, Input):
+            value = self._opened(value)
+        return self.recorder.latest(value) if type(value) is Traced else value
+
+    def _opened(self, value: Input) -> Any:
         if value.opened is UNOPENED:
             is_merged = isinstance(value.example, list | dict) or (
                 self.merges_tensors and isinstance(value.example, np.ndarray)
@@ -132,7 +137,7 @@ class Inputs:
                 value.opened = self._open(value.place, value.example)
             else:
                 self.identities[first.place, value.place] = True
-                value.opened = self.open(first)
+                value.opened = self._opened(first)
         return value.opened
 
     def _open(self, place: Place, example: Any) -> Any:
@@ -328,6 +333,10 @@ class Inputs:
             if {first.place, second.place} & refilled:
                 assert first.place and second.place
                 self.identities[first.place, second.place] = False
+        for cell, other in product(self.cells, self.cells) if self.reshaped else ():
+            if cell in self.reshaped and other is not cell:
+                assert cell.place and other.place
+                self.identities[cell.place, other.place] = False
         written = [cell for cell in self.cells if cell.writer]
         for cell in written:
             if any(isinstance(other.place, Stacked) for other in self.cells):

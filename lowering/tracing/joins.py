@@ -27,6 +27,7 @@ from verglas.lowering.tracing.containers import (
     merged_order,
 )
 from verglas.lowering.tracing.graph import Scope
+from verglas.lowering.tracing.inputs import Input
 from verglas.lowering.tracing.strides import order_of
 from verglas.lowering.tracing.tensors import Cell, Real, TensorRecorder, Traced
 from verglas.operators.conditions import Condition, all_of, any_of, negation
@@ -143,7 +144,14 @@ class Join:
                 return value.born <= self.start
         return kind_of(value) not in (bool, int, tuple)
 
+    def _latest(self, value: Any) -> Any:
+        found = value.opened if isinstance(value, Input) else value
+        latest = self.recorder.latest(found) if type(found) is Traced else found
+        return value if latest is found else latest
+
     def value(self, pair: Pair) -> Make:
+        if self.recorder.has_moves:
+            pair = self.each(self._latest, pair)
         first, *others = given = [x for x in pair if x is not UNDEFINED] or [UNDEFINED]
         if isinstance(first, SelfJoining):
             return first.joined(pair[1], self)
@@ -289,6 +297,7 @@ class Join:
         selector = self.size([self._selector(x, options, vague) for x in pair])
         roots, gaps = self._roots([x.cell for x in given]), any(map(has_gaps, given))
         outer_vague = frozenset(root for root in vague if root.born <= self.start)
+        is_partial = any(_is_partial(x) for x in given)
         self.signature.append((order, gaps, frozenset(options), outer_vague))
 
         def tensor(filling: Filling) -> Traced:
@@ -297,6 +306,7 @@ class Join:
             cell.may_be(roots, self.site)
             cell.selector, cell.options = self.filled_size(selector, filling), options
             cell.vague, cell.may_have_gaps = frozenset(vague), self.site if gaps else None
+            cell.is_partial = is_partial
             return joined
 
         return tensor
@@ -463,6 +473,11 @@ def _either(condition: Condition, chosen: Condition, other: Condition) -> Condit
     if chosen is True or other is True:
         return any_of(condition, other) if chosen is True else any_of(negation(condition), chosen)
     return any_of(all_of(condition, chosen), all_of(negation(condition), other))
+
+
+def _is_partial(x: Traced) -> bool:
+    shape = x.views[-1][1].shape if x.views else x.cell.spec.shape
+    return x.cell.is_partial or math.prod(shape) != math.prod(x.cell.spec.shape)
 
 
 def _is_large_constant(cell: Cell) -> bool:

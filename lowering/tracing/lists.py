@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from verglas.errors import require
-from verglas.lowering.tracing.boxes import Box, Site, Unjoinable
+from verglas.lowering.tracing.boxes import Box, Plan, Site, Unjoinable
 from verglas.lowering.tracing.containers import (
     Computed,
     Container,
@@ -45,8 +45,8 @@ def _bound(index: int, length: Any) -> Any:
 
 
 class Lists:
-    def __init__(self, inputs: Inputs, control: Control) -> None:
-        self.inputs, self.control, self.graph = inputs, control, inputs.graph
+    def __init__(self, inputs: Inputs, control: Control, plan: Plan) -> None:
+        self.inputs, self.control, self.graph, self.plan = inputs, control, inputs.graph, plan
         self.open, self.stacks = control.open, Stacks(inputs.recorder)
         self.taking: dict[str, Callable[..., Any]] = {
             "aten::len": self.length,
@@ -244,7 +244,8 @@ class Lists:
         stack = self._stack(box)
         if isinstance(held := box.value, Computed) and held.rows:
             require(held.length > 0, "expected a non-empty list of Tensors")
-            data, order = self.inputs.recorder.read(held.rows()), order_of(held.item(0).layout)
+            data = self.inputs.recorder.read(self.open(held.rows()))
+            order = order_of(held.item(0).layout)
             stack = Stack(Tensor, data, Box(None, self.graph.tick()), order)
         joined = self.stacks.joined(stack, int(dim), is_new_axis) if stack else None
         return NotImplemented if joined is None else joined
@@ -258,9 +259,17 @@ class Lists:
     def _computed(
         self, count: Any, item: Callable[[Any], Any], rows: Callable[[], Tensor] | None = None
     ) -> Any:
-        if isinstance(count, int) and count <= _MOST_LISTED:
+        op = self.graph.op
+        if (isinstance(count, int) and count <= _MOST_LISTED) or op in self.plan.exact_layouts:
             return NotImplemented
-        return self._new(Computed(count, item, rows))
+        assert op
+
+        def remade(index: Any) -> Traced:
+            made: Traced = item(index)
+            made.remade_at = Site("layout", op)
+            return made
+
+        return self._new(Computed(count, remade, rows))
 
     def _unbind(self, x: Traced, dim: Any) -> Any:
         if not x.ndim:

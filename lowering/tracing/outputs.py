@@ -56,7 +56,7 @@ class Outputs:
 
     def __init__(self, calls: Calls) -> None:
         self.calls, self.inputs, self.graph = calls, calls.inputs, calls.graph
-        self.by_value = calls.inputs.by_value
+        self.by_value, self.reshaper = calls.inputs.by_value, calls.reshaper
         self.results: dict[Result, SSAValue | Size] = {}
         self.values: dict[Output, Result] = {}
         self._counts: Counter[Any] = Counter()
@@ -71,10 +71,12 @@ class Outputs:
 
     def _is_given(self, value: Any, place: b.Place) -> bool:
         found = self.inputs.found[place]
-        return value is found or (value is found.opened and isinstance(value, Tensor | Container))
+        is_it = value is found or (value is found.opened and isinstance(value, Tensor | Container))
+        return is_it and not self.reshaper.has_moved(value)
 
     def refilled(self) -> list[Container]:
-        return [box for box in self.inputs.containers if box.value is not box.initial]
+        boxes, holds_moved = self.inputs.containers, self.reshaper.holds_moved
+        return [box for box in boxes if box.value is not box.initial or holds_moved(box)]
 
     def exits(self, returned: Sequence[Any]) -> Exits:
         assigned, refilled = self.assigned(), self.refilled()
@@ -85,6 +87,9 @@ class Outputs:
         self._visible |= dict.fromkeys(
             self._boxes_in([*returned, *assigned.values(), *held], set())
         )
+        if self.inputs.heap.resizes and not self.by_value:
+            given_to_model = () if self.reshaper.is_whole_method else returned
+            self._require_true_storages([*given_to_model, *assigned.values(), *held])
         way_out = Exit(
             [*map(self.output, returned)],
             {place: self.output(value) for place, value in assigned.items()},
@@ -95,8 +100,21 @@ class Outputs:
             },
             {x.place: self._edit(x) for x in held if isinstance(x, Extended)},
             self.values,
+            {x: self._spare(x, assigned) for x in self.graph.history.spares},
         )
         return Exits([way_out], 0, self.results)
+
+    def _require_true_storages(self, kept: Sequence[Any]) -> None:
+        """Other code may resize these. It must find no less in a storage than torch, nor more."""
+        for box in self._boxes_in(kept, set()):
+            is_true = not box.is_partial if isinstance(box, Cell) else isinstance(box, Container)
+            if box.site and not is_true:
+                raise Conflict(box.site)
+
+    def _spare(self, place: b.Spare, assigned: dict[b.Slot, Any]) -> Output:
+        if not isinstance(place.container, b.Slot) or place.container not in assigned:
+            return b.Given(place)
+        return self.output(self.reshaper.spare_after(self.calls.open(assigned[place.container])))
 
     def _edit(self, items: Extended) -> b.Edit:
         return b.Edit(items.dropped, self._list(items.tail))
@@ -105,8 +123,10 @@ class Outputs:
         return b.NewContainer(list, tuple(range(len(items))), tuple(map(self.output, items)))
 
     def _boxes_in(self, value: Any, seen: set[Box]) -> Iterator[Box]:
-        if isinstance(value, Traced) and not isinstance(value, Real):
-            yield value.cell
+        if isinstance(value, Input) and self.reshaper.has_moved(value):
+            yield from self._boxes_in(value.opened, seen)
+        elif isinstance(value, Traced) and not isinstance(value, Real):
+            yield self.calls.open(value).cell
         elif isinstance(value, Stack):
             if value.last is not None and value.are_distinct and not self.by_value:
                 self._last_items[value.memory] = value.last.cell
@@ -155,11 +175,14 @@ class Outputs:
         return next(known, None) or self._result(size)
 
     def output(self, value: Any) -> Output:
-        if isinstance(value, Input) and not self.by_value:
+        if isinstance(value, Input) and not (self.by_value or self.reshaper.has_moved(value)):
             return b.Given(value.place)
         if isinstance(value, Ref | View) and not self.by_value:
             return b.Fixed(value)
-        value = self.calls.open(value)
+        return self._output(self.calls.open(value))
+
+    def _output(self, value: Any) -> Output:
+        """Takes a tensor as it is given, whatever it has become since."""
         if isinstance(value, Traced | Container) and not isinstance(value, Real):
             if id(value) not in self._made:
                 describe = self._tensor if isinstance(value, Traced) else self._container
@@ -223,7 +246,7 @@ class Outputs:
             explained = {option.cell for option in cell.options.values()} - cell.vague
             if x.views or not shared <= explained:
                 raise Conflict(cell.site)
-            options = {n: self.output(x) for n, x in cell.options.items() if x.cell in shared}
+            options = {n: self._output(x) for n, x in cell.options.items() if x.cell in shared}
             return b.OneOf(self._result(cell.selector), options, self._in_own_memory(x))
         return self._in_own_memory(x)
 

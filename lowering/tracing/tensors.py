@@ -60,10 +60,17 @@ class Cell(Box):
         """The tensors that it may be, by the value of `selector`."""
         self.vague: frozenset[Box] = frozenset()
         """The roots that it may be in ways that the options do not tell."""
+        self.is_partial = False
+        """Whether it stands for tensors of which some are only a part of their storage."""
+        self.memory: Traced | None = None
+        """All of it, as a tensor that the program never sees. That moves if the storage grows."""
 
 
 class Traced(Tensor):
-    __slots__ = ("_facts", "_shape", "cell", "offset", "recorder", "steps", "views")
+    __slots__ = (
+        *("_facts", "_shape", "_successor", "born", "cell"),
+        *("offset", "recorder", "remade_at", "steps", "views"),
+    )
 
     def __init__(
         self,
@@ -77,6 +84,22 @@ class Traced(Tensor):
         self.offset, self.steps, self.layout = layout or cell.layout
         self.dtype = (views[-1][1] if views else cell.spec).dtype
         self.weak, self._facts = weak, None
+        self.born = recorder.graph.tick() if views else cell.born
+        self._successor: Box | None = None
+        self.remade_at: Site | None = None
+        """Set if it is an item that its list makes anew each time that it is asked for."""
+
+    @property
+    def successor(self) -> Box:
+        """Holds what it has become by a change of shape in place, which at first is itself."""
+        self._successor = self._successor or Box(self, self.born)
+        return self._successor
+
+    def become(self, other: Tensor) -> Tensor:
+        return self.recorder.become(self, other)
+
+    def storage(self, count: int) -> Tensor:
+        return self.recorder.storage(self, count)
 
     @property
     def sizes(self) -> Sizes:
@@ -244,11 +267,39 @@ class TensorRecorder:
 
     item: Callable[[Traced], Any]
     repeat: Callable[[Any, Callable[[Any], None]], None]
+    become: Callable[[Traced, Tensor], Tensor]
+    storage: Callable[[Traced, Any], Tensor]
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.same = graph, Comparer(graph)
         self._wholes: dict[Cell, Traced] = {}
         self._options: dict[int, tuple[int, Traced]] = {}
+        self.has_moves = False
+        """Whether any tensor has changed its shape or storage."""
+        self._relocated: dict[tuple[int, int], tuple[Traced, Traced, Traced]] = {}
+
+    def latest(self, x: Traced) -> Traced:
+        """What a tensor has become."""
+        while self.has_moves:
+            memory = x.cell.memory
+            if x.successor.value is not x:
+                x = x.successor.value
+            elif memory is not None and (moved := memory.successor.value) is not memory:
+                x = self._relocate(x, moved)
+            else:
+                x.cell.checked()
+                break
+        return x
+
+    def _relocate(self, x: Traced, memory: Traced) -> Traced:
+        """The same view of a storage that has moved."""
+        if (id(x), id(memory)) not in self._relocated:
+            views = (*memory.views, *x.views)
+            offset, steps, model = x.placement
+            moved = Traced(self, memory.cell, views, Layout(memory.offset + offset, steps, model))
+            moved.born, moved.remade_at = max(x.born, memory.born), x.remade_at
+            self._relocated[id(x), id(memory)] = moved, x, memory
+        return self._relocated[id(x), id(memory)][0]
 
     def whole(self, cell: Cell) -> Traced:
         if cell not in self._wholes:

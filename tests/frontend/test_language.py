@@ -211,40 +211,6 @@ def test_function(function):
     check(function, *((n,) for n in range(5)))
 
 
-def reshapes_argument(x: Tensor):
-    return x.unsqueeze_(0)
-
-
-def reshapes_listed(x: Tensor):
-    kept = [x + 1]
-    y = x + 2
-    kept.append(y)
-    y.unsqueeze_(0)
-    return kept
-
-
-def reshapes_possible_alias(x: Tensor):
-    y = x + 1
-    z = y.contiguous()
-    y.unsqueeze_(0)
-    return z
-
-
-def reshapes_in_loop(x: Tensor):
-    y = x + 1
-    for _ in range(x.size(0)):
-        y.unsqueeze_(0)
-    return y
-
-
-@pytest.mark.parametrize(
-    "function", [reshapes_argument, reshapes_listed, reshapes_possible_alias, reshapes_in_loop]
-)
-def test_reshaping_a_shared_tensor_is_refused(function):
-    with pytest.raises(verglas.UnsupportedError, match=r"unsqueeze_.*other references"):
-        load(function)(X.numpy())
-
-
 class Guarded(nn.Module):
     def __init__(self):
         super().__init__()

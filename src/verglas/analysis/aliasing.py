@@ -53,6 +53,8 @@ class Aliasing(PointsTo):
                     self._admit(owner, op.field)
             self._solve()
             self._note_writes(writes)
+        reshaping = (op for op, _ in writes if isinstance(op, AtenOp) and op.call.operator.reshapes)
+        self._reshaped = {region for op in reshaping for region in self.regions_written(op)}
         asking = (op.operands[0] for op in code if _uses_offset(op))
         self._addressed = {place for value in asking for place in self.places_of(value)}
 
@@ -156,6 +158,20 @@ class Aliasing(PointsTo):
     def is_never_written(self, value: SSAValue) -> bool:
         return not self.regions_read(value)
 
+    def keeps_shape(self, value: SSAValue) -> bool:
+        """Whether nothing changes a tensor's shape, strides or dtype in place."""
+        if not self._reshaped:
+            return True
+        if value not in self.places and not isinstance(value.owner, script.ConstantOp):
+            return False
+        return self._reshaped.isdisjoint(map(self.region_of, self.places_of(value)))
+
+    def reads_nothing(self, op: AtenOp) -> bool:
+        """Whether an op only asks a tensor for something that never changes, such as its size."""
+        return op.call.operator.reads_only_metadata and all(
+            map(self.keeps_shape, filter(is_mutable, op.operands))
+        )
+
     def shows_offset(self, value: SSAValue) -> bool:
         """Whether the program can tell where a tensor starts in its storage."""
         return bool(self._addressed) and not self._addressed.isdisjoint(self.places_of(value))
@@ -183,7 +199,7 @@ class Aliasing(PointsTo):
 
 
 def _uses_offset(op: Operation) -> bool:
-    if not isinstance(op, AtenOp):
+    if not isinstance(op, AtenOp) or op.call.operator.adopts:  # whose offset is a relative one
         return False
     call = op.call
     given = zip(call.operator.schema.parameters, call.sources, strict=False)

@@ -64,7 +64,7 @@ class Dependencies:
         return found
 
     def _read(self, op: Operation, operand: SSAValue) -> Iterable[Hashable]:
-        if isinstance(op, AtenOp) and op.call.operator.reads_only_metadata:
+        if isinstance(op, AtenOp) and self.aliasing.reads_nothing(op):
             return ()
         # Reading or setting one item does not touch what the other items hold.
         is_shallow = isinstance(op, script.GetAttrOp | script.SetAttrOp) or (

@@ -67,6 +67,7 @@ class PointsTo:
         self._empty = FlowSet()
         self._passable: dict[script.ClassOp, FlowSet] = defaultdict(FlowSet)
         """By class, the program's own objects that a caller may hold."""
+        self._adopters: list[FlowSet] = []
         self._seed_state()
         self._enter()
         self.places: dict[SSAValue, dict[Place, None]] = {}
@@ -79,6 +80,12 @@ class PointsTo:
             for value, found in sets.items():
                 known = self.places.get(value)
                 self.places[value] = found.items if known is None else known | found.items
+        adopters = {place for found in self._adopters for place in found.items}
+        for value, places in self.places.items() if adopters else ():
+            if not adopters.isdisjoint(places):
+                self.places[value] = reachable(
+                    places, lambda place: self.held(place) if place in adopters else ()
+                )
 
     def class_of(self, place: Place) -> script.ClassOp | None:
         if isinstance(place, ArgumentObject):
@@ -298,6 +305,10 @@ class PointsTo:
                     if alias.depth:
                         owners = self._at(sets[value], alias.depth - 1)
                         self._store_in(owners, UNPOSITIONED, labelled[alias.label])
+        if call.operator.adopts and (source := op.operand(call.operator.adopts)):
+            # Whatever refers to the tensor refers to the source's storage too, which it "holds".
+            self._adopters.append(sets[op.operands[0]])
+            self._store_in(sets[op.operands[0]], UNPOSITIONED, sets[source])
         for declared, result in zip(schema.results, op.results, strict=True):
             if is_mutable(result):
                 self._result(declared, result, sets[result], labelled)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 
@@ -16,11 +18,13 @@ _KEEP_RANK |= {f"aten::{kind}{n}d" for kind in ("conv", "max_pool", "avg_pool") 
 _LOOKS_BACK = 64
 
 
-def rank_at(value: SSAValue, user: Operation) -> int | None:
+def rank_at(value: SSAValue, user: Operation, reshaped: Container[SSAValue]) -> int | None:
     """The rank that a tensor has whenever control reaches an op that uses it."""
     for _ in range(_LOOKS_BACK):
         if isinstance(literal := script.literal_of(value), Dense):
             return literal.array.ndim
+        if value in reshaped:
+            return None
         if (checked := _checked_rank(value, user)) is not None:
             return checked
         op = value.owner

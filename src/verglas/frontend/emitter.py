@@ -35,8 +35,6 @@ Op = TypeVar("Op", bound=Operation)
 class Value:
     ssa: SSAValue
     type: Type
-    twins: list[Value] | None = None
-    """For a tensor that this function made, the values that are that very tensor."""
     settings: dict[str, object] | None = None
     """For an autocast manager that this function made, the literals that it was given."""
 

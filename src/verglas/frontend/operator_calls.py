@@ -4,27 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xdsl.ir import Block, OpResult
+from xdsl.ir import Block
 
 from verglas.dialects import script
-from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import Ref
 from verglas.frontend import autocast
 from verglas.frontend.definitions import erased
-from verglas.frontend.emitter import NONE, Display, Emitter, Item, Known, Value, known, literal
+from verglas.frontend.emitter import NONE, Emitter, Item, Known, known, literal
 from verglas.operators import dtypes, types
 from verglas.operators.aten.language.modes import autocast_dtype
 from verglas.operators.generators import DEFAULT_SEED, seeded_state
 
-_RESHAPING = {
-    f"aten::{name}_"
-    for name in ("squeeze", "unsqueeze", "transpose", "t", "swapaxes", "swapdims", "as_strided")
-}
-_NEW_VIEWS = {
-    *(name.removesuffix("_") for name in _RESHAPING),
-    *(f"aten::{name}" for name in ("view", "reshape", "permute", "expand", "slice", "select")),
-}
-"""Unlike `contiguous` or `to`, these never return the very tensor that they were given."""
 _ARITHMETIC = ("aten::add", "aten::sub", "aten::mul", "aten::div")
 _FORMATTING = ("aten::str", "aten::format", "aten::percentFormat")
 
@@ -72,8 +62,6 @@ def call_operator(emitter: Emitter, name: str, arguments: Arguments) -> Item:
             op = script.SameOp.of([emitter.ssa(left), emitter.ssa(right)], types.BOOL)
             same = emitter.result(op, types.BOOL)
             return same if name == "aten::__is__" else emitter.operator("aten::__not__", [same])
-        case _, [target, *_] if name in _RESHAPING:
-            return _reshape_in_place(emitter, name, target, arguments)
         case _, items if name in _FORMATTING and any(erased(i.type) != i.type for i in items):
             return emitter.unsupported(f"{name} of an enum, or of a dict with tensor keys,")
         case "aten::hash", [item] if not _hashes_as_in_torch(item.type):
@@ -83,11 +71,7 @@ def call_operator(emitter: Emitter, name: str, arguments: Arguments) -> Item:
     operands, keywords = arguments.items, list(arguments.named)
     if emitter.autocast is not None:
         operands = autocast.operands(emitter, name, operands, keywords)
-    result = emitter.operator(name, operands, keywords)
-    for value in result.items if isinstance(result, Display) else [result]:
-        if isinstance(value, Value) and value.type == types.TENSOR:
-            _note_identity(value, arguments)
-    return result
+    return emitter.operator(name, operands, keywords)
 
 
 def cast(emitter: Emitter, item: Item, type_: types.Type) -> Item:
@@ -168,51 +152,3 @@ def _or_else(emitter: Emitter, item: Item, default: int) -> Item:
     with emitter.inside(Block()) as given:
         number = cast(emitter, item, types.INT)
     return emitter.branch(is_none, [(Block(), [known(default)]), (given, [number])])[0]
-
-
-def _note_identity(value: Value, arguments: Arguments) -> None:
-    """Records that an operator's result is a new tensor, or the one that it wrote."""
-    result = value.ssa
-    assert isinstance(result, OpResult) and isinstance(result.op, AtenOp)
-    call = result.op.call
-    declared = call.operator.schema.results[result.index]
-    if not declared.aliases or result.op.operator_name in _NEW_VIEWS:
-        value.twins = [value]
-    elif declared.written:
-        pairs = zip(call.operator.schema.parameters, call.sources, strict=False)
-        given = [i for p, i in pairs if i is not None and p.aliases == declared.aliases]
-        target = arguments.items[given[0]] if len(given) == 1 else None
-        if isinstance(target, Value) and target.twins:
-            value.twins = target.twins
-            value.twins.append(value)
-
-
-def _reshape_in_place(emitter: Emitter, name: str, target: Item, arguments: Arguments) -> Item:
-    """An array cannot change its shape, so every reference to the tensor moves to a view."""
-    if target.type == types.NEVER:
-        return target
-    twins = target.twins if isinstance(target, Value) else None
-    if not (twins and _is_private(twins, emitter.block)):
-        return emitter.unsupported(f"{name} on a tensor that may have other references")
-    view = emitter.operator(name.removesuffix("_"), arguments.items, list(arguments.named))
-    if not isinstance(view, Value):
-        return view
-    for twin in twins:
-        twin.ssa = view.ssa
-    return target
-
-
-def _is_private(twins: list[Value], block: Block) -> bool:
-    """Whether the tensor was made in this block, and nothing but these values can refer to it."""
-    values = {twin.ssa for twin in twins}
-    for use in (use for value in values for use in value.uses):
-        op = use.operation
-        if not isinstance(op, AtenOp):
-            return False
-        pairs = zip(op.call.operator.schema.parameters, op.call.sources, strict=False)
-        may_keep = any(parameter.aliases for parameter, source in pairs if source == use.index)
-        gives_twin = len(op.results) == 1 and op.results[0] in values
-        if may_keep and not gives_twin and op.operator_name not in _NEW_VIEWS:
-            return False
-    made = twins[0].ssa
-    return isinstance(made, OpResult) and made.op.parent is block

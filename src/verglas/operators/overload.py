@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from verglas.errors import ProgramError, UnsupportedError
+from verglas.errors import ProgramError
 from verglas.operators import dtypes, types
 from verglas.operators.layout import Order, Rule, elementwise_order
 from verglas.operators.schema import Alias, Parameter, Schema
@@ -40,6 +40,12 @@ class Operator:
     """Whether it draws random numbers or prints, and so is never folded, merged or dropped."""
     effects_if: str | None = None
     """A parameter that, when false or zero, turns off `effect` and the schema's writes."""
+    reshapes: bool = False
+    """Whether it may change the shape or the storage of a tensor that it writes."""
+    resizes: bool = False
+    """Whether that may uncover more of the storage, or make it grow. `out=` implies both."""
+    adopts: str | None = None
+    """The parameter whose storage the first argument has afterwards."""
     operands: tuple[str, ...] = ()
     """The parameters in which a number may be a weak 0-d tensor, so that it can vary for free.
 
@@ -47,6 +53,11 @@ class Operator:
     """
     takes_tensors_for: frozenset[int] = frozenset()
     """The positions of both kinds."""
+
+    def __post_init__(self) -> None:
+        outs = (p for p in self.schema.parameters if p.keyword_only and p.type == types.TENSOR)
+        if any(p.written and p.name != "generator" for p in outs):
+            vars(self).update(reshapes=True, resizes=True)
 
     @cached_property
     def tensor_parameters(self) -> tuple[int, ...]:
@@ -99,16 +110,19 @@ class Operator:
         inputs: list[Tensor],
         taken: list[Tensor],
     ) -> Tensor:
-        for source in inputs if self.schema.results[position].aliases else ():
-            if x is source or x.shares_memory(source):
+        declared = self.schema.results[position]
+        for source in inputs if declared.aliases else ():
+            if x is source or declared.written or x.shares_memory(source):
                 return x
-        order: Order = None
+        return x.owned(self._order(position, x, arguments, inputs), taken)
+
+    def _order(
+        self, position: int, x: Tensor, arguments: Sequence[Any], inputs: list[Tensor]
+    ) -> Order:
         if self.pointwise:
-            order = elementwise_order(x.layout.shape, inputs, self._takes_number_operand)
-        elif self.order is not None:
-            rule = self.order[position] if isinstance(self.order, tuple) else self.order
-            order = rule(x, *arguments)
-        return x.owned(order, taken)
+            return elementwise_order(x.layout.shape, inputs, self._takes_number_operand)
+        rule = self.order[position] if isinstance(self.order, tuple) else self.order
+        return rule(x, *arguments) if rule else None
 
     def compute(self, arguments: Sequence[Any], inputs: Sequence[Tensor]) -> Any:
         if not self.widen or not any(x.dtype in dtypes.HALVES for x in inputs):
@@ -176,13 +190,16 @@ class Operator:
                 if all(dtypes.category(x.dtype) <= dtypes.category(target.dtype) for x in inputs):
                     arguments[dtype_at] = dtypes.CODES[target.dtype]
             value = self.compute(arguments, inputs)
-            if value.shape != target.shape:
-                mismatch = f"{name} gives shape {list(value.shape)}, not {list(target.shape)}"
-                if is_out:
-                    raise UnsupportedError(f"resizing an `out=` tensor: {mismatch}")
-                raise ProgramError(mismatch)
             if dtypes.category(value.dtype) > dtypes.category(target.dtype):
                 raise ProgramError(f"result type {value.dtype} can't be cast to {target.dtype}")
+            if is_out:
+                # For arithmetic with a number, torch only copies the result to `out`.
+                is_copied = self._takes_number_operand and value.dtype != dtypes.BOOL
+                order = None if is_copied else self._order(0, value, arguments, inputs)
+                target = target.resized(value.shape, order)
+            elif value.shape != target.shape:
+                shapes = f"{list(value.shape)}, not {list(target.shape)}"
+                raise ProgramError(f"{name} gives shape {shapes}")
             return target.assign(value)
 
         schema = Schema(name, parameters, (parameters[at],))

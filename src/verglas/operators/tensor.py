@@ -15,8 +15,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from verglas.errors import ProgramError, require
-from verglas.operators import conjugates, dtypes
+from verglas.errors import ProgramError, UnsupportedError, require
+from verglas.operators import conjugates, dtypes, storage
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import Array, DType, Scalar
 from verglas.operators.primitives import Primitive, Shape
@@ -61,7 +61,8 @@ class Tensor:
         """These elements in writable memory that `others` do not share, dense in axis `order`."""
         array = self.layout if order is None else self.layout.transpose(order)
         flags = array.flags
-        if not (flags.c_contiguous and flags.writeable) or any(map(self.shares_memory, others)):
+        is_whole = flags.c_contiguous and storage.fills_storage(array)
+        if not (is_whole and flags.writeable) or any(map(self.shares_memory, others)):
             array = array.copy()
         elif is_row_major(array):
             return self
@@ -79,6 +80,44 @@ class Tensor:
         require(self.has_distinct_elements(), "cannot write to a tensor whose elements overlap")
         self.store(cast(value, self.dtype).expand(self.shape))
         return self
+
+    def become(self, other: Tensor) -> Tensor:
+        """Take another's shape and memory, under every name. Go on with the result, not `self`.
+
+        The operator must say that it `reshapes`.
+        """
+        if storage.is_same_view(self.layout, other.layout):
+            return self
+        moved = other.layout.view()
+        if moves := storage.MOVES.get():
+            moves.move(self.layout, moved)
+        return Tensor(moved)
+
+    def storage(self, count: int) -> Tensor:
+        """So many elements of its storage, from its own first on, as a vector. The storage grows
+        if it must, so the operator must say that it `resizes`."""
+        if conjugates.LINKS and conjugates.is_linked(self.layout):
+            raise UnsupportedError("resizing a tensor with a conjugate view is not supported")
+        return Tensor(storage.elements_from(self.layout, count))
+
+    def resized(self, shape: Sequence[int], order: Shape | None = None) -> Tensor:
+        """As `resize_` and `out=` do it: a tensor that has the shape keeps its strides."""
+        is_same = len(shape) == self.ndim and every(map(operator.eq, shape, self.shape))
+        # Without elements there are no strides to keep, which saves compiled code a branch.
+        if known(is_same) or (not known(self.size == 0) and is_same):
+            return self
+        return self.laid_out(shape, order)
+
+    def laid_out(self, shape: Sequence[int], order: Shape | None) -> Tensor:
+        """Becomes dense in its storage, with a shape and an order of axes."""
+        require(every(n >= 0 for n in shape), "cannot resize a tensor to a negative size")
+        return self.become(self.storage(math.prod(shape)).unflattened(shape, order))
+
+    def unflattened(self, shape: Sequence[int], order: Shape | None) -> Tensor:
+        """The tensor whose elements lie in this vector in an order of its axes."""
+        if order is None or list(order) == sorted(order):
+            return self.reshape(shape)
+        return apply(p.Permute(order).inverse(), self.reshape([shape[axis] for axis in order]))
 
     def has_distinct_elements(self) -> Any:
         if 0 not in (strides := self.layout.strides):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NoReturn, Protocol
 
 import numpy as np
@@ -12,11 +13,12 @@ from xdsl.ir import Block, Operation, SSAValue
 from verglas.dialects import lin, script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import blocks_of, body_of, captured, terminator
-from verglas.dialects.types import type_of
+from verglas.dialects.types import is_mutable, type_of
 from verglas.errors import ProgramError, UnsupportedError
 from verglas.operators.types import BOOL, INT
 from verglas.runtime import upstream
 from verglas.runtime.lin_source import LinSource
+from verglas.runtime.reshaping import Reshaping
 from verglas.runtime.source import Source
 from verglas.state.heap import Heap
 from verglas.state.objects import Instance, type_test, usable
@@ -27,6 +29,7 @@ _DEEPEST = 16
 
 class Linker(Protocol):
     heap: Heap
+    reshaping: Reshaping | None
 
     def function(self, function: func.FuncOp) -> Callable[..., Any]: ...
 
@@ -40,6 +43,7 @@ def translate(function: func.FuncOp, linker: Linker) -> Callable[..., Any]:
     if segment := forwarded(function):
         return linker.function(segment)
     run = _Translator(function, linker).translated()
+    run = linker.reshaping.around(run) if linker.reshaping else run
     return upstream.at_boundary(function, run) if upstream.has_tensor_signature(function) else run
 
 
@@ -127,7 +131,9 @@ class _Translator:
     def op(self, op: Operation) -> None:
         source = self.source
         if isinstance(op, script.ConstantOp):
-            source.bind(op.result, self.linker.heap.value(op.value.data))
+            source.bind(op.result, value := self.linker.heap.value(op.value.data))
+            if self.linker.reshaping:
+                self.linker.reshaping.note_constant(value)
         elif self.lin.takes(op):
             self.computes |= isinstance(op, lin.PrimitiveOp)
             self.lin.op(op)
@@ -141,8 +147,29 @@ class _Translator:
         elif isinstance(op, script.UnpackOp):
             source.line(f"[{source.names(op.items)}] = {source.name(op.container)}")
         else:
-            expression = self.expression(op, [source.name(value) for value in op.operands])
-            source.assign(op.results, expression)
+            source.assign(op.results, self.expression(op, self.operands(op)))
+
+    def operands(self, op: Operation) -> list[str]:
+        """Where shapes change in place, an op that looks at a tensor needs its latest array."""
+        source, reshaping = self.source, self.linker.reshaping
+        names = [source.name(value) for value in op.operands]
+        if reshaping is None:
+            return names
+        if isinstance(op, func.CallOp | script.MemberCallOp) and self.has_segments:
+            source.line(f"given = {source.refer(reshaping.settled)}({', '.join(names)})")
+            return [f"given[{position}]" for position in range(len(names))]
+        if isinstance(op, AtenOp) and op.operator_name in _BLIND_TO_ITEMS:
+            if type_of(op.operands[0]).kind == "list":
+                return names
+        if not isinstance(op, AtenOp | script.SameOp):
+            return names
+        pairs = zip(names, map(is_mutable, op.operands), strict=True)
+        return [f"{source.refer(reshaping.updated)}({x})" if may else x for x, may in pairs]
+
+    @cached_property
+    def has_segments(self) -> bool:
+        program = self.function.parent
+        return program is not None and any(script.BACKEND in op.attributes for op in program.ops)
 
     def expression(self, op: Operation, operands: list[str]) -> str:
         refer, listed = self.source.refer, ", ".join(operands)
@@ -267,6 +294,7 @@ _SHORTCUTS: dict[tuple[object, ...], str] = {
     ("aten::__not__", BOOL): "not {0}",
     ("aten::__and__", BOOL, BOOL): "{0} and {1}",
 }
+_BLIND_TO_ITEMS = ("aten::append", "aten::__getitem__", "aten::_set_item", "aten::len", "aten::pop")
 _HOLDS_MEMORY = ("script.tensor", "lin.tensor", "tensor")
 
 

@@ -18,6 +18,7 @@ from verglas.operators import conjugates, sizes
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.facts import ANY_EXTENT, ANY_INT
 from verglas.operators.overload import FAILURES
+from verglas.operators.storage import spare_of, storage_of
 from verglas.runtime.hosting import MISS, Version, Workspace, holder_of
 from verglas.runtime.in_place import restore
 from verglas.runtime.interpreter import translate_lowered
@@ -84,6 +85,8 @@ class _Host:
             return f"{self.fetch(place.container)}[{self.refer(place.key)}]"
         if isinstance(place, b.Stacked):
             return f"{self.refer(b.stacked)}({self.fetch(place.container)})"
+        if isinstance(place, b.Spare):
+            return f"{self.refer(spare_of)}({self.fetch(place.container)})"
         holder, index = holder_of(place, self.heap)
         return self.refer(holder) + ("" if index is None else f"[{index}]")
 
@@ -246,7 +249,8 @@ def _view(
     width = dtype.itemsize
     steps = [step * width for step in strides]
     if 0 in shape:
-        return np.empty(shape, dtype)
+        storage, start = storage_of(base)  # which `resize_` can uncover
+        return np.ndarray(shape, dtype, storage, max(min(start + offset * width, len(storage)), 0))
     if base.flags.c_contiguous and dtype.kind != "V":
         return np.ndarray(shape, dtype, base, offset * width, steps)
     return as_strided(base, [2, *shape], [offset * width, *steps])[1, ...]

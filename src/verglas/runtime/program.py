@@ -13,6 +13,7 @@ from verglas import forks
 from verglas.dialects import script
 from verglas.runtime.hosting import Shortcut, Workspace
 from verglas.runtime.interpreter import only_segment, translate
+from verglas.runtime.reshaping import Reshaping
 from verglas.state.heap import Heap
 from verglas.state.objects import Instance
 from verglas.transforms.backends import find_backend
@@ -40,6 +41,7 @@ class Program:
         self.root: Instance | None = None if code.root is None else heap.symbols[code.root]
         self.lock = forks.new_lock()
         """Held during a call, so that other threads and forked children see whole states."""
+        self.reshaping = Reshaping(heap) if heap.reshapes else None
         self.shortcuts: dict[func.FuncOp, Shortcut] = {}
         self._functions: dict[func.FuncOp, Callable[..., Any]] = {}
         self._methods: dict[str, Callable[..., Any]] = {}

@@ -25,7 +25,8 @@ def copied(heap: Heap) -> Heap:
         elif isinstance(value, Instance | list | dict | np.ndarray) and id(value) not in mutable:
             mutable[id(value)] = value
             pending += _inside(value)
-    twins = _copied_arrays([x for x in mutable.values() if isinstance(x, np.ndarray)])
+    arrays = [x for x in mutable.values() if isinstance(x, np.ndarray)]
+    twins = _copied_arrays(arrays, heap.resizes)
     others = {key: value for key, value in mutable.items() if not isinstance(value, np.ndarray)}
     twins |= {
         key: Instance(x.cls) if isinstance(x, Instance) else type(x)() for key, x in others.items()
@@ -58,13 +59,14 @@ def _inside(value: Any) -> list[Any]:
     )
 
 
-def _copied_arrays(arrays: list[Array]) -> dict[int, Any]:
+def _copied_arrays(arrays: list[Array], whole_storages: bool) -> dict[int, Any]:
     twins = {}
-    for extent in extents_of(arrays):
+    for extent in extents_of(arrays, whole_storages):
         first, *others = extent.arrays
         if not any(array.flags.writeable or array.base is None for array in extent.arrays):
             continue
-        if not first.size or (not others and first.flags.c_contiguous and first.ndim < 4):
+        is_all = not others and first.nbytes == extent.end - extent.start
+        if is_all and (not first.size or (first.flags.c_contiguous and first.ndim < 4)):
             twins[id(first)] = first.copy()
             continue
         memory = memory_of(extent).view(np.uint8).copy()

@@ -6,11 +6,13 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
+from verglas.analysis.reshaping import reshaping_operators
 from verglas.dialects import script
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import Dense, External, Lacking, Ref, View, is_table, map_leaves
 from verglas.errors import FormatError
 from verglas.operators.generators import ModuleGenerator, is_state
+from verglas.operators.storage import fills_storage
 from verglas.state.objects import Class, Instance
 
 GENERATOR_STATE = Ref("<generator>")
@@ -26,10 +28,16 @@ class Heap:
         self.symbols: dict[str, Any] = {}
         self.generator = _generator_of(program)
         self.views: dict[View, Any] = {}
+        reshaping = reshaping_operators(program)
+        self.reshapes = bool(reshaping)
+        self.resizes = any(operator.resizes for operator in reshaping)
+        """Then all of a storage is state, and not only what tensors cover of it."""
         # Everything exists before anything is filled, as references may form cycles.
         for op in ops:
             if isinstance(op, script.StorageOp):
-                self.symbols[op.symbol] = elements(op.value.data)
+                array = elements(op.value.data)
+                has_neighbours = self.resizes and not fills_storage(array)  # as in a saved file
+                self.symbols[op.symbol] = array.copy("K") if has_neighbours else array
             elif isinstance(op, script.ContainerOp):
                 self.symbols[op.symbol] = type(op.value.data)()
             elif isinstance(op, script.ObjectOp):

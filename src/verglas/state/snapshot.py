@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
-from numpy.lib.stride_tricks import as_strided
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
@@ -22,6 +21,7 @@ from verglas.errors import UnsupportedError
 from verglas.headroom import headroom
 from verglas.operators import conjugates, types
 from verglas.operators.dtypes import Array
+from verglas.operators.storage import bytes_from, owner_of
 from verglas.operators.types import Type
 from verglas.state.heap import Heap
 from verglas.state.objects import Instance, narrowed
@@ -58,13 +58,15 @@ class Extent:
 
     start: int
     end: int
+    lowest: Array
+    """An array whose memory starts there."""
     arrays: list[Array] = field(default_factory=list)
 
 
 class _Walker:
     def __init__(self, program: ModuleOp, heap: Heap) -> None:
         self.program = program
-        self.known = heap.names
+        self.known, self.keeps_storages = heap.names, heap.resizes
         self.fresh = script.SymbolNames(program)
         self.pinned: set[str] = set()
         self.found: dict[int, tuple[Any, Type, str]] = {}
@@ -102,7 +104,8 @@ class _Walker:
         return [value for value, *_ in self.found.values() if isinstance(value, np.ndarray)]
 
     def ops(self, root: Instance | None, copy: bool) -> Iterator[Operation]:
-        yield from [self.storage(extent, copy) for extent in extents_of(self.arrays())]
+        extents = extents_of(self.arrays(), self.keeps_storages)
+        yield from [self.storage(extent, copy) for extent in extents]
         others = [entry for entry in self.found.values() if not isinstance(entry[0], np.ndarray)]
         self.literals.update({id(value): Ref(self.name(value)) for value, *_ in others})
         for value, type_, _ in others:
@@ -136,14 +139,16 @@ class _Walker:
         return script.StorageOp.of(name, Dense(base.copy() if copy else base))
 
 
-def extents_of(arrays: list[Array]) -> list[Extent]:
+def extents_of(arrays: list[Array], whole_storages: bool = False) -> list[Extent]:
     """In the order of the arrays given, so that text does not depend on addresses."""
     order = {id(array): i for i, array in enumerate(arrays)}
-    extents = [Extent(0, 0, [array]) for array in arrays if not array.size]
-    bounded = [(*byte_bounds(array), order[id(array)]) for array in arrays if array.size]
+    covering = [*map(owner_of, arrays)] if whole_storages else arrays
+    pairs = zip(covering, arrays, strict=True)
+    extents = [Extent(0, 0, array, [array]) for cover, array in pairs if not cover.size]
+    bounded = [(*byte_bounds(cover), i) for i, cover in enumerate(covering) if cover.size]
     for start, end, i in sorted(bounded):
         if not extents or start >= extents[-1].end:
-            extents.append(Extent(start, end))
+            extents.append(Extent(start, end, covering[i]))
         extents[-1].end = max(extents[-1].end, end)
         extents[-1].arrays.append(arrays[i])
     for extent in extents:
@@ -152,11 +157,8 @@ def extents_of(arrays: list[Array]) -> list[Extent]:
 
 
 def memory_of(extent: Extent) -> Array:
-    lowest = next(array for array in extent.arrays if byte_bounds(array)[0] == extent.start)
-    corner = tuple(slice(-1, None) if step < 0 else slice(1) for step in lowest.strides)
-    first_byte = lowest[(*corner, ...)].reshape(1).view(np.uint8)
-    memory = as_strided(first_byte, (extent.end - extent.start,), (1,))
-    return memory if memory.size % lowest.itemsize else memory.view(lowest.dtype)
+    memory, like = bytes_from(extent.lowest, extent.end - extent.start), extent.arrays[0]
+    return memory if memory.size % like.itemsize else memory.view(like.dtype)
 
 
 def _view(storage: str, array: Array, start: int) -> View:

@@ -73,9 +73,7 @@ def conj(x: Tensor) -> Tensor:
     "conj_physical(Tensor self, *, Tensor(a!) out) -> Tensor(a!)",
 )
 def write_conj(x: Tensor, out: Tensor | None = None) -> Tensor:
-    if out is not None and out.shape != x.shape:
-        raise UnsupportedError("resizing an `out=` tensor is not supported")
-    return (x if out is None else out).assign(conj(x))
+    return (x if out is None else out.resized(x.shape)).assign(conj(x))
 
 
 @operator(*_view("conj _conj"), lays_out=True)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from verglas.errors import UnsupportedError, require
+from verglas.errors import require
 from verglas.operators import distributions, dtypes
 from verglas.operators import primitives as p
 from verglas.operators.aten.numerics import checked
@@ -64,12 +64,6 @@ def initial_seed(generator: Tensor) -> int:
     return _source(generator).seed
 
 
-def _sized(out: Tensor, shape: Sequence[int]) -> Tensor:
-    if out.shape != tuple(shape):
-        raise UnsupportedError(f"resizing an `out=` tensor from {list(out.shape)} to {list(shape)}")
-    return out
-
-
 def _doubles(x: Operand) -> Array:
     return cast(x, dtypes.FLOAT64).numpy()
 
@@ -100,7 +94,7 @@ def _register_factory(name: str, fill: Fill, *bounds: str) -> None:
     @_factory(head, _OUT)
     def into(*given: Any) -> Tensor:
         shape, generator, out = given[count:]
-        return fill(_sized(out, shape), _source(generator), *given[:count])
+        return fill(out.resized(shape), _source(generator), *given[:count])
 
     parameters = ", ".join(["Tensor self", *bounds])
 
@@ -166,7 +160,7 @@ def bernoulli_like(x: Tensor, chance: Tensor | float, generator: Tensor | None) 
     f"bernoulli(Tensor self, *, {_SOURCE}, {_OUT}",
 )
 def bernoulli(chance: Tensor, generator: Tensor | None, out: Tensor | None = None) -> Tensor:
-    out = empty(chance.shape, chance.dtype) if out is None else _sized(out, chance.shape)
+    out = empty(chance.shape, chance.dtype) if out is None else out.resized(chance.shape)
     return distributions.bernoulli(out, _source(generator), chance)
 
 
@@ -186,7 +180,7 @@ def normal(
 ) -> Tensor:
     tensors = [x for x in (mean, std) if isinstance(x, Tensor)]
     shape = p.broadcast_shapes(*(x.shape for x in tensors))
-    out = empty(shape, tensors[0].dtype) if out is None else _sized(out, shape)
+    out = empty(shape, tensors[0].dtype) if out is None else out.resized(shape)
     if isinstance(std, Tensor):
         std = checked(std, std >= 0, "normal expects all elements of std >= 0.0")
         out.assign(distributions.normal(out, _source(generator)) * std)
@@ -207,7 +201,7 @@ def sized_normal(
 def normal_into(
     mean: float, std: float, shape: list[int], generator: Tensor | None, out: Tensor
 ) -> Tensor:
-    return distributions.normal(_sized(out, shape), _source(generator), mean, std)
+    return distributions.normal(out.resized(shape), _source(generator), mean, std)
 
 
 @_random(

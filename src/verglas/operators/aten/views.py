@@ -10,6 +10,7 @@ from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.aten.complex_numbers import conj_view, view_as_complex, view_as_real
+from verglas.operators.aten.conversion import alias
 from verglas.operators.aten.metadata import item, storage_offset, to_int_list
 from verglas.operators.aten.options import axis_order
 from verglas.operators.layout import Strided, with_strides
@@ -96,12 +97,14 @@ def view_as(x: Tensor, other: Tensor) -> Tensor:
 def flatten(x: Tensor, start: int = 0, end: int = -1) -> Tensor:
     start, stop = x.axis(start), x.axis(end) + 1
     require(start < stop, "flatten() has invalid args: start_dim cannot come after end_dim")
+    if x.ndim and stop == start + 1:
+        return x
     return x.reshape((*x.shape[:start], math.prod(x.shape[start:stop]), *x.shape[stop:]))
 
 
 @operator("ravel(Tensor(a) self) -> Tensor(a)")
 def ravel(x: Tensor) -> Tensor:
-    return flatten(x if x.is_contiguous else x.copy())
+    return (x if x.is_contiguous else x.copy()).reshape([x.size])
 
 
 @operator("unflatten(Tensor(a) self, int dim, int[] sizes) -> Tensor(a)")
@@ -170,7 +173,7 @@ def permute(x: Tensor, dims: list[int]) -> Tensor:
 )
 def transpose(x: Tensor, first: int, second: int) -> Tensor:
     first, second = x.axis(first), x.axis(second)
-    return x if first == second else x.transpose(first, second)
+    return x.transpose(first, second) if x.ndim else alias(x)
 
 
 @operator("numpy_T(Tensor(a) self) -> Tensor(a)")
@@ -222,12 +225,17 @@ def expand(x: Tensor, shape: list[int], _: bool = False) -> Tensor:
     new = len(shape) - x.ndim
     require(new >= 0, "expand: fewer sizes than the tensor has dimensions")
     kept = [choose(n == -1, old, n) for n, old in zip(shape[new:], x.shape, strict=True)]
-    return x.expand([*shape[:new], *kept])
+    return _expanded(x, [*shape[:new], *kept])
 
 
 @operator("expand_as(Tensor(a) self, Tensor other) -> Tensor(a)")
 def expand_as(x: Tensor, other: Tensor) -> Tensor:
-    return x.expand(other.shape)
+    return _expanded(x, other.shape)
+
+
+def _expanded(x: Tensor, shape: Sequence[int]) -> Tensor:
+    view = x.expand(shape)
+    return alias(x) if view is x else view
 
 
 @operator("broadcast_tensors(Tensor(a)[] tensors) -> Tensor(a)[]")

@@ -23,6 +23,7 @@ from verglas.lowering.llvm.sequence import FIRST_FAILURE, NO_ROOM, SHARE, Evalua
 from verglas.operators import conjugates, dtypes, sizes
 from verglas.operators.dtypes import DType
 from verglas.operators.facts import ANY_EXTENT, ANY_INT
+from verglas.operators.storage import spare_of
 from verglas.runtime.hosting import MISS, holder_of
 from verglas.runtime.native.cpython import ALIGNED, WRITEABLE, field, words
 from verglas.state.heap import Heap
@@ -142,6 +143,8 @@ class Entry:
                     found = self.api("PyList_GetItem", self.holder(place), self.slot_index(place))
                 case b.Stacked(container):
                     found = self.call(b.stacked, self.fetch(container))
+                case b.Spare(tensor):
+                    found = self.call(spare_of, self.fetch(tensor))
                 case b.Item(container, key) if isinstance(
                     self.boundary.expected[container], b.AnyList
                 ):

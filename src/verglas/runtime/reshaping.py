@@ -1,0 +1,98 @@
+"""What the interpreter does for a program that changes shapes in place.
+
+Its variables may hold earlier arrays of a tensor, so each op asks for the latest. Before compiled
+code or the caller sees any value, that and the whole state are brought up to date.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from verglas.analysis.graphs import reachable
+from verglas.dialects.literals import is_table, leaves
+from verglas.operators.dtypes import Array
+from verglas.operators.storage import ARGUMENT, CONSTANT, MOVES, Moves
+from verglas.state.heap import Heap
+from verglas.state.objects import Instance
+
+
+class Reshaping(Moves):
+    def __init__(self, heap: Heap) -> None:
+        super().__init__()
+        self.holders = [x for x in heap.symbols.values() if not isinstance(x, np.ndarray)]
+        self.names = heap.names
+        self.constants: list[Array] = []
+
+    def note_constant(self, value: Any) -> None:
+        arrays = self._arrays_in(value)
+        self.constants += arrays
+        self.fix(arrays, CONSTANT)
+
+    def around(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def run(*arguments: Any) -> Any:
+            if MOVES.get() is self:
+                return function(*arguments)
+            self.fix(self._arrays_in(arguments), ARGUMENT)
+            token, result = MOVES.set(self), None
+            try:
+                result = function(*arguments)
+            finally:
+                MOVES.reset(token)
+                (result,) = self.settled(result)
+                for table in (self.tensors, self.storages, self.fixed):
+                    table.clear()
+                self.fix(self.constants, CONSTANT)
+            return result
+
+        return run
+
+    def settled(self, *values: Any) -> tuple[Any, ...]:
+        """Up to date, as is the state afterwards."""
+        return self.updated((values, self.holders))[0]  # type: ignore[no-any-return]
+
+    def updated(self, value: Any) -> Any:
+        """Objects, lists and dicts are changed in place."""
+        if not (self.tensors or self.storages):
+            return value
+        if type(value) is np.ndarray:
+            return self.latest(value)
+        pending: list[Any] = []
+        seen: set[int] = set()
+
+        def visit(item: Any) -> Any:
+            if type(item) is np.ndarray:
+                return self.latest(item)
+            if type(item) is tuple:
+                return tuple(map(visit, item))
+            if isinstance(item, Instance | list | dict) and id(item) not in seen:
+                seen.add(id(item))
+                pending.append(item.slots if isinstance(item, Instance) else item)
+            return item
+
+        value = visit(value)
+        while pending:
+            if is_table(holder := pending.pop()):
+                continue
+            if isinstance(holder, dict):
+                holder.update({key: visit(item) for key, item in holder.items()})
+            else:
+                holder[:] = [*map(visit, holder)]
+        return value
+
+    def _arrays_in(self, value: Any) -> list[Array]:
+        """Leaves out those of the program's own objects."""
+
+        def inside(x: Any) -> list[Any]:
+            is_foreign = isinstance(x, Instance) and id(x) not in self.names
+            return [*leaves(x.slots)] if is_foreign else []
+
+        found = [] if is_table(value) else [*leaves(value)]
+        objects = reachable(
+            [x for x in found if isinstance(x, Instance)],
+            lambda x: [item for item in inside(x) if isinstance(item, Instance)],
+        )
+        found += [item for x in objects for item in inside(x)]
+        return [x for x in found if isinstance(x, np.ndarray)]
