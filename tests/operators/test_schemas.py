@@ -69,7 +69,7 @@ def described(schema):
 
 def is_quantized(schema):
     """These take tuples where torch takes objects of packed weights."""
-    return schema.name.startswith(("quantized::", "aten::quantized_"))
+    return schema.name.startswith(("quantized::", "prepacked::", "aten::quantized_"))
 
 
 def test_schemas_agree_with_torch():

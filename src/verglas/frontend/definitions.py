@@ -15,10 +15,16 @@ from verglas.frontend.archive import Archive
 from verglas.frontend.packed import CUSTOM_PREFIX, PACKED_TYPES
 from verglas.frontend.parser import dotted_name, parse_file
 from verglas.operators import types
+from verglas.operators.aten.nn import mobile
+from verglas.operators.schema import parse_schema
 from verglas.operators.types import Type
 
 PREFIX = "__torch__."
 
+MOBILE_TYPES = {
+    CUSTOM_PREFIX + name: parse_schema(f"pack() -> ({text})").results[0].type
+    for name, text in mobile.CONTEXTS.items()
+}
 _PROFILER_RANGE = f"{CUSTOM_PREFIX}profiler._RecordFunction"
 _ATOMS = {
     **{name: types.ATOMS[name] for name in ("int", "float", "bool", "str", "complex", "number")},
@@ -96,7 +102,7 @@ class Definitions:
         self.archive = archive
         self.names = names
         self.files: dict[str, tuple[Source, dict[str, ast.stmt]]] = {}
-        self.types: dict[str, Type] = {**PACKED_TYPES, _PROFILER_RANGE: types.INT}
+        self.types: dict[str, Type] = {**PACKED_TYPES, **MOBILE_TYPES, _PROFILER_RANGE: types.INT}
         self.classes: dict[str, Class] = {}
         """By symbol."""
         self.enums: dict[str, dict[str, Any]] = {}

@@ -25,7 +25,7 @@ from verglas.errors import FormatError
 from verglas.frontend import limits
 from verglas.frontend.definitions import erased
 from verglas.frontend.state import State
-from verglas.operators import table, types
+from verglas.operators import dtypes, table, types
 from verglas.operators.types import Type
 
 Op = TypeVar("Op", bound=Operation)
@@ -223,6 +223,8 @@ class Emitter:
             labels = [""] * (len(plain) - len(keywords)) + [f"{word}=" for word in keywords]
             listed = ", ".join(f"{label}{t}" for label, t in zip(labels, plain, strict=True))
             return self.unsupported(f"{name}({listed})")
+        if missing := _missing_kind_of_tensor(call, operands):
+            return self.unsupported(f"{name} with {missing}")
         only_read = _lists_only_read(call)
         values = [self.operand(item, i in only_read) for i, item in enumerate(operands)]
         op = self.emit(AtenOp.of(name, values, keywords))
@@ -280,6 +282,17 @@ class Emitter:
         if isinstance(item, Known):
             return Known(item.literal, wanted)
         return item if item.type == wanted else Value(self.ssa(item, wanted), wanted)
+
+
+def _missing_kind_of_tensor(call: table.Call, operands: Sequence[Item]) -> str | None:
+    """The operator would refuse it too, but only once it runs."""
+    for parameter, source in zip(call.operator.schema.parameters, call.sources, strict=False):
+        code = None if source is None else literal(operands[source])
+        if type(code) is int and parameter.name == "dtype" and code in dtypes.LACKING:
+            return f"the dtype {dtypes.LACKING[code]}"
+        if type(code) is int and parameter.name == "layout" and code:
+            return "a sparse or MKLDNN layout"
+    return None
 
 
 def _same_arity(item: Display, wanted: Type) -> bool:

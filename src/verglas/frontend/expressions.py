@@ -15,7 +15,7 @@ from verglas.frontend import autocast, library
 from verglas.frontend.definitions import PREFIX, Function, erased, has_tensor_keys
 from verglas.frontend.emitter import UNREACHED, Emitter, Item, Known, display, known, lowered
 from verglas.frontend.library import call_any_operator
-from verglas.frontend.operator_calls import Arguments, cast
+from verglas.frontend.operator_calls import Arguments, cast, enum_label
 from verglas.frontend.packed import CUSTOM_PREFIX
 from verglas.frontend.parser import dotted_name
 from verglas.frontend.state import State
@@ -127,10 +127,7 @@ class Expressions(Emitter):
             case "enum", "value":
                 return self.retyped(owner, erased(owner.type))
             case "enum", "name":
-                members = self.definitions.enums[owner.type.name]
-                names = {value: member for member, value in reversed(members.items())}
-                table = Known(names, types.dict_of(erased(owner.type), types.STR))
-                return self.operator("aten::__getitem__", [table, owner])
+                return enum_label(self, owner)
             case "never", _:
                 return UNREACHED
         return self.unsupported(f"the attribute {name} of {erased(owner.type)}")

@@ -10,7 +10,7 @@ from verglas.dialects import script
 from verglas.dialects.literals import Ref
 from verglas.frontend import autocast
 from verglas.frontend.definitions import erased
-from verglas.frontend.emitter import NONE, Emitter, Item, Known, known, literal
+from verglas.frontend.emitter import NONE, Emitter, Item, Known, display, known, literal
 from verglas.operators import dtypes, types
 from verglas.operators.aten.language.modes import autocast_dtype
 from verglas.operators.generators import DEFAULT_SEED, seeded_state
@@ -63,7 +63,15 @@ def call_operator(emitter: Emitter, name: str, arguments: Arguments) -> Item:
             same = emitter.result(op, types.BOOL)
             return same if name == "aten::__is__" else emitter.operator("aten::__not__", [same])
         case _, items if name in _FORMATTING and any(erased(i.type) != i.type for i in items):
-            return emitter.unsupported(f"{name} of an enum, or of a dict with tensor keys,")
+            shown = [_with_enums_as_text(emitter, item) for item in items]
+            if hidden := [item.type for item in shown if erased(item.type) != item.type]:
+                return emitter.unsupported(f"{name} of a {hidden[0]}")
+            return emitter.operator(name, shown)
+        case "aten::hash", [item] if item.type.kind == "tuple" and types.holds_tensors(item.type):
+            # An int is its own hash, and passes keep the identity of a tensor that stands alone.
+            parts = emitter.unpack(item, len(item.type.args))
+            hashes = [call_operator(emitter, name, Arguments([part], {})) for part in parts]
+            return emitter.operator(name, [display("tuple", hashes)])
         case "aten::hash", [item] if not _hashes_as_in_torch(item.type):
             return emitter.unsupported(f"aten::hash of {erased(item.type)}")
     _unwrap_traced_number(emitter, name, arguments)
@@ -93,6 +101,23 @@ def _constant_generator(emitter: Emitter, seed: Item) -> Item:
 def _have_identity(*items: Item) -> bool:
     kinds = [{member.kind for member in types.without_none(item.type).members} for item in items]
     return all(found <= {"tensor", "list", "dict", "object", "interface"} for found in kinds)
+
+
+def enum_label(emitter: Emitter, member: Item, template: str = "{}") -> Item:
+    """The name of a member that is known only at run time."""
+    members = emitter.state.definitions.enums[member.type.name]
+    labels = {value: template.format(name) for name, value in reversed(members.items())}
+    table = Known(labels, types.dict_of(erased(member.type), types.STR))
+    return emitter.operator("aten::__getitem__", [table, member])
+
+
+def _with_enums_as_text(emitter: Emitter, item: Item) -> Item:
+    if item.type.kind == "enum":
+        return enum_label(emitter, item, f"Enum<{item.type.name.rpartition('.')[2]}.{{}}>")
+    if item.type.kind != "tuple":
+        return item
+    parts = emitter.unpack(item, len(item.type.args))
+    return display("tuple", [_with_enums_as_text(emitter, part) for part in parts])
 
 
 def _hashes_as_in_torch(type_: types.Type) -> bool:

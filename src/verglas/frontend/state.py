@@ -16,7 +16,7 @@ from verglas.dialects import script
 from verglas.dialects.literals import Dense, Lacking, Ref, View, is_plain
 from verglas.errors import FormatError, UnsupportedError
 from verglas.frontend import limits, packed, pickles
-from verglas.frontend.definitions import Class, Definitions, erased
+from verglas.frontend.definitions import MOBILE_TYPES, Class, Definitions, erased
 from verglas.frontend.parser import parse_annotation
 from verglas.operators import dtypes, types
 from verglas.operators.dtypes import Array
@@ -191,6 +191,8 @@ class State:
         return Ref(symbol), type_
 
     def instance(self, value: pickles.Instance, path: str) -> tuple[Any, Type]:
+        if declared := MOBILE_TYPES.get(value.class_name):
+            return self.convert(value.state, declared, path)[0], declared
         if value.class_name.startswith(packed.CUSTOM_PREFIX):
             items = packed.as_tuple(value, partial(self.separate, path=path), path)
             return self.convert(items, packed.PACKED_TYPES[value.class_name], path)

@@ -38,6 +38,14 @@ CODES = {dtype: code for code, dtype in BY_CODE.items()}
 HALVES = [FLOAT16]
 WIDE_UNSIGNED = (UINT16, UINT32, UINT64)
 BFLOAT16_CODE = 15
+LACKING = {
+    8: "complex32",
+    **dict(enumerate(["bits1x8", "bits2x4", "bits4x2", "bits8", "bits16"], 18)),
+    **dict(enumerate((f"float8_{s}" for s in ("e5m2", "e4m3fn", "e5m2fnuz", "e4m3fnuz")), 23)),
+    **{29 + bits: f"uint{bits}" for bits in range(1, 8)},
+    **{36 + bits: f"int{bits}" for bits in range(1, 8)},
+    **{44: "float8_e8m0fnu", 45: "float4_e2m1fn_x2"},
+}
 OF_SCALAR = {bool: BOOL, int: INT64, float: FLOAT32, complex: COMPLEX64}
 
 _CATEGORIES = {
@@ -74,7 +82,7 @@ def from_code(code: int) -> DType:
     if code == BFLOAT16_CODE:
         return bfloat16()
     if code not in BY_CODE:
-        raise UnsupportedError(f"tensors of torch dtype number {code} are not supported")
+        raise UnsupportedError(f"tensors of dtype {LACKING.get(code, code)} are not supported")
     return BY_CODE[code]
 
 

@@ -84,6 +84,18 @@ def case_strings_that_are_not_utf8() -> Case:
     return module, [("forward", ()), ("cut", ("\u00fc",)), ("forward", ())]
 
 
+class HalfCharacters(nn.Module):
+    def forward(self, text: str):
+        head, tail = text[:1], text[1:]
+        ordered = [len(part) for part in sorted([tail, text, head, text[2:], text[2:3]])]
+        first = sorted([(text, 0), (head, 1)])[0][1]
+        return f"{head}{tail}", "%s%s" % (head, tail), head < text, tail >= text, ordered, first  # noqa: UP031
+
+
+def case_halves_of_characters_are_bytes() -> Case:
+    return script(HalfCharacters()), [("forward", ("\u00e9\u20ac",))]
+
+
 class Untouched(nn.Module):
     def __init__(self, spare: Tensor) -> None:
         super().__init__()

@@ -1,5 +1,7 @@
 """Programs that hash, order, key by or take values other than numbers and strings."""
 
+import enum
+
 import torch
 from torch import Tensor, nn
 
@@ -56,6 +58,7 @@ class EveryDictMethod(nn.Module):
         seen = [len(table), table[a], table.get(b, 0), table.get(a.view(-1), -1)]
         seen += [table.setdefault(first, 9), table.setdefault(b * 2, 6), table.pop(second)]
         seen += [table.pop(second, -2), int(first in table), int(second in table)]
+        seen += [int(a.flatten() in table), int(a.contiguous() in table), int(a[:] in table)]
         other = table.copy()
         del other[a]
         pairs = [(second, 7), (b, 8), (second, 9)]
@@ -105,6 +108,7 @@ class Hashed(nn.Module):
         nested = hash((text, (count, number), -3))
         one, other = Candidate(0.0, 0), Candidate(0.0, 0)
         same = [hash(first) == hash(second), hash(x) == hash(x), id(one) == id(other)]
+        same += [hash((first, 1)) == hash((first, 1)), hash((first, 1)) == hash((second, 1))]
         return plain, nested, same, x[hash(text) % x.size(0)]
 
     @torch.jit.export
@@ -116,6 +120,20 @@ def case_hashes_are_those_of_torch() -> Case:
     given = [("", 0.0, None), ("eight ch", -0.0, -1), ("caf\u00e9 au lait", 1.5, 2**62)]
     calls = [("forward", (torch.randn(7), *values)) for values in given]
     return script(Hashed()), [*calls, ("of_list", ([1],))]
+
+
+class Speed(enum.Enum):
+    SLOW = 1
+    FAST = 2
+
+
+class NamesSpeed(nn.Module):
+    def forward(self, speed: Speed) -> tuple[str, str]:
+        return f"{speed}, {Speed.SLOW}", str((speed, 1))
+
+
+def case_enums_as_text() -> Case:
+    return script(NamesSpeed()), [("forward", (Speed.FAST,))]
 
 
 class Window:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from verglas.errors import ProgramError
+from verglas.operators.aten.language.encoding import encoded
 from verglas.operators.dtypes import wrap
 from verglas.operators.table import operator
 
@@ -39,7 +40,7 @@ def _unsigned(value: Any) -> int:
         case float():
             return _murmur(struct.pack("<d", value)) if value else 0
         case str():
-            return _murmur(value.encode(errors="surrogateescape"))
+            return _murmur(encoded(value))
         case np.ndarray():
             return id(value)
         case tuple():

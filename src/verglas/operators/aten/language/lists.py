@@ -12,6 +12,7 @@ import numpy as np
 from verglas.errors import ProgramError, require
 from verglas.operators import primitives as p
 from verglas.operators.aten.language import numbers
+from verglas.operators.aten.language.encoding import encoded
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor
 
@@ -122,13 +123,14 @@ def _compare(a: Any, b: Any) -> int:
         return next(filter(None, map(_compare, a, b)), 0)
     is_ordered = isinstance(a, str | np.ndarray | Tensor) or hasattr(a, "__float__")
     require(is_ordered, "only tensors, numbers, strings and tuples of those can be sorted")
+    a, b = encoded(a), encoded(b)
     return _holds(python.lt, b, a) - _holds(python.lt, a, b)
 
 
 @operator("sort(t[](a!) self, bool reverse=False) -> ()")
 def sort(items: List, reverse: bool) -> None:
     plain = items and isinstance(items[0], int | float | str)
-    items.sort(key=None if plain else cmp_to_key(_compare), reverse=reverse)
+    items.sort(key=encoded if plain else cmp_to_key(_compare), reverse=reverse)
 
 
 @operator("sorted(t[] self) -> t[]")

@@ -149,7 +149,7 @@ def maximum(a: Any, b: Any) -> Any:
 
 
 for _name in ("lt", "le", "gt", "ge"):
-    operator(*binary(_name, *REALS, "str str", result="bool"))(getattr(python, _name))
+    operator(*binary(_name, *REALS, result="bool"))(getattr(python, _name))
 for _name in ("eq", "ne"):
     _pairs = ("bool bool", "complex complex", "float complex", "complex float", "Device Device")
     operator(*binary(_name, *REALS, *_pairs, "str str", result="bool"))(getattr(python, _name))

@@ -11,6 +11,7 @@ import numpy as np
 
 from verglas.errors import UnsupportedError, require
 from verglas.operators.aten.language import numbers
+from verglas.operators.aten.language.encoding import decoded, encoded, rejoined
 from verglas.operators.aten.language.tensor_text import tensor_text
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor
@@ -43,23 +44,24 @@ def text(value: Any) -> str:
             return text(value.numpy())
     if hasattr(value, "__index__"):  # a symbolic size
         return str(python.index(value))
-    raise UnsupportedError("turning an object or an enum member into text is not supported")
+    raise UnsupportedError("turning an object into text is not supported")
 
 
 @operator("format(str self, ...) -> str")
 def format_braces(template: str, *values: Any) -> str:
     first, *rest = template.split("{}")
     require(len(rest) <= len(values), f"Too few arguments for format string: {template}")
-    return first + "".join(text(value) + after for value, after in zip(values, rest, strict=False))
+    parts = (text(value) + after for value, after in zip(values, rest, strict=False))
+    return rejoined(first + "".join(parts))
 
 
 def _convert(specifier: str, value: Any) -> str:
     if specifier == "s":
         return text(value)
     if specifier == "c":
-        fits = type(value) is int or (isinstance(value, str) and len(value) == 1)
+        fits = type(value) is int or (isinstance(value, str) and len(encoded(value)) == 1)
         require(fits, "%c requires an int or char for formatting")
-        return value if isinstance(value, str) else chr(value % 256)
+        return value if isinstance(value, str) else str(decoded(bytes([value % 256])))
     require(specifier in "dieEfF", f"The specifier %{specifier} is not supported in format strings")
     is_number = hasattr(value, "__float__") and not isinstance(value, bool | np.ndarray | Tensor)
     require(is_number, f"%{specifier} requires a number for formatting")
@@ -81,9 +83,9 @@ def format_percent(template: str, *values: Any) -> str:
 
     result = re.sub("%(.?)", replace, template, flags=re.DOTALL)
     require(not remaining, "Too many arguments for format string")
-    return result
+    return rejoined(result)
 
 
 @operator("prim::Print(...) -> ()", "_print(str s) -> ()", native=False, effect=True)
 def print_line(*values: Any) -> None:
-    print(*map(text, values))
+    print(*(encoded(text(value)).decode(errors="backslashreplace") for value in values))

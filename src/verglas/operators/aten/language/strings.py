@@ -8,25 +8,16 @@ from collections.abc import Callable
 from typing import Any
 
 from verglas.errors import require
+from verglas.operators.aten.language.encoding import decoded, encoded
 from verglas.operators.aten.language.lists import sliced
 from verglas.operators.table import operator
-
-
-def _encoded(value: Any) -> Any:
-    return value.encode(errors="surrogateescape") if isinstance(value, str) else value
-
-
-def _decoded(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return type(value)(map(_decoded, value))
-    return value.decode(errors="surrogateescape") if isinstance(value, bytes) else value
 
 
 def on_bytes(*schemas: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Register a function that takes and gives bytes wherever the schemas say `str`."""
 
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
-        operator(*schemas)(lambda *arguments: _decoded(function(*map(_encoded, arguments))))
+        operator(*schemas)(lambda *arguments: decoded(function(*map(encoded, arguments))))
         return function
 
     return register
@@ -40,6 +31,8 @@ on_bytes('rsplit(str self, str separator=" ", int max=-1) -> str[]')(bytes.rspli
 on_bytes("partition(str self, str separator) -> (str, str, str)")(bytes.partition)
 on_bytes("rpartition(str self, str separator) -> (str, str, str)")(bytes.rpartition)
 on_bytes("expandtabs(str self, int tabsize=8) -> str")(bytes.expandtabs)
+for _name in ("lt", "le", "gt", "ge"):
+    on_bytes(f"{_name}(str a, str b) -> bool")(getattr(python, _name))
 for _name in ("lower", "upper", "swapcase", "capitalize", "title"):
     on_bytes(f"{_name}(str self) -> str")(getattr(bytes, _name))
 for _name in ("isalnum", "isalpha", "isdigit", "islower", "isupper", "isspace", "istitle"):
@@ -74,7 +67,7 @@ def to_code(text: bytes) -> int:
 
 @on_bytes("join(str self, str[] values) -> str")
 def join(separator: bytes, parts: list[str]) -> bytes:
-    return separator.join(map(_encoded, parts))
+    return separator.join(map(encoded, parts))
 
 
 @on_bytes("__getitem__(str s, int index) -> str", "prim::StringIndex(str string, int index) -> str")
