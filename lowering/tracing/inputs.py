@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import i64
 from xdsl.ir import Attribute, SSAValue
 
 from verglas.dialects import lin
-from verglas.dialects.literals import Ref, View, literal_key
+from verglas.dialects.literals import Lacking, Ref, View, literal_key
 from verglas.lowering.boundary import (
     AnyContainer,
     AnyList,
@@ -147,6 +147,8 @@ class Inputs:
             return self._container(place, example)
         if example is MISSING:
             raise Refusal("it reads an attribute that was never set")
+        if isinstance(example, Lacking):
+            raise Refusal(f"it reads {example.what}")
         if isinstance(example, Instance):
             if (symbol := self.heap.names.get(id(example))) is None:
                 raise Refusal("it takes an object that was made at run time")

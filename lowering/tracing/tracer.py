@@ -16,7 +16,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
-from verglas.dialects.literals import Lacking, Ref
+from verglas.dialects.literals import Ref
 from verglas.dialects.regions import blocks_of, enclosing, terminator
 from verglas.dialects.types import type_of
 from verglas.errors import ProgramError
@@ -25,7 +25,6 @@ from verglas.lowering.tracing.boxes import PEELED, ROLLED, UNROLLED, WIDEST_REAC
 from verglas.lowering.tracing.calls import Calls, Message
 from verglas.lowering.tracing.containers import Container, kind_of
 from verglas.lowering.tracing.graph import Undecided
-from verglas.lowering.tracing.inputs import Input
 from verglas.lowering.tracing.joins import UNDEFINED
 from verglas.lowering.tracing.numbers import StandIn
 from verglas.lowering.tracing.tensors import Traced
@@ -209,9 +208,10 @@ class Tracer:
             case script.CastOp():
                 return operands
             case script.GetAttrOp():
-                value = self.inputs.slot(self.receiver(operands[0]), op.key).value
-                if isinstance(value, Input) and isinstance(value.example, Lacking):
-                    raise Refusal(f"it reads {value.example.what}")
+                owner = self.receiver(operands[0])
+                value = self.inputs.slot(owner, op.key).value
+                if op.key in self.inputs.heap.value(owner).cls.lacking:
+                    calls.open(value)  # so that each call checks it, even if it is only passed on
                 return [value]
             case script.SetAttrOp():
                 graph.set(self.inputs.slot(self.receiver(operands[0]), op.key), operands[1])

@@ -91,3 +91,9 @@ def test_object_of_a_custom_class():
     root = b"\x80\x02c__torch__\nM\n)\x81}(X\x01\0\0\0a%sub." % vocabulary
     with pytest.raises(verglas.UnsupportedError, match=r"^a custom C\+\+ class \(text.Vocab"):
         loaded(handwritten(code, root=root))()
+
+
+def test_valid_code_beyond_a_limit():
+    guards = "".join(f"  if x == {i}:\n    return {i}\n" for i in range(210))
+    with pytest.raises(verglas.UnsupportedError, match="nested beyond the limit"):
+        load(torch.jit.CompilationUnit(f"def f(x: int):\n{guards}  return -1\n").f)

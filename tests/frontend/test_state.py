@@ -1,5 +1,6 @@
 """What an archive stores, and the forms in which archives come."""
 
+import copy
 import enum
 import io
 import zipfile
@@ -201,6 +202,7 @@ def test_traced_frozen_and_mobile():
         (X.to_sparse, "sparse"),
         (lambda: X.to(torch.float8_e5m2), "Float8"),
         (lambda: X.to("meta"), "meta"),
+        (lambda: torch.ones([1] * 65), "64 dimensions"),
     ],
 )
 @pytest.mark.parametrize("stage", STAGES)
@@ -210,8 +212,11 @@ def test_tensors_beyond_us(make, word, stage, tmp_path):
         model()
     with pytest.raises(verglas.UnsupportedError, match=word):
         _ = model.value
+    untouched = copy.deepcopy(model)
     model.value = X.numpy()
-    assert_same(model(), X)
+    assert_same([model(), model(), model()], [X, X, X])
+    with pytest.raises(verglas.UnsupportedError, match=word):
+        untouched()
 
 
 def test_names_that_are_not_utf8(tmp_path):

@@ -99,7 +99,9 @@ class Archive:
         info = self.record(name)
         self.text_left -= info.file_size
         if self.text_left < 0:
-            raise FormatError(f"code and pickles exceed the limit of {limits.TEXT_BYTES >> 20} MiB")
+            raise limits.Exceeded(
+                f"code and pickles exceed the limit of {limits.TEXT_BYTES >> 20} MiB"
+            )
         return self._copy(name, info).tobytes()
 
     def array(self, name: str) -> Array:
@@ -107,7 +109,7 @@ class Archive:
         info = self.record(name)
         self.data_left -= info.file_size
         if self.data_left < 0:
-            raise FormatError(f"the record {name!r} exceeds the limit on decompressed size")
+            raise limits.Exceeded(f"the record {name!r} exceeds the limit on decompressed size")
         return self._copy(name, info)
 
     def _copy(self, name: str, info: zipfile.ZipInfo) -> Array:

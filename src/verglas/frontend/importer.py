@@ -16,6 +16,7 @@ from verglas.dialects import script
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import Dense
 from verglas.errors import FormatError
+from verglas.frontend import limits
 from verglas.frontend.archive import Archive
 from verglas.frontend.definitions import Class, Definitions, Function, erased
 from verglas.frontend.emitter import NONE, Item, Known, display, literal, lowered
@@ -40,7 +41,7 @@ def import_archive(source: str | os.PathLike[str] | BinaryIO) -> ModuleOp:
         with open(source, "rb") as file:
             return _Importer(Archive(file)).module()
     except RecursionError:
-        raise FormatError("the archive's code or state is nested too deeply") from None
+        raise limits.Exceeded("the archive's code or state is nested too deeply") from None
 
 
 class _Importer:

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from verglas.errors import FormatError
+from verglas.errors import FormatError, UnsupportedError
 from verglas.operators.types import Type
 
 NESTING = 200
@@ -25,8 +25,12 @@ RANK = 64
 """Dimensions of a tensor, which is numpy's limit."""
 
 
+class Exceeded(UnsupportedError, FormatError):
+    """Reading stops at a limit, so it stays open whether the file is valid."""
+
+
 def check_type(type_: Type) -> Type:
     """Tuples of tuples can double in size with each line of code."""
     if any(islice(type_.parts(), TYPE_PARTS, None)):
-        raise FormatError(f"a type exceeds the limit of {TYPE_PARTS} parts")
+        raise Exceeded(f"a type exceeds the limit of {TYPE_PARTS} parts")
     return type_

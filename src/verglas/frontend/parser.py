@@ -104,7 +104,8 @@ class _Parser:
 
     def deeper(self, depth: int) -> int:
         if depth >= limits.NESTING:
-            self.fail(f"the code is nested beyond the limit of {limits.NESTING} levels")
+            message = f"the code is nested beyond the limit of {limits.NESTING} levels"
+            raise limits.Exceeded(f"{self.file}:{self.number}: {message}")
         return depth + 1
 
     def block(self, indent: int, depth: int) -> list[ast.stmt]:

@@ -108,7 +108,9 @@ def _tensor(storage: Any, offset: Any, shape: Any, strides: Any, *rest: Any) -> 
         return storage
     _expect(isinstance(storage, Storage), "a storage")
     _expect(all(map(_are_counts, [(offset,), shape, strides])), "sizes that are not negative")
-    _expect(len(shape) == len(strides) <= limits.RANK, "one stride for each dimension")
+    _expect(len(shape) == len(strides), "one stride for each dimension")
+    if len(shape) > limits.RANK:
+        return Lacking(f"a tensor of more than {limits.RANK} dimensions")
     marks = rest[2] if len(rest) > 2 else Dict()
     _expect(isinstance(marks, Dict) and set(marks) <= {"conj", "neg"}, "known marks on a tensor")
     _expect(not marks or storage.dtype != dtypes.BOOL, "no marks on a bool tensor")

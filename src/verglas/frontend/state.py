@@ -116,6 +116,8 @@ class State:
         depth = self.depth
         try:
             return self.convert(value, wanted, path)
+        except limits.Exceeded:
+            raise
         except UnsupportedError as error:
             self.depth = depth
             return Lacking(str(error)), types.NEVER
@@ -128,7 +130,9 @@ class State:
         self.budget -= 1
         self.depth += 1
         if self.budget < 0 or self.depth > limits.NESTING:
-            raise FormatError(f"the state exceeds the limits on nesting or size at {path[:80]!r}")
+            raise limits.Exceeded(
+                f"the state exceeds the limits on nesting or size at {path[:80]!r}"
+            )
         if isinstance(value, pickles.Instance | pickles.Tensor | list | dict):
             if id(value) not in self.shared:
                 self.shared[id(value)] = None
