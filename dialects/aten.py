@@ -77,6 +77,11 @@ class AtenOp(CallSyntax):
 
     @property
     def has_effect(self) -> bool:
+        """Whether it is never folded, merged or dropped."""
+        return self.may_draw or self.call.operator.autograd
+
+    @property
+    def may_draw(self) -> bool:
         """Whether it draws random numbers or prints."""
         call = self.call
         return call.operator.effect and self._effects_apply(call)

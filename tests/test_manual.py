@@ -13,7 +13,10 @@ import pytest
 from tests.test_silero import ARCHIVE
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", *(f"docs/{name}.md" for name in ("api", "partitioning", "architecture"))]
+PAGES = [
+    "README.md",
+    *(f"docs/{name}.md" for name in ("api", "gradients", "partitioning", "architecture")),
+]
 
 
 def blocks(page, language):

@@ -26,6 +26,7 @@ _CLASSES = {
     "script-outline": "transforms.outline:Outline",
     "script-compile": "transforms.compile:Compile",
     "lin-canonicalize": "transforms.lin_canonicalize:LinCanonicalize",
+    "lin-differentiate": "transforms.lin_differentiate:LinDifferentiate",
     "lin-expand": "transforms.lin_expand:LinExpand",
     "lin-narrow": "transforms.lin_narrow:LinNarrow",
     "lin-dce": "transforms.lin_dead_code:LinDeadCode",

@@ -32,6 +32,10 @@ class Backend(ABC):
     has_int8 = False
     """Whether it honours `precision="int8"`, which marks the program with `script.INT8`."""
 
+    skips_branches = False
+    """Whether a segment may hold branches that it does not take, as it interprets calls that reach
+    them. Partitioning uses that only around derivatives."""
+
     @abstractmethod
     def takes(self, op: Operation) -> bool:
         """Whether it can run an op. The ops in a branch or loop are asked about one by one."""

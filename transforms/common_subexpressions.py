@@ -78,6 +78,8 @@ def _dominates(earlier: Operation, op: Operation) -> bool:
 
 
 def merge_common(function: func.FuncOp, aliasing: Aliasing | None = None) -> None:
+    if script.initial_grad_mode(function) is not None:
+        aliasing = None  # equal tensors may differ in their histories
     sweep(function.body, PoolConstants(function.body.block), MergeEqual(aliasing))
 
 

@@ -15,6 +15,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from verglas.analysis.ranks import rank_at
 from verglas.analysis.reshaping import reshaped_values
+from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import Dense, stored_order
 from verglas.dialects.script import literal_of
@@ -168,6 +169,7 @@ class FoldWeights(ModulePass):
         layers = (x for x in op.walk() if isinstance(x, AtenOp) and x.operator_name in names)
         weights = (layer.literal("weight") for layer in layers)
         distinct = {id(x.array): x.array.nbytes for x in weights if isinstance(x, Dense)}
-        if sum(distinct.values()) <= self.most_bytes:
+        # With autograd, grad mode may differ between the two ops.
+        if sum(distinct.values()) <= self.most_bytes and script.AUTOGRAD not in op.attributes:
             reshaped = reshaped_values(op)
             sweep(op.body, FoldBatchNorm(reshaped), FoldArithmetic(reshaped))

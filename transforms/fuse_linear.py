@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter
 
+from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import Dense
 from verglas.dialects.script import literal_of
@@ -51,4 +52,5 @@ class FuseLinear(ModulePass):
     name = "aten-fuse-linear"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        sweep(op.body, FuseMatmulAdd())
+        if script.AUTOGRAD not in op.attributes:  # grad mode may differ between the two ops
+            sweep(op.body, FuseMatmulAdd())

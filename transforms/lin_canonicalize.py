@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter
 
@@ -142,6 +142,8 @@ def _folded(maker: Maker, primitive: Primitive, operands: Operands, spec: Spec) 
     arrays = [array for array in map(constant_of, operands) if array is not None]
     if len(arrays) < len(operands) or not sizes.is_static((spec, *vars(primitive).values())):
         return None
+    if isinstance(primitive, p.Watch):
+        return None
     growth = math.prod(spec.shape) - sum(array.size for array in arrays)
     if growth > _MOST_GROWTH and not primitive.is_view:
         return None
@@ -213,6 +215,10 @@ class DropIdleMatch(Pattern[lin.MatchOp]):
                 return
 
 
+def canonicalize(region: Region) -> None:
+    sweep(region, *map(ApplyRule, RULES), DropIdleMatch())
+
+
 @dataclass(frozen=True)
 class LinCanonicalize(ModulePass):
     """Folds lin ops on constants, merges views, and shortens updates of parts of tensors."""
@@ -220,4 +226,4 @@ class LinCanonicalize(ModulePass):
     name = "lin-canonicalize"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        sweep(op.body, *map(ApplyRule, RULES), DropIdleMatch())
+        canonicalize(op.body)

@@ -54,7 +54,8 @@ def _has_effect(op: Operation) -> bool:
     return op.dialect_name() not in ("arith", "scf") and not op.name.endswith("global_load")
 
 
-def remove_dead_code(function: func.FuncOp) -> None:
+def remove_dead_code(function: func.FuncOp, harmless: Container[Operation] = ()) -> None:
+    """The `harmless` ops are known not to raise."""
     ops = ops_in(function.body)
     binders = {op.number: op for op in ops if isinstance(op, lin.BindSizeOp)}
 
@@ -71,7 +72,7 @@ def remove_dead_code(function: func.FuncOp) -> None:
             found = [*_steering(node), *([parent] if parent and parent is not function else [])]
         return found + [binders[number] for number in symbols if number in binders]
 
-    roots: list[Node] = [op for op in ops if _has_effect(op)]
+    roots: list[Node] = [op for op in ops if _has_effect(op) and op not in harmless]
     live = reachable(roots, needs)
     for op in ops:
         if op in live and isinstance(op, scf.IfOp | scf.ForOp | scf.WhileOp):

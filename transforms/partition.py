@@ -21,8 +21,9 @@ from verglas.dialects.locations import place
 from verglas.dialects.regions import blocks_of, ops_in, terminator
 from verglas.dialects.types import type_of
 from verglas.errors import UnsupportedError, UsageError
+from verglas.transforms.autograd_span import Spans
 from verglas.transforms.backends import find_backend
-from verglas.transforms.placement import INSIDE, Placement, Rules
+from verglas.transforms.placement import INSIDE, ON_TAPE, Placement, Rules
 from verglas.transforms.rewriting import FALLBACK, Pattern, replace_with_block, sweep
 
 
@@ -108,7 +109,9 @@ def partition(
         raise UsageError(f"min_block_size cannot be {least}")
     aliasing = Aliasing(program)
     # Functions are named when calls have shown that a segment must be split.
-    rules = Rules(find_backend(backend), Dependencies(aliasing), least, functions is not None)
+    rules = Rules(
+        find_backend(backend), Dependencies(aliasing), Spans(program), least, functions is not None
+    )
     if functions is None:
         functions = (f for f in aliasing.functions if script.BACKEND not in f.attributes)
     chosen = {f for f in functions if not lin.is_lowered(f)}
@@ -119,7 +122,8 @@ def require_no_fallback(program: ModuleOp) -> None:
     lines = [
         f"  {display_name(op)} ({reason.data}) at {place(op)}"
         for op in ops_in(program)
-        if isinstance(reason := op.attributes.get(FALLBACK), StringAttr) and reason.data != INSIDE
+        if isinstance(reason := op.attributes.get(FALLBACK), StringAttr)
+        and reason.data not in (INSIDE, ON_TAPE)
     ]
     if lines:
         listed = "\n".join(dict.fromkeys(lines))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice, pairwise
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import StringAttr
@@ -17,6 +18,7 @@ from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import blocks_of, body_of, captured, enclosing, ops_in, terminator
 from verglas.dialects.types import is_mutable, type_of
+from verglas.transforms.autograd_span import Spans
 from verglas.transforms.backends import Backend
 from verglas.transforms.rewriting import FALLBACK
 
@@ -24,6 +26,7 @@ UNSUPPORTED = "unsupported"
 NON_TENSOR = "non-tensor dependency"
 ESCAPING = "writes an escaping value"
 OFFSET_SHOWS = "its storage offset is used"
+ON_TAPE = "autograd needs it on the tape"
 TOO_SMALL = "too small"
 INSIDE = "has fallback inside"
 
@@ -37,6 +40,7 @@ _WORTH_COMPILING = 4
 class Rules:
     backend: Backend
     dependencies: Dependencies
+    spans: Spans
     min_block_size: int | None
     is_hot: bool = False
     """Whether the code is known to run often, so that any saving pays for a compilation."""
@@ -53,6 +57,14 @@ class Rules:
         if any(self.objection(inner) for inner in inside if not isinstance(inner, COPIED)):
             return INSIDE
         return None if self.backend.keeps_aliasing or not self._escapes(op) else ESCAPING
+
+    def objects_only_to_branches(self, op: Operation) -> bool:
+        if self.objection(op) != INSIDE:
+            return self.objection(op) is None
+        if isinstance(op, scf.IfOp):
+            return not any(FALLBACK in inner.attributes for inner in ops_in(op))
+        inside = (inner for block in blocks_of(op) for inner in body_of(block))
+        return FALLBACK not in op.attributes and all(map(self.objects_only_to_branches, inside))
 
     def _escapes(self, op: Operation) -> bool:
         aliasing = self.dependencies.aliasing
@@ -110,6 +122,8 @@ class Placement:
         self.reasons = {op: reason for op in self.before if (reason := rules.objection(op))}
         self.stage: dict[Operation, int] = {}
         self.ties: dict[Operation, list[tuple[Operation, str]]] = defaultdict(list)
+        self.span = dict.fromkeys(op for op in rules.spans.in_block(block) if op in self.before)
+        self._tie_span()
         self._reject_growing_containers()
         self._tie_values()
         self._tie_memory()
@@ -134,6 +148,21 @@ class Placement:
                 type_of(value)
             ):
                 yield value
+
+    def _tie_span(self) -> None:
+        """Its ops keep their order, and are ready all at once, so they get one stage."""
+        if self.rules.spans.is_on_tape(self.block, self.rules.is_hot):
+            self.reasons = {op: self.reasons.get(op, ON_TAPE) for op in self.before}
+        elif self.rules.backend.skips_branches:
+            # The tape is far slower, so it is left to the calls that do come to such an op.
+            for op in filter(self.rules.objects_only_to_branches, self.span):
+                self.reasons.pop(op, None)
+        outside = [x for op in self.span for x in self.before[op] if x not in self.span]
+        for first, second in pairwise(self.span):
+            self.before[second].append(first)
+            self._tie(first, second, ON_TAPE)
+        for first in islice(self.span, 1):
+            self.before[first] += outside
 
     def _reject_growing_containers(self) -> None:
         """A segment in a loop would see a container that the loop writes at ever new lengths."""
@@ -195,7 +224,8 @@ class Placement:
             stage[op] = first + (first + (op not in self.reasons)) % 2
         latest: dict[Operation, int] = {}
         for op in reversed(self.before):
-            if op in latest and op not in self.reasons and not op.regions and cost(op) < 2:
+            is_free = op not in self.reasons and op not in self.span
+            if op in latest and is_free and not op.regions and cost(op) < 2:
                 stage[op] = latest[op] - (latest[op] + 1) % 2
             for other in self.before[op]:
                 latest[other] = min(latest.get(other, stage[op]), stage[op])

@@ -25,7 +25,8 @@ from verglas.dialects.lin.functions import (
     typical_spec,
     verify_function,
 )
-from verglas.dialects.lin.primitives import PRIMITIVE_OPS, applying
+from verglas.dialects.lin.gradient import GradientOp
+from verglas.dialects.lin.primitives import PRIMITIVE_OPS, DerivedOp, applying
 from verglas.dialects.lin.types import (
     DTypeAttr,
     IntsAttr,
@@ -56,7 +57,9 @@ __all__ = [
     "TYPICAL",
     "BindSizeOp",
     "ConstantOp",
+    "DerivedOp",
     "DimOp",
+    "GradientOp",
     "IntsAttr",
     "ItemOp",
     "Lin",
@@ -84,6 +87,16 @@ __all__ = [
 
 Lin = Dialect(
     "lin",
-    [ConstantOp, UndefinedOp, *PRIMITIVE_OPS.values(), MatchOp, DimOp, ItemOp, BindSizeOp, SizeOp],
+    [
+        ConstantOp,
+        UndefinedOp,
+        *PRIMITIVE_OPS.values(),
+        MatchOp,
+        DimOp,
+        ItemOp,
+        BindSizeOp,
+        SizeOp,
+        GradientOp,
+    ],
     [TensorType, SizeAttr, SizesAttr, SizeRowsAttr, IntsAttr, DTypeAttr],
 )

@@ -245,6 +245,31 @@ class TwisterOp(PrimitiveOp):
     count = prop_def(SizeAttr)
 
 
+@irdl_op_definition
+class DetachOp(PrimitiveOp):
+    name = "lin.detach"
+    PRIMITIVE: ClassVar = p.Detach
+    input = operand_def(TensorType)
+
+
+@irdl_op_definition
+class WatchOp(PrimitiveOp):
+    name = "lin.watch"
+    PRIMITIVE: ClassVar = p.Watch
+    input = operand_def(TensorType)
+    number = prop_def(IntegerAttr)
+
+
+@irdl_op_definition
+class DerivedOp(PrimitiveOp):
+    name = "lin.derived"
+    PRIMITIVE: ClassVar = p.Derived
+    value = operand_def(TensorType)
+    inputs = var_operand_def(TensorType)
+    rule = prop_def(StringAttr)
+    axes = prop_def(IntsAttr)
+
+
 PRIMITIVE_OPS: dict[type[p.Primitive], type[PrimitiveOp]] = {
     op.PRIMITIVE: op
     for op in (
@@ -254,6 +279,8 @@ PRIMITIVE_OPS: dict[type[p.Primitive], type[PrimitiveOp]] = {
         CheckOp,
         ConcatOp,
         ConvolutionOp,
+        DerivedOp,
+        DetachOp,
         ElementwiseOp,
         FourierOp,
         FromPartsOp,
@@ -272,6 +299,7 @@ PRIMITIVE_OPS: dict[type[p.Primitive], type[PrimitiveOp]] = {
         ToPartsOp,
         TwisterOp,
         UpdateSliceOp,
+        WatchOp,
         WindowReduceOp,
     )
 }

@@ -4,6 +4,7 @@ from xdsl.ir import Dialect
 
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.script.callees import (
+    AUTOGRAD,
     FROZEN,
     FULLY_COMPILED,
     GENERATOR,
@@ -12,6 +13,7 @@ from verglas.dialects.script.callees import (
     TRAINING,
     Callee,
     entry_points,
+    initial_grad_mode,
     is_frozen,
     public_functions,
     symbols_used,
@@ -68,6 +70,7 @@ from verglas.dialects.script.values import (
 from verglas.dialects.types import TYPES
 
 __all__ = [
+    "AUTOGRAD",
     "BACKEND",
     "FROZEN",
     "FULLY_COMPILED",
@@ -114,6 +117,7 @@ __all__ = [
     "find_member",
     "find_root",
     "find_symbol",
+    "initial_grad_mode",
     "is_frozen",
     "is_subtype",
     "items_with_types",

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
 
 from verglas.dialects.literal_syntax import LiteralAttr
@@ -19,6 +19,9 @@ from verglas.dialects.syntax import check
 
 FROZEN = "script.frozen"
 """Marks a module whose code assumes that only its entry points are called."""
+
+AUTOGRAD = "script.autograd"
+"""On a module that uses autograd: "enabled" or "disabled", the grad mode in which a call starts."""
 
 FULLY_COMPILED = "script.fully_compiled"
 """Marks a module in which it is an error to leave an operator to the interpreter."""
@@ -34,6 +37,13 @@ TRAINING = "script.training"
 
 SIGNATURE = "script.signature"
 """On a public function: the name, parameter names and defaults that Python callers use."""
+
+
+def initial_grad_mode(anchor: Operation) -> bool | None:
+    """None in a program without autograd."""
+    program = anchor.get_toplevel_object()
+    found = program.attributes.get(AUTOGRAD) if isinstance(program, Operation) else None
+    return None if found is None else found != StringAttr("disabled")
 
 
 class Callee(NamedTuple):

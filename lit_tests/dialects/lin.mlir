@@ -118,3 +118,22 @@ func.func @signals(%x: !lin.tensor<f32[4]>, %state: !lin.tensor<i64[625]>) {
 // CHECK-NEXT:   %drawn = lin.twister(%state, count = 5) : !lin.tensor<i64[630]>
 // CHECK-NEXT:   func.return
 // CHECK-NEXT: }
+
+func.func @derivatives(%x: !lin.tensor<f32[4]>, %seed: !lin.tensor<f32[4]>) {
+  %watched = lin.watch(%x, number = 0) : !lin.tensor<f32[4]>
+  %fixed = lin.detach(%watched) : !lin.tensor<f32[4]>
+  %zero = lin.constant(value = dense<f32[] = [0.0]>) : !lin.tensor<f32[]>
+  %ramp = lin.elementwise(%fixed, %zero, function = "max") : !lin.tensor<f32[4]>
+  %y = lin.derived(%ramp, %watched, rule = "relu", axes = []) : !lin.tensor<f32[4]>
+  %slope = lin.gradient(%y, %seed, %watched) : !lin.tensor<f32[4]>
+  func.return
+}
+// CHECK:      func.func @derivatives(%x: !lin.tensor<f32[4]>, %seed: !lin.tensor<f32[4]>) {
+// CHECK-NEXT:   %watched = lin.watch(%x, number = 0) : !lin.tensor<f32[4]>
+// CHECK-NEXT:   %fixed = lin.detach(%watched) : !lin.tensor<f32[4]>
+// CHECK-NEXT:   %zero = lin.constant(value = dense<f32[] = [0.0]>) : !lin.tensor<f32[]>
+// CHECK-NEXT:   %ramp = lin.elementwise(%fixed, %zero, function = "max") : !lin.tensor<f32[4]>
+// CHECK-NEXT:   %y = lin.derived(%ramp, %watched, rule = "relu", axes = []) : !lin.tensor<f32[4]>
+// CHECK-NEXT:   %slope = lin.gradient(%y, %seed, %watched) : !lin.tensor<f32[4]>
+// CHECK-NEXT:   func.return
+// CHECK-NEXT: }

@@ -125,7 +125,7 @@ class State:
             for name in value.cls.fields
         }
         ops = ops_in(program)
-        if any(isinstance(op, AtenOp) and op.has_effect for op in ops):
+        if any(isinstance(op, AtenOp) and op.may_draw for op in ops):
             found[Named(GENERATOR_STATE)] = heap.value(GENERATOR_STATE)
         constants = (op for op in ops if isinstance(op, script.ConstantOp))
         for name in (leaf for op in constants for leaf in leaves(op.value.data)):

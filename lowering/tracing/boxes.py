@@ -24,7 +24,7 @@ ROLLED, PEELED, UNROLLED = range(3)
 class Site:
     """Where tracing left aliasing open."""
 
-    kind: Literal["branch", "loop", "layout"]
+    kind: Literal["branch", "loop", "layout", "variable"]
     op: Operation
     outer: Site | None = None
     """For a branch that is joined only with the region around it: that region's site."""
@@ -53,11 +53,17 @@ class Plan:
     reasons: dict[Operation, str] = field(default_factory=dict)
     """Why a loop cannot stay one."""
     exact_layouts: set[Operation] = field(default_factory=set)
+    set_apart: set[Operation] = field(default_factory=set)
+    """The ops whose results the program differentiates by."""
 
     def sharpen(self, site: Site) -> None:
         op = site.op
         if site.kind == "layout" and op not in self.exact_layouts:
             self.exact_layouts.add(op)
+        elif site.kind == "variable":
+            if op in self.set_apart:
+                raise Refusal("compiled code cannot differentiate by its result", op)
+            self.set_apart.add(op)
         elif site.kind == "loop" and self.loops[op] < UNROLLED:
             self.loops[op] += 1
         elif site.kind == "branch" and self.reach[op] < WIDEST_REACH:

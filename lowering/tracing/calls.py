@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -119,6 +120,11 @@ class Calls:
                 arguments[index] = self.open(value)
         if any(value is UNDEFINED for value in arguments[:1]):
             raise ProgramError("a value is used before it is set")
+        return self.recorder.call(op, partial(self._computed, op), arguments)  # type: ignore[no-any-return]
+
+    def _computed(self, op: AtenOp, arguments: Sequence[Any]) -> Sequence[Any]:
+        name, call = op.operator_name, op.call
+        parameters = call.operator.schema.parameters
         special = (
             self.lists.taking
             if isinstance(next(iter(arguments), None), Container)
@@ -156,7 +162,7 @@ class Calls:
         """Whether a result is a view can depend on sizes of 0 and 1, which seldom matters."""
         graph, same, overload = self.graph, self.recorder.same, op.call.operator
         same.exact = op in self.plan.exact_layouts or not overload.gives_tensors
-        same.exact |= op.has_effect  # which numbers are drawn depends on the layout
+        same.exact |= op.may_draw  # which numbers are drawn depends on the layout
         same.guessed, mark, start = False, graph.mark(), graph.tick()
         try:
             given, results = self._apply(op, arguments)
@@ -184,7 +190,7 @@ class Calls:
         parameters = call.operator.schema.parameters
         given = [self._argument(op, index, value) for index, value in enumerate(arguments)]
         apply = call.operator.apply
-        if op.has_effect:
+        if op.may_draw:
             apply = Generator(self.open(GENERATOR_STATE)).as_default(apply)
         results = list(call.results(apply(*given)))
         for parameter, box, held in zip(parameters, arguments, given, strict=False):

@@ -10,7 +10,8 @@ from xdsl.dialects import func
 from xdsl.ir import Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from verglas.dialects import lin
+from verglas.dialects import lin, script
+from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import literal_key
 from verglas.dialects.regions import ops_in, terminator
 from verglas.headroom import headroom
@@ -25,6 +26,7 @@ from verglas.lowering.tracing.numbers import StandIn
 from verglas.lowering.tracing.outputs import Exits, Outputs, in_memory_order
 from verglas.lowering.tracing.tensors import TensorRecorder, Traced
 from verglas.lowering.tracing.tracer import Goal, Tracer
+from verglas.operators.autograd import Autograd
 from verglas.operators.symbolic import Symbolic
 from verglas.operators.tensor import RECORDER
 from verglas.state.heap import Heap
@@ -46,7 +48,7 @@ def lower(
     """
     plan, merges_tensors = Plan(size=len(ops_in(function))), False
     while True:
-        recorder = TensorRecorder(Graph(history))
+        recorder = _recorder(function, Graph(history), plan)
         calls = Calls(Inputs(recorder, heap, by_value, merges_tensors), plan, function)
         token = RECORDER.set(recorder)
         try:
@@ -59,6 +61,16 @@ def lower(
             merges_tensors = True
         finally:
             RECORDER.reset(token)
+
+
+def _recorder(function: func.FuncOp, graph: Graph, plan: Plan) -> TensorRecorder:
+    mode = script.initial_grad_mode(function)
+    ops = () if mode is None else ops_in(function)
+    if not any(isinstance(op, AtenOp) and op.call.operator.autograd for op in ops):
+        return TensorRecorder(graph)
+    from verglas.lowering.tracing.autograd import AutogradRecorder  # few models need the rules
+
+    return AutogradRecorder(graph, plan, bool(mode))
 
 
 def _attempt(function: func.FuncOp, arguments: Sequence[Any], calls: Calls) -> Lowered | None:
@@ -161,6 +173,10 @@ def _finished(name: str, calls: Calls, exits: Exits) -> Lowered:
     remove_dead_code(function)
     if graph.origins:
         function.attributes[lin.TYPICAL] = lin.IntsAttr(tuple(x.typical for x in graph.origins))
+    if isinstance(calls.recorder, Autograd):
+        from verglas.transforms.lin_differentiate import differentiate
+
+        differentiate(function)
     if targets:
         function.attributes[lin.OVERWRITES] = lin.IntsAttr(tuple(targets))
     positions = {result: i for i, result in enumerate(exits.results, len(exits.exits) > 1)}

@@ -339,6 +339,12 @@ class Inputs:
             if cell in self.reshaped and other is not cell:
                 assert cell.place and other.place
                 self.identities[cell.place, other.place] = False
+        for cell, other in product(self.recorder.watched, self.cells):
+            is_alike = (cell.spec.dtype, len(cell.order)) == (other.spec.dtype, len(other.order))
+            if cell.place and other.place and other is not cell and is_alike:
+                if self.found[cell.place].example is self.found[other.place].example:
+                    raise SameTensor
+                self.identities[cell.place, other.place] = False
         written = [cell for cell in self.cells if cell.writer]
         for cell in written:
             if any(isinstance(other.place, Stacked) for other in self.cells):

@@ -317,7 +317,7 @@ class Join:
         for way, x in zip(self.ways, pair, strict=True):
             if x is UNDEFINED:
                 continue
-            if x.cell.place or x.cell.constant is not None or x.cell.may_have_gaps:
+            if x.cell.place or x.cell.constant is not None or x.cell.may_have_gaps or x.is_detached:
                 return None
             simplified = way.facts.simplified
             views = tuple(

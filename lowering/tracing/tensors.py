@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 from xdsl.ir import SSAValue
 
+from verglas.dialects.aten import AtenOp
 from verglas.dialects.lin import spec_of
 from verglas.errors import ProgramError
 from verglas.lowering.boundary import Place
@@ -32,7 +33,9 @@ from verglas.transforms.lin_expand import can_expand
 
 CONJUGATE = p.Elementwise("conj")
 """In a chain of views, it is its own inverse."""
+DETACH = p.Detach()
 _INVERSES: dict[Primitive, Primitive] = {
+    DETACH: DETACH,
     CONJUGATE: CONJUGATE,
     p.ToParts(): p.FromParts(),
     p.FromParts(): p.ToParts(),
@@ -158,6 +161,14 @@ class Traced(Tensor):
         views = (*self.views, (CONJUGATE, Spec(self.sizes, self.dtype)))  # type: ignore[arg-type]
         return Traced(self.recorder, self.cell, views, self.placement)
 
+    def detached(self) -> Traced:
+        views = (*self.views, (DETACH, Spec(self.sizes, self.dtype)))  # type: ignore[arg-type]
+        return Traced(self.recorder, self.cell, views, self.placement)
+
+    @property
+    def is_detached(self) -> bool:
+        return any(view == DETACH for view, _ in self.views)
+
     @property
     def is_inverted(self) -> bool:
         cell, turns = self.cell, sum(view == CONJUGATE for view, _ in self.views)
@@ -222,13 +233,14 @@ class Traced(Tensor):
         moves = [view for view, _ in self.views if view not in _INVERSES]
         if all(isinstance(view, p.Reshape | p.Permute | p.Slice) for view in moves):
             whole = self._through_views(recorder.read(value))
-        elif len(moves) < len(self.views):
+        elif any(view in _INVERSES and view != DETACH for view, _ in self.views):
             raise Refusal("it writes to complex numbers through a diagonal or a window")
         else:
             base = Traced(recorder, cell)
             positions = self.stages(recorder.read(iota(base.size).reshape(base.shape)))[-1]
             operands = [base.reshape([base.size]), value, recorder.fresh(positions)]
             whole = recorder.read(recorder.apply(p.Scatter("set"), operands).reshape(base.shape))
+        whole = recorder.stored(self, value, whole)
         cell.note_write()
         cell.writer = graph.op
         graph.set(cell, whole)
@@ -274,6 +286,8 @@ class TensorRecorder:
         self.graph, self.same = graph, Comparer(graph)
         self._wholes: dict[Cell, Traced] = {}
         self._options: dict[int, tuple[int, Traced]] = {}
+        self.watched: list[Cell] = []
+        """Those whose flags for autograd have changed, as they do under all names of a tensor."""
         self.has_moves = False
         """Whether any tensor has changed its shape or storage."""
         self._relocated: dict[tuple[int, int], tuple[Traced, Traced, Traced]] = {}
@@ -300,6 +314,14 @@ class TensorRecorder:
             moved.born, moved.remade_at = max(x.born, memory.born), x.remade_at
             self._relocated[id(x), id(memory)] = moved, x, memory
         return self._relocated[id(x), id(memory)][0]
+
+    def call(self, op: AtenOp, compute: Callable[[Sequence[Any]], Any], arguments: Any) -> Any:
+        """Autograd steps in here, around each operator."""
+        return compute(arguments)
+
+    def stored(self, x: Traced, value: Tensor, whole: SSAValue) -> SSAValue:
+        """And here, with what a write of `value` to `x` makes of its cell."""
+        return whole
 
     def whole(self, cell: Cell) -> Traced:
         if cell not in self._wholes:

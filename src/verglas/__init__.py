@@ -16,7 +16,7 @@ from verglas.errors import (
 from verglas.headroom import headroom
 
 if TYPE_CHECKING:
-    from verglas.api import build, compile, export, freeze, load, register_operator
+    from verglas.api import build, compile, export, freeze, grad, load, register_operator
     from verglas.module import Module
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "compile",
     "export",
     "freeze",
+    "grad",
     "load",
     "register_operator",
 ]

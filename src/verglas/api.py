@@ -1,4 +1,4 @@
-"""`load`, `freeze`, `compile`, `build`, `export` and `register_operator`."""
+"""`load`, `freeze`, `compile`, `grad`, `build`, `export` and `register_operator`."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from verglas.building import build as build
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import Dense
 from verglas.dialects.script import StorageOp
+from verglas.differentiating import grad as grad
 from verglas.errors import UsageError
 from verglas.exporting import export as export
 from verglas.headroom import headroom

@@ -340,13 +340,18 @@ def test_every_missing_operator_is_listed_and_fails_only_if_it_runs():
         "  for i in range(torch.len(c)):",
         "    c = ops.mine.second([c], (c).size(i, ))",
         '  y = torch.relu(x, "no such overload")',
-        "  torch.backward(y)",
+        "  torch.coalesce(y)",
         "else:",
         "  y = x",
         "return torch.neg(y)",
     )
     assert missing_from(content) == [
-        *("mine::first", "mine::second", "aten::relu(tensor, str)", "aten::backward (autograd)")
+        *(
+            "mine::first",
+            "mine::second",
+            "aten::relu(tensor, str)",
+            "aten::coalesce (sparse tensors)",
+        )
     ]
     model = loaded(content)
     assert_same(model(np.ones(2), False), -np.ones(2))

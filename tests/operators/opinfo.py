@@ -7,6 +7,8 @@ shuffled but fixed, so `--skip 3` selects samples that `--samples 3` never sees.
 strides, which decide what `view`, `flatten` and `as_strided` do next.
 `--probe dynamic` compiles each sample for inputs of any size and runs it at several. It also lists
 the operators that pin a size or branch on one, which is right but slow.
+`--probe gradients` wraps each sample in a model that differentiates a weighted sum of its results,
+and `--probe curvature` in one that differentiates those gradients again.
 """
 
 import argparse
@@ -27,11 +29,12 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 from xdsl.utils.exceptions import VerifyException
 
 import verglas
-from tests.operators import dynamic
+from tests.operators import differentiated, dynamic
 from tests.support import at_stage, difference, plain
 
 VERDICTS = ("pass", "branches", "pins", "unsupported", "crash", "WRONG")  # from best to worst
 MODES = ("load", "numpy", "native", "full", "torch")
+ORDERS = {"gradients": 1, "curvature": 2}
 POOL = 100  # the samples of each operator that are shuffled
 TOLERANCES = {"bfloat16": 5e-2, "float16": 1e-2, "float32": 1e-4, "complex64": 1e-4}
 UNINITIALIZED = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty"}
@@ -197,6 +200,19 @@ def record(sample):
     return Case(stream.getvalue(), inputs, outputs, after)
 
 
+def with_derivative(case, order):
+    """The case of a model that gives derivatives of the sample, if torch has them."""
+    after = copies(case.inputs)
+    try:
+        archive = differentiated.archive(case.archive, case.inputs, case.outputs, order)
+        outputs = run_in_torch(torch.jit.load(io.BytesIO(archive)), *after)
+    except Exception:  # what torch cannot do is outside the suite
+        return None
+    finally:
+        torch.set_grad_enabled(False)
+    return Case(archive, case.inputs, outputs, after)
+
+
 def rearranged(case, arrangements):
     """The case for each distinct layout of its inputs that torch accepts."""
     seen = set()
@@ -281,7 +297,10 @@ def check(which, name, dtype, mode, count, skip=0, probe=None):
         pool = list(enumerate(islice(database(which)[name](dtype), POOL)))
         random.Random(name).shuffle(pool)
         for index, sample in pool[skip : skip + count]:
-            if not (recorded := record(sample)):
+            recorded = record(sample)
+            if recorded and probe in ORDERS:
+                recorded = with_derivative(recorded, ORDERS[probe])
+            if not recorded:
                 continue
             for case in rearranged(recorded, ARRANGEMENTS) if probe == "strides" else [recorded]:
                 if probe == "dynamic":
@@ -304,7 +323,7 @@ def parse_options():
     parser.add_argument("--samples", type=int, default=3, metavar="N", help="samples per operator")
     parser.add_argument("--skip", type=int, default=0, metavar="K", help="pass over K samples")
     parser.add_argument("--mode", choices=MODES, default="load")
-    parser.add_argument("--probe", choices=["strides", "dynamic"])
+    parser.add_argument("--probe", choices=["strides", "dynamic", *ORDERS])
     parser.add_argument("--min", type=float, default=0.0, metavar="FRACTION", help="that must pass")
     options = parser.parse_args()
     if not isinstance(getattr(torch, options.dtype, None), torch.dtype):

@@ -49,3 +49,32 @@ def test_strides_match_torch(which, mode, count):
     failures = {name: outcome for name, outcome in outcomes.items() if outcome.verdict != "pass"}
     assert not {name: o for name, o in failures.items() if o.verdict != "unsupported"}
     assert len(outcomes) - len(failures) >= 0.9 * len(outcomes) > 0, failures
+
+
+KINKED = [
+    *("abs", "amax", "clamp", "cumprod", "max.reduction_with_dim", "max.reduction_no_dim", "prod"),
+    *("linalg.vector_norm", "nn.functional.relu", "nn.functional.hardtanh", "std", "softmax"),
+    *("nn.functional.max_pool2d", "nn.functional.conv2d", "scatter_reduce.prod", "fft.irfft"),
+]
+
+
+@pytest.mark.parametrize(
+    ("probe", "dtype", "mode", "count"),
+    [
+        ("gradients", "float32", "load", 120),
+        ("gradients", "float32", "native", 30),
+        ("gradients", "float64", "numpy", 40),
+        ("curvature", "float64", "load", 40),
+        ("curvature", "float64", "numpy", 20),
+    ],
+)
+def test_derivatives_match_torch(probe, dtype, mode, count):
+    names = random.Random(f"{probe} {mode}").sample(sorted(opinfo.database("ops")), count)
+    checked = {
+        name: opinfo.check("ops", name, getattr(torch, dtype), mode, 1, 0, probe)
+        for name in (*KINKED, *names)
+    }
+    outcomes = {name: opinfo.worst(found) for name, found in checked.items() if found}
+    failures = {name: outcome for name, outcome in outcomes.items() if outcome.verdict != "pass"}
+    assert not {n: o for n, o in failures.items() if o.verdict != "unsupported" or n in KINKED}
+    assert len(outcomes) - len(failures) >= 0.8 * len(outcomes) > 0, failures

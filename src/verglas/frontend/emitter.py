@@ -72,7 +72,6 @@ _CONVERSIONS = {
 _IMPLICIT = {types.INT: "aten::IntImplicit", types.FLOAT: "aten::FloatImplicit"}
 """Unlike `int(x)`, these want a 0-d tensor."""
 _OUT_OF_SCOPE = {
-    "autograd": re.compile(r"::(grad|backward|retain_grad)$"),
     "sparse tensors": re.compile("sparse|coalesce"),
     "static quantization": re.compile("^quantized::(?!.*pack)|(de|:)quantize"),
 }
@@ -214,6 +213,7 @@ class Emitter:
         if not table.overloads(name):
             notes = (f" ({what})" for what, names in _OUT_OF_SCOPE.items() if names.search(name))
             return self.unsupported(name + next(notes, ""))
+        self.state.operators.add(name)
         given = tuple(operand.type for operand in operands)
         if types.NEVER in given:
             return UNREACHED

@@ -165,7 +165,7 @@ class Expressions(Emitter):
     def call(self, node: ast.Call) -> Item:
         name = dotted_name(node.func)
         match name.split("."), node.func:
-            case ["torch", operator], _:
+            case ((["torch", operator] | ["torch", "autograd", operator]), _):
                 return call_any_operator(self, f"aten::{operator}", self.arguments(node))
             case ["ops", namespace, operator], _:
                 return call_any_operator(self, f"{namespace}::{operator}", self.arguments(node))

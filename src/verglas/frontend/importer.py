@@ -18,6 +18,7 @@ from verglas.dialects.literals import Dense
 from verglas.errors import FormatError
 from verglas.frontend import limits
 from verglas.frontend.archive import Archive
+from verglas.frontend.autograd import enable_if_observed
 from verglas.frontend.definitions import Class, Definitions, Function, erased
 from verglas.frontend.emitter import NONE, Item, Known, display, literal, lowered
 from verglas.frontend.expressions import Expressions
@@ -74,6 +75,7 @@ class _Importer:
         }:
             module.attributes["script.extra_files"] = LiteralAttr(files)
         self.check(module)
+        enable_if_observed(module, self.state.operators)
         require_unwritten(module, self.state.separated())
         return module
 

@@ -64,6 +64,8 @@ class State:
         """By record, the storages made for its conjugated or negated views."""
         self.holders: list[Operation] = []
         self.restorations: list[Restoration] = []
+        self.operators: set[str] = set()
+        """The names of those that the code calls."""
         self.conformances: set[tuple[Type, Type]] = set()
         """Pairs of types, taken to be subtypes, that involve an interface."""
         self.constants = self.unpickle("constants")

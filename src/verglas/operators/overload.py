@@ -17,6 +17,7 @@ from verglas.operators.tensor import Tensor, cast
 
 FAILURES = (ArithmeticError, LookupError, ValueError, MemoryError)
 """What Python and numpy raise where TorchScript raises too."""
+_QUANTIZED = ("quantized::", "_quantized::", "aten::quantize", "aten::_quantize", "aten::fbgemm")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,8 @@ class Operator:
     """Whether 16-bit floats are computed in float32 and rounded once."""
     effect: bool = False
     """Whether it draws random numbers or prints, and so is never folded, merged or dropped."""
+    autograd: bool = False
+    """Whether it uses the state of autograd, and so keeps its place among the ops around it."""
     effects_if: str | None = None
     """A parameter that, when false or zero, turns off `effect` and the schema's writes."""
     reshapes: bool = False
@@ -67,6 +70,11 @@ class Operator:
     @cached_property
     def gives_tensors(self) -> bool:
         return any(types.holds_tensors(result.type) for result in self.schema.results)
+
+    @cached_property
+    def has_derivative(self) -> bool:
+        """Rounding to integers would give a slope that looks like one, and is not."""
+        return not self.schema.name.startswith(_QUANTIZED)
 
     @cached_property
     def is_view(self) -> bool:

@@ -37,7 +37,7 @@ def operator(*schemas: str, **options: Any) -> Callable[[F], F]:
 
 
 @cache
-def _import_families() -> None:
+def import_families() -> None:
     for family in pkgutil.walk_packages(aten.__path__, f"{aten.__name__}."):
         importlib.import_module(family.name)
 
@@ -70,7 +70,7 @@ def _declared(name: str) -> tuple[Operator, ...]:
 @cache
 def overloads(name: str) -> tuple[Operator, ...]:
     """Declared overloads first, then the derived in-place and `out=` forms."""
-    _import_families()
+    import_families()
     pure = name.replace("::__i", "::__") if name.endswith("__") else name.removesuffix("_")
     derived = (
         form
@@ -83,7 +83,7 @@ def overloads(name: str) -> tuple[Operator, ...]:
 
 def names() -> list[str]:
     """Every operator name, derived ones included."""
-    _import_families()
+    import_families()
     declared = [overload for name in _DECLARED for overload in _declared(name)]
     derived = {form.schema.name for overload in declared for form in overload.writing_forms()}
     return sorted(derived.union(_DECLARED))
@@ -128,7 +128,7 @@ def resolve(name: str, operands: tuple[Type, ...], keywords: tuple[str, ...] = (
 
 def declared(name: str) -> list[Schema]:
     """Without the derived forms."""
-    _import_families()
+    import_families()
     return [overload.schema for overload in _declared(name)]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NoReturn, Protocol
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 import numpy as np
 from xdsl.dialects import func, scf
@@ -23,6 +23,9 @@ from verglas.runtime.source import Source
 from verglas.state.heap import Heap
 from verglas.state.objects import Instance, type_test, usable
 
+if TYPE_CHECKING:
+    from verglas.runtime.tape import Tape
+
 # CPython allows 20 nested loops and 100 indents; deeper regions get a function of their own.
 _DEEPEST = 16
 
@@ -30,6 +33,7 @@ _DEEPEST = 16
 class Linker(Protocol):
     heap: Heap
     reshaping: Reshaping | None
+    tape: Tape | None
 
     def function(self, function: func.FuncOp) -> Callable[..., Any]: ...
 
@@ -44,6 +48,7 @@ def translate(function: func.FuncOp, linker: Linker) -> Callable[..., Any]:
         return linker.function(segment)
     run = _Translator(function, linker).translated()
     run = linker.reshaping.around(run) if linker.reshaping else run
+    run = linker.tape.around(run) if linker.tape else run
     return upstream.at_boundary(function, run) if upstream.has_tensor_signature(function) else run
 
 
@@ -182,8 +187,9 @@ class _Translator:
                     refer(parameters[i].default) if source is None else operands[source]
                     for i, source in enumerate(call.sources)
                 )
-                run = call.operator.run
-                if op.has_effect:
+                tape = self.linker.tape
+                run = tape.runner(call.operator) if tape else call.operator.run
+                if op.may_draw:
                     run = self.linker.heap.generator.as_default(run)
                 general = f"{refer(run)}({', '.join(arguments)})"
                 shortcut = _SHORTCUTS.get((op.operator_name, *map(type_of, op.operands)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -17,6 +17,9 @@ from verglas.runtime.reshaping import Reshaping
 from verglas.state.heap import Heap
 from verglas.state.objects import Instance
 from verglas.transforms.backends import find_backend
+
+if TYPE_CHECKING:
+    from verglas.runtime.tape import Tape
 
 
 class Code:
@@ -34,6 +37,14 @@ class Code:
         """Held while a segment is compiled."""
 
 
+def _tape_for(ir: ModuleOp) -> Tape | None:
+    if (mode := script.initial_grad_mode(ir)) is None:
+        return None
+    from verglas.runtime.tape import Tape  # most models never need the rules
+
+    return Tape(mode)
+
+
 class Program:
     def __init__(self, code: Code, heap: Heap) -> None:
         self.code, self.heap, self.workspace = code, heap, Workspace()
@@ -42,6 +53,7 @@ class Program:
         self.lock = forks.new_lock()
         """Held during a call, so that other threads and forked children see whole states."""
         self.reshaping = Reshaping(heap) if heap.reshapes else None
+        self.tape = _tape_for(code.ir)
         self.shortcuts: dict[func.FuncOp, Shortcut] = {}
         self._functions: dict[func.FuncOp, Callable[..., Any]] = {}
         self._methods: dict[str, Callable[..., Any]] = {}

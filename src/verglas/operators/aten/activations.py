@@ -9,6 +9,7 @@ from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.arithmetic import scaled
 from verglas.operators.aten.comparison import clamp
+from verglas.operators.aten.complex_numbers import conj
 from verglas.operators.aten.error_function import normal_cdf
 from verglas.operators.aten.numerics import (
     exp,
@@ -23,6 +24,7 @@ from verglas.operators.aten.numerics import (
     to_floating,
     unary,
 )
+from verglas.operators.autograd import derivative
 from verglas.operators.layout import like_input
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, where
@@ -31,6 +33,7 @@ _activation = partial(operator, pointwise=True, widen=True)
 
 
 @operator(*unary("relu"), pointwise=True)
+@derivative(lambda g, y, x: where(y <= 0, 0, g))
 def relu(x: Tensor) -> Tensor:
     require(x.dtype != dtypes.BOOL, "relu is not defined for bool")
     return maximum(x, 0)
@@ -41,6 +44,7 @@ def relu(x: Tensor) -> Tensor:
     pointwise=True,
     operands=("min_val", "max_val"),
 )
+@derivative(lambda g, y, x, low, high: where((x <= low) | (x >= high), 0, g))
 def hardtanh(x: Tensor, low: Operand, high: Operand) -> Tensor:
     return clamp(x, cast(low, x.dtype), cast(high, x.dtype))
 
@@ -88,7 +92,13 @@ def rrelu(x: Tensor, lower: float, upper: float, training: bool, generator: obje
 @_activation("elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1) -> Tensor")
 def elu(x: Tensor, alpha: float, scale: float, input_scale: float) -> Tensor:
     require_inexact("elu", x)
-    return where(x > 0, scaled(x, scale), scaled(expm1(scaled(x, input_scale)), alpha * scale))
+    return where(x > 0, scaled(x, scale), scaled(_knee(scaled(x, input_scale), x), alpha * scale))
+
+
+@derivative(lambda g, y, steep, x: (where(x > 0, 0, g * exp(where(x > 0, 0, steep))), None))
+def _knee(steep: Tensor, x: Tensor) -> Tensor:
+    """Where `x` is positive it is not used, and may overflow."""
+    return expm1(steep)
 
 
 @_activation("celu(Tensor self, Scalar alpha=1.0) -> Tensor")
@@ -103,16 +113,19 @@ def selu(x: Tensor) -> Tensor:
 
 
 @_activation(*unary("sigmoid special_expit"))
+@derivative(lambda g, y, x: g * conj((1 - y) * y))
 def sigmoid(x: Tensor) -> Tensor:
     return 1 / (1 + exp(-to_floating(x)))
 
 
 @operator(*unary("log_sigmoid"), widen=True)
+@derivative(lambda g, y, x: g * sigmoid(-x))
 def log_sigmoid(x: Tensor) -> Tensor:
     return minimum(x, 0) - log1p(exp(-abs(x)))
 
 
 @_activation(*unary("silu"))
+@derivative(lambda g, y, x: g * conj((share := sigmoid(x)) * (1 + x * (1 - share))))
 def silu(x: Tensor) -> Tensor:
     require_inexact("silu", x)
     return x / (1 + exp(-x))
@@ -126,20 +139,30 @@ def gelu(x: Tensor, approximate: str = "none") -> Tensor:
         return x * normal_cdf(x)
     # (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and does not cancel.
     slope = -2 * math.sqrt(2 / math.pi)
-    return x / (1 + exp(x * (x * x * (0.044715 * slope) + slope)))
+    return _gated(x, x * (x * x * (0.044715 * slope) + slope))
+
+
+@derivative(lambda g, y, x, bar: (g * sigmoid(-bar), -g * y * sigmoid(bar)))
+def _gated(x: Tensor, bar: Tensor) -> Tensor:
+    return x / (1 + exp(bar))
+
+
+@derivative(lambda g, y, x: g * sigmoid(x))
+def _soft_ramp(x: Tensor) -> Tensor:
+    return log1p(exp(x))
 
 
 @_activation("softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor")
 def softplus(x: Tensor, beta: float, limit: float) -> Tensor:
     require_inexact("softplus", x)
     steep = scaled(x, beta)
-    smooth = log1p(exp(steep))
+    smooth = _soft_ramp(steep)
     return where(steep > limit, x, smooth if beta == 1 else smooth / beta)
 
 
 @_activation(*unary("mish"))
 def mish(x: Tensor) -> Tensor:
-    return x * tanh(log1p(exp(x)))
+    return x * tanh(_soft_ramp(x))
 
 
 @_activation(*unary("hardsigmoid"))

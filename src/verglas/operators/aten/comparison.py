@@ -21,6 +21,7 @@ from verglas.operators.aten.numerics import (
     to_floating,
     unary,
 )
+from verglas.operators.autograd import derivative
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, elementwise, result_type, where
 
@@ -122,12 +123,20 @@ def clamp(x: Tensor, low: Operand | None, high: Operand | None) -> Tensor:
     bounds = [bound for bound in (low, high) if bound is not None]
     require(bounds, "clamp needs at least one of min and max")
     dtype = result_type(x, *bounds)
-    x = x if low is None else maximum(x, low, dtype=dtype)
-    return x if high is None else minimum(x, high, dtype=dtype)
+    x = x if low is None else clamp_min(cast(x, dtype), cast(low, dtype))
+    return x if high is None else clamp_max(cast(x, dtype), cast(high, dtype))
 
 
-operator(*binary("clamp_min", "min"), pointwise=True)(maximum)
-operator(*binary("clamp_max", "max"), pointwise=True)(minimum)
+@operator(*binary("clamp_min", "min"), pointwise=True)
+@derivative(lambda g, y, x, low: (where(x >= low, g, 0), where(x < low, g, 0)))
+def clamp_min(x: Tensor, low: Operand) -> Tensor:
+    return maximum(x, low)
+
+
+@operator(*binary("clamp_max", "max"), pointwise=True)
+@derivative(lambda g, y, x, high: (where(x <= high, g, 0), where(x > high, g, 0)))
+def clamp_max(x: Tensor, high: Operand) -> Tensor:
+    return minimum(x, high)
 
 
 @operator("heaviside(Tensor self, Tensor values) -> Tensor", pointwise=True)

@@ -21,6 +21,7 @@ from verglas.operators.aten.options import (
     element,
     has_format,
 )
+from verglas.operators.autograd import constant, flat
 from verglas.operators.dtypes import DType, Scalar
 from verglas.operators.layout import is_channels_last, like_input
 from verglas.operators.table import operator
@@ -39,14 +40,19 @@ def same(x: Tensor, *_: object) -> Tensor:
     return x
 
 
-@operator(
-    *(f"{name}(Tensor(a) self) -> Tensor(a)" for name in ("detach", "alias", "data")),
-    "prim::data(Tensor(a) a) -> Tensor(a)",
-    lays_out=True,
-)
+@operator("alias(Tensor(a) self) -> Tensor(a)", lays_out=True)
 def alias(x: Tensor) -> Tensor:
     """Another tensor, as `is` shows, over the same elements."""
     return x.permute(range(x.ndim))
+
+
+@operator(
+    *(f"{name}(Tensor(a) self) -> Tensor(a)" for name in ("detach", "data")),
+    "prim::data(Tensor(a) a) -> Tensor(a)",
+    lays_out=True,
+)
+def detach(x: Tensor) -> Tensor:
+    return constant(alias(x))
 
 
 def convert(x: Tensor, dtype: DType, copy: bool = False, layout: int | None = None) -> Tensor:
@@ -126,11 +132,16 @@ for _code in range(8):
 
 @operator(
     f"clone(Tensor self, *, {FORMAT}) -> Tensor",
-    *(f"{name}_copy(Tensor self) -> Tensor" for name in ("alias", "detach", "lift_fresh")),
+    *(f"{name}_copy(Tensor self) -> Tensor" for name in ("alias", "lift_fresh")),
     lays_out=True,
 )
 def clone(x: Tensor, memory_format: int | None = 0) -> Tensor:
     return x.copy(axis_order(x, memory_format))
+
+
+@operator("detach_copy(Tensor self) -> Tensor", lays_out=True)
+def detach_copy(x: Tensor) -> Tensor:
+    return clone(constant(x))
 
 
 @operator("contiguous(Tensor(a) self, *, MemoryFormat memory_format=0) -> Tensor(a)", lays_out=True)
@@ -149,7 +160,7 @@ def copy_(x: Tensor, source: Operand, _: bool = False) -> Tensor:
 
 @operator("copy(Tensor self, Tensor src, bool non_blocking=False) -> Tensor", order=like_input)
 def copy(x: Tensor, source: Tensor, _: bool) -> Tensor:
-    return cast(source, x.dtype).expand(x.shape)
+    return flat(cast(source, x.dtype).expand(x.shape), x)
 
 
 @operator(
@@ -159,7 +170,7 @@ def copy(x: Tensor, source: Tensor, _: bool) -> Tensor:
     order=like_input,
 )
 def fill(x: Tensor, value: Operand = 0) -> Tensor:
-    return element(value, x.dtype).expand(x.shape)
+    return flat(element(value, x.dtype).expand(x.shape), x)
 
 
 @operator("prim::NumToTensor(Scalar a) -> Tensor", "prim::NumToTensor(bool a) -> Tensor")

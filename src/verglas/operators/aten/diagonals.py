@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,10 +13,11 @@ from verglas.errors import ProgramError, UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.aten import views
+from verglas.operators.aten.indexing import nonzero
 from verglas.operators.aten.options import LONG_OPTIONS, chosen_dtype, element
 from verglas.operators.dtypes import Scalar
 from verglas.operators.layout import preserved_order
-from verglas.operators.symbolic import every, greatest, known
+from verglas.operators.symbolic import Symbolic, every, greatest, known
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, cast, full, iota, where
 
@@ -38,16 +40,22 @@ def triu(x: Tensor, offset: int = 0) -> Tensor:
     return where(_offsets(x) >= offset, x, False)
 
 
-@operator(f"tril_indices(int row, int col, int offset=0, *, {LONG_OPTIONS}) -> Tensor")
-def tril_indices(rows: int, columns: int, offset: int, *options: Any) -> Tensor:
-    indices = Tensor(np.array(np.tril_indices(int(rows), int(offset), int(columns))))
+def _triangle_indices(
+    triangle: Callable[[Tensor, int], Tensor], rows: int, columns: int, offset: int, *options: Any
+) -> Tensor:
+    require((rows >= 0) & (columns >= 0), "row and col must be non-negative")
+    if any(isinstance(n, Symbolic) for n in (rows, columns, offset)):
+        indices = nonzero(triangle(full((rows, columns), True, dtypes.BOOL), offset)).transpose()
+    else:  # a constant of any size
+        listed = np.tril_indices if triangle is tril else np.triu_indices
+        indices = Tensor(np.array(listed(rows, offset, columns)))
     return cast(indices, chosen_dtype(dtypes.INT64, *options))
 
 
-@operator(f"triu_indices(int row, int col, int offset=0, *, {LONG_OPTIONS}) -> Tensor")
-def triu_indices(rows: int, columns: int, offset: int, *options: Any) -> Tensor:
-    indices = Tensor(np.array(np.triu_indices(int(rows), int(offset), int(columns))))
-    return cast(indices, chosen_dtype(dtypes.INT64, *options))
+for _triangle in (tril, triu):
+    operator(
+        f"{_triangle.__name__}_indices(int row, int col, int offset=0, *, {LONG_OPTIONS}) -> Tensor"
+    )(partial(_triangle_indices, _triangle))
 
 
 @operator("diag_embed(Tensor self, int offset=0, int dim1=-2, int dim2=-1) -> Tensor")

@@ -16,11 +16,11 @@ from verglas.operators.aten.numerics import (
     maximum,
     require_inexact,
     schemas,
-    sqrt,
     widened,
 )
-from verglas.operators.aten.reductions import Dims, reduced_axes, total
+from verglas.operators.aten.reductions import Dims, reduced_axes, root, total
 from verglas.operators.aten.views import broadcast_tensors
+from verglas.operators.autograd import derivative, flat
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, result_type, take, where
 
@@ -47,12 +47,24 @@ def vector_norm(
 
 def _norm(x: Tensor, order: float, axes: list[int], keep: bool) -> Tensor:
     if order == 2:
-        return sqrt(squared_magnitude(x).reduce("sum", axes, keep))
+        return root(squared_magnitude(x).reduce("sum", axes, keep))
     if order == 0:
-        return total(x != 0, axes, keep)
+        return flat(cast(total(x != 0, axes, keep), dtypes.real_type(x.dtype)), x)
     if order in (math.inf, -math.inf):
         return extreme("max" if order > 0 else "min", magnitude(x), axes, keep)
-    return power(power(magnitude(x), order).reduce("sum", axes, keep), 1 / order)
+    if order == 1:
+        return magnitude(x).reduce("sum", axes, keep)
+    return _raised(_raised(magnitude(x), order).reduce("sum", axes, keep), 1 / order)
+
+
+def _raised(x: Tensor, exponent: float) -> Tensor:
+    """A power through which no derivative passes where `x` is zero."""
+    return power(_unless_zero(x), exponent)
+
+
+@derivative(lambda g, y, x: where(x == 0, 0, g))
+def _unless_zero(x: Tensor) -> Tensor:
+    return x
 
 
 operator("norm(Tensor self, Scalar? p, *, ScalarType dtype) -> Tensor")(
@@ -111,7 +123,7 @@ def cdist(a: Tensor, b: Tensor, order: float, compute_mode: int | None) -> Tenso
     many = compute_mode in (None, 0) and (a.shape[-2] > 25) | (b.shape[-2] > 25)
     if order == 2 and (many or compute_mode == 1):
         across, down = (total(x * x, -1, keep=True) for x in (a, b))
-        return sqrt(maximum(across + down.transpose() - 2 * (a @ b.transpose()), 0))
+        return root(maximum(across + down.transpose() - 2 * (a @ b.transpose()), 0))
     differences = a.unsqueeze(-2) - b.unsqueeze(-3)
     return vector_norm(differences, 1 if order == math.inf and not a.shape[-1] else order, -1)
 

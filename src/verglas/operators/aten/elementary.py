@@ -23,6 +23,7 @@ from verglas.operators.aten.numerics import (
     to_floating,
     unary,
 )
+from verglas.operators.autograd import flat
 from verglas.operators.table import operator
 from verglas.operators.tensor import (
     Tensor,
@@ -86,7 +87,7 @@ _rounded_once(*schemas("logaddexp2", _PAIR))(partial(_log_of_sum, math.log(2)))
 @_rounded_once(*unary("sinc special_sinc"))
 def sinc(x: Tensor) -> Tensor:
     turned = x * math.pi
-    return where(x == 0, 1, floating("sin", turned) / turned)
+    return where(x == 0, 1, floating("sin", turned) / where(x == 0, 1, turned))
 
 
 def _whole(function: str, x: Tensor) -> Tensor:
@@ -118,7 +119,7 @@ def frac(x: Tensor) -> Tensor:
 
 @operator(*unary("sign"), pointwise=True)
 def sign(x: Tensor) -> Tensor:
-    return x if x.dtype == dtypes.BOOL else cast(x > 0, x.dtype) - cast(x < 0, x.dtype)
+    return x if x.dtype == dtypes.BOOL else flat(cast(x > 0, x.dtype) - cast(x < 0, x.dtype), x)
 
 
 @operator(*unary("sgn"), pointwise=True)

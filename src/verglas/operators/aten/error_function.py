@@ -7,6 +7,7 @@ import math
 from verglas.operators import dtypes
 from verglas.operators.aten.comparison import clamp
 from verglas.operators.aten.numerics import exp, minimum, polynomial, to_floating, unary
+from verglas.operators.autograd import derivative
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, elementwise, where
 
@@ -37,11 +38,16 @@ _ERF_SERIES = [
 ]
 
 
+def _bell(x: Tensor) -> Tensor:
+    return exp(-(x * x)) * (2 / math.sqrt(math.pi))
+
+
 def _ratio(x: Tensor, fit: tuple[tuple[float, ...], tuple[float, ...]]) -> Tensor:
     return polynomial(x, fit[0]) / polynomial(x, fit[1])
 
 
 @operator(*unary("erf special_erf"), pointwise=True)
+@derivative(lambda g, y, x: g * _bell(x))
 def erf(x: Tensor) -> Tensor:
     x = to_floating(x)
     if x.dtype == dtypes.FLOAT64:
@@ -53,6 +59,7 @@ def erf(x: Tensor) -> Tensor:
 
 
 @operator(*unary("erfc special_erfc"), pointwise=True, widen=True)
+@derivative(lambda g, y, x: -g * _bell(x))
 def erfc(x: Tensor) -> Tensor:
     x = to_floating(x)
     if x.dtype == dtypes.FLOAT64:

@@ -9,6 +9,7 @@ from typing import Any
 from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.numerics import checked, maximum, minimum, widened
+from verglas.operators.autograd import constant, derivative
 from verglas.operators.layout import like_input
 from verglas.operators.symbolic import known
 from verglas.operators.table import operator
@@ -42,7 +43,18 @@ def _rounded(x: Tensor, scale: Tensor, zero: Tensor, low: int, high: int) -> Mas
         level = elementwise("round", steps) + zero
     clamped = minimum(where(level > low, level, low), high)
     result = (cast(clamped, dtypes.FLOAT32) - cast(zero, dtypes.FLOAT32)) * scale
-    return cast(result, x.dtype), level == clamped
+    return _straight_through(cast(result, x.dtype), x, level == clamped), level == clamped
+
+
+@derivative(lambda g, y, value, x, mask: (None, where(mask, g, 0)))
+def _straight_through(value: Tensor, x: Tensor, mask: Tensor) -> Tensor:
+    return value
+
+
+@derivative(lambda g, *_: g)
+def _learned_scale(value: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
+    """Refuses a derivative by the scale or the zero point, for which torch has its own."""
+    return value
 
 
 def _only(x: Operand, dtype: dtypes.DType) -> Tensor:
@@ -109,7 +121,8 @@ def _nearest_level(zero: Tensor, low: int, high: int) -> Tensor:
     order=like_input,
 )
 def learned(x: Tensor, scale: Tensor, zero: Tensor, low: int, high: int, _: float) -> Tensor:
-    return per_tensor(x, scale, _nearest_level(cast(zero, dtypes.FLOAT32), low, high), low, high)[0]
+    level = _nearest_level(cast(zero, dtypes.FLOAT32), low, high)
+    return _learned_scale(per_tensor(x, scale, level, low, high)[0], scale, zero)
 
 
 @operator(
@@ -120,8 +133,8 @@ def learned(x: Tensor, scale: Tensor, zero: Tensor, low: int, high: int, _: floa
 def learned_per_channel(
     x: Tensor, scale: Tensor, zero: Tensor, axis: int, low: int, high: int, _: float
 ) -> Tensor:
-    zero = _nearest_level(cast(zero, dtypes.FLOAT32), low, high)
-    return per_channel(x, scale, zero, axis, low, high)[0]
+    level = _nearest_level(cast(zero, dtypes.FLOAT32), low, high)
+    return _learned_scale(per_channel(x, scale, level, axis, low, high)[0], scale, zero)
 
 
 def _chosen(least: Tensor, most: Tensor, low: int, high: int, symmetric: bool) -> Masked:
@@ -161,7 +174,7 @@ def observed(
         raise UnsupportedError("a per-channel observer that has never run is not supported")
     others = [other for other in range(x.ndim) if not (by_channel and other == x.axis(axis))]
     for kind, running in (("min", least), ("max", most)):
-        now = cast(x.reduce(kind, others), running.dtype)
+        now = cast(constant(x).reduce(kind, others), running.dtype)
         moved = where(abs(running) == math.inf, now, running + rate * (now - running))
         running.assign(where(_only(observes, dtypes.BOOL), moved, running))
     chosen = _chosen(cast(least, dtypes.FLOAT32), cast(most, dtypes.FLOAT32), low, high, symmetric)

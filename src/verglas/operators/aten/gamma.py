@@ -20,6 +20,7 @@ from verglas.operators.aten.numerics import (
     schemas,
     unary,
 )
+from verglas.operators.autograd import derivative
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, elementwise, floating, full, iota, repeat, where
 
@@ -33,6 +34,11 @@ def _off_whole(x: Tensor) -> Tensor:
     return x - elementwise("round", x)
 
 
+def _of_log_gamma(g: Tensor, _: Tensor, x: Tensor) -> Tensor:
+    return g * _digamma(x)
+
+
+@derivative(_of_log_gamma)
 def _log_gamma(x: Tensor) -> Tensor:
     size = abs(x)
     far = where(size < _FAR, size + _FAR, size)
@@ -45,6 +51,7 @@ def _log_gamma(x: Tensor) -> Tensor:
     return where(size == math.inf, math.inf, where(x < 0, reflected, value))
 
 
+@derivative(lambda g, y, x: g * _trigamma(x))
 def _digamma(x: Tensor) -> Tensor:
     positive = where(x < 0, 1 - x, x)
     far = positive + _FAR
@@ -54,6 +61,17 @@ def _digamma(x: Tensor) -> Tensor:
     value = log(far) - 0.5 / far - series - skipped
     reflected = value - math.pi / floating("tan", _off_whole(x) * math.pi)
     return where(x < 0, where(_off_whole(x) == 0, math.nan, reflected), value)
+
+
+def _trigamma(x: Tensor) -> Tensor:
+    """Without the loop of `_zeta`, as a rule cannot write in place."""
+    positive = where(x < 0, 1 - x, x)
+    inverse = 1 / (positive + _FAR)
+    series = polynomial(inverse * inverse, [1, *_BERNOULLI.values()]) * inverse
+    terms = (1 / ((positive + step) * (positive + step)) for step in range(_FAR))
+    value = sum(terms, start=series + inverse * inverse / 2)
+    wave = floating("sin", where(x < 0, _off_whole(x), 0.5) * math.pi)
+    return where(x < 0, math.pi**2 / (wave * wave) - value, value)
 
 
 def _zeta(power: Tensor, start: Tensor) -> Tensor:

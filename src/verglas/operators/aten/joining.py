@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from functools import reduce
 
@@ -11,6 +12,7 @@ import numpy as np
 from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
+from verglas.operators.aten.indexing import nonzero
 from verglas.operators.aten.numerics import as_size, checked, widened
 from verglas.operators.aten.views import at_least, distinct_axes, flatten, meshgrid
 from verglas.operators.layout import (
@@ -20,13 +22,14 @@ from verglas.operators.layout import (
     is_channels_last,
     preserved_order,
 )
-from verglas.operators.symbolic import greatest, known
+from verglas.operators.symbolic import Symbolic, greatest, known
 from verglas.operators.table import operator
 from verglas.operators.tensor import (
     Tensor,
     apply,
     cast,
     concat,
+    iota,
     pad,
     take,
     tally,
@@ -133,6 +136,10 @@ def combinations(x: Tensor, count: int, with_replacement: bool) -> Tensor:
     require(x.ndim == 1 and count >= 0, "combinations expects a 1-D tensor and r >= 0")
     if count == 0:
         return x.narrow(0, 0, 0)
+    if isinstance(x.size, Symbolic):  # as for the pairs of any number of atoms
+        places = [iota(x.size, axis, count) for axis in range(count)]
+        steps = (a <= b if with_replacement else a < b for a, b in itertools.pairwise(places))
+        return take(x, 0, nonzero(math.prod(steps, start=places[0] >= 0)))
     choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
     chosen = np.array(list(choose(range(x.size), count)), dtypes.INT64)
     return take(x, 0, Tensor(chosen.reshape(-1, count)))

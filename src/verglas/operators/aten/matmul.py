@@ -14,6 +14,7 @@ from verglas.operators.aten.arithmetic import scaled
 from verglas.operators.aten.complex_numbers import conj
 from verglas.operators.aten.numerics import require_same_dtype, same_shape, schemas
 from verglas.operators.aten.reductions import total
+from verglas.operators.autograd import flat
 from verglas.operators.dtypes import Scalar
 from verglas.operators.layout import Order, Rule, as_made, elementwise_order, following
 from verglas.operators.symbolic import least
@@ -108,7 +109,7 @@ def _add_product(
         x, product = cast(x, dtype), cast(product, dtype)
     require_same_dtype("a matrix product", x, product)
     if beta == 0:  # not even NaN comes through
-        return scaled(product, alpha)
+        return flat(scaled(product, alpha), x)
     return _add_broadcast(scaled(product, alpha), scaled(x, beta))
 
 

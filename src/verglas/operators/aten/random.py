@@ -21,6 +21,7 @@ from verglas.operators.aten.options import (
     chosen_dtype,
     float_limits,
 )
+from verglas.operators.autograd import constant, flat
 from verglas.operators.distributions import empty
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.generators import DEFAULT_SEED, Generator, default_generator, seeded_state
@@ -186,7 +187,7 @@ def normal(
         out.assign(distributions.normal(out, _source(generator)) * std)
     else:
         distributions.normal(out, _source(generator), 0.0, std)
-    return out.assign(out + mean)
+    return out.assign(flat(constant(out + mean), *tensors))  # torch has no slope for a draw
 
 
 @_random(f"normal(float mean, float std, int[] size, *, {_SOURCE}, {OPTIONS}) -> Tensor")

@@ -19,6 +19,7 @@ from verglas.operators.aten.numerics import (
     sqrt,
     widened,
 )
+from verglas.operators.autograd import derivative
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, where
 
@@ -117,6 +118,12 @@ def var_mean(x: Tensor, dims: Dims, correction: float | None, keep: bool) -> tup
     return squares / freedom, centre.reshape(squares.shape)
 
 
+@derivative(lambda g, y, x: where(y == 0, 0, g / (where(y == 0, 1, y) * 2)))
+def root(x: Tensor) -> Tensor:
+    """Of a sum of squares. As in torch, a length of zero has a derivative of zero."""
+    return sqrt(x)
+
+
 def _register_spread(name: str, finish: Callable[[Tensor, Tensor], Any]) -> None:
     def along(x: Tensor, dims: Dims, correction: float | None, keep: bool) -> Any:
         return finish(*var_mean(x, dims, correction, keep))
@@ -133,6 +140,6 @@ def _register_spread(name: str, finish: Callable[[Tensor, Tensor], Any]) -> None
 
 
 _register_spread("var", lambda variance, _: variance)
-_register_spread("std", lambda variance, _: sqrt(variance))
+_register_spread("std", lambda variance, _: root(variance))
 _register_spread("var_mean", lambda variance, centre: (variance, centre))
-_register_spread("std_mean", lambda variance, centre: (sqrt(variance), centre))
+_register_spread("std_mean", lambda variance, centre: (root(variance), centre))

@@ -10,6 +10,7 @@ from verglas.operators import primitives as p
 from verglas.operators.aten.indexing import element_indices, from_front, index_vector
 from verglas.operators.aten.options import element
 from verglas.operators.aten.views import at_least
+from verglas.operators.autograd import flat
 from verglas.operators.dtypes import Scalar
 from verglas.operators.layout import like_input
 from verglas.operators.primitives.reduction import identity
@@ -65,7 +66,7 @@ def scatter(
     _require_same_dtype(x, source)
     dim = x.axis(dim)
     if known(index.size == 0):
-        return x
+        return flat(x, source)
     target, index, source = (at_least(1, tensor) for tensor in (x, index, source))
     origin, steps = (0,) * index.ndim, (1,) * index.ndim
     updates = apply(p.Slice(origin, index.shape, steps), source)

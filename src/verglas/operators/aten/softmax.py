@@ -17,6 +17,7 @@ from verglas.operators.aten.numerics import (
     widened,
 )
 from verglas.operators.aten.reductions import reduced_axes
+from verglas.operators.autograd import constant, derivative
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, where
 
@@ -25,15 +26,35 @@ _ALONG = "Tensor self, int dim, ScalarType? dtype=None"
 
 def _below_peak(x: Tensor, dim: int) -> Tensor:
     require(dtypes.is_floating(x.dtype), f"softmax is not defined for {x.dtype}")
-    x = widened(x)
     return x - x.reduce("max", [dim], keep=True)
+
+
+def _of_shares(g: Tensor, y: Tensor, x: Tensor, axes: tuple[int]) -> Tensor:
+    return y * (g - (g * y).reduce("sum", axes, keep=True))
+
+
+@derivative(_of_shares)
+def _shares(x: Tensor, axes: tuple[int]) -> Tensor:
+    weights = exp(_below_peak(x, *axes))
+    return weights * (1 / weights.reduce("sum", axes, keep=True))
+
+
+@derivative(_of_shares)
+def _safe_shares(x: Tensor, axes: tuple[int]) -> Tensor:
+    masked_out = (x == -math.inf).reduce("min", axes, keep=True)
+    return where(masked_out, 0, _shares(x, axes=axes))
+
+
+@derivative(lambda g, y, x, axes: g - exp(y) * g.reduce("sum", axes, keep=True))
+def _log_shares(x: Tensor, axes: tuple[int]) -> Tensor:
+    shifted = _below_peak(x, *axes)
+    return shifted - log(exp(shifted).reduce("sum", axes, keep=True))
 
 
 @operator(*schemas("softmax special_softmax", _ALONG))
 def softmax(x: Tensor, dim: int, dtype: int | None = None) -> Tensor:
     x = converted(x, dtype)
-    weights = exp(_below_peak(x, dim))
-    return cast(weights * (1 / weights.reduce("sum", [dim], keep=True)), x.dtype)
+    return cast(_shares(widened(x), axes=(x.axis(dim),)), x.dtype)
 
 
 @operator(
@@ -42,8 +63,7 @@ def softmax(x: Tensor, dim: int, dtype: int | None = None) -> Tensor:
 )
 def log_softmax(x: Tensor, dim: int, dtype: int | None = None) -> Tensor:
     x = converted(x, dtype)
-    shifted = _below_peak(x, dim)
-    return cast(shifted - log(exp(shifted).reduce("sum", [dim], keep=True)), x.dtype)
+    return cast(_log_shares(widened(x), axes=(x.axis(dim),)), x.dtype)
 
 
 @operator("_softmax(Tensor self, int dim, bool half_to_float) -> Tensor")
@@ -59,8 +79,8 @@ def log_softmax_kernel(x: Tensor, dim: int, half_to_float: bool) -> Tensor:
 @operator(*schemas("_safe_softmax", _ALONG))
 def safe_softmax(x: Tensor, dim: int, dtype: int | None = None) -> Tensor:
     """Gives zeros, not NaN, for a row that is masked out entirely."""
-    masked_out = (x == -math.inf).reduce("min", [dim], keep=True)
-    return where(masked_out, 0, softmax(x, dim, dtype))
+    x = converted(x, dtype)
+    return cast(_safe_shares(widened(x), axes=(x.axis(dim),)), x.dtype)
 
 
 @operator(
@@ -69,7 +89,7 @@ def safe_softmax(x: Tensor, dim: int, dtype: int | None = None) -> Tensor:
 )
 def logsumexp(x: Tensor, dims: list[int], keep: bool) -> Tensor:
     x, axes = to_floating(x), reduced_axes(x, dims)
-    peak = real(x).reduce("max", axes, keep=True)
+    peak = real(constant(x)).reduce("max", axes, keep=True)
     peak = where(isinf(peak), 0, peak)
     total = exp(x - peak).reduce("sum", axes, keep)
     return log(total) + peak.reshape(total.shape)

@@ -22,6 +22,7 @@ from verglas.operators.aten.numerics import (
     to_floating,
     unary,
 )
+from verglas.operators.autograd import derivative
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, floating, floating_type, where
 
@@ -38,10 +39,17 @@ def logit(x: Tensor, eps: float | None) -> Tensor:
     return log(x / (1 - x))
 
 
+@derivative(
+    lambda g, _, x, logs, y: (where((x == 0) & ~(logs > -math.inf), 0, g * logs), g * x, None)
+)
+def _times_or_zero(x: Tensor, logs: Tensor, y: Tensor) -> Tensor:
+    return where((x == 0) & ~isnan(y), 0, x * logs)
+
+
 def _times_log(logarithm: Callable[[Tensor], Tensor], x: Operand, y: Operand) -> Tensor:
     dtype = floating_type(x, y)
     x, y = cast(x, dtype), cast(y, dtype)
-    return where((x == 0) & ~isnan(y), 0, x * logarithm(y))
+    return _times_or_zero(x, logarithm(y), y)
 
 
 for _names, _logarithm in {"xlogy special_xlogy": log, "special_xlog1py": log1p}.items():

@@ -12,7 +12,7 @@ from verglas.operators.aten import ties
 from verglas.operators.aten.arithmetic import lerp
 from verglas.operators.aten.comparison import clamp
 from verglas.operators.aten.complex_numbers import conj, from_parts, imag, real
-from verglas.operators.aten.extrema import index_of_extreme
+from verglas.operators.aten.extrema import index_of_extreme, of_whole
 from verglas.operators.aten.numerics import (
     checked,
     isnan,
@@ -27,6 +27,7 @@ from verglas.operators.aten.reductions import total
 from verglas.operators.aten.scans import scan
 from verglas.operators.aten.sorting import WITH_INDICES, argsort, pick
 from verglas.operators.aten.views import diagonal
+from verglas.operators.autograd import constant
 from verglas.operators.layout import Order
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, elementwise, full, iota, pad, where
@@ -53,7 +54,7 @@ class _Lines:
         require(self.length > 0, "expected the reduced dimension to have a non-zero size")
         self.indices = argsort(lines, -1)
         if arrange and lines.size and not isnan(lines).reduce("max"):
-            self.indices = ties.along(arrange, widened(lines), -1)
+            self.indices = ties.along(arrange, widened(constant(lines)), -1)
         self.values = pick(lines, -1, self.indices)
         self.shape = [1 if at == axis else n for at, n in enumerate(x.shape) if keep or at != axis]
 
@@ -96,7 +97,7 @@ def median_along(skip_nan: bool, x: Tensor, dim: int, keep: bool) -> tuple[Tenso
 def median(skip_nan: bool, x: Tensor) -> Tensor:
     if not x.size:
         return full((), math.nan, x.dtype)
-    return median_along(skip_nan, x.reshape([x.size]), 0, False)[0]
+    return of_whole(median_along(skip_nan, x.reshape([x.size]), 0, False)[0], x)
 
 
 def quantile(

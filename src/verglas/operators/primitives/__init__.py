@@ -3,6 +3,7 @@
 from verglas.operators.primitives.base import Primitive, Shape, Spec, Typed, broadcast_shapes
 from verglas.operators.primitives.composite import Fourier, FromParts, ToParts, Twister
 from verglas.operators.primitives.contraction import Convolution, Matmul, WindowReduce
+from verglas.operators.primitives.markers import Derived, Detach, Watch
 from verglas.operators.primitives.movement import (
     Broadcast,
     Concat,
@@ -26,6 +27,8 @@ __all__ = [
     "Check",
     "Concat",
     "Convolution",
+    "Derived",
+    "Detach",
     "Elementwise",
     "Fourier",
     "FromParts",
@@ -48,6 +51,7 @@ __all__ = [
     "Twister",
     "Typed",
     "UpdateSlice",
+    "Watch",
     "WindowReduce",
     "broadcast_shapes",
 ]

@@ -1,4 +1,4 @@
-"""Global modes and devices. A model always runs on the CPU, without autograd."""
+"""Global modes and devices. A model runs on the CPU, and one with autograd has its own modes."""
 
 from __future__ import annotations
 

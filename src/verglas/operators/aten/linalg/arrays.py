@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,20 +19,22 @@ from verglas.operators.tensor import Tensor
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+def by_arrays(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function that takes and gives arrays. The first holds 32- or 64-bit floats."""
+    dtype = next(tensors_in(arguments)).dtype
+    supported = not dtypes.is_integral(dtype) and dtype not in dtypes.HALVES
+    require(supported, f"linear algebra is not defined for {dtype}")
+    result = function(*map_tensors(lambda x: x.numpy(), arguments))
+    if isinstance(result, tuple):
+        return tuple(Tensor(np.asarray(item)) for item in result)
+    return Tensor(np.asarray(result))
+
+
 def on_arrays(*schemas: str, **options: Any) -> Callable[[F], F]:
-    """Register a function that takes and gives arrays. The first holds 32- or 64-bit floats."""
+    """Register a function that `by_arrays` calls."""
 
     def register(function: F) -> F:
-        def call(*arguments: Any) -> Any:
-            dtype = next(tensors_in(arguments)).dtype
-            supported = not dtypes.is_integral(dtype) and dtype not in dtypes.HALVES
-            require(supported, f"linear algebra is not defined for {dtype}")
-            result = function(*map_tensors(Tensor.numpy, arguments))
-            if isinstance(result, tuple):
-                return tuple(Tensor(np.asarray(item)) for item in result)
-            return Tensor(np.asarray(result))
-
-        operator(*schemas, native=False, **options)(call)
+        operator(*schemas, native=False, **options)(partial(by_arrays, function))
         return function
 
     return register

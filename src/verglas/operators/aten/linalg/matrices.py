@@ -13,6 +13,7 @@ from verglas.operators.aten.complex_numbers import magnitude
 from verglas.operators.aten.distances import NORM_OPTIONS, vector_norm
 from verglas.operators.aten.extrema import extreme
 from verglas.operators.aten.linalg.arrays import on_arrays, square_size
+from verglas.operators.aten.linalg.systems import inverse
 from verglas.operators.aten.numerics import (
     by_numpy,
     converted,
@@ -24,6 +25,7 @@ from verglas.operators.aten.numerics import (
 from verglas.operators.aten.reductions import total
 from verglas.operators.aten.scans import accumulate
 from verglas.operators.aten.views import distinct_axes
+from verglas.operators.autograd import flat
 from verglas.operators.dtypes import Array
 from verglas.operators.layout import column_major
 from verglas.operators.table import operator
@@ -101,9 +103,10 @@ def matrix_power(x: Tensor, count: int) -> Tensor:
     require(x.ndim >= 2 and x.shape[-1] == x.shape[-2], "expected a batch of square matrices")
     if count < 0:
         require_inexact("an inverse", x)
-        return matrix_power(Tensor(np.linalg.inv(x.numpy())), -count)
+        return matrix_power(inverse(x), -count)
     if count == 0:
-        return cast(iota(x.shape[-1], 0, 2) == iota(x.shape[-1]), x.dtype).expand(x.shape)
+        unit = cast(iota(x.shape[-1], 0, 2) == iota(x.shape[-1]), x.dtype)
+        return flat(unit.expand(x.shape), x)
     if count == 1:
         return x
     root = matrix_power(x, count // 2)

@@ -6,11 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from verglas.errors import require
+from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
-from verglas.operators.aten.linalg.arrays import adjoint, nothing, on_arrays, square_size
+from verglas.operators.aten.complex_numbers import conj
+from verglas.operators.aten.linalg.arrays import adjoint, by_arrays, nothing, on_arrays, square_size
+from verglas.operators.aten.linalg.systems import inverse, transposed
+from verglas.operators.aten.numerics import log
+from verglas.operators.autograd import constant, derivative, flat
 from verglas.operators.dtypes import Array
 from verglas.operators.layout import column_major, row_major
+from verglas.operators.table import operator
+from verglas.operators.tensor import Tensor
 
 _EIGEN = "(Tensor eigenvalues, Tensor eigenvectors)"
 _MATRIX_FIRST, _MATRIX_LAST = (column_major, row_major), (row_major, column_major)
@@ -18,11 +24,36 @@ _TOLERANCES = [
     f"*, {kind}? atol=None, {kind}? rtol=None, bool hermitian=False" for kind in ("float", "Tensor")
 ]
 
-on_arrays("linalg_det(Tensor A) -> Tensor", "det(Tensor self) -> Tensor")(np.linalg.det)
-on_arrays(
+
+def _of_logarithm(g: Tensor, _: Tensor, a: Tensor) -> Tensor:
+    """The gradient of a matrix from that of its determinant's logarithm."""
+    try:
+        return g.reshape((*g.shape, 1, 1)) * transposed(inverse(a))
+    except np.linalg.LinAlgError:
+        raise UnsupportedError("the derivative of a singular matrix's determinant") from None
+
+
+@operator("linalg_det(Tensor A) -> Tensor", "det(Tensor self) -> Tensor", native=False)
+@derivative(lambda g, y, a: _of_logarithm(g * conj(y), y, a))
+def determinant(a: Tensor) -> Tensor:
+    return by_arrays(np.linalg.det, a)  # type: ignore[no-any-return]
+
+
+@operator(
     "linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)",
     "slogdet(Tensor self) -> (Tensor sign, Tensor logabsdet)",
-)(np.linalg.slogdet)
+    native=False,
+)
+def slogdet(a: Tensor) -> tuple[Tensor, Tensor]:
+    sign, size = by_arrays(np.linalg.slogdet, a if dtypes.is_complex(a.dtype) else constant(a))
+    return flat(sign, a), _log_of_determinant(size, a)
+
+
+@derivative(lambda g, y, size, a: (None, _of_logarithm(g, y, a)))
+def _log_of_determinant(size: Tensor, a: Tensor) -> Tensor:
+    return size
+
+
 on_arrays(f'linalg_eigh(Tensor self, str UPLO="L") -> {_EIGEN}', order=_MATRIX_LAST)(np.linalg.eigh)
 on_arrays('linalg_eigvalsh(Tensor self, str UPLO="L") -> Tensor')(np.linalg.eigvalsh)
 on_arrays("linalg_svdvals(Tensor A, *, str? driver=None) -> Tensor")(
@@ -35,10 +66,11 @@ on_arrays(
 )(lambda a, full, _: np.linalg.svd(a, full))
 
 
-@on_arrays("logdet(Tensor self) -> Tensor")
-def logdet(a: Array) -> Any:
-    sign, magnitude = np.linalg.slogdet(a)
-    return np.log(sign) + magnitude
+@operator("logdet(Tensor self) -> Tensor", native=False)
+@derivative(_of_logarithm)
+def logdet(a: Tensor) -> Tensor:
+    sign, magnitude = slogdet(a)
+    return log(sign) + magnitude
 
 
 @on_arrays(f"linalg_eig(Tensor self) -> {_EIGEN}", order=_MATRIX_LAST)

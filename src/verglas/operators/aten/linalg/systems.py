@@ -7,16 +7,21 @@ import math
 import numpy as np
 
 from verglas.errors import require
+from verglas.operators.aten.complex_numbers import conj
 from verglas.operators.aten.linalg.arrays import (
     adjoint,
+    by_arrays,
     factor_each,
     identity_like,
     nothing,
     on_arrays,
     square_size,
 )
+from verglas.operators.autograd import derivative
 from verglas.operators.dtypes import Array
 from verglas.operators.layout import Rule, as_made, column_major, row_major
+from verglas.operators.table import operator
+from verglas.operators.tensor import Tensor
 
 _SINGULAR = "the matrix is singular"
 _MATRIX_FIRST = (column_major, row_major, row_major)
@@ -62,23 +67,47 @@ def triangular_solve(
     return x, np.broadcast_to(a, x.shape[:-2] + a.shape[-2:])
 
 
-def _holds_vectors(a: Array, b: Array) -> bool:
+def _holds_vectors(a: Array | Tensor, b: Array | Tensor) -> bool:
     return b.ndim == 1 or b.shape == a.shape[:-1]
 
 
-@on_arrays(
-    "linalg_solve(Tensor A, Tensor B, *, bool left=True) -> Tensor", order=_solution_order(2)
+def transposed(a: Tensor) -> Tensor:
+    """With complex numbers conjugated."""
+    return conj(a.transpose())
+
+
+def _of_solution(g: Tensor, x: Tensor, a: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
+    pulled = _solution(transposed(a), g)
+    return -pulled @ transposed(x), pulled
+
+
+@derivative(_of_solution)
+def _solution(a: Tensor, b: Tensor) -> Tensor:
+    return by_arrays(np.linalg.solve, a, b)  # type: ignore[no-any-return]
+
+
+@operator(
+    "linalg_solve(Tensor A, Tensor B, *, bool left=True) -> Tensor",
+    order=_solution_order(2),
+    native=False,
 )
-def solve(a: Array, b: Array, left: bool) -> Array:
+def solve(a: Tensor, b: Tensor, left: bool) -> Tensor:
+    require(a.ndim >= 2 and b.ndim >= 1, "expected a batch of matrices, and right-hand sides")
     if _holds_vectors(a, b):
         require(left, "a vector right-hand side needs left=True")
-        return np.linalg.solve(a, b[..., None])[..., 0]
-    return np.linalg.solve(a, b) if left else np.linalg.solve(a.mT, b.mT).mT
+        return _solution(a, b.unsqueeze(-1)).select(-1, 0)
+    return _solution(a, b) if left else _solution(a.transpose(), b.transpose()).transpose()
 
 
-on_arrays("linalg_inv(Tensor A) -> Tensor", "inverse(Tensor self) -> Tensor", order=column_major)(
-    np.linalg.inv
+@operator(
+    "linalg_inv(Tensor A) -> Tensor",
+    "inverse(Tensor self) -> Tensor",
+    order=column_major,
+    native=False,
 )
+@derivative(lambda g, y, a: -(transposed(y) @ g @ transposed(y)))
+def inverse(a: Tensor) -> Tensor:
+    return by_arrays(np.linalg.inv, a)  # type: ignore[no-any-return]
 
 
 @on_arrays("linalg_tensorinv(Tensor self, int ind=2) -> Tensor", order=as_made)

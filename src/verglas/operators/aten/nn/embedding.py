@@ -10,6 +10,7 @@ from verglas.operators import primitives as p
 from verglas.operators.aten.distances import vector_norm
 from verglas.operators.aten.indexing import true_positions
 from verglas.operators.aten.numerics import checked, maximum, minimum
+from verglas.operators.autograd import following, is_differentiating, scaling_gradient
 from verglas.operators.table import operator
 from verglas.operators.tensor import (
     Tensor,
@@ -35,10 +36,18 @@ _BAG_RESULTS = "(Tensor, Tensor, Tensor, Tensor)"
     "embedding(Tensor weight, Tensor indices, int padding_idx=-1, bool scale_grad_by_freq=False, "
     "bool sparse=False) -> Tensor"
 )
-def embedding(weight: Tensor, indices: Tensor, *_gradient_options: int) -> Tensor:
+def embedding(
+    weight: Tensor, indices: Tensor, padding: int = -1, by_frequency: bool = False, _: bool = False
+) -> Tensor:
     require(weight.ndim == 2, "'weight' must be 2-D")
     require(indices.dtype in (dtypes.INT32, dtypes.INT64), "indices must be int32 or int64")
-    return take(weight, 0, indices)
+    rows = take(weight, 0, indices)
+    if is_differentiating() and (padding >= 0 or by_frequency):
+        share = cast(indices != padding, weight.dtype)
+        if by_frequency:
+            share = share / take(tally(cast(indices, dtypes.INT64), weight.shape[0]), 0, indices)
+        return scaling_gradient(rows, share.unsqueeze(-1))
+    return rows
 
 
 @operator(
@@ -72,7 +81,7 @@ def embedding_bag(
     weight: Tensor,
     indices: Tensor,
     offsets: Tensor,
-    _scale_gradient: bool,
+    by_frequency: bool,
     mode: int,
     _sparse: bool,
     sample_weights: Tensor | None,
@@ -83,7 +92,8 @@ def embedding_bag(
     require(offsets.ndim == 1, "offsets has to be a 1D Tensor")
     require(mode == _SUM or sample_weights is None, "per_sample_weights needs mode='sum'")
     indices = indices.reshape([indices.size])
-    rows, bags = embedding(weight, indices), offsets.size - include_last_offset
+    rows = embedding(weight, indices, -1, by_frequency and mode != _MAX)
+    bags = offsets.size - include_last_offset
     if sample_weights is not None:
         rows = rows * sample_weights.reshape((indices.size, 1))
     owners = _owners(offsets, indices.size)
@@ -102,7 +112,11 @@ def embedding_bag(
         result = where(divisors > 0, collect("max", rows, -np.inf), 0)
         places = where(rows == take(result, 0, targets), iota(indices.size, 0, 2), indices.size)
         listed = apply(p.Concat(0), indices, full([1], 0, indices.dtype))
-        winners = take(listed, 0, collect("min", places, indices.size))
+        first = collect("min", places, indices.size)
+        winners = take(listed, 0, first)
+        if is_differentiating():  # the first of equal rows gets it all
+            chosen = where(iota(indices.size, 0, 2) == take(first, 0, targets), rows, 0)
+            result = following(result, collect("sum", chosen, 0))
     else:
         result = collect("sum", rows, 0)
         result = result / maximum(divisors, 1) if mode == _MEAN else result

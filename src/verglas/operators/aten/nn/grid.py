@@ -13,6 +13,7 @@ from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.aten.nn.interpolation import Taps, clip, cubic_taps, linear_taps
 from verglas.operators.aten.numerics import minimum
+from verglas.operators.autograd import flat
 from verglas.operators.primitives.base import common_dtype
 from verglas.operators.symbolic import greatest
 from verglas.operators.table import operator
@@ -72,7 +73,7 @@ def grid_sample(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners:
         valid, weight = (reduce(mul, factors).unsqueeze(-1) for factors in (inside, weights))
         # A point that is not finite gives NaN in an image, and nothing in a volume.
         terms.append(where(valid, values, 0) * (weight if rank == 2 else where(valid, weight, 0)))
-    return sum(terms[1:], terms[0]).move_axis(-1, 1)
+    return flat(sum(terms[1:], terms[0]).move_axis(-1, 1), grid)
 
 
 @operator(

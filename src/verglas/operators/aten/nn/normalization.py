@@ -17,6 +17,7 @@ from verglas.operators import dtypes
 from verglas.operators.aten.nn.spatial import per_channel
 from verglas.operators.aten.numerics import require_inexact, sqrt, widened
 from verglas.operators.aten.options import has_format
+from verglas.operators.autograd import constant
 from verglas.operators.layout import Order, channels_last, in_format
 from verglas.operators.symbolic import known
 from verglas.operators.table import operator
@@ -68,12 +69,13 @@ def _channelwise(x: Tensor, *vectors: Tensor | None) -> list[Tensor | None]:
 def _saved(x: Tensor, parameters: Sequence[Tensor | None], *statistics: Tensor) -> list[Tensor]:
     """Statistics in the dtype that torch reports them in: that of the parameters."""
     dtype = next((given.dtype for given in parameters if given is not None), x.dtype)
-    return [cast(statistic, dtype) for statistic in statistics]
+    return [cast(constant(statistic), dtype) for statistic in statistics]
 
 
 def _track(running: Tensor | None, observed: Tensor, momentum: float) -> None:
     if running is not None:
-        running.assign(observed.reshape(running.shape) * momentum + running * (1 - momentum))
+        latest = constant(observed).reshape(running.shape)
+        running.assign(latest * momentum + running * (1 - momentum))
 
 
 def _normalize_channels(

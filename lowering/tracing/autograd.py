@@ -1,0 +1,310 @@
+"""Autograd while lowering. The IR is the history: grad mode and flags become markers in it, and a
+derivative becomes a `lin.gradient`, which `lin-differentiate` writes out afterwards."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, NamedTuple, NoReturn
+
+from xdsl.ir import BlockArgument, Operation, SSAValue
+
+from verglas.dialects import lin
+from verglas.dialects.aten import AtenOp
+from verglas.errors import require
+from verglas.lowering.refusal import Refusal
+from verglas.lowering.tracing.boxes import BEFORE_THE_CALL, Box, Conflict, Plan, Site
+from verglas.lowering.tracing.containers import Container, has_gaps
+from verglas.lowering.tracing.graph import Graph
+from verglas.lowering.tracing.strides import order_of
+from verglas.lowering.tracing.tensors import DETACH, Cell, Real, TensorRecorder, Traced
+from verglas.operators import dtypes
+from verglas.operators import primitives as p
+from verglas.operators.autograd import (
+    WRITE_TO_LEAF,
+    Autograd,
+    flat,
+    following,
+    skips_inputs,
+)
+from verglas.operators.layout import preserved_order
+from verglas.operators.overload import map_tensors, tensors_in
+from verglas.operators.primitives import Primitive
+from verglas.operators.tensor import Tensor
+from verglas.transforms.lin_differentiate import ACROSS_TURNS
+from verglas.transforms.lin_differentiate.dependence import Dependence, Depends
+
+_WATCHING = ("autograd::requires_grad_", "aten::retain_grad")
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """What a cell is to be differentiated by. Ways that differ in this are not joined."""
+
+    value: SSAValue
+    since: int
+    is_leaf: bool | None
+    """None where only the run time knows."""
+    keeps_grad: bool
+
+
+class Origin(NamedTuple):
+    """Of a tensor: the op that made it, or last wrote it."""
+
+    tensor: Traced
+    op: Operation
+    time: int
+
+
+class AutogradRecorder(TensorRecorder, Autograd):
+    """A variable is a whole cell whose value no other tensor has. Where the program differentiates
+    by any other tensor, tracing starts again, and sets apart the results of the op that made it."""
+
+    def __init__(self, graph: Graph, plan: Plan, starts_enabled: bool) -> None:
+        super().__init__(graph)
+        self.plan, self._mode = plan, Box(starts_enabled, BEFORE_THE_CALL)
+        self._numbers, self._leaves = count(), set[SSAValue]()
+        self._depends = Dependence(self._leaves.__contains__, self._of_argument)
+        self._variables: dict[Cell, Box] = {}
+        self._grads: dict[Cell, Box] = {}
+        self._origins: dict[int, Origin] = {}
+
+    def _of_argument(self, argument: BlockArgument) -> Depends:
+        is_carried = argument.block is not self.graph.scopes[0].block
+        return Depends.SOMETIMES if is_carried else Depends.NEVER
+
+    @property
+    def is_enabled(self) -> bool:
+        return bool(self._mode.value)
+
+    @is_enabled.setter
+    def is_enabled(self, value: bool) -> None:
+        self.graph.set(self._mode, value)
+
+    def _marked(self, marker: Primitive, *values: SSAValue) -> SSAValue:
+        return self.graph.apply(marker, values, lin.spec_of(values[0]))
+
+    def _variable(self, x: Traced) -> Variable | None:
+        box = self._variables.get(x.cell)
+        return None if box is None or x.views else box.value
+
+    def _set_variable(self, cell: Cell, variable: Variable | None) -> None:
+        self.graph.set(self._variables.setdefault(cell, Box(None, cell.born)), variable)
+
+    def _depends_of(self, x: Tensor) -> Depends:
+        if not isinstance(x, Traced) or dtypes.is_integral(x.dtype) or x.is_detached:
+            return Depends.NEVER
+        return self._depends(self.latest(x).cell.checked())
+
+    # What every op goes through.
+
+    def call(self, op: AtenOp, compute: Callable[[Sequence[Any]], Any], arguments: Any) -> Any:
+        overload, start = op.call.operator, self.graph.tick()
+        given = [x for x in tensors_in(arguments) if isinstance(x, Traced)]
+        self.admit(overload, arguments)
+        if overload.autograd:
+            return compute(arguments)
+        if not overload.gives_tensors:
+            # A number that is taken from a tensor has no history.
+            is_number = any(t.kind in ("float", "number", "any") for t in op.call.result_types)
+            is_taken = is_number and overload.tensor_parameters
+            return compute(map_tensors(self._detached, arguments) if is_taken else arguments)
+        for x in given:
+            self._require_history(x)
+        if not overload.has_derivative and self.is_enabled and any(map(self._depends_of, given)):
+            raise Refusal("it has no derivative")
+        if not self.is_enabled and overload.schema.results[0].type.kind == "list":
+            arguments = map_tensors(self._detached, arguments)  # its items may be made later
+
+        def result(x: Any) -> Any:
+            if isinstance(x, Container) and x.born > start and isinstance(x.value, list):
+                x.value = [*map(result, x.value)]
+            if not isinstance(x, Traced) or isinstance(x, Real) or dtypes.is_integral(x.dtype):
+                return x
+            if is_given := any(x is other for other in given):
+                if not op.written:
+                    return x
+            elif not self.is_enabled and x.cell.born > start:
+                self.graph.set(x.cell, self._marked(DETACH, x.cell.value))
+            elif not self.is_enabled:
+                x = x.detached()
+            elif x.cell.born > start and skips_inputs(overload, [x, *given]):
+                x = self.fresh(self.read(flat(x, *given)), order_of(x.layout)[0])
+            has_other_names = x.views and (is_given or overload.reshapes)
+            if op in self.plan.set_apart or (x.views and _is_watched_next(op)):
+                x = x if has_other_names else self._set_apart(x, op)
+            self._origins[id(x)] = Origin(x, op, start)
+            return x
+
+        return [*map(result, compute(arguments))]
+
+    def _detached(self, x: Tensor) -> Tensor:
+        return x.detached() if self._depends_of(x) and type(x) is Traced else x
+
+    def _require_history(self, x: Traced) -> None:
+        """A view that is older than its base's `requires_grad_` passes nothing back to it."""
+        box, origin = self._variables.get(x.cell), self._origins.get(id(x))
+        if x.views and not x.is_detached and origin and box and box.value:
+            if box.value.is_leaf is not False and origin.time < box.value.since:
+                self._trace_apart(x)
+
+    def _set_apart(self, x: Traced, op: Operation) -> Traced:
+        if x.views:
+            site, source = Site("layout", op), x
+            x = self.fresh(source.read(), order_of(source.layout)[0])
+            x.cell.may_be(source.cell.roots, site)
+            x.cell.may_have_gaps = site if has_gaps(source) else None
+            x.cell.selector = number = self.option_number(source)
+            x.cell.options = {number: source}
+        if self._depends_of(x) and not self._variable(x):
+            self._watch(x.cell, is_leaf=False)
+        return x
+
+    def _trace_apart(self, x: Traced) -> NoReturn:
+        if origin := self._origins.get(id(x)):
+            raise Conflict(Site("variable", origin.op))
+        if x.cell.site:
+            raise Conflict(x.cell.site)
+        raise Refusal("it differentiates by a tensor that compiled code cannot tell from others")
+
+    def _watch(self, cell: Cell, is_leaf: bool | None) -> None:
+        value = self._marked(p.Watch(next(self._numbers)), self.graph.current(cell.checked()))
+        if is_leaf is not False:
+            self._leaves.add(value)
+        self.graph.set(cell, value)
+        self._set_variable(cell, Variable(value, self.graph.tick(), is_leaf, is_leaf is not False))
+
+    def apply(self, primitive: Primitive, operands: Sequence[Tensor]) -> Tensor:
+        if primitive == DETACH:
+            return self.lift(operands[0]).detached()
+        return super().apply(primitive, operands)
+
+    def stored(self, x: Traced, value: Tensor, whole: SSAValue) -> SSAValue:
+        cell = x.cell
+        if dtypes.is_integral(x.dtype):
+            return whole
+        if self.is_enabled and not x.is_detached:
+            if variable := self._variable(self.whole(cell)):
+                require(not variable.is_leaf, WRITE_TO_LEAF)
+                if variable.keeps_grad:
+                    raise Refusal("it writes to a tensor that keeps its gradient")
+                self._set_variable(cell, None)
+            return whole
+        if self.is_enabled and self._depends_of(value):
+            raise Refusal("it gives a history to a detached alias of a tensor")
+        # The elements change, and the history does not.
+        return self.read(following(self.fresh(whole), self.whole(cell)))
+
+    # Autograd.
+
+    def requires_grad(self, x: Tensor) -> bool:
+        if (depends := self._depends_of(x)) == Depends.SOMETIMES:
+            self._require_one_way(x)
+            raise Refusal("whether a tensor requires grad depends on the way that the call takes")
+        return bool(depends)
+
+    def may_require_grad(self, x: Tensor) -> bool:
+        return bool(self._depends_of(x))
+
+    def _require_one_way(self, x: Tensor) -> None:
+        if isinstance(x, Traced) and x.cell.site and x.cell.site.kind != "layout":
+            raise Conflict(x.cell.site)
+
+    def is_leaf(self, x: Tensor) -> bool:
+        if isinstance(x, Traced) and (variable := self._variable(x)):
+            if variable.is_leaf is not None:
+                return variable.is_leaf
+        if self._depends_of(x):
+            self._require_one_way(x)
+        return not self.requires_grad(x)
+
+    def _whole_cell(self, x: Tensor) -> Cell:
+        """The cell of a tensor whose flags are about to change."""
+        assert isinstance(x, Traced)
+        if x.views:
+            self._trace_apart(x)
+        for other in (other for root in x.cell.roots for other in root.sharers):
+            sites = (box.site for box in (other, x.cell) if box.site and box.site.kind != "layout")
+            if other is not x.cell:  # after a branch or loop, they may be the very same tensor
+                other.stale = other.stale or next(sites, None)
+        self.watched.append(x.cell)
+        return x.cell
+
+    def watch(self, x: Tensor) -> None:
+        if (depends := self._depends_of(x)) != Depends.ALWAYS:
+            self._watch(self._whole_cell(x), None if depends else True)
+
+    def forget(self, x: Tensor) -> None:
+        if self._depends_of(x):
+            cell = self._whole_cell(x)
+            self.graph.set(cell, self._marked(DETACH, cell.checked()))
+            self._set_variable(cell, None)
+
+    def _variable_of(self, x: Tensor) -> Variable:
+        assert isinstance(x, Traced)
+        return self._variable(x) or self._trace_apart(x)
+
+    def retain(self, x: Tensor) -> None:
+        assert isinstance(x, Traced)
+        old = self._variable_of(x)
+        self._set_variable(x.cell, Variable(old.value, old.since, old.is_leaf, True))
+
+    def keepers(self) -> list[Tensor]:
+        boxes = self._variables.items()
+        return [self.whole(cell) for cell, box in boxes if box.value and box.value.keeps_grad]
+
+    def grad_of(self, x: Tensor) -> Tensor | None:
+        if not isinstance(x, Traced) or x.views:
+            return None
+        if not self._variable(x):
+            self._require_one_way(x)
+        return self._grads[x.cell].value if x.cell in self._grads else None
+
+    def set_grad(self, x: Tensor, grad: Tensor) -> None:
+        assert isinstance(x, Traced)
+        self.graph.set(self._grads.setdefault(x.cell, Box(None, x.cell.born)), grad)
+
+    def gradients(
+        self,
+        outputs: Sequence[Tensor],
+        seeds: Sequence[Tensor],
+        inputs: Sequence[Tensor],
+        create_graph: bool,
+        shows_unused: bool,
+    ) -> list[Tensor | None]:
+        graph, starts = self.graph, [self._variable_of(x).value for x in inputs]
+        ends = [*map(self.read, outputs)]
+        used = [x for x in dict.fromkeys(starts) if self._is_used(x, ends, shows_unused)]
+        pairs = zip(seeds, ends, strict=True)
+        given = [graph.match(self.read(seed), lin.spec_of(end).shape) for seed, end in pairs]
+        op = graph.emit(lin.GradientOp.of([*ends, *given, *used], [x.type for x in used]))
+        found = dict(zip(used, op.results, strict=True))
+
+        def result(x: Tensor, value: SSAValue) -> Tensor:
+            kept = value if create_graph else self._marked(DETACH, value)
+            return self.fresh(kept, preserved_order(x))
+
+        wanted = zip(inputs, starts, strict=True)
+        return [result(x, found[start]) if start in found else None for x, start in wanted]
+
+    def _is_used(self, start: SSAValue, ends: Sequence[SSAValue], must_know: bool) -> bool:
+        blocks = [scope.block for scope in self.graph.scopes]
+        assert isinstance(start.owner, Operation) and start.owner.parent
+        depth = blocks.index(start.owner.parent)
+
+        def of_argument(argument: BlockArgument) -> Depends:
+            if blocks.index(argument.block) > depth:
+                raise Refusal(ACROSS_TURNS)
+            return Depends.NEVER
+
+        depends = max(map(Dependence(lambda x: x is start, of_argument), ends), default=0)
+        if must_know and depends == Depends.SOMETIMES:
+            raise Refusal("whether a tensor has a gradient depends on the way that the call takes")
+        return bool(depends)
+
+
+def _is_watched_next(op: AtenOp) -> bool:
+    """It spares `x.detach().requires_grad_()` a second trace."""
+    users = (use.operation for result in op.results for use in result.uses)
+    return any(isinstance(x, AtenOp) and x.operator_name in _WATCHING for x in users)

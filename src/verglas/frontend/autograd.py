@@ -1,0 +1,81 @@
+"""Turns on autograd in a program that can observe it. All others run without, and pay nothing."""
+
+from __future__ import annotations
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from verglas.analysis.points_to import PointsTo
+from verglas.dialects import script
+from verglas.dialects.aten import AtenOp
+from verglas.dialects.regions import ops_in
+from verglas.dialects.types import type_of
+from verglas.operators import types
+
+_DERIVATIVES = {"aten::grad", "aten::backward"}
+_NEEDING_STATE = {"prim::grad", "aten::retain_grad"}
+_READING_FLAGS = {"prim::requires_grad", "aten::is_leaf"}
+_STATEFUL = {
+    *_READING_FLAGS,
+    *("aten::is_grad_enabled", "aten::set_grad_enabled", "aten::requires_grad_", "aten::detach_"),
+}
+
+
+def enable_if_observed(program: ModuleOp, names: set[str]) -> None:
+    """`names` are those of the operators that the program calls."""
+    sets_flags = not names.isdisjoint(("aten::requires_grad_", "aten::tensor"))
+    if names & _DERIVATIVES:
+        enable(program, "enabled")
+        _prepare_state(program)
+    elif names & _NEEDING_STATE or (sets_flags and names & _READING_FLAGS and _watches(program)):
+        enable(program, "disabled")
+
+
+def _watches(program: ModuleOp) -> bool:
+    ops = (op for op in ops_in(program) if isinstance(op, AtenOp))
+    return any(op.operator_name == "aten::requires_grad_" or _makes_leaf(op) for op in ops)
+
+
+def _makes_leaf(op: AtenOp) -> bool:
+    return op.operator_name == "aten::tensor" and op.literal("requires_grad") is not False
+
+
+def enable(program: ModuleOp, mode: str) -> None:
+    """`mode` is the grad mode in which each call starts."""
+    was_enabled = script.AUTOGRAD in program.attributes
+    program.attributes[script.AUTOGRAD] = StringAttr(mode)
+    for op in () if was_enabled else ops_in(program):
+        if not isinstance(op, AtenOp):
+            continue
+        if op.operator_name in _STATEFUL:
+            name = f"autograd::{op.operator_name.partition('::')[2]}"
+            new = AtenOp.of(name, op.operands, op.keywords)
+            new.location = op.location
+            Rewriter.replace_op(op, new)
+        elif _makes_leaf(op) and (flag := op.operand("requires_grad")):
+            new = AtenOp.of("autograd::requires_grad_", [op.results[0], flag])
+            new.location = op.location
+            Rewriter.insert_op(new, InsertPoint.after(op))
+
+
+def _prepare_state(program: ModuleOp) -> None:
+    """Parameters count as constants, so that they fold. The exceptions are those that the program
+    may differentiate by. A `.grad` of the state would have to last from call to call."""
+    found, ops = PointsTo(program), ops_in(program)
+    differentiated: set[object] = set()
+    for op in (op for op in ops if isinstance(op, AtenOp)):
+        if op.operator_name == "aten::grad" and (inputs := op.operand("inputs")):
+            lists = found.places.get(inputs, ())
+            differentiated |= {place for held in lists for place in found.held(held)}
+        elif op.operator_name == "prim::grad" and (places := found.places.get(op.operands[0])):
+            if all(isinstance(place, str) for place in places):
+                label = "the `.grad` of a parameter or buffer (use torch.autograd.grad)"
+                refusal = script.UnsupportedOp.of(label, [], [])
+                refusal.location = op.location
+                Rewriter.insert_op(refusal, InsertPoint.before(op))
+    for read in (op for op in ops if isinstance(op, script.GetAttrOp)):
+        if not differentiated.isdisjoint(found.places.get(read.result, ())):
+            if read.field.kind.data == "parameter" and type_of(read.result) == types.TENSOR:
+                new = AtenOp.of("autograd::requires_grad_", [read.result])
+                new.location = read.location
+                Rewriter.insert_op(new, InsertPoint.after(read))

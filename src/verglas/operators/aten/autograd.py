@@ -1,0 +1,156 @@
+"""torch's autograd. A program that uses it has the `autograd` forms of the operators on modes and
+flags, which elsewhere do nothing and fold away."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from verglas.errors import UnsupportedError, require
+from verglas.operators import dtypes
+from verglas.operators.aten.numerics import same_shape
+from verglas.operators.autograd import Autograd
+from verglas.operators.table import operator
+from verglas.operators.tensor import RECORDER, Tensor, cast, full
+
+_stateful = partial(operator, autograd=True, lays_out=True)
+_KEEP = "bool? retain_graph=None, bool create_graph=False"
+_UNTRACKED = "does not require grad and does not have a grad_fn"
+
+Seeds = Sequence[Tensor | None] | None
+
+
+def _state() -> Autograd:
+    if not isinstance(state := RECORDER.get(), Autograd):
+        raise UnsupportedError("autograd needs a module with the attribute `script.autograd`")
+    return state
+
+
+@_stateful("autograd::is_grad_enabled() -> bool")
+def is_grad_enabled() -> bool:
+    return _state().is_enabled
+
+
+@_stateful("autograd::set_grad_enabled(bool val) -> ()")
+def set_grad_enabled(is_enabled: bool) -> None:
+    _state().is_enabled = is_enabled
+
+
+@_stateful("autograd::requires_grad(Tensor a) -> bool")
+def requires_grad(x: Tensor) -> bool:
+    return _state().requires_grad(x)
+
+
+@_stateful("autograd::is_leaf(Tensor self) -> bool")
+def is_leaf(x: Tensor) -> bool:
+    return _state().is_leaf(x)
+
+
+@_stateful("autograd::requires_grad_(Tensor(a!) self, bool requires_grad=True) -> Tensor(a!)")
+def set_requires_grad(x: Tensor, is_required: bool) -> Tensor:
+    state = _state()
+    if is_required:
+        problem = "only Tensors of floating point and complex dtype can require gradients"
+        require(not dtypes.is_integral(x.dtype), problem)
+        state.watch(x)
+    elif state.is_leaf(x):
+        state.forget(x)
+    return x
+
+
+@_stateful("autograd::detach_(Tensor(a!) self) -> Tensor(a!)")
+def detach_(x: Tensor) -> Tensor:
+    _state().forget(x)
+    return x
+
+
+@_stateful("retain_grad(Tensor(a!) self) -> ()")
+def retain_grad(x: Tensor) -> None:
+    require(
+        _state().may_require_grad(x), "can't retain_grad on Tensor that has requires_grad=False"
+    )
+    _state().retain(x)
+
+
+@_stateful("prim::grad(Tensor(a) a) -> Tensor(a)")
+def grad_of(x: Tensor) -> Tensor | None:
+    """It is not `x`, but the schema must say that two readings give one tensor. None stands for
+    torch's undefined tensor, which a program can pass on and return, but not compute with."""
+    return _state().grad_of(x)
+
+
+def _seeded(outputs: Sequence[Tensor], seeds: Seeds) -> list[Tensor]:
+    seeds = seeds or [None] * len(outputs)
+    require(len(seeds) == len(outputs), f"got {len(outputs)} tensors and {len(seeds)} gradients")
+    found = []
+    for y, seed in zip(outputs, seeds, strict=True):
+        if seed is None:
+            require(y.size == 1, "grad can be implicitly created only for scalar outputs")
+            require(not dtypes.is_complex(y.dtype), "grad can be implicit only for real outputs")
+            seed = full(y.shape, 1, y.dtype)
+        problem = f"a gradient of shape {list(seed.shape)} for an output of shape {list(y.shape)}"
+        require(same_shape(seed.shape, y.shape), f"Mismatch in shape: {problem}")
+        found.append(cast(seed, y.dtype))
+    return found
+
+
+@_stateful(
+    f"grad(Tensor[] outputs, Tensor[] inputs, Tensor?[]? grad_outputs=None, {_KEEP},"
+    " bool allow_unused=False) -> Tensor?[]"
+)
+def grad(
+    outputs: list[Tensor],
+    inputs: list[Tensor],
+    seeds: Seeds,
+    _retain_graph: bool | None,
+    create_graph: bool,
+    allow_unused: bool,
+) -> list[Tensor | None]:
+    state = _state()
+    # Parameters count as constants, so an output that torch tracks may be untracked here.
+    is_tracked = allow_unused or any(map(state.may_require_grad, outputs))
+    require(is_tracked, f"element 0 of tensors {_UNTRACKED}")
+    for x in inputs:
+        require(
+            state.may_require_grad(x), "One of the differentiated Tensors does not require grad"
+        )
+    found = state.gradients(outputs, _seeded(outputs, seeds), inputs, create_graph, allow_unused)
+    require(
+        allow_unused or all(x is not None for x in found),
+        "One of the differentiated Tensors appears to not have been used in the graph. "
+        "Set allow_unused=True if this is the desired behavior.",
+    )
+    return found
+
+
+@_stateful(f"backward(Tensor self, Tensor? gradient=None, {_KEEP}) -> ()")
+def backward_from(y: Tensor, seed: Tensor | None, retain: bool | None, create_graph: bool) -> None:
+    backward([y], [seed], retain, create_graph)
+
+
+@_stateful(f"backward(Tensor[] tensors, Tensor?[]? grad_tensors=None, {_KEEP}) -> ()")
+def backward(outputs: list[Tensor], seeds: Seeds, _retain: bool | None, create_graph: bool) -> None:
+    state = _state()
+    require(any(map(state.may_require_grad, outputs)), f"element 0 of tensors {_UNTRACKED}")
+    keepers = state.keepers()
+    found = state.gradients(outputs, _seeded(outputs, seeds), keepers, create_graph, True)
+    was_enabled, state.is_enabled = state.is_enabled, create_graph
+    for x, gradient in zip(keepers, found, strict=True):
+        if gradient is None:
+            continue
+        if (total := state.grad_of(x)) is None:
+            state.set_grad(x, gradient)
+        elif create_graph or not state.is_leaf(x):
+            state.set_grad(x, total + gradient)
+        else:
+            total.assign(total + gradient)
+    state.is_enabled = was_enabled
+
+
+@_stateful("autograd::derivatives(Tensor output, Tensor[] inputs) -> Tensor[]")
+def derivatives(y: Tensor, inputs: list[Tensor]) -> list[Tensor]:
+    """Of the sum of `y`, with zeros for what it does not depend on. `verglas.grad` calls it."""
+    require(dtypes.is_floating(y.dtype), f"cannot differentiate a result of dtype {y.dtype}")
+    found = _state().gradients([y], [full(y.shape, 1, y.dtype)], inputs, False, False)
+    pairs = zip(inputs, found, strict=True)
+    return [full(x.shape, 0, x.dtype).copy() if g is None else g for x, g in pairs]

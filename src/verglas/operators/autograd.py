@@ -1,0 +1,164 @@
+"""What operators know of autograd: their own rules, and the recorder that keeps a history.
+
+Nothing here costs more than a look at the recorder, unless the program takes a derivative.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, TypeVar
+
+from verglas.errors import ProgramError, UnsupportedError, require
+from verglas.operators import primitives as p
+from verglas.operators import types
+from verglas.operators.overload import Operator
+from verglas.operators.symbolic import known
+from verglas.operators.tensor import RECORDER, Tensor, apply, cast
+
+F = TypeVar("F", bound=Callable[..., Tensor])
+OwnRule = Callable[..., Tensor | Sequence[Tensor | None] | None]
+"""From the result's gradient, the result, the operands and any `axes`, to the operands' gradients.
+
+None is zero. A rule may leave out the last operands, which then have no derivative.
+"""
+
+OWN_RULES: dict[str, OwnRule] = {}
+WRITE_TO_LEAF = "a leaf Variable that requires grad is being used in an in-place operation"
+
+
+class Differentiating:
+    """A recorder whose results may be differentiated, so that it needs the markers."""
+
+
+class Autograd(Differentiating, ABC):
+    """The state of torch's autograd during one call, on numpy or while lowering."""
+
+    is_enabled: bool
+    """Grad mode."""
+
+    @abstractmethod
+    def requires_grad(self, x: Tensor) -> bool: ...
+
+    @abstractmethod
+    def may_require_grad(self, x: Tensor) -> bool:
+        """Lowering can answer this where only the run time decides `requires_grad`."""
+
+    @abstractmethod
+    def is_leaf(self, x: Tensor) -> bool: ...
+
+    @abstractmethod
+    def watch(self, x: Tensor) -> None:
+        """Makes a tensor require grad."""
+
+    @abstractmethod
+    def forget(self, x: Tensor) -> None:
+        """Drops a tensor's history."""
+
+    @abstractmethod
+    def gradients(
+        self,
+        outputs: Sequence[Tensor],
+        seeds: Sequence[Tensor],
+        inputs: Sequence[Tensor],
+        create_graph: bool,
+        shows_unused: bool,
+    ) -> list[Tensor | None]:
+        """New tensors, or None for an input that no output depends on.
+
+        Without `shows_unused`, an input that is used only on some ways may get zeros on the others.
+        """
+
+    @abstractmethod
+    def retain(self, x: Tensor) -> None: ...
+
+    @abstractmethod
+    def keepers(self) -> list[Tensor]:
+        """The tensors that `backward` gives a `.grad`."""
+
+    @abstractmethod
+    def grad_of(self, x: Tensor) -> Tensor | None: ...
+
+    @abstractmethod
+    def set_grad(self, x: Tensor, grad: Tensor) -> None: ...
+
+    def admit(self, operator: Operator, arguments: Sequence[Any]) -> None:
+        """Raises for a call that torch forbids, or through which no history can be kept."""
+        for position in operator.tensor_parameters:
+            x, parameter = arguments[position], operator.schema.parameters[position]
+            if x is None and parameter.type == types.TENSOR:
+                raise ProgramError("Expected a proper Tensor but got None, such as a missing .grad")
+            is_moved = operator.reshapes and parameter.written and isinstance(x, Tensor)
+            if is_moved and self.may_require_grad(x):
+                if operator.resizes or operator.adopts or not self.is_enabled:
+                    name = operator.schema.name
+                    raise UnsupportedError(
+                        f"{name} of a tensor that requires grad is not supported"
+                    )
+                require(not self.is_leaf(x), WRITE_TO_LEAF)
+
+
+def is_differentiating() -> bool:
+    return isinstance(RECORDER.get(), Differentiating)
+
+
+def constant(x: Tensor) -> Tensor:
+    """`x` without a derivative."""
+    return apply(p.Detach(), x) if is_differentiating() and x.dtype.kind not in "biu" else x
+
+
+def derivative(rule: OwnRule) -> Callable[[F], F]:
+    """Gives a function of tensors a rule, in place of what follows from its primitives.
+
+    Numbers among its operands reach the rule as tensors. Its only other parameter may be `axes`.
+    """
+
+    def decorate(function: F) -> F:
+        name = function.__name__.strip("_")
+        assert name not in OWN_RULES, f"two rules are called {name}"
+        OWN_RULES[name] = rule
+
+        @wraps(function)
+        def derived(*operands: Any, **options: Any) -> Tensor:
+            if not is_differentiating():
+                return function(*operands, **options)
+            inert = (constant(x) if _is_strong(x) else x for x in operands)
+            value = function(*inert, **options)
+            if value.dtype.kind in "biu":
+                return value
+            given = (x if _is_strong(x) else cast(x, value.dtype) for x in operands)
+            return apply(p.Derived(name, tuple(options.get("axes", ()))), value, *given)
+
+        return derived  # type: ignore[return-value]
+
+    return decorate
+
+
+def _is_strong(x: Any) -> bool:
+    return isinstance(x, Tensor) and x.weak is None
+
+
+@derivative(lambda g, y, value, *others: [g, *[None] * len(others)])
+def flat(value: Tensor, *others: Tensor) -> Tensor:
+    """`value`, which counts as depending on the others too, with a derivative of zero."""
+    return value
+
+
+@derivative(lambda g, y, value, model: (None, g))
+def following(value: Tensor, model: Tensor) -> Tensor:
+    """`value`, with the derivative of another tensor of its shape."""
+    return value
+
+
+@derivative(lambda g, y, value, share: (g * share, None))
+def scaling_gradient(value: Tensor, share: Tensor) -> Tensor:
+    return value
+
+
+def skips_inputs(operator: Operator, tensors: Sequence[Tensor]) -> bool:
+    """Whether a call may have taken a short cut for tensors without elements, such as a lone atom's
+    list of neighbours. In torch its results would still depend on its inputs."""
+    name, results = operator.schema.name, operator.schema.results
+    is_new = name.endswith("_like") or "::new_" in name or "detach" in name
+    return not (is_new or results[0].aliases) and any(known(x.size == 0) for x in tensors)
