@@ -20,6 +20,10 @@ def plain(value, seen=None):
     seen = {} if seen is None else seen
     if id(value) not in seen:
         match value:
+            case torch.Tensor() if value.is_quantized:
+                converted = plain(verglas.QuantizedTensor.copied_from(value))
+            case verglas.QuantizedTensor():
+                converted = verglas.QuantizedTensor(**plain(dict(vars(value))))
             case torch.Tensor() if value.dtype == torch.bfloat16:
                 converted = value.detach().float().numpy().astype(ml_dtypes.bfloat16)
             case torch.Tensor():

@@ -30,6 +30,7 @@ from verglas.dialects.script.lookup import find_symbol, name_attr, symbol
 from verglas.dialects.syntax import Concrete, check
 from verglas.dialects.types import ir_type, script_type
 from verglas.operators import types
+from verglas.operators.quantized import STORED_TYPE, is_quantized
 from verglas.operators.types import Type
 
 
@@ -222,6 +223,8 @@ def find_root(program: Operation | None) -> ObjectOp | None:
 
 def items_with_types(container: Any, type_: Type) -> Iterator[tuple[Any, Type]]:
     """What a tuple, list or dict holds (keys too), each with its declared type."""
+    if is_quantized(container):
+        type_ = STORED_TYPE
     if isinstance(container, tuple):
         return zip(container, type_.args, strict=True)
     groups = (container, container.values()) if isinstance(container, dict) else (container,)
@@ -240,6 +243,8 @@ def literal_fits(anchor: Operation, value: Any, type_: Type, inline: bool = True
         check(inline, "state refers to lists, dicts and tensors by their symbols")
     check(not isinstance(value, Lacking), "only the whole value of a slot can be lacking")
     match value:
+        case tuple() if is_quantized(value) and is_subtype(anchor, types.TENSOR, type_):
+            return all(literal_fits(anchor, *x, inline) for x in items_with_types(value, type_))
         case tuple() | list() | dict():
             kind = type(value).__name__
             return type_ == types.ANY or any(

@@ -42,6 +42,7 @@ from verglas.operators import primitives as p
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.facts import ANY_INT
 from verglas.operators.primitives import Spec
+from verglas.operators.quantized import map_stored
 from verglas.state.heap import Heap
 from verglas.transforms.lin_dead_code import remove_dead_code
 
@@ -107,6 +108,11 @@ def explained(failure: MethodRefusal, verb: str) -> Error:
     where = f"at {source_line(op)}: " if op else ""
     culprit = f"{display_name(op)} " if op and op.name != "cf.assert" else ""
     return kind(f"cannot {verb} {failure.method.name}: {culprit}{where}{refusal}")
+
+
+def _parts_of_quantized(values: Leaf, scale: Leaf, zero: Leaf, _axis: object) -> dict[int, Leaf]:
+    """In their places. The axis is fixed."""
+    return {1: values, 2: scale, 3: zero}
 
 
 def _form(name: str, leaf: Leaf) -> Form:
@@ -210,7 +216,7 @@ class _Linker:
 
     def returned(self, ending: Ending) -> dict[Place, Leaf]:
         value = ending.returned[0] if len(ending.returned) == 1 else ending.returned
-        nodes = dict(within(Argument(0), value))
+        nodes = dict(within(Argument(0), map_stored(_parts_of_quantized, value)))
         if not all(isinstance(x, Leaf | list | tuple | dict | None) for x in nodes.values()):
             raise self.refuse("it returns something other than tensors and numbers")
         return {place: node for place, node in nodes.items() if isinstance(node, Leaf)}

@@ -27,6 +27,7 @@ from verglas.lowering.tracing.tensors import Real, Traced
 from verglas.operators import types
 from verglas.operators.generators import Generator
 from verglas.operators.overload import FAILURES, tensors_in
+from verglas.operators.quantized import integers_of
 from verglas.operators.symbolic import Flag, Symbolic
 from verglas.operators.tensor import Tensor
 from verglas.state.heap import GENERATOR_STATE
@@ -68,6 +69,11 @@ class Calls:
         elif isinstance(value, Flag):
             return self.graph.truth(value.condition)
         return self.inputs.open(value)
+
+    def identity(self, value: Any) -> Any:
+        """What `is` compares."""
+        value = self.open(value)
+        return integers_of(self.deep(value)) if isinstance(value, tuple) else value
 
     def _literal(self, value: Any) -> Any:
         if isinstance(value, Dense):

@@ -230,7 +230,7 @@ class Tracer:
             case script.UnpackOp():
                 return calls.unpacked(calls.open(operands[0]), len(op.results))
             case script.SameOp():
-                return [self.inputs.same(*map(calls.open, operands))]
+                return [self.inputs.same(*map(calls.identity, operands))]
             case script.IsInstanceOp():
                 return [type_test(type_of(op.input), op.type)(self.sample(operands[0]))]
         assert isinstance(op, script.RaiseOp)

@@ -18,6 +18,7 @@ from verglas.headroom import headroom
 if TYPE_CHECKING:
     from verglas.api import build, compile, export, freeze, grad, load, register_operator
     from verglas.module import Module
+    from verglas.quantized_tensor import QuantizedTensor
 
 __all__ = [
     "Error",
@@ -25,6 +26,7 @@ __all__ = [
     "FormatError",
     "Module",
     "ProgramError",
+    "QuantizedTensor",
     "UnsupportedError",
     "UsageError",
     "build",

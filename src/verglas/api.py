@@ -19,6 +19,7 @@ from verglas.exporting import export as export
 from verglas.headroom import headroom
 from verglas.module import Memory, Module, module_of
 from verglas.operators.custom import register_operator as register_operator
+from verglas.quantized_tensor import QuantizedTensor as QuantizedTensor
 from verglas.reading import Source, read
 from verglas.transforms import PASSES
 

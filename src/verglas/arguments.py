@@ -16,6 +16,7 @@ from verglas.dialects import script
 from verglas.errors import UnsupportedError
 from verglas.operators import dtypes, types
 from verglas.operators.types import Type
+from verglas.quantized_tensor import QuantizedTensor
 from verglas.state.objects import MISSING, Class, Instance, usable
 
 Converter = Callable[[Any], Any]
@@ -104,6 +105,10 @@ def as_tensor(value: Any) -> Any:
         return value
     if isinstance(value, np.ndarray | np.generic):
         array = np.asarray(value)
+    elif isinstance(value, QuantizedTensor):
+        return value.stored()
+    elif getattr(value, "is_quantized", False) is True:
+        return QuantizedTensor.copied_from(value).stored()
     elif hasattr(value, "__dlpack__"):
         try:
             array = dlpack.view(value)

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from verglas.quantized_tensor import QuantizedTensor
+
 
 def difference(
     got: Any,
@@ -22,6 +24,8 @@ def difference(
     """
     if type(got) is not type(want):
         return f"{where} is a {type(got).__name__}, not a {type(want).__name__}"
+    if isinstance(want, QuantizedTensor):
+        got, want = vars(got), vars(want)
     if isinstance(want, dict):
         got, want = list(got.items()), list(want.items())
     if isinstance(want, list | tuple):

@@ -20,6 +20,7 @@ from verglas.dialects.types import script_type
 from verglas.errors import Error, ProgramError, UnsupportedError
 from verglas.operators import types
 from verglas.operators.overload import FAILURES
+from verglas.operators.quantized import holds_quantized
 from verglas.operators.types import Type
 from verglas.runtime.hosting import Shortcut
 from verglas.runtime.program import Program
@@ -115,17 +116,20 @@ def entry_point(
 
     source, parts = Source(), [part for result in signature.results for part in result.parts()]
     refer, as_it_is = source.refer, not any(part.kind in _HOLDS_STATE for part in parts)
+    as_it_is = as_it_is and not program.code.may_give_quantized
     each = [f"args[{position}]" for position in range(len(converters))]
     tests = [fits_as_it_is(t, x, refer) for t, x in zip(signature.types, each, strict=True)]
     fits = " and ".join(["not kwargs", f"len(args) == {len(tests)}", *tests])
     with source.suite("def method(*args, **kwargs)"):
+        source.line(f"is_plain = {as_it_is}")
         with source.suite(f"if not ({fits})"):
             source.line(f"args = {refer(converted)}(args, kwargs)")
+            source.line(f"is_plain = is_plain and not {refer(holds_quantized)}(args)")
         with source.suite("try"):
             # Within the `try`, as an interrupt can arrive just as it returns.
             source.line(f"{refer(program.lock.acquire)}()")
-            result = f"{refer(function)}({', '.join(each)})"
-            source.line(f"return {result}" if as_it_is else f"return {refer(to_python)}({result})")
+            source.line(f"result = {refer(function)}({', '.join(each)})")
+            source.line(f"return result if is_plain else {refer(to_python)}(result)")
         with source.suite(f"except {refer(_EXPLAINED)} as error"):
             source.line(f"raise {refer(explained)}(error, args) from None")
         with source.suite("finally"):

@@ -14,6 +14,8 @@ from verglas.lowering.boundary import Argument, Place
 from verglas.lowering.history import Axis
 from verglas.lowering.methods.exploring import Method
 from verglas.lowering.methods.states import within
+from verglas.operators.dtypes import Array
+from verglas.operators.quantized import map_stored
 from verglas.runtime.program import Program
 
 Inputs = Mapping[str, Any]
@@ -56,6 +58,11 @@ def methods_of(program: Program, inputs: Inputs, dynamic: Dynamic) -> list[Metho
     return methods
 
 
+def _integers_alone(values: Array, *_grid: object) -> dict[int, Array]:
+    """In their place within a quantized tensor."""
+    return {1: values}
+
+
 def _varying(
     signature: Signature, examples: list[Any], parameter: int | str, axes: Iterable[int] | int
 ) -> Iterator[tuple[Place, Axis]]:
@@ -64,7 +71,7 @@ def _varying(
         pair
         for position, example in enumerate(examples)
         if parameter in (position, signature.parameters[position])
-        for pair in within(Argument(position), example)
+        for pair in within(Argument(position), map_stored(_integers_alone, example))
     ]
     tensors = [(place, x.ndim) for place, x in held if isinstance(x, np.ndarray)]
     numbers = [place for place, x in held if isinstance(x, int | float)]

@@ -22,6 +22,8 @@ from verglas.entry import Signature, convert, entry_point
 from verglas.errors import FoldedAttributeError, UsageError
 from verglas.operators import conjugates
 from verglas.operators.dtypes import Array
+from verglas.operators.quantized import holds_quantized, map_stored
+from verglas.quantized_tensor import QuantizedTensor
 from verglas.runtime.program import Program
 from verglas.state.copying import copied
 from verglas.state.heap import elements
@@ -115,6 +117,8 @@ class Module:
                 f"{name!r} is Final, or was folded; `preserve` prevents folding"
             )
         value = convert(value, type_, f"attribute {name!r}")
+        if holds_quantized(value) and not self._program.code.may_give_quantized:
+            raise UsageError(f"{name!r} cannot be quantized, as nothing else in the module is")
         with self._program.lock:
             instance.slots[instance.cls.indices[name]] = value
 
@@ -251,7 +255,7 @@ class Module:
         def wrap(leaf: Any) -> Any:
             return Module(self._program, leaf) if isinstance(leaf, Instance) else leaf
 
-        return map_leaves(wrap, value)
+        return map_leaves(wrap, map_stored(QuantizedTensor, value))
 
     def _absence(self, name: str) -> AttributeError:
         if script.is_frozen(self._program.ir) and not name.startswith("__"):
@@ -289,13 +293,13 @@ class Module:
         for name, module in self._modules(seen):
             for kind in kinds:
                 for field, value in module.items():
-                    if field.kind.data == kind and isinstance(value, np.ndarray):
-                        yield _dotted(name, field.key), value
+                    if field.kind.data == kind and value is not None:
+                        yield _dotted(name, field.key), map_stored(QuantizedTensor, value)
 
     def _distinct(self, kind: str) -> Iterator[tuple[str, Array]]:
         first: dict[int, tuple[str, Array]] = {}
         for name, tensor in self._tensors(set(), kind):
-            first.setdefault(id(tensor), (name, tensor))
+            first.setdefault(id(getattr(tensor, "values", tensor)), (name, tensor))
         return iter(first.values())
 
 

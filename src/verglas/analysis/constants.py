@@ -19,6 +19,7 @@ from verglas.dialects.locations import place
 from verglas.dialects.regions import ops_in
 from verglas.dialects.types import is_mutable
 from verglas.errors import UnsupportedError
+from verglas.operators.quantized import integers_of
 
 
 def verify_constants(program: ModuleOp) -> None:
@@ -66,7 +67,7 @@ class _ConstantFlow(PointsTo):
             super()._script_op(op, sets)
 
     def _parts(self, literal: Any, origin: Operation) -> FlowSet:
-        found = FlowSet()
+        found, literal = FlowSet(), integers_of(literal)
         if isinstance(literal, Ref | View):
             found.items[literal.symbol] = None
         elif isinstance(literal, tuple | list | dict | Dense | External):

@@ -30,6 +30,7 @@ from verglas.dialects.script.objects import class_of
 from verglas.dialects.types import is_mutable, type_of
 from verglas.errors import UnsupportedError
 from verglas.operators import types
+from verglas.operators.quantized import is_quantized
 from verglas.operators.schema import Parameter
 from verglas.operators.types import Type
 
@@ -169,6 +170,8 @@ class PointsTo:
         found = FlowSet()
         if isinstance(literal, Ref | View):
             found.items[literal.symbol] = None
+        elif is_quantized(literal):  # a write to it may be one to any of its storages
+            found.items |= dict.fromkeys(symbols_in(literal))
         elif isinstance(literal, tuple | list | dict) and any(symbols_in(literal)):
             found.items[found] = None  # the set itself names this anonymous container
             self._fill(found, literal)

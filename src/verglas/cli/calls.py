@@ -7,6 +7,7 @@ import io
 import shlex
 import zipfile
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, BinaryIO, NamedTuple
@@ -20,6 +21,7 @@ from verglas.module import Module
 from verglas.operators import dtypes, types
 from verglas.operators.dtypes import Array
 from verglas.operators.types import Type
+from verglas.quantized_tensor import QuantizedTensor
 
 
 class Call(NamedTuple):
@@ -136,6 +138,8 @@ def _with_tensors(value: Any, type_: Type) -> Any:
 
 
 def _copied(value: Any) -> Any:
+    if isinstance(value, QuantizedTensor):
+        return deepcopy(value)
     return value.copy() if isinstance(value, np.ndarray) else value
 
 
@@ -149,6 +153,8 @@ def as_text(result: Any) -> str:
         __repr__ = str.__str__
 
     def show(leaf: Any) -> Any:
+        if isinstance(leaf, QuantizedTensor):
+            return map_leaves(show, vars(leaf))
         if not isinstance(leaf, np.ndarray):
             return leaf
         elements = " ".join(np.array2string(leaf, separator=", ", precision=6).split())
@@ -161,6 +167,8 @@ def as_json(result: Any) -> Any:
     """JSON has no complex or non-finite numbers, so those are strings."""
 
     def convert(leaf: Any) -> Any:
+        if isinstance(leaf, QuantizedTensor):
+            return map_leaves(convert, vars(leaf))
         if isinstance(leaf, np.ndarray):
             elements = map_leaves(convert, leaf.tolist())
             return {"dtype": str(leaf.dtype), "shape": leaf.shape, "elements": elements}
@@ -197,6 +205,7 @@ def save_results(results: Sequence[Any], path: Path) -> None:
 
 
 def _named(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    value = vars(value) if isinstance(value, QuantizedTensor) else value
     if isinstance(value, list | tuple | dict):
         # By position for dicts too: a key is the model's text, and must not become a path.
         for i, item in enumerate(value.values() if isinstance(value, dict) else value):

@@ -18,6 +18,7 @@ from verglas.cli.progress import status
 from verglas.dialects.literals import map_leaves
 from verglas.errors import Error
 from verglas.operators import dtypes
+from verglas.quantized_tensor import QuantizedTensor
 from verglas.writing import is_archive
 
 
@@ -54,6 +55,8 @@ def _run(model: str, exchange: Path) -> None:
     def from_torch(leaf: Any) -> Any:
         if isinstance(leaf, torch.Tensor) and leaf.dtype == torch.bfloat16:
             return from_torch(leaf.view(torch.int16)).view(dtypes.bfloat16())
+        if isinstance(leaf, torch.Tensor) and leaf.is_quantized:
+            return QuantizedTensor.copied_from(leaf)
         if isinstance(leaf, torch.Tensor):
             return leaf.numpy(force=True).copy()
         return leaf.value if isinstance(leaf, enum.Enum) else leaf

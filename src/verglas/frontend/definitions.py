@@ -12,7 +12,7 @@ from verglas.dialects.script import SymbolNames
 from verglas.errors import FormatError
 from verglas.frontend import limits
 from verglas.frontend.archive import Archive
-from verglas.frontend.packed import CUSTOM_PREFIX, PACKED_TYPES
+from verglas.frontend.packed import CUSTOM_PREFIX, PACKED_TYPES, field_type
 from verglas.frontend.parser import dotted_name, parse_file
 from verglas.operators import types
 from verglas.operators.aten.nn import mobile
@@ -230,7 +230,7 @@ class Definitions:
                 raise FormatError(f"{cls.source.file}:{line.lineno}: expected a class's member")
 
     def _add_field(self, cls: Class, name: str, type_: ast.expr, value: ast.expr | None) -> None:
-        cls.fields[name] = self.type(type_)
+        cls.fields[name] = field_type(cls.type.name, name, self.type(type_))
         if value:
             cls.finals[name] = value
 

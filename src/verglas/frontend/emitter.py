@@ -73,7 +73,6 @@ _IMPLICIT = {types.INT: "aten::IntImplicit", types.FLOAT: "aten::FloatImplicit"}
 """Unlike `int(x)`, these want a 0-d tensor."""
 _OUT_OF_SCOPE = {
     "sparse tensors": re.compile("sparse|coalesce"),
-    "static quantization": re.compile("^quantized::(?!.*pack)|(de|:)quantize"),
 }
 
 

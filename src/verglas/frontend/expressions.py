@@ -16,7 +16,7 @@ from verglas.frontend.definitions import PREFIX, Function, erased, has_tensor_ke
 from verglas.frontend.emitter import UNREACHED, Emitter, Item, Known, display, known, lowered
 from verglas.frontend.library import call_any_operator
 from verglas.frontend.operator_calls import Arguments, cast, enum_label
-from verglas.frontend.packed import CUSTOM_PREFIX
+from verglas.frontend.packed import CUSTOM_PREFIX, UNPACKERS
 from verglas.frontend.parser import dotted_name
 from verglas.frontend.state import State
 from verglas.operators import types
@@ -254,6 +254,8 @@ class Expressions(Emitter):
     def call_method(self, receiver: Item, name: str, arguments: Arguments) -> Item:
         if receiver.type == types.NEVER:
             return UNREACHED
+        if name == "unpack" and receiver.type in UNPACKERS:
+            return self.operator(UNPACKERS[receiver.type], [receiver, *arguments.items])
         if receiver.type.kind not in ("object", "interface"):
             return self.unsupported(f"the method {name} of {erased(receiver.type)}")
         method = self.definitions.class_of(receiver.type).methods.get(name)

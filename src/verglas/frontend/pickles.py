@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from verglas.dialects.literals import Lacking
 from verglas.errors import Error, FormatError
 from verglas.frontend import limits
-from verglas.operators import dtypes
+from verglas.operators import dtypes, quantized
 from verglas.operators.dtypes import DType
 
 
@@ -25,6 +25,8 @@ class Storage:
     record: str
     dtype: DType
     count: int
+    bits: int = 8
+    """If fewer than 8, several elements share each byte."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,7 @@ class Quantized:
     integers: Tensor
     scales: Any
     zero_points: Any
-    axis: int = 0
+    axis: int | None = None
 
 
 @dataclass(eq=False)
@@ -88,6 +90,7 @@ _STORAGES = {
         "QUInt8": dtypes.UINT8,
         "QInt8": dtypes.INT8,
         "QInt32": dtypes.INT32,
+        "QUInt4x2": dtypes.UINT8,
     }.items()
 }
 _SCHEMES = ("per_tensor_affine", "per_channel_affine", "per_channel_affine_float_qparams")
@@ -118,9 +121,11 @@ def _tensor(storage: Any, offset: Any, shape: Any, strides: Any, *rest: Any) -> 
 
 
 def _quantized(storage: Any, offset: Any, shape: Any, strides: Any, scheme: Any, *_: Any) -> Any:
-    _expect(type(scheme) is tuple, "a quantization scheme")
-    integers = _tensor(storage, offset, shape, strides)
-    return integers if isinstance(integers, Lacking) else Quantized(integers, *scheme[1:])
+    _expect(type(scheme) is tuple and len(scheme) in (3, 4), "a quantization scheme")
+    if isinstance(integers := _tensor(storage, offset, shape, strides), Lacking):
+        return integers
+    _expect(storage.dtype in quantized.CODES, "the storage of a quantized tensor")
+    return Quantized(integers, *scheme[1:])
 
 
 def _tagged(container: Any, annotation: Any) -> Any:
@@ -252,6 +257,7 @@ class _Machine:
             f"{self.name}/{key}",
             dtypes.bfloat16() if (dtype := _STORAGES[kind.name]) is None else dtype,
             count,
+            4 if kind.name == "torch.QUInt4x2Storage" else 8,
         )
 
 

@@ -18,7 +18,7 @@ from verglas.errors import FormatError, UnsupportedError
 from verglas.frontend import limits, packed, pickles
 from verglas.frontend.definitions import MOBILE_TYPES, Class, Definitions, erased
 from verglas.frontend.parser import parse_annotation
-from verglas.operators import dtypes, types
+from verglas.operators import dtypes, quantized, types
 from verglas.operators.dtypes import Array
 from verglas.operators.types import Type
 
@@ -135,7 +135,7 @@ class State:
             raise limits.Exceeded(
                 f"the state exceeds the limits on nesting or size at {path[:80]!r}"
             )
-        if isinstance(value, pickles.Instance | pickles.Tensor | list | dict):
+        if isinstance(value, pickles.Instance | pickles.Tensor | pickles.Quantized | list | dict):
             if id(value) not in self.shared:
                 self.shared[id(value)] = None
                 try:
@@ -146,6 +146,8 @@ class State:
             found = self.shared[id(value)]
             if found is None:
                 raise FormatError(f"{path!r} contains itself")
+        elif quantized.is_quantized(value) and isinstance(value[1], np.ndarray):
+            found = self.items(value, quantized.STORED_TYPE, path)[0], types.TENSOR
         elif type(value) is tuple:
             found = self.items(value, wanted, path)
         elif isinstance(value, np.ndarray):
@@ -168,6 +170,8 @@ class State:
     def mutable(self, value: Any, wanted: Type, path: str) -> tuple[Any, Type]:
         if isinstance(value, pickles.Tensor):
             return self.tensor(value, path), types.TENSOR
+        if isinstance(value, pickles.Quantized):
+            return self.quantized(value, path), types.TENSOR
         if isinstance(value, pickles.Instance):
             return self.instance(value, path)
         return self.container(value, wanted, path)
@@ -246,6 +250,13 @@ class State:
             self.scalars[storage.symbol] = storage.array
         return Ref(storage.symbol)
 
+    def quantized(self, value: pickles.Quantized, path: str) -> tuple[Any, ...]:
+        if value.integers.storage.bits < 8:
+            raise UnsupportedError("a tensor of 4 bits outside a packed embedding")
+        scale, zero, axis = packed.grid_of(value, partial(self.separate, path=path), path)
+        grid = self.new_storage(scale, f"{path}.scale"), self.new_storage(zero, f"{path}.zero")
+        return quantized.MARK, self.tensor(value.integers, path), *grid, axis
+
     def separate(self, value: pickles.Tensor, path: str) -> Array:
         """A tensor's elements, for making another tensor from."""
         elements = self.elements(value.storage)
@@ -279,8 +290,6 @@ class State:
 def _scalar(value: Any, wanted: Type, path: str) -> tuple[Any, Type]:
     if isinstance(value, Lacking):
         raise UnsupportedError(value.what)
-    if isinstance(value, pickles.Quantized):
-        raise UnsupportedError("a quantized tensor (static quantization)")
     if type(value) not in _SCALARS or (type(value) is int and not -(2**63) <= value < 2**63):
         raise FormatError(f"{path!r} is not a TorchScript value")
     if type(value) is bool and types.NUMBER in wanted.members:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from verglas.errors import ProgramError
-from verglas.operators import dtypes, types
+from verglas.operators import dtypes, quantized, types
 from verglas.operators.layout import Order, Rule, elementwise_order
+from verglas.operators.quantized import Quantized, holds_quantized
 from verglas.operators.schema import Alias, Parameter, Schema
 from verglas.operators.tensor import Tensor, cast
 
@@ -56,6 +57,8 @@ class Operator:
     """
     takes_tensors_for: frozenset[int] = frozenset()
     """The positions of both kinds."""
+    quantized: tuple[int, ...] | None = None
+    """If it is made for quantized tensors, or gives them: the positions that must hold such."""
 
     def __post_init__(self) -> None:
         outs = (p for p in self.schema.parameters if p.keyword_only and p.type == types.TENSOR)
@@ -89,6 +92,9 @@ class Operator:
 
     def apply(self, *arguments: Any) -> Any:
         """Call with `Tensor`s. Results are laid out, and alias arguments, as in torch."""
+        positions = self.tensor_parameters
+        if self.quantized is not None or any(holds_quantized(arguments[i]) for i in positions):
+            return self._apply_quantized(arguments)
         if self.lays_out or not self.gives_tensors:
             return self.function(*arguments)
         inputs = [x for i in self.tensor_parameters for x in tensors_in(arguments[i])]
@@ -108,6 +114,33 @@ class Operator:
             return map_tensors(own, result)
 
         count = len(self.schema.results)
+        return settle(0, value) if count == 1 else (*map(settle, range(count), value),)
+
+    def _apply_quantized(self, arguments: Sequence[Any]) -> Any:
+        given = quantized.map_stored(Quantized, arguments)
+        plain = map_tensors(lambda x: x.values, given, Quantized)
+        overload = quantized.adapted(self, given)
+        value = overload.function(*given)
+        inputs = [x for i in self.tensor_parameters for x in tensors_in(plain[i])]
+        taken = list(inputs)
+
+        def own(position: int, x: Tensor | Quantized) -> Any:
+            if isinstance(x, Tensor):
+                x = x if self.lays_out else overload._own(position, x, plain, inputs, taken)
+                taken.append(x)
+                return x
+            values = own(position, x.values)
+            if self.schema.results[position].written or any(values is y for y in inputs):
+                return x.stored()
+            # As in torch, even a view has a scale and a zero point of its own.
+            return Quantized(values, x.scale.copy(), x.zero.copy(), x.axis).stored()
+
+        def settle(position: int, result: Any) -> Any:
+            return map_tensors(partial(own, position), result, Tensor | Quantized)
+
+        count = len(self.schema.results)
+        if not self.gives_tensors:
+            return value
         return settle(0, value) if count == 1 else (*map(settle, range(count), value),)
 
     def _own(
@@ -159,7 +192,7 @@ class Operator:
         positions, as_it_is = self.tensor_parameters, self.lays_out or not self.gives_tensors
 
         def run(*arguments: Any) -> Any:
-            wrapped, inputs = list(arguments), []
+            wrapped, inputs, is_quantized = list(arguments), [], self.quantized is not None
             for i in positions:
                 if type(wrapped[i]) is np.ndarray:
                     wrapped[i] = tensor = Tensor(wrapped[i])
@@ -167,6 +200,9 @@ class Operator:
                 elif wrapped[i] is not None:
                     wrapped[i] = map_tensors(Tensor, wrapped[i], np.ndarray)
                     inputs += tensors_in(wrapped[i])
+                    is_quantized = is_quantized or holds_quantized(wrapped[i])
+            if is_quantized:
+                return map_tensors(Tensor.numpy, self._apply_quantized(wrapped))
             value = self.function(*wrapped) if as_it_is else self._settled(wrapped, inputs)
             return value.layout if type(value) is Tensor else map_tensors(Tensor.numpy, value)
 
@@ -176,6 +212,8 @@ class Operator:
         """The in-place and `out=` forms, if this computes one new tensor."""
         parameters, results = self.schema.parameters, self.schema.results
         if [(result.type, result.aliases) for result in results] != [(types.TENSOR, ())]:
+            return
+        if self.quantized is not None:
             return
         out = Parameter("out", types.TENSOR, (Alias("(out)", 0, True),), keyword_only=True)
         yield self._writing(self.schema.name, (*parameters, out), len(parameters))

@@ -15,7 +15,9 @@ from verglas.operators.types import Type
 REQUIRED: Any = object()
 
 _NAMED_TYPES = {
-    **dict.fromkeys(["int", "SymInt", "ScalarType", "Layout", "MemoryFormat"], types.INT),
+    **dict.fromkeys(
+        ["int", "SymInt", "ScalarType", "Layout", "MemoryFormat", "QScheme"], types.INT
+    ),
     "Tensor": types.TENSOR,
     "bool": types.BOOL,
     "float": types.FLOAT,

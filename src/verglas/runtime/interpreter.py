@@ -15,6 +15,7 @@ from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import blocks_of, body_of, captured, terminator
 from verglas.dialects.types import is_mutable, type_of
 from verglas.errors import ProgramError, UnsupportedError
+from verglas.operators.quantized import integers_of
 from verglas.operators.types import BOOL, INT
 from verglas.runtime import upstream
 from verglas.runtime.lin_source import LinSource
@@ -215,7 +216,7 @@ class _Translator:
             case script.IsInstanceOp():
                 return f"{refer(type_test(type_of(op.input), op.type))}({listed})"
             case script.SameOp():
-                return " is ".join(operands)
+                return " is ".join(f"{refer(integers_of)}({x})" for x in operands)
             case script.NewOp():
                 cls = self.linker.heap.classes[type_of(op.result).name]
                 return f"{refer(Instance)}({refer(cls)})"

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from verglas import forks
+from verglas.analysis.quantization import may_give_quantized
 from verglas.dialects import script
 from verglas.runtime.hosting import Shortcut, Workspace
 from verglas.runtime.interpreter import only_segment, translate
@@ -35,6 +36,10 @@ class Code:
         """What the backends have made of each."""
         self.lock = forks.new_lock()
         """Held while a segment is compiled."""
+
+    @cached_property
+    def may_give_quantized(self) -> bool:
+        return may_give_quantized(self.ir)
 
 
 def _tape_for(ir: ModuleOp) -> Tape | None:

@@ -11,6 +11,7 @@ from verglas.dialects import script
 from verglas.dialects.literals import Lacking
 from verglas.errors import ProgramError, UnsupportedError
 from verglas.operators import types
+from verglas.operators.quantized import integers_of
 from verglas.operators.types import Type
 
 MISSING: Any = object()
@@ -83,6 +84,8 @@ def type_test(static: Type, tested: Type) -> Callable[[Any], bool]:
     """`isinstance(value, tested)` for values of a static type."""
 
     python = PYTHON_TYPES.get(tested.kind)
+    if tested == types.TENSOR:
+        return lambda value: type(integers_of(value)) is python
     if tested.kind in types.ATOMS and python not in (None, str):
         return lambda value: type(value) is python
 
@@ -108,6 +111,7 @@ def narrowed(type_: Type, value: Any) -> Type:
         return value.cls.type
     if type_.kind not in ("union", "any", "number"):
         return type_
+    value = integers_of(value)
     for member in type_.args:
         if may_be(value, member):
             return narrowed(member, value)
@@ -118,6 +122,7 @@ def narrowed(type_: Type, value: Any) -> Type:
 
 def may_be(value: Any, type_: Type) -> bool:
     """Containers do not carry their type, so an empty one may be of any."""
+    value = integers_of(value)
     match type_.kind:
         case "any":
             return True

@@ -37,7 +37,7 @@ def is_narrow(left: Typed, right: Typed) -> bool:
     return (left.dtype, right.dtype) == (dtypes.UINT8, dtypes.INT8)
 
 
-def _product_dtype(left: Typed, right: Typed) -> DType:
+def product_dtype(left: Typed, right: Typed) -> DType:
     return dtypes.INT32 if is_narrow(left, right) else common_dtype(left, right)
 
 
@@ -75,7 +75,7 @@ class Matmul(Primitive):
         if min(len(a.shape), len(b.shape)) < 2 or a.shape[-1] != b.shape[-2]:
             raise ProgramError(f"shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
         batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
-        return Spec((*batch, a.shape[-2], b.shape[-1]), _product_dtype(a, b))
+        return Spec((*batch, a.shape[-2], b.shape[-1]), product_dtype(a, b))
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:
         return _matmul(*operands)
@@ -151,7 +151,7 @@ class Convolution(Sliding):
                 f"{list(weight.shape)} in {self.groups} groups"
             )
         positions = self.positions(x, weight.shape[2:])
-        return Spec((x.shape[0], weight.shape[0], *positions), _product_dtype(x, weight))
+        return Spec((x.shape[0], weight.shape[0], *positions), product_dtype(x, weight))
 
     def evaluator(self, *operands: Typed) -> Callable[..., Array]:
         x, weight = operands

@@ -13,6 +13,7 @@ from verglas.errors import UnsupportedError, require
 from verglas.operators.aten.language import numbers
 from verglas.operators.aten.language.encoding import decoded, encoded, rejoined
 from verglas.operators.aten.language.tensor_text import tensor_text
+from verglas.operators.quantized import is_quantized, refusal
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor
 
@@ -34,6 +35,8 @@ def text(value: Any) -> str:
             return f"{text(value.real)}{'+' if value.imag >= 0 else '-'}{text(abs(value.imag))}j"
         case list():
             return f"[{', '.join(map(text, value))}]"
+        case tuple() if is_quantized(value):
+            raise refusal("the text")
         case tuple():
             return f"({', '.join(map(text, value))}{',' * (len(value) == 1)})"
         case dict():

@@ -24,6 +24,7 @@ from verglas.operators.aten.nn.spatial import (
 from verglas.operators.layout import Order, Strided, channels_last
 from verglas.operators.primitives import Shape
 from verglas.operators.primitives.base import common_dtype, non_negative
+from verglas.operators.primitives.contraction import product_dtype
 from verglas.operators.symbolic import greatest, least
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, concat, full, is_row_major, take
@@ -160,7 +161,7 @@ def _spread_by_phases(
         counts = [len(run.taps) for run in chosen]
         shape = (x.shape[0], weight.shape[0], *counts, *positions)
         if not all(run.lags for run in chosen):
-            return full(shape, 0, x.dtype)
+            return full(shape, 0, product_dtype(x, weight))
         taps = weight
         for axis, run in enumerate(chosen):
             taps = take(taps, 2 + 2 * axis, Tensor(np.array(run.taps)))

@@ -96,7 +96,7 @@ def embedding_bag(
     bags = offsets.size - include_last_offset
     if sample_weights is not None:
         rows = rows * sample_weights.reshape((indices.size, 1))
-    owners = _owners(offsets, indices.size)
+    owners = bag_of_each(offsets, indices.size)
     # What belongs to no bag goes to a spare one at the end.
     targets = minimum(owners, bags)
     if padding_index is not None:
@@ -124,7 +124,7 @@ def embedding_bag(
     return result, *(cast(part, indices.dtype) for part in (owners, sizes, winners))
 
 
-def _owners(offsets: Tensor, count: int) -> Tensor:
+def bag_of_each(offsets: Tensor, count: int) -> Tensor:
     """For each of `count` positions, the number of the last offset at or before it."""
     offsets = cast(offsets, dtypes.INT64)
     offsets = checked(offsets, (offsets == 0) | (iota(offsets.size) > 0), "offsets[0] has to be 0")

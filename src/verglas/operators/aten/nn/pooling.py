@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from verglas.errors import require
 from verglas.operators import dtypes
@@ -38,6 +39,7 @@ Ints = Sequence[int]
 _WINDOW = "Tensor self, int[{n}] kernel_size, int[{n}] stride=[], int[{n}] padding=0"
 _MAX = _WINDOW + ", int[{n}] dilation=1, bool ceil_mode=False"
 _AVERAGE = _WINDOW + ", bool ceil_mode=False, bool count_include_pad=True"
+_EMPTY = "adaptive pooling needs an input with non-empty spatial dimensions"
 _NOWHERE = 2**62
 """The index of padding, which loses every tie."""
 
@@ -106,7 +108,12 @@ def max_pool_with_indices(
     widen=True,
     order=image_order,
 )
-def avg_pool(
+def avg_pool(rank: int, x: Tensor, *window: Any) -> Tensor:
+    function = "quot" if dtypes.is_integral(x.dtype) else "div"
+    return elementwise(function, *window_sums(rank, x, *window))
+
+
+def window_sums(
     rank: int,
     x: Tensor,
     kernel: Ints,
@@ -115,12 +122,12 @@ def avg_pool(
     ceil_mode: bool,
     count_padding: bool,
     divisor: int | None = None,
-) -> Tensor:
+) -> tuple[Tensor, Operand]:
+    """The sum of each window, and what an average divides it by."""
     require_signal(x, rank)
     require(divisor != 0, "divisor must be not zero")
     sliding = _sliding("sum", rank, kernel, stride, padding, [1], ceil_mode)
-    count = divisor or _window_sizes(x, sliding, count_padding)
-    return elementwise("quot" if dtypes.is_integral(x.dtype) else "div", apply(sliding, x), count)
+    return apply(sliding, x), divisor or _window_sizes(x, sliding, count_padding)
 
 
 def _window_sizes(x: Tensor, sliding: p.WindowReduce, count_padding: bool) -> Operand:
@@ -136,7 +143,7 @@ def _window_sizes(x: Tensor, sliding: p.WindowReduce, count_padding: bool) -> Op
 
 def _adaptive_windows(size: int, count: int) -> tuple[Tensor, Tensor]:
     """Positions as `[count, taps]`, and which are distinct: a short window repeats its last."""
-    require(size > 0, "adaptive pooling needs an input with non-empty spatial dimensions")
+    require(size > 0, _EMPTY)
     window, parts = iota(count, 0, 2), greatest(count, 1)
     start = elementwise("quot", window * size, parts)
     last = elementwise("quot", (window + 1) * size - 1, parts)
@@ -144,7 +151,7 @@ def _adaptive_windows(size: int, count: int) -> tuple[Tensor, Tensor]:
     return minimum(positions, last), positions <= last
 
 
-def _output_axes(rank: int, x: Tensor, output_size: Ints) -> list[tuple[int, int]]:
+def output_axes(rank: int, x: Tensor, output_size: Ints) -> list[tuple[int, int]]:
     require(len(output_size) == rank <= x.ndim, f"expected an output size for {rank} input axes")
     return list(enumerate(output_size, x.ndim - rank))
 
@@ -162,20 +169,28 @@ def _output_axes(rank: int, x: Tensor, output_size: Ints) -> list[tuple[int, int
 )
 def adaptive_avg_pool(rank: int, x: Tensor, output_size: Ints) -> Tensor:
     require_inexact("adaptive pooling", x)
-    axes = _output_axes(rank, x, output_size)
+    axes = output_axes(rank, x, output_size)
     if all(known(count == 1) for count in output_size):
         return x.reduce("sum", range(-rank, 0), keep=True) / math.prod(x.shape[-rank:])
     for axis, count in axes:
-        size = x.shape[axis]
-        if known(count > 0) and known((size >= count) & (size % count == 0)):
-            split = x.reshape((*x.shape[:axis], count, size // count, *x.shape[axis + 1 :]))
-            x = split.reduce("sum", [axis + 1]) / (size // count)
-        else:
-            positions, distinct = _adaptive_windows(size, count)
-            distinct = distinct.reshape(distinct.shape + (1,) * (x.ndim - axis - 1))
-            total = where(distinct, take(x, axis, positions), 0).reduce("sum", [axis + 1])
-            x = total / cast(distinct, x.dtype).reduce("sum", [1])
+        total, terms = adaptive_sums(x, axis, count)
+        x = total / terms
     return x
+
+
+def adaptive_sums(x: Tensor, axis: int, count: int) -> tuple[Tensor, Operand]:
+    """The sums of so many windows along an axis, and the number of terms in each."""
+    size = x.shape[axis]
+    if known(count == 1):
+        require(size > 0, _EMPTY)
+        return x.reduce("sum", [axis], keep=True), size
+    if known(count > 0) and known((size >= count) & (size % count == 0)):
+        split = x.reshape((*x.shape[:axis], count, size // count, *x.shape[axis + 1 :]))
+        return split.reduce("sum", [axis + 1]), size // count
+    positions, distinct = _adaptive_windows(size, count)
+    distinct = distinct.reshape(distinct.shape + (1,) * (x.ndim - axis - 1))
+    total = where(distinct, take(x, axis, positions), 0).reduce("sum", [axis + 1])
+    return total, cast(distinct, x.dtype).reduce("sum", [1])
 
 
 @spatial_operator(
@@ -185,7 +200,7 @@ def adaptive_avg_pool(rank: int, x: Tensor, output_size: Ints) -> Tensor:
 def adaptive_max_pool(rank: int, x: Tensor, output_size: Ints) -> tuple[Tensor, Tensor]:
     require_signal(x, rank)
     indices = _flat_indices(x.shape[-rank:])
-    for axis, count in _output_axes(rank, x, output_size):
+    for axis, count in output_axes(rank, x, output_size):
         positions, _ = _adaptive_windows(x.shape[axis], count)
         back = axis - x.ndim
         x, indices = _greatest(take(x, back, positions), take(indices, back, positions), [back])

@@ -5,16 +5,13 @@ from torch.ao import quantization
 from torch.nn.utils.rnn import pack_padded_sequence
 
 import verglas
-from tests.frontend.archives import check, missing_from
-from tests.support import archive_of, assert_same, load
+from tests.building.driving import assert_library_matches
+from tests.export.exporting import assert_exports
+from tests.frontend.archives import check
+from tests.quantized.support import MARKS, check_everywhere, forward
+from tests.support import assert_same, load
 
-pytestmark = [
-    pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning"),
-    pytest.mark.skipif(
-        "fbgemm" not in torch.backends.quantized.supported_engines,
-        reason="the reference is FBGEMM, which this build of torch lacks",
-    ),
-]
+pytestmark = MARKS
 
 CONFIGS = {
     "int8": quantization.default_dynamic_qconfig,
@@ -46,11 +43,6 @@ def quantized(module, config="int8"):
     )
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 @pytest.mark.parametrize("config", CONFIGS)
 def test_linear(config):
     layers = nn.Sequential(nn.Linear(16, 32), nn.ReLU(), nn.Linear(32, 4, bias=False))
@@ -79,27 +71,18 @@ def test_traced_and_frozen():
     check(torch.jit.freeze(traced), (x,))
 
 
-def test_static_quantization_says_so():
-    def prepared(layer, x):
-        model = nn.Sequential(quantization.QuantStub(), layer, quantization.DeQuantStub()).eval()
-        model.qconfig = quantization.default_qconfig
-        model = quantization.prepare(model)
-        model(x)
-        return quantization.convert(model)
-
-    image = torch.randn(1, 1, 2, 2)
-    with pytest.raises(verglas.UnsupportedError, match="static quantization"):
-        load(prepared(nn.Conv2d(1, 1, 1), image))(image.numpy())
-    x = torch.randn(2, 3)
-    linear = prepared(nn.Linear(3, 3), x)
-    assert "quantized::linear (static quantization)" in missing_from(archive_of(linear))
-    with pytest.raises(verglas.UnsupportedError, match="static quantization"):
-        load(linear)(x.numpy())
-
-
 @pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
 def test_packed_sequences_are_compiled(kind):
     model, x = quantized(OverPacked(kind(6, 8))), torch.randn(5, 3, 6)
     compiled = verglas.compile(load(model), require_full_compilation=True)
     assert_same(compiled(x.numpy()), model(x))
     assert not any(segment.interpreted for segment in compiled.explain().segments)
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+def test_every_stage_export_and_c(kind, tmp_path):
+    module = torch.jit.script(quantized(Applied(kind(6, 8))))
+    calls, dynamic = forward(torch.randn(5, 3, 6), torch.randn(2, 1, 6)), {"forward": {0: [0, 1]}}
+    check_everywhere(module, calls, tmp_path, 1e-4)
+    assert_exports(module, calls, tmp_path / "export.mlir", dynamic=dynamic)
+    assert_library_matches(module, calls, tmp_path, dynamic)

@@ -1,0 +1,260 @@
+"""Operators that only move or choose elements, and so work on the integers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from verglas.errors import require
+from verglas.operators import dtypes, quantized
+from verglas.operators.aten.joining import cat, joined_order
+from verglas.operators.aten.nn.pooling import max_pool
+from verglas.operators.aten.nn.spatial import image_order, spatial_operator
+from verglas.operators.aten.numerics import maximum
+from verglas.operators.aten.options import CONTIGUOUS, PRESERVE
+from verglas.operators.aten.quantized.grids import (
+    dequantize,
+    fused_dequantize,
+    on_grid,
+    per_tensor,
+    quantize_like,
+    rounded,
+    single,
+    static_operator,
+)
+from verglas.operators.layout import in_format, is_channels_last, row_major
+from verglas.operators.overload import Operator, map_tensors
+from verglas.operators.quantized import Quantized, refusal, rule
+from verglas.operators.tensor import Operand, Tensor, wrap_axis
+
+_RESIZING = "upsample_nearest{n}d _upsample_nearest_exact{n}d "
+
+
+def _values(value: Any) -> Any:
+    return map_tensors(lambda x: x.values, value, Quantized)
+
+
+def _sole(overload: Operator, arguments: Sequence[Any]) -> Quantized:
+    """The first argument, which must be the only quantized one."""
+    x, *others = arguments
+    flat = (y for other in others for y in (other if isinstance(other, list) else [other]))
+    if not isinstance(x, Quantized) or any(isinstance(y, Quantized) for y in flat):
+        raise refusal(overload.schema.name)
+    return x
+
+
+def uniform(overload: Operator, arguments: Sequence[Any]) -> Quantized:
+    x = _sole(overload, arguments)
+    if x.axis is not None:
+        raise refusal(overload.schema.name, "a tensor that is quantized per channel")
+    return x
+
+
+@rule(
+    "size sym_size dim numel sym_numel len stride storage_offset element_size is_contiguous "
+    "is_floating_point is_complex is_same_size get_device is_leaf is_conj is_neg prim::shape "
+    "prim::device prim::layout prim::nbytes prim::itemsize prim::requires_grad prim::is_cpu "
+    "prim::is_cuda prim::is_meta prim::is_mkldnn prim::is_mps prim::is_nested prim::is_sparse "
+    "_shape_as_tensor"
+)
+def _metadata(overload: Operator, *arguments: Any) -> Any:
+    return overload.function(*_values(arguments))
+
+
+@rule("contiguous detach detach_ alias data prim::data cpu resolve_conj resolve_neg")
+def _same_shape(overload: Operator, x: Quantized, *arguments: Any) -> Quantized:
+    return x.holding(overload.function(x.values, *arguments))
+
+
+@rule("clone")
+def _clone(overload: Operator, x: Quantized, memory_format: int | None) -> Quantized:
+    if memory_format == PRESERVE:
+        return x.holding(x.values.copy(in_format(x.values, x.values)))
+    return x.holding(overload.function(x.values, memory_format or CONTIGUOUS))
+
+
+@rule("to")
+def _to(overload: Operator, *arguments: Any) -> Quantized:
+    x, names = _sole(overload, arguments), [p.name for p in overload.schema.parameters]
+    given = dict(zip(names, _values(arguments), strict=True))
+    if "other" in given or given.get("dtype") not in (None, quantized.CODES[x.values.dtype]):
+        raise refusal("changing the dtype")
+    return x.holding(overload.function(*(None if k == "dtype" else v for k, v in given.items())))
+
+
+@rule(
+    "view _unsafe_view reshape flatten unflatten ravel squeeze permute transpose t numpy_T mT "
+    "swapaxes swapdims movedim moveaxis expand broadcast_to as_strided unfold diagonal split "
+    "split_with_sizes unsafe_split chunk unsafe_chunk tensor_split unbind flip roll repeat tile "
+    "index index_select channel_shuffle empty_like max_pool2d max_pool3d "
+    + "".join(_RESIZING.format(n=n) for n in (1, 2, 3))
+    + "sort topk squeeze_ unsqueeze_ transpose_ t_"
+)
+def moved(overload: Operator, *arguments: Any) -> Any:
+    """Any results after the first are indices."""
+    x = uniform(overload, arguments)
+    result = overload.function(x.values, *arguments[1:])
+    if len(overload.schema.results) > 1:
+        return x.holding(result[0]), *result[1:]
+    if result is not x.values and isinstance(result, Tensor) and result.dtype != x.values.dtype:
+        raise refusal("changing the dtype")
+    return map_tensors(x.holding, result)
+
+
+@rule("max min")
+def _extreme(overload: Operator, *arguments: Any) -> Any:
+    if overload.pointwise:  # of two tensors
+        raise refusal(overload.schema.name)
+    return moved(overload, *arguments)
+
+
+rule("reflection_pad1d reflection_pad2d pixel_shuffle pixel_unshuffle", order=row_major)(moved)
+rule("max_pool1d", order=partial(image_order, 1))(moved)
+
+
+@rule("view_as reshape_as expand_as")
+def _shaped_as(overload: Operator, x: Quantized | Tensor, other: Quantized | Tensor) -> Any:
+    if isinstance(x, Tensor):
+        return overload.function(x, _values(other))
+    return moved(overload, x, _values(other))
+
+
+@rule("slice narrow")
+def _part(overload: Operator, x: Quantized, dim: int, *bounds: Any) -> Quantized:
+    values = overload.function(_sole(overload, [x, *bounds]).values, dim, *bounds)
+    if x.axis != x.values.axis(dim):
+        return x.holding(values)
+    scale, zero = (overload.function(y, 0, *bounds) for y in (x.scale, x.zero))
+    return Quantized(values, scale, zero, x.axis)
+
+
+@rule("select")
+def _select(overload: Operator, x: Quantized, dim: int, index: int) -> Quantized:
+    values, axis = overload.function(x.values, dim, index), x.values.axis(dim)
+    if x.axis != axis:
+        return Quantized(values, x.scale, x.zero, x.axis and x.axis - (axis < x.axis))
+    if x.zero.dtype != dtypes.INT64:
+        raise refusal("selecting a channel", "a tensor whose zero points are floats")
+    return Quantized(values, *(overload.function(y, 0, index) for y in (x.scale, x.zero)))
+
+
+@rule("unsqueeze")
+def _unsqueeze(overload: Operator, x: Quantized, dim: int) -> Quantized:
+    axis = None if x.axis is None else x.axis + (wrap_axis(dim, x.values.ndim + 1) <= x.axis)
+    return Quantized(overload.function(x.values, dim), x.scale, x.zero, axis)
+
+
+@rule("dropout dropout_ feature_dropout feature_dropout_ alpha_dropout feature_alpha_dropout")
+def _dropout(overload: Operator, x: Quantized, rate: float, train: bool) -> Quantized:
+    if train and rate:
+        raise refusal(f"{overload.schema.name} in training")
+    return x
+
+
+def _filler(value: Operand | Quantized, like: Quantized) -> Tensor:
+    return quantize_like(dequantize(value) if isinstance(value, Quantized) else value, like).values
+
+
+@rule("constant_pad_nd fill fill_ masked_fill masked_fill_")
+def _filled(overload: Operator, x: Any, *arguments: Any) -> Any:
+    *others, value = arguments
+    return moved(overload, x, *others, _filler(value, uniform(overload, [x])))
+
+
+@rule("pad", order=lambda result, x, *rest: in_format(result, x) if rest[1] == "constant" else None)
+def _pad(overload: Operator, x: Quantized, amounts: list[int], mode: str, value: Any) -> Any:
+    if mode == "constant":
+        value = _filler(0 if value is None else value, x)
+    return moved(overload, x, amounts, mode, value)
+
+
+@rule("index_put index_put_")
+def _index_put(overload: Operator, x: Any, indices: Any, value: Any, accumulate: bool) -> Any:
+    if accumulate:
+        raise refusal("accumulating into elements")
+    return moved(overload, x, indices, _filler(value, uniform(overload, [x])), False)
+
+
+@rule("copy_")
+def _copy(overload: Operator, x: Any, source: Any, *_: object) -> Quantized:
+    require(isinstance(x, Quantized), "a quantized tensor cannot be copied to an ordinary one")
+    if isinstance(source, Quantized):
+        require(x.values.dtype == source.values.dtype, "the quantized dtypes must be the same")
+        return overwrite(uniform(overload, [x]), uniform(overload, [source]))
+    x.values.assign(_filler(source, uniform(overload, [x])))
+    return x  # type: ignore[no-any-return]
+
+
+def overwrite(target: Quantized, source: Quantized) -> Quantized:
+    """The target takes the source's grid too. Its views keep their own, as in torch."""
+    target.values.assign(source.values)
+    per_tensor(target).scale.assign(source.scale)
+    target.zero.assign(source.zero)
+    return target
+
+
+def _regridded(tensors: Sequence[Any], scale: Operand | None, zero: int | None) -> list[Quantized]:
+    """On one grid, which is by default the first one's."""
+    require(tensors, "expected a non-empty list of Tensors")
+    is_quantized = all(isinstance(x, Quantized) for x in tensors)
+    require(is_quantized, "quantized and ordinary tensors cannot be joined")
+    first = per_tensor(tensors[0])
+    dtype = first.values.dtype
+    require(all(x.values.dtype == dtype for x in tensors), "All dtypes must be the same.")
+    grid = on_grid(
+        first.values, first.scale if scale is None else scale, first.zero if zero is None else zero
+    )
+    is_turned = all(x.values.ndim == 4 and is_channels_last(x.values) for x in tensors)
+
+    def regridded(x: Quantized) -> Quantized:
+        if (per_tensor(x).scale == grid.scale) & (x.zero == grid.zero):
+            return x
+        if is_turned:
+            return grid.holding(
+                rounded(fused_dequantize(x) * single(1 / grid.scale), grid.zero, dtype)
+            )
+        return quantize_like(dequantize(x), grid)
+
+    return [*map(regridded, tensors)]
+
+
+@rule("cat concat concatenate stack hstack vstack")
+def _joined(overload: Operator, tensors: list[Any], *arguments: Any) -> Quantized:
+    parts = _regridded(tensors, None, None)
+    return parts[0].holding(overload.function(_values(parts), *arguments))
+
+
+_CAT = "(Tensor[] qx, int dim, float? scale, int? zero_point) -> Tensor"
+
+
+@static_operator(f"quantized::cat{_CAT}", order=joined_order)
+def concatenate(tensors: list[Quantized], dim: int, scale: Any, zero: int | None) -> Quantized:
+    parts = _regridded(tensors, scale, zero)
+    return parts[0].holding(cat(_values(parts), dim))
+
+
+@static_operator(f"quantized::cat_relu{_CAT}", order=joined_order)
+def concatenate_relu(*arguments: Any) -> Quantized:
+    return relu(concatenate(*arguments))
+
+
+def relu(x: Quantized) -> Quantized:
+    return x.holding(maximum(x.values, per_tensor(x).zero, dtype=x.values.dtype))
+
+
+@spatial_operator(
+    "quantized_max_pool{n}d(Tensor self, int[{n}] kernel_size, int[{n}] stride=[], "
+    "int[{n}] padding=0, int[{n}] dilation=1, bool ceil_mode=False) -> Tensor",
+    quantized=(0,),
+    order=image_order,
+)
+@spatial_operator(
+    "quantized::max_pool{n}d(Tensor qx, int[] kernel_size, int[] stride, int[] padding, "
+    "int[] dilation, bool ceil_mode) -> Tensor",
+    ranks=(1, 2),
+    quantized=(0,),
+    order=image_order,
+)
+def pool_greatest(rank: int, x: Quantized, *window: Any) -> Quantized:
+    return x.holding(max_pool(rank, per_tensor(x).values, *window))
