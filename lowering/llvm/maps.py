@@ -5,18 +5,23 @@ from __future__ import annotations
 from dataclasses import replace
 
 from verglas.lowering.llvm import loops
-from verglas.lowering.llvm.elements import compute
-from verglas.lowering.llvm.fields import Access, Field
+from verglas.lowering.llvm.elements import compute, stored_type
+from verglas.lowering.llvm.fields import Access, Apply, Field
 from verglas.lowering.llvm.frame import Frame
-from verglas.lowering.llvm.registers import transposed
+from verglas.lowering.llvm.registers import interleaved, transposed
 from verglas.lowering.llvm.schedule import COMBINERS, Schedule, Step
 
 _WIDEST_TRANSPOSE = 8
+_LONGEST_REPEATED = 40
+"""The most operations that are written out for each of several vectors."""
 
 
 def emit_map(frame: Frame, step: Step) -> None:
     schedule = frame.schedule
     body, _ = loops.simplified(schedule, step)
+    if _interleaves(schedule, body):
+        _emit_interleaving(frame, body)
+        return
     if (across := _crossing_axis(schedule, body)) is not None:
         _emit_transposing(frame, loops.moved(body, [across, body.rank - 1], body.rank))
         return
@@ -25,6 +30,37 @@ def emit_map(frame: Frame, step: Step) -> None:
     body = loops.moved(body, [axis], body.rank)
     for (point,) in loops.blocks(frame, body.shape, lanes):
         point.perform(body.expr.operands)
+
+
+def _interleaves(schedule: Schedule, body: Field) -> bool:
+    """Whether it stores a few planes side by side, as when an image becomes channels-last."""
+    if body.rank < 2 or body.shape[-1] not in (2, 3, 4) or len(body.expr.operands) > 1:
+        return False
+    (effect,), (length, count) = body.expr.operands, body.shape[-2:]
+    place = effect.operands[0]
+    if not (isinstance(effect, Apply) and effect.function == "store" and isinstance(place, Access)):
+        return False
+    return (
+        place.strides[-2:] == (count, 1)
+        and schedule.typical(length) >= schedule.lanes
+        and loops.operation_count(body) <= _LONGEST_REPEATED
+        and not any(x.operands for x in body.accesses)
+        and all(x.strides[-2] in (0, 1) for x in body.accesses if x is not place)
+    )
+
+
+def _emit_interleaving(frame: Frame, body: Field) -> None:
+    (place, value), count = body.expr.operands[0].operands, body.shape[-1]
+    assert isinstance(place, Access) and isinstance(count, int)
+    lanes, element = frame.schedule.lanes, stored_type(place.dtype)
+    for (row,) in loops.blocks(frame, body.shape[:-1], lanes):
+        points = [replace(row, position=[*row.position, n], values={}) for n in range(count)]
+        if row.mask is not None:
+            for point in points:
+                point.perform(body.expr.operands)
+            continue
+        planes = [point.value(value).convert("zext", element).splat(lanes) for point in points]
+        points[0].address(place).store(interleaved(planes))
 
 
 def _side(schedule: Schedule) -> int:
@@ -37,7 +73,7 @@ def _crossing_axis(schedule: Schedule, body: Field) -> int | None:
     crossing = [x for x in body.accesses if x.buffer and x.strides[-1] not in (0, 1)]
     if not crossing or place in crossing or len(body.expr.operands) > 1:
         return None
-    if any(x.operands for x in body.accesses) or loops.operation_count(body) > 40:
+    if any(x.operands for x in body.accesses) or loops.operation_count(body) > _LONGEST_REPEATED:
         return None
     fitting = [
         a for a, n in enumerate(body.shape) if not isinstance(n, int) or n >= _side(schedule)

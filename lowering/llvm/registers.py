@@ -65,6 +65,13 @@ def transposed(vectors: list[Value]) -> list[Value]:
     return vectors
 
 
+def interleaved(vectors: list[Value]) -> Value:
+    """The first lane of each of two to four vectors, then the second of each, and so on."""
+    count, lanes = len(vectors), vectors[0].lanes
+    low, high = (a.shuffle(range(2 * lanes), b) for a, b in (vectors[:2], (vectors * 2)[2:4]))
+    return low.shuffle([n * lanes + lane for lane in range(lanes) for n in range(count)], high)
+
+
 def lane_sums(vectors: list[Value]) -> Value:
     """The sum of each vector's lanes. Each round halves what is left of every vector."""
     count = len(vectors)

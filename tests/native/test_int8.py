@@ -189,3 +189,15 @@ def test_a_layer_writes_straight_into_the_padded_input_of_the_next(cpu, groups):
     steps = Program(graph.kernel(x), named_target(cpu)).schedule.steps
     passes = [step.kind for step in steps if step.body.size >= 16 * 12 * 12]
     assert passes[:3] == ["map", *["contract" if groups == 1 else "reduce"] * 2]
+
+
+@pytest.mark.parametrize(("channels", "dtype"), [(2, bool), (3, np.uint8), (4, np.float32)])
+def test_an_image_becomes_channels_last_in_whole_vectors(target, channels, dtype):
+    graph = Graph(1, typical=(100,))
+    images = [graph.argument((channels, n), np.uint8) for n in (graph.symbols[0], 37)]
+    turned = (graph.apply(p.Permute((1, 0)), x) for x in images)
+    kernel = graph.kernel(*(graph.apply(p.Cast(np.dtype(dtype)), x) for x in turned))
+    assert f"store <{channels * target.vector_bytes // 4} x " in Program(kernel, target).text()
+    fixed = random_bytes(np.uint8, channels, 37) // 64
+    calls = [(n, random_bytes(np.uint8, channels, n) // 64, fixed) for n in (0, 1, 16, 41)]
+    check_fenced(kernel, *calls, target=target)
