@@ -108,6 +108,14 @@ def test_an_outlier_leaves_room_for_the_rest_of_its_row():
     assert largest_error(got, module(torch.from_numpy(x)).detach().numpy())[0] < 0.055
 
 
+def test_the_large_gains_of_a_norm_move_to_the_weights():
+    module, x = nn.Sequential(nn.LayerNorm(128), nn.Linear(128, 64)).eval(), normal(2, 9, 128)
+    module[0].weight.data[7] *= -200
+    module[1].weight.data[:, 7] /= 200
+    got = verglas.compile(load(module), precision="int8")(x)
+    assert largest_error(got, module(torch.from_numpy(x)).detach().numpy())[0] < 0.02
+
+
 def test_an_image_does_not_depend_on_its_neighbours():
     model, x = verglas.compile(load(convolutions().eval()), precision="int8"), normal(3, 3, 16, 16)
     before = model(x)

@@ -41,6 +41,8 @@ _MIXER = np.kron(*[np.eye(4, dtype=FLOAT32) - 0.5] * 2)
 """A Hadamard matrix that is its own inverse. It spreads an outlier over 16 terms, at a quarter of
 its size, and so two more bits are left for the rest of the row."""
 _LEAST_MIXED_OUTPUTS = 128
+_OUTSTANDING_GAIN, _ABSURD_GAIN = 5, 1e4
+_MOVED_SHARE = 0.75
 
 
 class _Quantized(NamedTuple):
@@ -57,9 +59,42 @@ def _mixed(x: Tensor) -> Tensor:
     return (cast(blocks, FLOAT32) @ Tensor(_MIXER)).reshape(x.shape)
 
 
-def _quantized_weights(weights: Array, mixes: bool) -> tuple[Array, Array]:
+def _gains(value: SSAValue) -> Array | None:
+    """The factor of each term by which the value was last multiplied, as by a layer norm."""
+    (primitive, operands), length = primitive_of(value), spec_of(value).shape[-1:]
+    constants = [x for x in map(constant_of, operands) if x is not None]
+    others = [x for x in operands if constant_of(x) is None]
+    if len(others) != 1 or spec_of(others[0]).shape[-1:] != length:
+        return None
+    if (
+        primitive == p.Elementwise("mul")
+        and constants[0].shape[-1:] == (constants[0].size,) == length
+    ):
+        return np.abs(constants[0].astype(FLOAT32)).ravel()
+    is_affine = primitive in (p.Elementwise("add"), p.Elementwise("mul"))
+    return (
+        _gains(others[0])
+        if is_affine or isinstance(primitive, p.Cast | p.Reshape | p.Slice)
+        else None
+    )
+
+
+def _excess(value: SSAValue) -> Array | None:
+    """A factor for each term, to move from the value to the weights, if some gains stand out."""
+    if (gains := _gains(value)) is None:
+        return None
+    usual = np.median(gains)
+    if not 0 < usual * _OUTSTANDING_GAIN < gains.max() < usual * _ABSURD_GAIN:
+        return None
+    excess: Array = np.maximum(gains / usual, 1) ** _MOVED_SHARE
+    return excess
+
+
+def _quantized_weights(weights: Array, excess: Array | None, mixes: bool) -> tuple[Array, Array]:
     """Bytes, and a scale for each position along the first axis."""
-    scaled = weights.astype(FLOAT32, order="C", copy=not mixes)
+    scaled = weights.astype(FLOAT32, order="C")
+    if excess is not None:
+        scaled *= excess
     if mixes:
         scaled = (scaled.reshape(-1, len(_MIXER)) @ _MIXER).reshape(weights.shape)
     rows = scaled.reshape(len(scaled), -1)
@@ -152,12 +187,13 @@ class _NarrowProduct(Expansion):
         self.narrowed.append(f"{primitive.name} by {list(weights.shape)} at {place(op)}")
         source, rank = op.operands[1 - position], len(spec_of(op.results[0]).shape)
         mixes = _mixing_pays(weights, source)
-        bytes_, scales = _quantized_weights(weights, mixes)
+        excess = _excess(source) if position and weights.ndim == 2 else None
+        bytes_, scales = _quantized_weights(weights, excess, mixes)
         if isinstance(primitive, p.Convolution):
             x, sums = self.convolution(builder, primitive, source, bytes_)
             channels = (-1, *[1] * (rank - 2))
         else:
-            x, channels = self.rows(builder, source, not position, mixes), (-1,)
+            x, channels = self.rows(builder, source, not position, excess, mixes), (-1,)
             sums = x.values @ Tensor(bytes_.T.reshape((1,) * (rank - 2) + bytes_.T.shape))
         if x.zero.ndim or x.zero.item():
             totals = bytes_.reshape(len(bytes_), -1).sum(1, INT32).reshape(channels)
@@ -165,9 +201,13 @@ class _NarrowProduct(Expansion):
         result = cast(sums, FLOAT32) * Tensor(scales.reshape(channels)) * x.scale
         return cast(result if position else result.transpose(), weights.dtype)
 
-    def rows(self, builder: Builder, source: SSAValue, turns: bool, mixes: bool) -> _Quantized:
+    def rows(
+        self, builder: Builder, source: SSAValue, turns: bool, excess: Array | None, mixes: bool
+    ) -> _Quantized:
         if (key := (source, builder.op.parent, (turns, mixes))) not in self.inputs:
             x = builder.tensor(source).transpose() if turns else builder.tensor(source)
+            if excess is not None:
+                x = cast(x, FLOAT32) * Tensor(1 / excess)
             zero = _MIDDLE if mixes else 0 if _is_never_negative(source) else None
             self.inputs[key] = _quantized(_mixed(x) if mixes else x, (-1,), zero)
         return self.inputs[key]

@@ -45,6 +45,36 @@ func.func @mixed(%x: !lin.tensor<f32[n0, 64]>) -> !lin.tensor<f32[n0, 128]> {
   func.return %y : !lin.tensor<f32[n0, 128]>
 }
 
+// A gain that stands out moves to the weights.
+// CHECK-LABEL: func.func @large_gain(
+// CHECK: [[DAMPED:%[0-9]+]] = lin.elementwise(%normed, {{.*}}, function = "mul")
+// CHECK: lin.reduce([[DAMPED]],
+func.func @large_gain(%x: !lin.tensor<f32[4, 128]>) -> !lin.tensor<f32[4, 64]> {
+  %pair = lin.constant(value = dense<f32[2] = [1.0, -0.5]>) : !lin.tensor<f32[2]>
+  %many = lin.broadcast(%pair, shape = [4096, 2]) : !lin.tensor<f32[4096, 2]>
+  %w = lin.reshape(%many, shape = [128, 64]) : !lin.tensor<f32[128, 64]>
+  %four = lin.constant(value = dense<f32[4] = [1.0, 1.0, 1.0, 16.0]>) : !lin.tensor<f32[4]>
+  %repeated = lin.broadcast(%four, shape = [32, 4]) : !lin.tensor<f32[32, 4]>
+  %gains = lin.reshape(%repeated, shape = [128]) : !lin.tensor<f32[128]>
+  %normed = lin.elementwise(%x, %gains, function = "mul") : !lin.tensor<f32[4, 128]>
+  %y = lin.matmul(%normed, %w) : !lin.tensor<f32[4, 64]>
+  func.return %y : !lin.tensor<f32[4, 64]>
+}
+
+// CHECK-LABEL: func.func @usual_gain(
+// CHECK: lin.reduce(%normed,
+func.func @usual_gain(%x: !lin.tensor<f32[4, 128]>) -> !lin.tensor<f32[4, 64]> {
+  %pair = lin.constant(value = dense<f32[2] = [1.0, -0.5]>) : !lin.tensor<f32[2]>
+  %many = lin.broadcast(%pair, shape = [4096, 2]) : !lin.tensor<f32[4096, 2]>
+  %w = lin.reshape(%many, shape = [128, 64]) : !lin.tensor<f32[128, 64]>
+  %four = lin.constant(value = dense<f32[4] = [1.0, 1.0, 1.0, 3.0]>) : !lin.tensor<f32[4]>
+  %repeated = lin.broadcast(%four, shape = [32, 4]) : !lin.tensor<f32[32, 4]>
+  %gains = lin.reshape(%repeated, shape = [128]) : !lin.tensor<f32[128]>
+  %normed = lin.elementwise(%x, %gains, function = "mul") : !lin.tensor<f32[4, 128]>
+  %y = lin.matmul(%normed, %w) : !lin.tensor<f32[4, 64]>
+  func.return %y : !lin.tensor<f32[4, 64]>
+}
+
 // Two products of one input share its bytes.
 // CHECK-LABEL: func.func @shared(
 // CHECK: lin.matmul([[BYTES:%[0-9]+]],
