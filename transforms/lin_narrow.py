@@ -70,7 +70,7 @@ def _gains(value: SSAValue) -> Array | None:
         primitive == p.Elementwise("mul")
         and constants[0].shape[-1:] == (constants[0].size,) == length
     ):
-        return np.abs(constants[0].astype(FLOAT32)).ravel()
+        return np.asarray(abs(constants[0]), FLOAT32).ravel()
     is_affine = primitive in (p.Elementwise("add"), p.Elementwise("mul"))
     return (
         _gains(others[0])
