@@ -9,7 +9,6 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -127,8 +126,6 @@ def _with_tensors(value: Any, type_: Type) -> Any:
     if type_ == types.TENSOR and value is not None:
         array = np.array(value)
         return array.astype(np.float32) if array.dtype.kind == "f" else array
-    if isinstance(value, dict) and type_.kind == "object":
-        return SimpleNamespace(**{str(name): item for name, item in value.items()})
     if isinstance(value, dict) and type_.kind == "dict":
         return {key: _with_tensors(item, type_.args[1]) for key, item in value.items()}
     if isinstance(value, list | tuple) and type_.kind in ("list", "tuple"):
