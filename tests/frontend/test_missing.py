@@ -97,3 +97,15 @@ def test_valid_code_beyond_a_limit():
     guards = "".join(f"  if x == {i}:\n    return {i}\n" for i in range(210))
     with pytest.raises(verglas.UnsupportedError, match="nested beyond the limit"):
         load(torch.jit.CompilationUnit(f"def f(x: int):\n{guards}  return -1\n").f)
+
+
+def test_quantized_tensor_of_an_early_writer():
+    storage = b"(X\x07\0\0\0storagectorch\nQInt8Storage\nX\x01\0\0\x000X\x03\0\0\0cpuK\x01tQ"
+    tensor = b"ctorch._utils\n_rebuild_qtensor\n(%sK\0))K\x01K\0tR" % storage
+    code = (
+        "class M(Module):\n  a : Tensor\n"
+        "  def forward(self: __torch__.M) -> Tensor:\n    return self.a\n"
+    )
+    root = b"\x80\x02c__torch__\nM\n)\x81}(X\x01\0\0\0a%sub." % tensor
+    with pytest.raises(verglas.UnsupportedError, match="layout of a quantized tensor"):
+        loaded(handwritten(code, root=root))()

@@ -83,6 +83,11 @@ def test_scripted_fake_quantizer(observing):
     assert_matches_torch(quantizer, calls, ["load", "native"])
 
 
+def test_observer_of_channels_that_never_ran():
+    quantizer = quantization.default_fused_per_channel_wt_fake_quant()
+    assert_matches_torch(quantizer, [("forward", (torch.ones(2, 3),))])
+
+
 @pytest.mark.parametrize("symmetric", [False, True])
 def test_observer_chooses_as_torch_does(symmetric):
     function = function_of(

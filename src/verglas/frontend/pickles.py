@@ -121,6 +121,8 @@ def _tensor(storage: Any, offset: Any, shape: Any, strides: Any, *rest: Any) -> 
 
 
 def _quantized(storage: Any, offset: Any, shape: Any, strides: Any, scheme: Any, *_: Any) -> Any:
+    if type(scheme) in (int, float):  # the weeks before torch 1.3 had other arguments here
+        return Lacking("this layout of a quantized tensor")
     _expect(type(scheme) is tuple and len(scheme) in (3, 4), "a quantization scheme")
     if isinstance(integers := _tensor(storage, offset, shape, strides), Lacking):
         return integers

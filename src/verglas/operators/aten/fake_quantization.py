@@ -6,12 +6,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from verglas.errors import UnsupportedError, require
+from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators.aten.numerics import checked, maximum, minimum, widened
 from verglas.operators.autograd import constant, derivative
 from verglas.operators.layout import like_input
-from verglas.operators.symbolic import known
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, elementwise, where
 
@@ -170,8 +169,8 @@ def observed(
 ) -> Masked:
     """Both switches are data, so each write stores either the new value or the old one."""
     require(axis < x.ndim, "ch_axis must be less than the number of dimensions")
-    if by_channel and known(least.size == 0):
-        raise UnsupportedError("a per-channel observer that has never run is not supported")
+    channels = x.shape[axis] if by_channel else 1
+    require(least.size == channels, "the observer must have run before the model was saved")
     others = [other for other in range(x.ndim) if not (by_channel and other == x.axis(axis))]
     for kind, running in (("min", least), ("max", most)):
         now = cast(constant(x).reduce(kind, others), running.dtype)
