@@ -33,3 +33,16 @@ def test_the_second_holder_gets_a_list_of_its_own(backend):
             compiled.share()
         x = torch.ones(size)
         assert_same(compiled(x.numpy()), model(x))
+
+
+def sorts_sizes(x):
+    sizes = [x.size(0), 3]
+    sizes.sort()
+    return x * sizes[0]
+
+
+def test_a_list_of_sizes_that_vary_can_be_sorted():
+    compiled = verglas.compile(load(sorts_sizes), backend="numpy", require_full_compilation=True)
+    for size in range(1, 6):
+        assert_same(compiled(torch.ones(size).numpy()), sorts_sizes(torch.ones(size)))
+    assert not compiled.explain().segments[0].interpreted

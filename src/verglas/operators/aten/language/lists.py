@@ -13,6 +13,7 @@ from verglas.errors import ProgramError, require
 from verglas.operators import primitives as p
 from verglas.operators.aten.language import numbers
 from verglas.operators.aten.language.encoding import encoded
+from verglas.operators.symbolic import Flag, Symbolic
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor
 
@@ -121,7 +122,9 @@ def remove(items: List, item: Any) -> None:
 def _compare(a: Any, b: Any) -> int:
     if isinstance(a, tuple):
         return next(filter(None, map(_compare, a, b)), 0)
-    is_ordered = isinstance(a, str | np.ndarray | Tensor) or hasattr(a, "__float__")
+    is_ordered = isinstance(a, str | np.ndarray | Tensor | Symbolic | Flag) or hasattr(
+        a, "__float__"
+    )
     require(is_ordered, "only tensors, numbers, strings and tuples of those can be sorted")
     a, b = encoded(a), encoded(b)
     return _holds(python.lt, b, a) - _holds(python.lt, a, b)
