@@ -91,7 +91,18 @@ class Neighbours(nn.Module):
 
     def forward(self, x):
         y = x + 1
+        empty = torch.empty(0)
         torch.mul(x, 2, out=y[:0].clone())
+        torch.neg(x, out=empty.clone())
+        return y, empty
+
+
+class EmptyViews(nn.Module):
+    """An empty view has a place in its storage."""
+
+    def forward(self, x):
+        y = x + 1
+        torch.neg(x[0, :2], out=y[0, 1:1])
         return y
 
 
@@ -315,8 +326,25 @@ class RaisesAfter(nn.Module):
         return self.table.sum(0)
 
 
+class Restored(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = torch.arange(6.0).reshape(2, 3)
+
+    @torch.jit.export
+    def __getstate__(self):
+        return self.table, self.training
+
+    @torch.jit.export
+    def __setstate__(self, state: tuple[Tensor, bool]):
+        self.table, self.training = state[0].t_(), state[1]
+
+    def forward(self, x):
+        return self.table.t_().sum(0)
+
+
 WHOLE = [
-    *(Scorer, Names, NewNames, IntoEmpty, GrownViews, Regrown, Neighbours, Adopts),
+    *(Scorer, Names, NewNames, IntoEmpty, GrownViews, Regrown, Neighbours, EmptyViews, Adopts),
     *(InBranches, InLoop, Peak, Pool, Cache, Scratch, Delay, Shared, Channels, Unbatched),
 ]
 STATEFUL = [Peak, Pool, Cache, Scratch, Delay, Shared, StateViews, AdoptsWeight, KeptItems]
@@ -329,7 +357,7 @@ def made(cls):
 
 
 @pytest.mark.parametrize(
-    "cls", dict.fromkeys([*WHOLE, *STATEFUL, Strided, EachTurn, Items, RaisesAfter])
+    "cls", dict.fromkeys([*WHOLE, *STATEFUL, Strided, EachTurn, Items, RaisesAfter, Restored])
 )
 def test_every_stage(cls, tmp_path):
     assert_matches_torch(made(cls), CALLS, STAGES, tmp_path)

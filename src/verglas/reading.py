@@ -73,9 +73,12 @@ def _initialized(ir: ModuleOp) -> ModuleOp:
     if not isinstance(initializer, func.FuncOp):
         return ir
     program = Program.of(ir)
-    for call in initializer.body.ops:
-        if isinstance(call, script.CallMethodOp):
-            _restore(program, *(program.heap.value(script.literal_of(x)) for x in call.operands))
+    calls = (op for op in initializer.body.ops if isinstance(op, script.CallMethodOp))
+    pending = [[program.heap.value(script.literal_of(x)) for x in op.operands] for op in calls]
+    if program.reshaping:
+        program.reshaping.own_arguments(pending)
+    for arguments in pending:
+        _restore(program, *arguments)
     ir.body.block.erase_op(initializer)
     return snapshot(ir, program.heap, program.root, copy=False)
 

@@ -7,7 +7,7 @@ A storage is the memory of the array that owns it. When it grows, all of its vie
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from verglas.errors import UnsupportedError
-from verglas.operators.dtypes import Array
+from verglas.operators.dtypes import Array, DType
 
 
 def owner_of(array: Array) -> Array:
@@ -49,6 +49,12 @@ def storage_of(array: Array) -> tuple[Array, int]:
     owner = owner_of(array)
     storage = bytes_from(owner, _span(owner))
     return storage, array.ctypes.data - storage.ctypes.data if storage.size else 0
+
+
+def empty_view(array: Array, offset: int, shape: Sequence[int], dtype: DType) -> Array:
+    """Without elements, but so many bytes further on in the storage, where `resize_` finds it."""
+    storage, start = storage_of(array)
+    return np.ndarray(shape, dtype, storage, max(min(start + offset, len(storage)), 0))
 
 
 def spare_of(array: Array) -> Array:

@@ -55,7 +55,9 @@ class Tensor:
         return conjugates.is_inverted(self.layout)
 
     def shares_memory(self, other: Tensor) -> bool:
-        return np.may_share_memory(self.layout, other.layout)
+        if self.layout.size:
+            return np.may_share_memory(self.layout, other.layout)
+        return storage.owner_of(self.layout) is storage.owner_of(other.layout)  # it may be resized
 
     def owned(self, order: Shape | None = None, others: Sequence[Tensor] = ()) -> Tensor:
         """These elements in writable memory that `others` do not share, dense in axis `order`."""
@@ -196,7 +198,11 @@ class Tensor:
     def narrow(self, axis: int, start: int, size: int, step: int = 1) -> Tensor:
         starts, sizes, steps = [0] * self.ndim, list(self.shape), [1] * self.ndim
         starts[axis], sizes[axis], steps[axis] = start, size, step
-        return apply(p.Slice(tuple(starts), tuple(sizes), tuple(steps)), self)
+        view = apply(p.Slice(tuple(starts), tuple(sizes), tuple(steps)), self)
+        if type(view) is Tensor and not size and start > 0:  # numpy forgets where that starts
+            offset = start * self.layout.strides[axis]
+            return Tensor(storage.empty_view(self.layout, offset, sizes, self.dtype))
+        return view
 
     def select(self, axis: int, index: int) -> Tensor:
         shape = list(self.shape)

@@ -18,7 +18,7 @@ from verglas.operators import conjugates, sizes
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.facts import ANY_EXTENT, ANY_INT
 from verglas.operators.overload import FAILURES
-from verglas.operators.storage import spare_of, storage_of
+from verglas.operators.storage import empty_view, spare_of
 from verglas.runtime.hosting import MISS, Version, Workspace, holder_of
 from verglas.runtime.in_place import restore
 from verglas.runtime.interpreter import translate_lowered
@@ -249,8 +249,7 @@ def _view(
     width = dtype.itemsize
     steps = [step * width for step in strides]
     if 0 in shape:
-        storage, start = storage_of(base)  # which `resize_` can uncover
-        return np.ndarray(shape, dtype, storage, max(min(start + offset * width, len(storage)), 0))
+        return empty_view(base, offset * width, shape, dtype)
     if base.flags.c_contiguous and dtype.kind != "V":
         return np.ndarray(shape, dtype, base, offset * width, steps)
     return as_strided(base, [2, *shape], [offset * width, *steps])[1, ...]

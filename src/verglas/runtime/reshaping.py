@@ -25,6 +25,12 @@ class Reshaping(Moves):
         self.holders = [x for x in heap.symbols.values() if not isinstance(x, np.ndarray)]
         self.names = heap.names
         self.constants: list[Array] = []
+        self.has_caller = True
+
+    def own_arguments(self, lists: list[list[Any]]) -> None:
+        """For loading: all calls take their arguments from these lists, which are no caller's."""
+        self.holders.append(lists)
+        self.has_caller = False
 
     def note_constant(self, value: Any) -> None:
         arrays = self._arrays_in(value)
@@ -35,7 +41,7 @@ class Reshaping(Moves):
         def run(*arguments: Any) -> Any:
             if MOVES.get() is self:
                 return function(*arguments)
-            self.fix(self._arrays_in(arguments), ARGUMENT)
+            self.fix(self._arrays_in(arguments) if self.has_caller else (), ARGUMENT)
             token, result = MOVES.set(self), None
             try:
                 result = function(*arguments)
