@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from string import ascii_lowercase, ascii_uppercase
+from typing import Any
 
 from xdsl.ir import Block
 
@@ -62,6 +64,8 @@ def call_operator(emitter: Emitter, name: str, arguments: Arguments) -> Item:
             op = script.SameOp.of([emitter.ssa(left), emitter.ssa(right)], types.BOOL)
             same = emitter.result(op, types.BOOL)
             return same if name == "aten::__is__" else emitter.operator("aten::__not__", [same])
+        case "aten::einsum", items if items and (equation := _equation(items)):
+            return emitter.operator(name, [known(equation), display("list", items[:-1:2])])
         case _, items if name in _FORMATTING and any(erased(i.type) != i.type for i in items):
             shown = [_with_enums_as_text(emitter, item) for item in items]
             if hidden := [item.type for item in shown if erased(item.type) != item.type]:
@@ -96,6 +100,18 @@ def _constant_generator(emitter: Emitter, seed: Item) -> Item:
         raise emitter.error("the seed of a Generator must be an int")
     state = seeded_state(DEFAULT_SEED if number is None else number)
     return Known(emitter.state.new_storage(state, "generator"), types.TENSOR)
+
+
+def _equation(items: list[Item]) -> str | None:
+    """Of an `einsum` in which each tensor is followed by a constant list that numbers its axes."""
+    lists = [*items[1::2], *items[-1:] * (len(items) % 2)]
+    axes: list[Any] = [*map(literal, lists)]
+    if any(item.type != types.TENSOR for item in items[:-1:2]) or len(items) < 2:
+        return None
+    if not all(isinstance(x, list) and all(n in range(52) for n in x) for x in axes):
+        return None
+    terms = ["".join((ascii_uppercase + ascii_lowercase)[n] for n in x) for x in axes]
+    return f"{','.join(terms[:-1])}->{terms[-1]}" if len(items) % 2 else ",".join(terms)
 
 
 def _have_identity(*items: Item) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 from verglas.errors import ProgramError
 from verglas.operators import dtypes, quantized, types
 from verglas.operators.layout import Order, Rule, elementwise_order
+from verglas.operators.outs import out_names
 from verglas.operators.quantized import Quantized, holds_quantized
 from verglas.operators.schema import Alias, Parameter, Schema
 from verglas.operators.tensor import Tensor, cast
@@ -209,47 +210,61 @@ class Operator:
         return run
 
     def writing_forms(self) -> Iterator[Operator]:
-        """The in-place and `out=` forms, if this computes one new tensor."""
-        parameters, results = self.schema.parameters, self.schema.results
-        if [(result.type, result.aliases) for result in results] != [(types.TENSOR, ())]:
+        """The `out=` form if this computes only new tensors, and the in-place form if just one."""
+        name, parameters, results = self.schema.name, self.schema.parameters, self.schema.results
+        if {(result.type, result.aliases) for result in results} != {(types.TENSOR, ())}:
             return
         if self.quantized is not None:
             return
-        out = Parameter("out", types.TENSOR, (Alias("(out)", 0, True),), keyword_only=True)
-        yield self._writing(self.schema.name, (*parameters, out), len(parameters))
-        if parameters and parameters[0].type == types.TENSOR and not parameters[0].aliases:
-            namespace, _, name = self.schema.name.partition("::")
+        outs = tuple(
+            Parameter(out, types.TENSOR, (Alias(f"({out})", 0, True),), keyword_only=True)
+            for out in out_names(name, len(results))
+        )
+        yield self._writing(Schema(name, parameters + outs, outs), self._write_out)
+        first = parameters[0] if parameters and len(outs) == 1 else None
+        if first and first.type == types.TENSOR and not first.aliases:
+            namespace, _, name = name.partition("::")
             name = f"__i{name[2:]}" if name.endswith("__") else f"{name}_"
-            target = replace(parameters[0], aliases=out.aliases)
-            yield self._writing(f"{namespace}::{name}", (target, *parameters[1:]), 0)
+            target = replace(first, aliases=outs[0].aliases)
+            schema = Schema(f"{namespace}::{name}", (target, *parameters[1:]), (target,))
+            yield self._writing(schema, self._write_in_place)
 
-    def _writing(self, name: str, parameters: tuple[Parameter, ...], at: int) -> Operator:
-        is_out = parameters[at].keyword_only
-        dtype_at = next((i for i, p in enumerate(parameters) if is_out and p.name == "dtype"), None)
+    def _writing(self, schema: Schema, function: Callable[..., Any]) -> Operator:
+        return replace(self, schema=schema, function=function, widen=False, effects_if=None)
 
-        def write(*given: Any) -> Tensor:
-            target: Tensor = given[at]
-            arguments = list(given[: len(self.schema.parameters)])
-            inputs = list(tensors_in(arguments))
-            if dtype_at is not None and arguments[dtype_at] is None:
-                # Then torch computes in the dtype of `out`, and does not just convert to it.
-                if all(dtypes.category(x.dtype) <= dtypes.category(target.dtype) for x in inputs):
-                    arguments[dtype_at] = dtypes.CODES[target.dtype]
-            value = self.compute(arguments, inputs)
-            if dtypes.category(value.dtype) > dtypes.category(target.dtype):
-                raise ProgramError(f"result type {value.dtype} can't be cast to {target.dtype}")
-            if is_out:
-                # For arithmetic with a number, torch only copies the result to `out`.
-                is_copied = self._takes_number_operand and value.dtype != dtypes.BOOL
-                order = None if is_copied else self._order(0, value, arguments, inputs)
-                target = target.resized(value.shape, order)
-            elif value.shape != target.shape:
-                shapes = f"{list(value.shape)}, not {list(target.shape)}"
-                raise ProgramError(f"{name} gives shape {shapes}")
-            return target.assign(value)
+    def _write_in_place(self, target: Tensor, *others: Any) -> Tensor:
+        value = self.compute([target, *others], [target, *tensors_in(others)])
+        if value.shape != target.shape:
+            shapes = f"{list(value.shape)}, not {list(target.shape)}"
+            raise ProgramError(f"{self.schema.name} in place gives shape {shapes}")
+        _require_castable(value, target)
+        return target.assign(value)
 
-        schema = Schema(name, parameters, (parameters[at],))
-        return replace(self, schema=schema, function=write, widen=False, effects_if=None)
+    def _write_out(self, *given: Any) -> Any:
+        count = len(self.schema.parameters)
+        arguments, targets = list(given[:count]), given[count:]
+        inputs, dtype = list(tensors_in(arguments)), targets[0].dtype
+        for at, parameter in enumerate(self.schema.parameters):
+            # Then torch computes in the dtype of `out`, and does not just convert to it.
+            if parameter.name == "dtype" and arguments[at] is None:
+                if all(dtypes.category(x.dtype) <= dtypes.category(dtype) for x in inputs):
+                    arguments[at] = dtypes.CODES[dtype]
+        result = self.compute(arguments, inputs)
+        # Of several, one may be a view of an input that is written before it is read.
+        values = [x.copy() for x in result] if targets[1:] else [result]
+        written = []
+        for position, (target, value) in enumerate(zip(targets, values, strict=True)):
+            _require_castable(value, target)
+            # For arithmetic with a number, torch only copies the result to `out`.
+            is_copied = self._takes_number_operand and value.dtype != dtypes.BOOL
+            order = None if is_copied else self._order(position, value, arguments, inputs)
+            written.append(target.resized(value.shape, order).assign(value))
+        return tuple(written) if targets[1:] else written[0]
+
+
+def _require_castable(value: Tensor, target: Tensor) -> None:
+    if dtypes.category(value.dtype) > dtypes.category(target.dtype):
+        raise ProgramError(f"result type {value.dtype} can't be cast to {target.dtype}")
 
 
 def tensors_in(value: Any) -> Iterator[Tensor]:

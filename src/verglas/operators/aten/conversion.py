@@ -31,7 +31,10 @@ _FLAGS = "bool non_blocking=False, bool copy=False"
 
 
 @operator(
-    *(f"{name}(Tensor(a) self) -> Tensor(a)" for name in ("cpu", "cuda", "detach_", "lift_fresh")),
+    *(
+        f"{name}(Tensor(a) self) -> Tensor(a)"
+        for name in ("cpu", "cuda", "detach_", "lift", "lift_fresh")
+    ),
     "pin_memory(Tensor(a) self, Device? device=None) -> Tensor(a)",
     "requires_grad_(Tensor(a) self, bool requires_grad=True) -> Tensor(a)",
     lays_out=True,
@@ -133,6 +136,7 @@ for _code in range(8):
 @operator(
     f"clone(Tensor self, *, {FORMAT}) -> Tensor",
     *(f"{name}_copy(Tensor self) -> Tensor" for name in ("alias", "lift_fresh")),
+    "_lazy_clone(Tensor self) -> Tensor",
     lays_out=True,
 )
 def clone(x: Tensor, memory_format: int | None = 0) -> Tensor:

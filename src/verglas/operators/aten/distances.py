@@ -128,7 +128,7 @@ def cdist(a: Tensor, b: Tensor, order: float, compute_mode: int | None) -> Tenso
     return vector_norm(differences, 1 if order == math.inf and not a.shape[-1] else order, -1)
 
 
-@operator("pdist(Tensor self, float p=2) -> Tensor")
+@operator(*(f"{name}(Tensor self, float p=2) -> Tensor" for name in ("pdist", "_pdist_forward")))
 def pdist(x: Tensor, order: float) -> Tensor:
     require(x.ndim == 2 and order >= 0, "pdist needs a matrix and a p of at least 0")
     first, second = (take(x, 0, Tensor(rows)) for rows in np.triu_indices(int(x.shape[0]), 1))

@@ -73,7 +73,9 @@ def _stacked_order(result: Tensor, tensors: Sequence[Tensor], dim: int) -> Order
     return tuple(itertools.chain(*parts))
 
 
-@operator("stack(Tensor[] tensors, int dim=0) -> Tensor", order=_stacked_order)
+@operator(
+    *(f"{x}stack(Tensor[] tensors, int dim=0) -> Tensor" for x in ("", "_")), order=_stacked_order
+)
 def stack(tensors: Sequence[Tensor], dim: int) -> Tensor:
     return concat([x.unsqueeze(dim) for x in _promoted(tensors)], dim)
 

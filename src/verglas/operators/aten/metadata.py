@@ -28,7 +28,8 @@ query(
 query("prim::name(Tensor a) -> str?")(modes.nothing)
 query("get_device(Tensor self) -> int")(lambda x: -1)
 query("prim::layout(Tensor a) -> Layout")(lambda x: 0)
-query("dim(Tensor self) -> int")(lambda x: x.ndim)
+query("dim(Tensor self) -> int", "dense_dim(Tensor self) -> int")(lambda x: x.ndim)
+query("sparse_dim(Tensor self) -> int")(lambda x: 0)
 query("numel(Tensor self) -> int", "sym_numel(Tensor self) -> int")(lambda x: x.size)
 query("prim::dtype(Tensor a) -> int")(lambda x: dtypes.CODES[x.dtype])
 query("prim::nbytes(Tensor a) -> int")(lambda x: x.size * x.dtype.itemsize)
@@ -74,7 +75,7 @@ def is_contiguous(x: Tensor, memory_format: int = CONTIGUOUS) -> bool:
     return has_format(x, memory_format)
 
 
-@operator("stride(Tensor self, int dim) -> int", native=False)
+@operator(*(f"{x}stride(Tensor self, int dim) -> int" for x in ("", "sym_")), native=False)
 def stride(x: Tensor, dim: int) -> int:
     step, axis = x.strides[dim], x.axis(dim)
     # An axis of size 1 may have any stride, and numpy and torch agree only on the dense one.
@@ -84,7 +85,7 @@ def stride(x: Tensor, dim: int) -> int:
     return step
 
 
-@operator("stride(Tensor self) -> int[]", native=False)
+@operator(*(f"{x}stride(Tensor self) -> int[]" for x in ("", "sym_")), native=False)
 def strides(x: Tensor) -> list[int]:
     return [stride(x, axis) for axis in range(x.ndim)]
 

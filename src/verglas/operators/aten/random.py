@@ -12,6 +12,7 @@ import numpy as np
 from verglas.errors import require
 from verglas.operators import distributions, dtypes
 from verglas.operators import primitives as p
+from verglas.operators.aten.conversion import clone
 from verglas.operators.aten.numerics import checked
 from verglas.operators.aten.options import (
     FORMAT,
@@ -116,6 +117,13 @@ _register_factory("randint", _below, "int high")
 _register_factory("randint", distributions.integers, "int low", "int high")
 
 
+@_factory("randint_like(Tensor self, Tensor high", f"{OPTIONS}, {FORMAT}) -> Tensor", lays_out=True)
+def below_tensor(x: Tensor, high: Tensor, generator: Tensor | None, *options: Any) -> Tensor:
+    require(not high.shape, "high must be a scalar tensor and on CPU")
+    made = empty(x.shape, chosen_dtype(x.dtype, *options[:-1]), axis_order(x, options[-1]))
+    return _below(made, _source(generator), cast(high, dtypes.INT64).item())
+
+
 @_factory("randperm(int n", f"{LONG_OPTIONS}) -> Tensor", native=False)
 def randperm(n: int, generator: Tensor | None, *options: Any) -> Tensor:
     require(n >= 0, f"n must be non-negative, got {n}")
@@ -127,6 +135,10 @@ def _register_filling(name: str, fill: Fill, *signatures: str) -> None:
     @_random(*(f"{name}(Tensor(a!) self, {s}*, {_SOURCE}) -> Tensor(a!)" for s in signatures))
     def run(x: Tensor, *arguments: Any) -> Tensor:
         return fill(x, _source(arguments[-1]), *arguments[:-1])
+
+    if pure := {"bernoulli_": None, "normal_": "normal_functional"}.get(name, name[:-1]):
+        schemas = (f"{pure}(Tensor self, {s}*, {_SOURCE}) -> Tensor" for s in signatures)
+        _random(*schemas, lays_out=True)(lambda x, *arguments: run(clone(x, None), *arguments))
 
 
 _register_filling("uniform_", distributions.uniform, "float from=0., float to=1., ")

@@ -10,11 +10,13 @@ from typing import Any
 from verglas.errors import require
 from verglas.operators import primitives as p
 from verglas.operators.aten import views
+from verglas.operators.aten.conversion import clone
+from verglas.operators.aten.numerics import same_shape
 from verglas.operators.aten.options import CONTIGUOUS, FORMAT, PRESERVE, axis_order
 from verglas.operators.layout import is_channels_last
-from verglas.operators.symbolic import choose, every
+from verglas.operators.symbolic import choose, every, least
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, apply, full
+from verglas.operators.tensor import Tensor, apply, full, pad
 
 _SELF = "Tensor(a!) self"
 
@@ -51,9 +53,13 @@ def resize_(x: Tensor, shape: list[int], memory_format: int | None) -> Tensor:
 
 @_resizing(f"resize_as_({_SELF}, Tensor the_template, *, {FORMAT}) -> Tensor(a!)")
 def resize_as_(x: Tensor, template: Tensor, memory_format: int | None) -> Tensor:
-    if memory_format == PRESERVE:
-        memory_format = template.ndim - 2 if is_channels_last(template) else CONTIGUOUS
-    return resize_(x, list(template.shape), memory_format)
+    return resize_(x, list(template.shape), _format_like(template, memory_format))
+
+
+def _format_like(template: Tensor, memory_format: int | None) -> int | None:
+    if memory_format != PRESERVE:
+        return memory_format
+    return template.ndim - 2 if is_channels_last(template) else CONTIGUOUS
 
 
 @_resizing(f"_resize_output_({_SELF}, int[] size, Device device) -> Tensor(a!)")
@@ -99,3 +105,19 @@ def set_strided(
 
 def _require_dtype(x: Tensor, source: Tensor) -> None:
     require(x.dtype == source.dtype, f"cannot set a tensor of {x.dtype} to one of {source.dtype}")
+
+
+@operator(f"resize(Tensor self, int[] size, *, {FORMAT}) -> Tensor", lays_out=True)
+def resize(x: Tensor, shape: list[int], memory_format: int | None) -> Tensor:
+    """The elements of a copy in the order of memory, cut or followed by zeros."""
+    if memory_format is None and same_shape(shape, x.shape):
+        return clone(x, None)
+    count, elements = math.prod(shape), x.permute(axis_order(x, None) or range(x.ndim))
+    kept = elements.reshape([x.size]).narrow(0, 0, least(x.size, count))
+    order = None if memory_format is None else axis_order(full(shape, 0, x.dtype), memory_format)
+    return pad(kept, [0], [count - kept.size]).unflattened(shape, order).owned(order, [x])
+
+
+@operator(f"resize_as(Tensor self, Tensor the_template, *, {FORMAT}) -> Tensor", lays_out=True)
+def resize_as(x: Tensor, template: Tensor, memory_format: int | None) -> Tensor:
+    return resize(x, list(template.shape), _format_like(template, memory_format))

@@ -47,7 +47,7 @@ for _kind in ("max", "min"):
     )
 
 
-@operator("logcumsumexp(Tensor self, int dim) -> Tensor", native=False)
+@operator(*(f"{x}logcumsumexp(Tensor self, int dim) -> Tensor" for x in ("", "_")), native=False)
 def logcumsumexp(x: Tensor, dim: int) -> Tensor:
     axis = x.axis(dim)
     require(not dtypes.is_integral(x.dtype), f"logcumsumexp is not defined for {x.dtype}")

@@ -10,7 +10,7 @@ from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.complex_numbers import conj
 from verglas.operators.aten.linalg.arrays import adjoint, by_arrays, nothing, on_arrays, square_size
-from verglas.operators.aten.linalg.systems import inverse, transposed
+from verglas.operators.aten.linalg.systems import inverse, lu_factor_ex, transposed
 from verglas.operators.aten.numerics import log
 from verglas.operators.autograd import constant, derivative, flat
 from verglas.operators.dtypes import Array
@@ -79,7 +79,7 @@ def eig(a: Array) -> tuple[Array, ...]:
     return tuple(part.astype(dtype) for part in np.linalg.eig(a))
 
 
-on_arrays("linalg_eigvals(Tensor self) -> Tensor")(lambda a: eig(a)[0])
+on_arrays(*(f"{x}linalg_eigvals(Tensor self) -> Tensor" for x in ("", "_")))(lambda a: eig(a)[0])
 
 
 @on_arrays(
@@ -188,3 +188,44 @@ def ormqr(reflectors: Array, scales: Array, other: Array, left: bool, transpose:
     q = _reflect(reflectors, scales, reflectors.shape[-2])
     q = adjoint(q) if transpose else q
     return q @ other if left else other @ q
+
+
+@on_arrays(
+    '_linalg_eigh(Tensor A, str UPLO="L", bool compute_v=True) -> ' + _EIGEN, order=_MATRIX_LAST
+)
+def eigh_if_wanted(a: Array, triangle: Any, with_vectors: bool) -> tuple[Array, Array]:
+    values, vectors = np.linalg.eigh(a, triangle)
+    return values, vectors if with_vectors else nothing(a.dtype)
+
+
+@on_arrays(
+    "_linalg_svd(Tensor A, bool full_matrices=False, bool compute_uv=True, *, str? driver=None)"
+    " -> (Tensor U, Tensor S, Tensor Vh)",
+    order=(column_major, row_major, column_major),
+)
+def svd_if_wanted(a: Array, full: bool, with_vectors: bool, _: object) -> tuple[Array, ...]:
+    if with_vectors:
+        return tuple(np.linalg.svd(a, full))
+    return nothing(a.dtype), np.linalg.svdvals(a), nothing(a.dtype)
+
+
+def _factors(a: Array) -> tuple[Array, ...]:
+    """To save a copy, torch factors the transpose of a real matrix that is row-major."""
+    is_turned = a.flags.c_contiguous and not np.iscomplexobj(a)
+    return lu_factor_ex(a.mT if is_turned else a, True, False)[:2]
+
+
+@on_arrays(
+    "_linalg_det(Tensor A) -> (Tensor result, Tensor LU, Tensor pivots)",
+    order=(row_major, *_MATRIX_FIRST),
+)
+def det_and_factors(a: Array) -> tuple[Any, ...]:
+    return np.linalg.det(a), *_factors(a)
+
+
+@on_arrays(
+    "_linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet, Tensor LU, Tensor pivots)",
+    order=(row_major, row_major, *_MATRIX_FIRST),
+)
+def slogdet_and_factors(a: Array) -> tuple[Any, ...]:
+    return *np.linalg.slogdet(a), *_factors(a)

@@ -277,3 +277,12 @@ def lstsq(a: Array, b: Array, rcond: float | None, driver: str | None) -> tuple[
     solution = np.zeros((*x.shape[:-2], x.shape[-1], max(rows, columns)), x.dtype)[..., :columns].mT
     solution[...] = x
     return solution[..., 0] if vectors else solution, *(np.array(y, order="C") for y in others)
+
+
+@on_arrays(
+    "_linalg_solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False)"
+    " -> (Tensor result, Tensor LU, Tensor pivots, Tensor info)",
+    order=(_solution_order(2), *_MATRIX_FIRST),
+)
+def solve_and_factors(a: Array, b: Array, left: bool, check: bool) -> tuple[Array, ...]:
+    return solve_ex(a, b, left, check)[0], *lu_factor_ex(a, True, check)

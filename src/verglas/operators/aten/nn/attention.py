@@ -14,9 +14,9 @@ from verglas.operators.aten.nn import ragged
 from verglas.operators.aten.nn.dropout import dropout
 from verglas.operators.aten.nn.normalization import layer_norm
 from verglas.operators.aten.nn.tiling import Tile, in_tiles
-from verglas.operators.aten.numerics import exp, maximum, sqrt
-from verglas.operators.aten.softmax import softmax
-from verglas.operators.layout import Order, preserved_order
+from verglas.operators.aten.numerics import exp, maximum, sqrt, widened
+from verglas.operators.aten.softmax import logsumexp, softmax
+from verglas.operators.layout import Order, like_input, preserved_order, row_major
 from verglas.operators.symbolic import greatest
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, iota, where
@@ -36,6 +36,16 @@ def _share_heads(x: Tensor, heads: int) -> Tensor:
 def _scores(query: Tensor, key: Tensor, scale: Operand | None = None) -> Tensor:
     features = cast(greatest(query.shape[-1], 1), dtypes.FLOAT64)
     return (query @ key.transpose()) * (1 / sqrt(features) if scale is None else scale)
+
+
+def _masked(scores: Tensor, mask: Tensor | None, is_causal: bool, first_query: int) -> Tensor:
+    if mask is not None:
+        bias = where(mask, 0.0, -math.inf) if mask.dtype == dtypes.BOOL else mask
+        scores = scores + cast(bias, scores.dtype)
+    if is_causal:
+        last_visible = iota(scores.shape[-2], 0, 2) + first_query
+        scores = where(iota(scores.shape[-1], 1, 2) <= last_visible, scores, -math.inf)
+    return scores
 
 
 def _attended_order(
@@ -83,13 +93,9 @@ def scaled_dot_product_attention(
 
     def attend(tile: Tile) -> Tensor:
         scores = _scores(tile.of(query), tile.of(key, has_queries=False), scale)
-        if mask is not None:
-            bias = tile.of(mask)
-            bias = where(bias, 0.0, -math.inf) if mask.dtype == dtypes.BOOL else bias
-            scores = scores + cast(bias, scores.dtype)
-        if is_causal:
-            last_visible = iota(scores.shape[-2], 0, 2) + tile.first_query
-            scores = where(iota(scores.shape[-1], 1, 2) <= last_visible, scores, -math.inf)
+        scores = _masked(
+            scores, None if mask is None else tile.of(mask), is_causal, tile.first_query
+        )
         # Unlike softmax, this gives zeros for a query that may see no key.
         peak = scores.reduce("max", [-1], keep=True)
         weights = exp(scores - where(peak == -math.inf, 0, peak))
@@ -100,6 +106,48 @@ def scaled_dot_product_attention(
     whole = p.broadcast_shapes(*shapes, () if mask is None else mask.shape)
     # Tiles would draw their random numbers in another order than torch does.
     return attend(Tile(whole, {})) if dropout_rate else in_tiles(whole, value, attend)
+
+
+@operator(
+    "_scaled_dot_product_flash_attention_for_cpu(Tensor query, Tensor key, Tensor value, "
+    "float dropout_p=0., bool is_causal=False, *, Tensor? attn_mask=None, float? scale=None)"
+    " -> (Tensor output, Tensor logsumexp)",
+    order=(like_input, row_major),
+)
+def flash_attention(
+    query: Tensor, key: Tensor, value: Tensor, rate: float, is_causal: bool, *options: Any
+) -> tuple[Tensor, Tensor]:
+    require(query.ndim == 4 and rate == 0, "flash attention takes 4-D inputs, and no dropout")
+    (mask, scale), dtype = options, query.dtype
+    query, key, value = map(widened, (query, key, value))
+    result = scaled_dot_product_attention(query, key, value, mask, 0.0, is_causal, scale, True)
+    scores = _masked(_scores(query, _share_heads(key, query.shape[1]), scale), mask, is_causal, 0)
+    total = logsumexp(scores, [-1], False)
+    return cast(result, dtype), where(total == -math.inf, 0, total)
+
+
+@operator(
+    "_scaled_dot_product_attention_math(Tensor query, Tensor key, Tensor value, "
+    "Tensor? attn_mask=None, float dropout_p=0., bool is_causal=False, Tensor? dropout_mask=None, "
+    "*, float? scale=None, bool enable_gqa=False) -> (Tensor, Tensor)",
+    widen=True,
+    effect=True,
+    effects_if="dropout_p",
+)
+def attention_and_weights(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, rate: float, *options: Any
+) -> tuple[Tensor, Tensor]:
+    is_causal, kept, scale, grouped = options
+    if kept is not None:
+        raise UnsupportedError("a dropout_mask, which only torch's tests give, is not supported")
+    if grouped:
+        key, value = (_share_heads(x, query.shape[-3]) for x in (key, value))
+    # Here even a bool mask is added.
+    bias = None if mask is None else cast(mask, query.dtype)
+    scores = _masked(_scores(query, key, scale), bias, is_causal, 0)
+    is_blind = scores.reduce("max", [-1], keep=True) == -math.inf
+    weights = dropout(where(is_blind, 0, softmax(scores, -1, None)), rate, True)
+    return weights @ value, weights
 
 
 def _attend(

@@ -71,6 +71,22 @@ def nll_loss(
     return total / shares.reduce("sum") if reduction == MEAN else total
 
 
+@operator(
+    *(
+        f"{name}_forward(Tensor self, Tensor target, Tensor? weight, int reduction, "
+        "int ignore_index) -> (Tensor output, Tensor total_weight)"
+        for name in ("nll_loss", "nll_loss2d")
+    ),
+    widen=True,
+)
+def nll_loss_and_weight(
+    x: Tensor, target: Tensor, weight: Tensor | None, reduction: int, ignored: int
+) -> tuple[Tensor, Tensor]:
+    total = -nll_loss(full(x.shape, 1, x.dtype), target, weight, SUM, ignored)
+    is_counted = reduction != NONE or x.ndim == 1
+    return nll_loss(x, target, weight, reduction, ignored), total * is_counted
+
+
 @operator(f"cross_entropy_loss({_LABELLED}, float label_smoothing=0.) -> Tensor", widen=True)
 def cross_entropy(
     x: Tensor, target: Tensor, weight: Tensor | None, reduction: int, ignored: int, smoothing: float

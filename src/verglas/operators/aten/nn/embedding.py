@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from verglas.errors import require
@@ -122,6 +124,19 @@ def embedding_bag(
         result = result / maximum(divisors, 1) if mode == _MEAN else result
     result, sizes, winners = (part.narrow(0, 0, bags) for part in (result, sizes, winners))
     return result, *(cast(part, indices.dtype) for part in (owners, sizes, winners))
+
+
+@operator(
+    *(
+        f"_embedding_bag{end}({_BAGS}, int padding_idx=-1) -> {_BAG_RESULTS}"
+        for end in ("", "_forward_only")
+    ),
+    widen=True,
+)
+def embedding_bag_kernel(*arguments: Any) -> tuple[Tensor, ...]:
+    """Here a negative padding index means none."""
+    *others, padding_index = arguments
+    return embedding_bag(*others, padding_index=padding_index if padding_index >= 0 else None)  # type: ignore[misc]
 
 
 def bag_of_each(offsets: Tensor, count: int) -> Tensor:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from verglas.errors import require
@@ -309,3 +310,24 @@ def interpolate(
     require(mode in _MODES, f"unknown interpolation mode {mode!r}")
     factors = factors if recompute_factor is False else [None] * rank
     return resize(_MODES[mode], x, sizes, factors, bool(align_corners))
+
+
+def _upsample(mode: str, corners: bool | None, x: Tensor, size: Any, factor: Any) -> Tensor:
+    return interpolate(x, size, factor, mode, corners, None, False)
+
+
+def _old_schemas(name: str, factors: Sequence[str], rest: str = "") -> list[str]:
+    return [
+        f"{name}(Tensor input, {size}? size=None, {factor}? scale_factor=None{rest}) -> Tensor"
+        for size in ("int", "int[]")
+        for factor in factors
+    ]
+
+
+# `F.upsample` and its like, as older archives call them.
+_old = partial(operator, widen=True, order=in_format)
+_old(*_old_schemas("__upsample_nearest", ["int"]))(partial(_upsample, "nearest", None))
+_old(*_old_schemas("__upsample_bilinear", ["int", "int[]"]))(partial(_upsample, "bilinear", True))
+_old(*_old_schemas("__upsample", ["int"], ', str mode="nearest", bool? align_corners=None'))(
+    lambda x, size, factor, mode, corners: _upsample(mode, corners, x, size, factor)
+)

@@ -167,6 +167,15 @@ def evaluated_batch_norm(*arguments: Any) -> Triple:
 
 
 @operator(
+    f"_batch_norm_no_update({_AFFINE}, Tensor? running_mean, Tensor? running_var, {_RATES})"
+    " -> (Tensor, Tensor, Tensor, Tensor)",
+    order=_batch_order,
+)
+def still_batch_norm(*arguments: Any) -> tuple[Tensor, ...]:
+    return *evaluated_batch_norm(*arguments), full([0], 0, dtypes.UINT8)
+
+
+@operator(
     f"_batch_norm_with_update({_RUNNING}, {_RATES}) -> (Tensor, Tensor, Tensor, Tensor)",
     order=_batch_order,
 )
