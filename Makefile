@@ -1,6 +1,6 @@
 # Each target makes its own virtual environment under build/. The demo's has no torch.
 PYTHON ?= python3
-.PHONY: demo demo-c demo-web test lint floors bench clean
+.PHONY: demo demo-c demo-web test exports lint floors bench clean
 .PRECIOUS: build/%/ready
 
 demo: build/demo/ready
@@ -19,6 +19,13 @@ demo-web: build/link/ready
 test: build/test/ready
 	build/test/bin/lit -q lit_tests
 	build/test/bin/pytest -q -n auto $(ARGS)
+
+# Every benchmark model in IREE and in upstream MLIR, which is installed unless it is on the PATH.
+exports: build/test/ready $(if $(shell command -v mlir-runner),,build/mlir/bin/mlir-runner)
+	PATH="$$PATH:$(CURDIR)/build/mlir/bin" build/test/bin/pytest -q tests/export/every_workload.py $(ARGS)
+
+build/mlir/bin/mlir-runner:
+	micromamba create -q -y -p "$(CURDIR)/build/mlir" -c conda-forge mlir=21
 
 lint: build/test/ready
 	build/test/bin/ruff check

@@ -164,7 +164,8 @@ class Emitter:
 
     def in_place_of(self, carried: SSAValue, value: SSAValue) -> Any:
         """Bufferization wants a loop to yield the very memory that the turn started with."""
-        return value if value is carried else self.copied(value, carried)
+        is_there = value is carried or _is_last_write(value.owner, carried)
+        return value if is_there else self.copied(value, carried)
 
     def detached(self, value: SSAValue) -> Any:
         """In memory of its own, once it is bufferized."""
@@ -271,6 +272,14 @@ def scalar_in(value: SSAValue) -> SSAValue | None:
     source = value.owner
     is_single = isinstance(source, tensor.FromElementsOp) and len(source.elements) == 1
     return source.operands[0] if is_single else None  # type: ignore[union-attr]
+
+
+def _is_last_write(op: Operation | Block, target: SSAValue) -> bool:
+    """Bufferization makes such an insertion in place, as nothing later needs the old elements."""
+    if not isinstance(op, tensor.InsertSliceOp) or op.dest is not target or op.source is target:
+        return False
+    others = (use.operation for use in target.uses if use.operation is not op)
+    return all(isinstance(x, tensor.ExtractSliceOp) and x.is_before_in_block(op) for x in others)
 
 
 def _static(values: Sequence[sizes.Size]) -> Any:

@@ -24,8 +24,10 @@ from verglas.errors import UnsupportedError, UsageError
 from verglas.lowering.linalg.builder import Value, scalar_in
 from verglas.lowering.linalg.constants import constant
 from verglas.lowering.linalg.globals import keep_in_globals
+from verglas.lowering.linalg.growth import reserve_room
 from verglas.lowering.linalg.loops import CountInWhile, MoveFlagLast
 from verglas.lowering.linalg.primitives import PrimitiveEmitter
+from verglas.lowering.linalg.registers import CopyResults, WidenFlags
 from verglas.operators import dtypes
 from verglas.operators.primitives import Spec
 from verglas.state.heap import elements
@@ -193,20 +195,22 @@ class LinToLinalg(ModulePass):
         check_state_form(self.state)
         functions = [x for x in op.ops if isinstance(x, func.FuncOp) and _is_ours(x)]
         initial = next((x for x in op.ops if _name(x) == lin.INITIAL_STATE), None)
-        stateful: dict[func.FuncOp, func.FuncOp] = {}
+        made: dict[func.FuncOp, func.FuncOp] = {}
         for function in functions:
             expand(function)
-            new = _Converter(function).convert()
+            reserve_room(function)
+            made[function] = new = _Converter(function).convert()
             Rewriter.insert_op(new, InsertPoint.before(function))
             op.body.block.detach_op(function)
-            if lin.marked(function.arg_attrs, lin.STATE):
-                stateful[function] = new
+        stateful = {old: new for old, new in made.items() if lin.marked(old.arg_attrs, lin.STATE)}
         if stateful and self.state == "globals":
             if not isinstance(initial, func.FuncOp):
                 raise UsageError(f"functions with state need an @{lin.INITIAL_STATE}")
             keep_in_globals(op, stateful, initial)
-            Rewriter.erase_op(next(x for x in op.ops if _name(x) == lin.INITIAL_STATE))
-        sweep(op.body, ExtractKnownScalar(), MoveFlagLast(), CountInWhile())
+            Rewriter.erase_op(made.pop(initial, initial))
+        for function in made.values():
+            sweep(function.body, ExtractKnownScalar(), MoveFlagLast(), CountInWhile())
+            sweep(function.body, WidenFlags(), CopyResults())
         if self.state == "arguments":
             sweep(op.body, Generalize())
         sweep(op.body, RemoveUnused(), backwards=True)

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 
 import verglas
+from benchmarks.workloads import WORKLOADS
+from tests.export import upstream
 from tests.export.compiled import Iree
 from tests.support import archive_of, difference, plain
 from verglas.dialects.literals import leaves
@@ -41,9 +43,21 @@ class Threaded:
 
 
 def assert_exports(
-    module, calls, path, *, warm_up=(), dynamic=None, iree=False, tolerance=1e-4, state="globals"
+    module,
+    calls,
+    path,
+    *,
+    warm_up=(),
+    dynamic=None,
+    iree=False,
+    pipeline=None,
+    tolerance=1e-4,
+    state="globals",
 ):
-    """Each method's first call is its example. Returns the text."""
+    """Runs the export on numpy, in IREE, and in mlir-runner after a `pipeline` of mlir-opt.
+
+    Each method's first call is its example. Returns the text.
+    """
     archive = archive_of(module)
     reference, model = torch.jit.load(io.BytesIO(archive)), verglas.load(io.BytesIO(archive))
     for method, arguments in warm_up:
@@ -51,23 +65,41 @@ def assert_exports(
         model[method](*plain(arguments))
     inputs = {name: plain(given) for name, given in reversed(calls)}
     verglas.export(model, path, inputs, dynamic, state)
+    with torch.no_grad(), torch.jit.optimized_execution(False):
+        wanted = [flat(getattr(reference, method)(*arguments)) for method, arguments in calls]
+    calls = [(name, _passed(given, (dynamic or {}).get(name, {}))) for name, given in calls]
+
+    def compare(runner, results):
+        for number, (got, want) in enumerate(zip(results, wanted, strict=True)):
+            fault = difference(got, want, tolerance, f"{runner}, call {number}")
+            assert fault is None, fault
+
+    def results_of(functions):
+        functions = Threaded(functions) if "initial_state" in exported.signatures() else functions
+        return (flat(getattr(functions, method)(*given)) for method, given in calls)
+
     exported = verglas.load(path)
     assert {op.dialect_name() for op in exported.to_ir().walk()} <= UPSTREAM
-    runners = {"numpy": exported, "IREE": Iree(path)} if iree else {"numpy": exported}
-    if "initial_state" in exported.signatures():
-        runners = {name: Threaded(runner) for name, runner in runners.items()}
-    for number, (method, arguments) in enumerate(calls):
-        varying = (dynamic or {}).get(method, {})
-        given = [
-            leaf
-            for position, argument in enumerate(arguments)
-            for leaf in flat(argument)
-            if isinstance(leaf, np.ndarray) or position in varying
-        ]
-        with torch.no_grad(), torch.jit.optimized_execution(False):
-            want = flat(getattr(reference, method)(*arguments))
-        for name, runner in runners.items():
-            got = flat(getattr(runner, method)(*given))
-            fault = difference(got, want, tolerance, f"{name}, call {number}")
-            assert fault is None, fault
+    compare("numpy", results_of(exported))
+    if iree:
+        compare("IREE", results_of(Iree(path)))
+    if pipeline:
+        compare("mlir-runner", upstream.results_of(path, calls, pipeline))
     return path.read_text()
+
+
+def _passed(arguments, varying):
+    return [
+        leaf
+        for position, argument in enumerate(arguments)
+        for leaf in flat(argument)
+        if isinstance(leaf, np.ndarray) or position in varying
+    ]
+
+
+def workload(name, count):
+    """A benchmark model and its calls, with a reset half way if it has one."""
+    module = WORKLOADS[name].build()
+    calls = [("forward", WORKLOADS[name].inputs(seed)) for seed in range(count)]
+    resets = [(method, ()) for method in ("reset", "reset_states") if hasattr(module, method)]
+    return module, [*calls[: count // 2], *resets, *calls[count // 2 :]]

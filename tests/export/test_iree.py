@@ -1,20 +1,17 @@
 """IREE compiles what export writes, and computes what TorchScript does."""
 
 import pytest
+import torch
+from torch import nn
 
-from benchmarks.workloads import WORKLOADS
 from tests.export import test_operators as operators
 from tests.export import test_state as state
-from tests.export.exporting import assert_exports
+from tests.export.exporting import assert_exports, workload
 
 
 @pytest.mark.parametrize("name", ["silero_vad", "lstm_stream", "interface_mixer"])
 def test_workloads(name, path):
-    workload = WORKLOADS[name]
-    calls = [("forward", workload.inputs(seed)) for seed in range(21)]
-    if name != "interface_mixer":
-        calls.insert(10, ("reset" if name == "lstm_stream" else "reset_states", ()))
-    assert_exports(workload.build(), calls, path, iree=True)
+    assert_exports(*workload(name, 21), path, iree=True)
 
 
 @pytest.mark.parametrize("form", ["globals", "arguments"])
@@ -39,3 +36,26 @@ def test_sorting_and_scattering(lengths, path):
     assert_exports(
         operators.Ordering(), operators.columns(*lengths), path, dynamic=dynamic, iree=True
     )
+
+
+class Numbers(nn.Module):
+    @torch.jit.export
+    def branch(self, n: int, a: int):
+        tripled = a
+        if n != 3:
+            assert a >= 0
+            tripled = a * 3
+        return tripled ^ a
+
+    @torch.jit.export
+    def loop(self, n: int, a: int):
+        power, is_odd = a, n > 5
+        while power < n:
+            power, is_odd = power * 3, not is_odd
+        return power ^ a, int(is_odd)
+
+
+def test_numbers_through_branches_and_loops(path):
+    calls = [(name, (n, 2)) for name in ("branch", "loop") for n in (60, 3, 0)]
+    dynamic = {name: {0: [], 1: []} for name, _ in calls}
+    assert_exports(Numbers(), calls, path, dynamic=dynamic, iree=True)
