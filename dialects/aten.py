@@ -20,6 +20,7 @@ from verglas.dialects.script import UnsupportedOp, literal_of
 from verglas.dialects.syntax import CallSyntax, Properties, allocations, check, parse_operand
 from verglas.dialects.types import ir_type, is_mutable, type_of
 from verglas.operators import table
+from verglas.operators.schema import REQUIRED
 from verglas.operators.table import Call
 
 
@@ -135,8 +136,19 @@ def _resolve(name: str, operands: Sequence[SSAValue], keywords: tuple[str, ...])
     if call is None:
         pairs = zip(_prefixes(keywords, len(given)), given, strict=False)
         listed = ", ".join(f"{prefix}{type_}" for prefix, type_ in pairs)
-        raise VerifyException(f"no overload of {name} takes ({listed})")
+        raise VerifyException(f"no overload of {name} takes ({listed}); it has{_overloads(name)}")
     return call
+
+
+def _overloads(name: str) -> str:
+    """A line for each, without the `out=` forms. A parameter in brackets has a default."""
+    lines = []
+    for parameters in (overload.schema.parameters for overload in table.overloads(name)):
+        words = [f"{x.name}{' =' if x.keyword_only else ':'} {x.type}" for x in parameters]
+        pairs = zip(words, parameters, strict=True)
+        if not any(x.keyword_only and x.written for x in parameters):
+            lines.append(", ".join(w if x.default is REQUIRED else f"[{w}]" for w, x in pairs))
+    return "".join(f"\n  ({line})" for line in dict.fromkeys(lines))
 
 
 @cache

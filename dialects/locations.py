@@ -44,3 +44,14 @@ def frames(location: Attribute) -> Iterator[str]:
 
 def place(op: Operation) -> str:
     return ("unknown location", *frames(op.location))[-1]
+
+
+def described(op: Operation) -> str:
+    """Its name, the symbol that it is or is in, and its place."""
+    owner = op
+    while (parent := owner.parent_op()) is not None and "sym_name" not in owner.properties:
+        owner = parent
+    name = owner.properties.get("sym_name")
+    within = f" in @{name.data}" if isinstance(name, StringAttr) else ""
+    where = "" if isinstance(op.location, UnknownLoc) else f" at {place(op)}"
+    return f"{op.name}{within}{where}"

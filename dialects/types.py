@@ -68,6 +68,10 @@ def type_of(value: SSAValue) -> Type:
     return script_type(value.type)
 
 
+def has_script_type(value: SSAValue) -> bool:
+    return isinstance(value.type, ScriptType) or value.type is i64 or value.type in _FROM_BUILTIN
+
+
 def is_mutable(value: SSAValue) -> bool:
     return isinstance(value.type, ScriptType) and types.is_mutable(value.type.data)
 

@@ -31,6 +31,7 @@ from verglas.dialects.literals import Dense
 from verglas.dialects.script import symbol
 from verglas.dialects.syntax import check
 from verglas.dialects.upstream_elementwise import ELEMENTWISE_OPS
+from verglas.dialects.upstream_mapping import MapOp, SoftmaxOp
 from verglas.errors import UnsupportedError
 from verglas.operators import dtypes
 from verglas.operators.dtypes import Array, DType
@@ -342,6 +343,7 @@ NAMED_OPS = {
 }
 ADDED_OPS: list[type[Operation]] = [
     *(GlobalLoadOp, GlobalLoadConstantOp, GlobalStoreOp, RemfOp, ExpandShapeOp),
+    *(MapOp, SoftmaxOp),
     *ELEMENTWISE_OPS,
     *NAMED_OPS.values(),
 ]

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from xdsl.dialects import func, scf
-from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, UnknownLoc
+from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import IsTerminator, NoTerminator
 from xdsl.utils.exceptions import VerifyException
 
 from verglas.dialects import lin, script
-from verglas.dialects.locations import place
-from verglas.dialects.regions import blocks_of, terminator
+from verglas.dialects.literal_syntax import LiteralAttr
+from verglas.dialects.literals import External, leaves
+from verglas.dialects.locations import described
+from verglas.dialects.regions import blocks_of, ops_in, terminator
 from verglas.dialects.syntax import check
 from verglas.dialects.types import ScriptType
+from verglas.errors import FormatError, UnsupportedError
 from verglas.operators.types import Type
 
 _DECLARATIONS: dict[str, type[Operation]] = {
@@ -30,11 +33,43 @@ def verify_program(program: ModuleOp) -> None:
         try:
             _verify_op(op)
             _verify_yields(op)
-            if isinstance(op, func.FuncOp) and lin.is_lowered(op):
-                lin.verify_function(op)
+            if isinstance(op, func.FuncOp):
+                _verify_function(op)
+            elif isinstance(op, script.MethodOp):
+                check(op.function.body.blocks, f"@{op.function_name} has no body")
             _verify_names(op, declared)
         except Exception as error:  # `scf` raises plain exceptions
-            raise VerifyException(f"{_describe(op)}: {error}") from None
+            raise VerifyException(f"{described(op)}: {error}") from None
+
+
+def require_structured(program: ModuleOp) -> None:
+    """Upstream's passes make regions of several blocks, so these verify. None of ours takes one."""
+    for op in ops_in(program):
+        for region in op.regions:
+            if len(region.blocks) > 1:
+                raise UnsupportedError(
+                    f"{described(terminator(region.blocks[0]))}: a region must be one block; write "
+                    "scf.if and scf.while, as `mlir-opt --lift-cf-to-scf` does"
+                )
+
+
+def require_weights(program: ModuleOp) -> None:
+    """Passes can do without the elements that `--elide-weights` left out. Lowering cannot."""
+    for op in ops_in(program):
+        if isinstance(value := op.properties.get("value"), LiteralAttr):
+            for tensor in (x for x in leaves(value.data) if isinstance(x, External)):
+                lacking = f"the text does not hold the elements of tensor {tensor.name!r}"
+                raise FormatError(f"{described(op)}: {lacking}")
+
+
+def _verify_function(function: func.FuncOp) -> None:
+    script.Callee.of(function)  # which checks the signature
+    is_private = function.sym_visibility and function.sym_visibility.data != "public"
+    check(function.body.blocks or is_private, "a function without a body must be private")
+    if lin.is_lowered(function):
+        check(len(function.body.blocks) == 1, "a function of lin values must be one block")
+        lin.verify_function(function)
+    lin.verify_marks(function)
 
 
 def _verify_op(op: Operation) -> None:
@@ -66,8 +101,8 @@ def _verify_yields(op: Operation) -> None:
 def _verify_names(op: Operation, declared: set[Type]) -> None:
     """A symbol is defined once, and the classes and interfaces in types are declared."""
     name = op.properties.get("sym_name")
-    if isinstance(name, StringAttr) and isinstance(op.parent_op(), ModuleOp):
-        check(script.find_symbol(op, name.data) is op, f"@{name.data} is defined twice")
+    if isinstance(name, StringAttr) and isinstance(parent := op.parent_op(), ModuleOp):
+        check(script.find_symbol(parent, name.data) is op, f"@{name.data} is defined twice")
     for held in (*op.result_types, *op.properties.values()):
         for type_ in (*held.inputs, *held.outputs) if isinstance(held, FunctionType) else (held,):
             if isinstance(type_, ScriptType) and type_.data not in declared:
@@ -87,7 +122,7 @@ def verify_dominance(program: Operation) -> None:
             for index, operand in enumerate(op.operands):
                 if operand not in visible:
                     name = f"%{operand.name_hint}" if operand.name_hint else f"operand {index}"
-                    raise VerifyException(f"{_describe(op)}: {name} is used before it is defined")
+                    raise VerifyException(f"{described(op)}: {name} is used before it is defined")
             for region in op.regions:
                 if len(region.blocks) == 1:  # branches between blocks are not ours to check
                     visit(region.block)
@@ -97,13 +132,3 @@ def verify_dominance(program: Operation) -> None:
 
     for block in blocks_of(program):
         visit(block)
-
-
-def _describe(op: Operation) -> str:
-    owner = op
-    while (parent := owner.parent_op()) is not None and "sym_name" not in owner.properties:
-        owner = parent
-    name = owner.properties.get("sym_name")
-    within = f" in @{name.data}" if isinstance(name, StringAttr) else ""
-    where = "" if isinstance(op.location, UnknownLoc) else f" at {place(op)}"
-    return f"{op.name}{within}{where}"

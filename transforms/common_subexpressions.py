@@ -17,6 +17,7 @@ from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.types import is_mutable, type_of
 from verglas.transforms.rewriting import FALLBACK, Pattern, functions, replace, sweep
+from verglas.transforms.unroll_named import unroll_named
 
 
 @dataclass
@@ -90,6 +91,7 @@ class CommonSubexpressions(ModulePass):
     name = "script-cse"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        unroll_named(op)
         aliasing = Aliasing(op)
         analysed = set(aliasing.functions)
         for function in functions(op):

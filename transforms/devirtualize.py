@@ -22,6 +22,7 @@ from verglas.errors import UnsupportedError
 from verglas.operators import types
 from verglas.operators.types import Type
 from verglas.transforms.rewriting import Pattern, branch, inherit, insert, replace, sweep
+from verglas.transforms.unroll_named import unroll_named
 
 Target = tuple[Type, str | None]
 """A class, and the object of the module's state if the receiver is one."""
@@ -148,5 +149,6 @@ class Devirtualize(ModulePass):
     strict: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        unroll_named(op)
         op.attributes[script.FROZEN] = UnitAttr()
         devirtualize(op, Aliasing(op), self.strict)

@@ -22,6 +22,7 @@ from verglas.transforms.fold_state import state_patterns
 from verglas.transforms.inline import inline
 from verglas.transforms.peepholes import PEEPHOLES
 from verglas.transforms.rewriting import sweep
+from verglas.transforms.unroll_named import unroll_named
 
 # Each round is linear and right on its own. A model needs one per level of nested interfaces, and
 # one per flag that guards a write to the next.
@@ -37,6 +38,7 @@ class Fold(ModulePass):
     strict: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        unroll_named(op)
         for _ in range(MOST_ROUNDS):
             if not self.fold(op):
                 break

@@ -22,6 +22,7 @@ from verglas.operators.overload import FAILURES
 from verglas.operators.primitives import Primitive
 from verglas.operators.tensor import RECORDER, Tensor, evaluate
 from verglas.transforms.rewriting import Pattern, replace_with_literals, sweep
+from verglas.transforms.unroll_named import unroll_named
 
 MOST_GROWTH = 1 << 18
 """How many more elements a folded result may have than its operands."""
@@ -97,4 +98,5 @@ class FoldConstants(ModulePass):
     name = "aten-fold-constants"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        unroll_named(op)
         sweep(op.body, FoldOperator(Aliasing(op)))

@@ -20,6 +20,7 @@ from verglas.dialects.literals import Dense, Lacking, Ref, View, is_table, map_l
 from verglas.dialects.script.objects import class_of
 from verglas.dialects.types import type_of
 from verglas.transforms.rewriting import Pattern, constant, replace_with_literals, sweep
+from verglas.transforms.unroll_named import unroll_named
 
 
 class ConstantState:
@@ -157,6 +158,7 @@ class FoldState(ModulePass):
     name = "script-fold-state"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        unroll_named(op)
         op.attributes[script.FROZEN] = UnitAttr()
         aliasing = Aliasing(op, folds_state=True)
         patterns = state_patterns(aliasing)

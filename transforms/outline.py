@@ -47,7 +47,7 @@ class OutlineSegment(Pattern[script.SegmentOp]):
             rewriter.move_region_contents_to_new_regions(op.body),
         )
         function = func.FuncOp(name, (block.arg_types, op.result_types), body, "private")
-        function.attributes[script.BACKEND] = op.label
+        function.attributes[script.BACKEND], function.location = op.label, op.location
         rewriter.insert(function, InsertPoint.at_end(self.program.body.block))
         call = insert(rewriter, func.CallOp(name, arguments, op.result_types), op)
         replace(rewriter, op, call.results)

@@ -25,6 +25,7 @@ from verglas.transforms.autograd_span import Spans
 from verglas.transforms.backends import find_backend
 from verglas.transforms.placement import INSIDE, ON_TAPE, Placement, Rules
 from verglas.transforms.rewriting import FALLBACK, Pattern, replace_with_block, sweep
+from verglas.transforms.unroll_named import unroll_named
 
 
 @dataclass
@@ -66,6 +67,7 @@ class FormSegments(Pattern[func.FuncOp]):
         ]
         types = [type_of(result) for result in results]
         segment = script.SegmentOp.of(self.backend, (), types, [Region(body)])
+        segment.location = ops[0].location
         for result, outer in zip(results, segment.results, strict=True):
             result.replace_uses_with_if(outer, lambda use: use.operation not in inside)
         body.add_op(script.YieldOp.create(operands=results))
@@ -145,6 +147,7 @@ class Partition(ModulePass):
     require_full_compilation: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        unroll_named(op)
         op.attributes.pop(script.FULLY_COMPILED, None)
         sweep(op.body, DissolveSegment())  # those of an earlier run, if they were not outlined
         least = self.min_block_size

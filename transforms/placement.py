@@ -17,7 +17,7 @@ from verglas.analysis.graphs import reachable
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import blocks_of, body_of, captured, enclosing, ops_in, terminator
-from verglas.dialects.types import is_mutable, type_of
+from verglas.dialects.types import has_script_type, is_mutable, type_of
 from verglas.transforms.autograd_span import Spans
 from verglas.transforms.backends import Backend
 from verglas.transforms.rewriting import FALLBACK
@@ -49,7 +49,7 @@ class Rules:
         """Why an op is in fallback wherever its neighbours go."""
         if isinstance(marked := op.attributes.get(FALLBACK), StringAttr):
             return marked.data
-        if not self.backend.takes(op):
+        if not all(map(has_script_type, (*op.operands, *op.results))) or not self.backend.takes(op):
             return UNSUPPORTED
         if any(map(self.dependencies.aliasing.shows_offset, op.results)):
             return OFFSET_SHOWS
@@ -144,10 +144,9 @@ class Placement:
     def binding(self, op: Operation) -> Iterator[SSAValue]:
         """The values of an op that cannot cross a boundary."""
         for value in captured(op):
-            if not isinstance(value.owner, COPIED) and not self.rules.backend.passes(
-                type_of(value)
-            ):
-                yield value
+            if not isinstance(value.owner, COPIED) and has_script_type(value):
+                if not self.rules.backend.passes(type_of(value)):
+                    yield value
 
     def _tie_span(self) -> None:
         """Its ops keep their order, and are ready all at once, so they get one stage."""
@@ -170,7 +169,7 @@ class Placement:
         if loop is None or self.rules.min_block_size == 0:
             return
         for op in self.before:
-            for value in captured(op):
+            for value in filter(is_mutable, captured(op)):
                 if type_of(value).kind in ("list", "dict") and not loop.is_ancestor(value.owner):
                     writers = (aliasing.writer.get(place) for place in aliasing.places_of(value))
                     if any(writer and loop.is_ancestor(writer) for writer in writers):

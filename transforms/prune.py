@@ -25,6 +25,7 @@ from verglas.dialects.script.declarations import Member
 from verglas.dialects.script.objects import class_of
 from verglas.dialects.types import ScriptType
 from verglas.transforms.rewriting import Pattern, sweep
+from verglas.transforms.unroll_named import unroll_named
 
 _STATE = (script.ObjectOp, script.ContainerOp, script.StorageOp)
 
@@ -161,5 +162,6 @@ class Prune(ModulePass):
     name = "script-prune"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        unroll_named(op)
         op.attributes[script.FROZEN] = UnitAttr()
         sweep(op.body, EraseUnneeded(Liveness(op).live))

@@ -113,7 +113,7 @@ class UnrollNamedLoops(ModulePass):
     """Replaces each `script.for_each_named` with a copy of its body for every slot.
 
     An optional slot is tested at run time, and so is the class behind an interface. A tensor
-    under two names is visited twice.
+    under two names is visited twice. Every pass that analyses aliases or liveness does this first.
     """
 
     name = "script-unroll-named"

@@ -16,6 +16,7 @@ from verglas.dialects.lin.functions import (
     argument_symbols,
     free_symbols,
     is_lowered,
+    kind_of_state,
     marked,
     may_raise,
     overwritten,
@@ -24,6 +25,7 @@ from verglas.dialects.lin.functions import (
     typical_sizes,
     typical_spec,
     verify_function,
+    verify_marks,
 )
 from verglas.dialects.lin.gradient import GradientOp
 from verglas.dialects.lin.primitives import PRIMITIVE_OPS, DerivedOp, applying
@@ -73,6 +75,7 @@ __all__ = [
     "argument_symbols",
     "free_symbols",
     "is_lowered",
+    "kind_of_state",
     "marked",
     "may_raise",
     "overwritten",
@@ -83,6 +86,7 @@ __all__ = [
     "typical_sizes",
     "typical_spec",
     "verify_function",
+    "verify_marks",
 ]
 
 Lin = Dialect(

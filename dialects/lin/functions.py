@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import DictionaryAttr
+from xdsl.dialects.builtin import DictionaryAttr, f64, i1, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from verglas.dialects.lin.base import LinOp, PrimitiveOp
@@ -15,8 +15,8 @@ from verglas.dialects.lin.values import BindSizeOp, ConstantOp, SizeOp
 from verglas.dialects.literals import Dense
 from verglas.dialects.regions import blocks_of, ops_in, terminator
 from verglas.dialects.syntax import check
+from verglas.operators import dtypes, sizes
 from verglas.operators import primitives as p
-from verglas.operators import sizes
 
 TYPICAL = "lin.typical"
 """On a function: a usual value for each symbol in turn. It guides tuning, and never meaning."""
@@ -31,6 +31,7 @@ SCALAR = "lin.scalar"
 INITIAL_STATE = "initial_state"
 """The function that gives the state for the first call."""
 _UNKNOWN_SIZE = 16
+_NUMBERS: dict[Attribute, Attribute] = {f64: TensorType(p.Spec((), dtypes.FLOAT64)), i1: i64}
 
 
 def marked(marks: Iterable[DictionaryAttr] | None, name: str) -> dict[int, Attribute]:
@@ -121,6 +122,28 @@ def _is_within(index: SSAValue, size: int) -> bool:
     if isinstance(op, ConstantOp) and isinstance(op.value.data, Dense) and isinstance(size, int):
         return bool(((op.array >= 0) & (op.array < size)).all())
     return False
+
+
+def verify_marks(function: func.FuncOp) -> None:
+    """What stands for a number is one, and the state is the last arguments and results."""
+    inputs, outputs = function.function_type.inputs.data, function.function_type.outputs.data
+    for marks, types in ((function.arg_attrs, inputs), (function.res_attrs, outputs)):
+        for position, number in marked(marks, SCALAR).items():
+            fits = types[position : position + 1] == (_NUMBERS.get(number),)
+            check(fits, f"`{SCALAR}` is f64 on a !lin.tensor<f64[]>, or i1 on an i64")
+    if state := list(marked(function.arg_attrs, STATE)):
+        check(state == list(range(state[0], len(inputs))), "the state must be the last arguments")
+        kinds = [*map(kind_of_state, inputs[-len(state) :])]
+        check(None not in kinds, "the state must be lin tensors and i64")
+        fits = kinds == [*map(kind_of_state, outputs[-len(state) :])]
+        check(fits, "the last results must be the new state, with the same dtypes and ranks")
+
+
+def kind_of_state(type_: Attribute) -> Hashable:
+    """What no call can change about it, or None for a type that state cannot have."""
+    if isinstance(type_, TensorType):
+        return type_.data.dtype, len(type_.data.shape)
+    return type_ if type_ == i64 else None
 
 
 def verify_function(function: func.FuncOp) -> None:

@@ -38,7 +38,7 @@ func.func @f(%net: !script.optional<object<@Net>>) {
 
 // CHECK: objects.mlir:[[# @LINE + 4]]: @Net has no method "stop"
 script.class @Net { script.method "step" = @step }
-func.func private @step(!script.object<@Net>, i64) -> f64
+func.func private @step(%net: !script.object<@Net>, %n: i64) -> f64 { %x = script.undefined() : f64  return %x : f64 }
 func.func @f(%net: !script.object<@Net>) {
   script.call_method %net["stop"]()
   return
@@ -48,7 +48,7 @@ func.func @f(%net: !script.object<@Net>) {
 
 // CHECK: objects.mlir:[[# @LINE + 4]]: "step" takes tuple<int>, not tuple<>
 script.class @Net { script.method "step" = @step }
-func.func private @step(!script.object<@Net>, i64) -> f64
+func.func private @step(%net: !script.object<@Net>, %n: i64) -> f64 { %x = script.undefined() : f64  return %x : f64 }
 func.func @f(%net: !script.object<@Net>) {
   %y = script.call_method %net["step"]() : f64
   return
@@ -58,7 +58,7 @@ func.func @f(%net: !script.object<@Net>) {
 
 // CHECK: objects.mlir:[[# @LINE + 4]]: "step" gives tuple<float>
 script.class @Net { script.method "step" = @step }
-func.func private @step(!script.object<@Net>, i64) -> f64
+func.func private @step(%net: !script.object<@Net>, %n: i64) -> f64 { %x = script.undefined() : f64  return %x : f64 }
 func.func @f(%net: !script.object<@Net>, %n: i64) {
   %y = script.call_method %net["step"](%n) : i64
   return

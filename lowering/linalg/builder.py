@@ -169,11 +169,15 @@ class Emitter:
 
     def detached(self, value: SSAValue) -> Any:
         """In memory of its own, once it is bufferized."""
-        if not isinstance(type_ := value.type, builtin.TensorType):
+        if not isinstance(value.type, builtin.TensorType):
             return value
         op = value.owner
         if isinstance(op, linalg.GenericOp) and isinstance(op.outputs[0].owner, tensor.EmptyOp):
             return value
+        return self.copy_of(value)
+
+    def copy_of(self, value: SSAValue[Any]) -> Any:
+        type_ = value.type
         axes = [axis for axis, size in enumerate(type_.get_shape()) if size == DYNAMIC_INDEX]
         dynamic = [self.to_index(self.extent(value, axis)) for axis in axes]
         return self.copied(value, self.emit(tensor.EmptyOp(dynamic, type_)))

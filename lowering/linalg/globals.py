@@ -8,7 +8,7 @@ and stores last. What changes its shape has a second one, and its sizes lie amon
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from verglas.dialects import lin, script, upstream
 from verglas.dialects.literal_syntax import dtype_name
+from verglas.dialects.locations import described
 from verglas.dialects.regions import terminator
 from verglas.errors import UsageError
 from verglas.lowering.linalg.builder import Value
@@ -54,15 +55,11 @@ def keep_in_globals(
     program: ModuleOp, functions: Mapping[func.FuncOp, func.FuncOp], initial: func.FuncOp
 ) -> None:
     """`functions` gives each lin function's upstream form, which loses its state."""
-    arrays = [*map(_array, terminator(initial.body.block).operands)]
-    for function in functions:
-        if len(lin.marked(function.arg_attrs, lin.STATE)) != len(arrays):
-            raise UsageError(f"@{function.sym_name.data} must take what @{lin.INITIAL_STATE} gives")
-    types = next(iter(functions)).function_type.inputs.data[-len(arrays) :]
-    shapes = [x.data.shape if isinstance(x, lin.TensorType) else () for x in types]
+    arrays = [_array(value, initial) for value in terminator(initial.body.block).operands]
+    shapes = _shapes(functions, initial, arrays)
     packs: dict[Pack, list[Piece]] = {_INTS: []}  # the first to be read, as it holds the sizes
     for index, (array, shape) in enumerate(zip(arrays, shapes, strict=True)):
-        packs.setdefault(Pack(array.dtype, not sizes.is_static(shape)), []).append((index, None))
+        packs.setdefault(Pack(array.dtype, None in shape), []).append((index, None))
         packs[_INTS] += [(index, axis) for axis, n in enumerate(shape) if not isinstance(n, int)]
     names, variables = script.SymbolNames(program), dict[Pack, Variable]()
     for pack, pieces in packs.items():
@@ -76,13 +73,31 @@ def keep_in_globals(
     Rewriter.insert_op(made, InsertPoint.at_start(program.body.block))
 
 
-def _array(value: SSAValue) -> Array:
+def _shapes(
+    functions: Iterable[func.FuncOp], initial: func.FuncOp, arrays: Sequence[Array]
+) -> list[tuple[int | None, ...]]:
+    """A size is None if it can change."""
+    shapes: list[tuple[int | None, ...]] = [array.shape for array in arrays]
+    kinds = [*map(lin.kind_of_state, initial.function_type.outputs)]
+    for function in functions:
+        count, type_ = len(lin.marked(function.arg_attrs, lin.STATE)), function.function_type
+        if [*map(lin.kind_of_state, type_.inputs.data[-count:])] != kinds:
+            raise UsageError(f"{described(function)}: its state is not what @initial_state gives")
+        for types in (type_.inputs.data, type_.outputs.data):
+            for index, held in enumerate(types[-count:]):
+                if isinstance(held, lin.TensorType):
+                    pairs = zip(shapes[index], held.data.shape, strict=True)
+                    shapes[index] = tuple(a if a == b else None for a, b in pairs)
+    return shapes
+
+
+def _array(value: SSAValue, initial: func.FuncOp) -> Array:
     match op := value.owner:
         case lin.ConstantOp():
             return np.asarray(elements(op.value.data))
         case arith.ConstantOp() if value.type == i64:
             return upstream.array_of(op.value)
-    raise UsageError(f"@{lin.INITIAL_STATE} must give constants")
+    raise UsageError(f"{described(initial)}: it must give constants")
 
 
 def _stored(dtype: DType) -> DType:

@@ -1,7 +1,7 @@
 """Gives a tensor that a loop appends to all its room before the first turn.
 
-Upstream's bufferization wants each turn to yield the memory that it started with, and IREE would
-copy the whole tensor on each turn. The loop then carries the room, and the length that is in use.
+Upstream's bufferization wants each turn to yield the memory that it started with. So the loop
+carries the room, and the length that is in use.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
+from typing import cast
 
 from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import IntegerAttr, i64
@@ -22,7 +23,7 @@ from verglas.dialects.lin import spec_of
 from verglas.dialects.regions import blocks_of, ops_in, terminator
 from verglas.operators import primitives as p
 from verglas.operators import sizes
-from verglas.operators.primitives import Primitive, Spec
+from verglas.operators.primitives import Primitive, Shape, Spec
 from verglas.operators.sizes import Size
 from verglas.transforms.lin_canonicalize import primitive_of
 from verglas.transforms.lin_dead_code import remove_dead_code
@@ -184,7 +185,8 @@ class _Reservation:
 
     def carry(self, body: Block, like: SSAValue) -> None:
         at, end = self.from_end, terminator(body)
-        old, room = body.args[at], body.insert_arg(like.type, body.args[at].index)
+        old = body.args[at]
+        room: SSAValue = body.insert_arg(like.type, old.index)
         self.point = InsertPoint.at_start(body)
         length = self.symbol(body.insert_arg(i64, len(body.args)))
         old.replace_all_uses_with(used := self.in_use(room, length))
@@ -243,7 +245,7 @@ class _Reservation:
 
     def written(self, room: SSAValue, part: SSAValue, offset: Size) -> SSAValue:
         rank = len(self.spec.shape)
-        starts = tuple(offset if axis == self.axis else 0 for axis in range(rank))
+        starts = cast(Shape, tuple(offset if axis == self.axis else 0 for axis in range(rank)))
         return self.apply(p.UpdateSlice(starts, (1,) * rank), spec_of(room), room, part)
 
     def in_use(self, room: SSAValue, length: Size) -> SSAValue:

@@ -9,7 +9,7 @@ from typing import Any
 from xdsl.builder import Builder
 from xdsl.context import Context
 from xdsl.dialects import arith, func, scf, tensor
-from xdsl.dialects.builtin import ModuleOp, StringAttr, UnknownLoc, f64, i64
+from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, UnknownLoc, f64, i64
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
@@ -17,9 +17,10 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import is_side_effect_free
 
-from verglas.dialects import lin, upstream
-from verglas.dialects.locations import place
-from verglas.dialects.regions import body_of, terminator
+from verglas.dialects import lin, script, upstream
+from verglas.dialects.locations import described, place
+from verglas.dialects.regions import body_of, ops_in, terminator
+from verglas.dialects.verification import require_weights
 from verglas.errors import UnsupportedError, UsageError
 from verglas.lowering.linalg.builder import Value, scalar_in
 from verglas.lowering.linalg.constants import constant
@@ -28,6 +29,7 @@ from verglas.lowering.linalg.growth import reserve_room
 from verglas.lowering.linalg.loops import CountInWhile, MoveFlagLast
 from verglas.lowering.linalg.primitives import PrimitiveEmitter
 from verglas.lowering.linalg.registers import CopyResults, WidenFlags
+from verglas.lowering.linalg.results import separate_results
 from verglas.operators import dtypes
 from verglas.operators.primitives import Spec
 from verglas.state.heap import elements
@@ -64,7 +66,9 @@ class _Converter:
         emitter.emit(func.ReturnOp(*results))
         types = self.entry.arg_types, [x.type for x in results]
         name, visibility = function.sym_name.data, function.sym_visibility
-        return func.FuncOp(name, types, Region(self.entry), visibility)
+        made = func.FuncOp(name, types, Region(self.entry), visibility)
+        made.location = function.location
+        return made
 
     def from_scalar(self, value: SSAValue) -> Any:
         if value.type == f64:
@@ -193,8 +197,14 @@ class LinToLinalg(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         check_state_form(self.state)
+        require_weights(op)
         functions = [x for x in op.ops if isinstance(x, func.FuncOp) and _is_ours(x)]
         initial = next((x for x in op.ops if _name(x) == lin.INITIAL_STATE), None)
+        _require_plain_calls(op, self.state)
+        for declaration in (x for x in op.ops if isinstance(x, func.FuncOp) and x.is_declaration):
+            type_ = declaration.function_type
+            inputs, outputs = ([*map(converted, x)] for x in (type_.inputs, type_.outputs))
+            declaration.function_type = FunctionType.from_lists(inputs, outputs)
         made: dict[func.FuncOp, func.FuncOp] = {}
         for function in functions:
             expand(function)
@@ -204,16 +214,33 @@ class LinToLinalg(ModulePass):
             op.body.block.detach_op(function)
         stateful = {old: new for old, new in made.items() if lin.marked(old.arg_attrs, lin.STATE)}
         if stateful and self.state == "globals":
-            if not isinstance(initial, func.FuncOp):
-                raise UsageError(f"functions with state need an @{lin.INITIAL_STATE}")
+            if not isinstance(initial, func.FuncOp) or not initial.body.blocks:
+                needs = f"a function with state needs an @{lin.INITIAL_STATE} with a body"
+                raise UsageError(f"{described(next(iter(stateful)))}: {needs}")
             keep_in_globals(op, stateful, initial)
             Rewriter.erase_op(made.pop(initial, initial))
         for function in made.values():
             sweep(function.body, ExtractKnownScalar(), MoveFlagLast(), CountInWhile())
-            sweep(function.body, WidenFlags(), CopyResults())
+            sweep(function.body, WidenFlags())
+            sweep(function.body, CopyResults())
+            separate_results(function)
         if self.state == "arguments":
             sweep(op.body, Generalize())
         sweep(op.body, RemoveUnused(), backwards=True)
+
+
+def _require_plain_calls(program: ModuleOp, state: str) -> None:
+    for call in (op for op in ops_in(program) if isinstance(op, func.CallOp)):
+        name = call.callee.root_reference.data
+        callee = script.symbol(call, name, func.FuncOp)
+        has_state = name == lin.INITIAL_STATE or lin.marked(callee.arg_attrs, lin.STATE)
+        if _has_scalars(callee) or (has_state and state == "globals"):
+            reason = f"@{name} changes its signature, as it has state or a `{lin.SCALAR}`"
+            raise UnsupportedError(f"cannot export {described(call)}: {reason}")
+
+
+def _has_scalars(function: func.FuncOp) -> bool:
+    return any(lin.marked(marks, lin.SCALAR) for marks in (function.arg_attrs, function.res_attrs))
 
 
 def _name(op: Operation) -> str | None:
@@ -222,6 +249,5 @@ def _name(op: Operation) -> str | None:
 
 
 def _is_ours(function: func.FuncOp) -> bool:
-    marks = (function.arg_attrs, lin.STATE), (function.arg_attrs, lin.SCALAR)
-    marks += ((function.res_attrs, lin.SCALAR),)  # type: ignore[assignment]
-    return lin.is_lowered(function) or any(lin.marked(*pair) for pair in marks)
+    is_marked = _has_scalars(function) or bool(lin.marked(function.arg_attrs, lin.STATE))
+    return lin.is_lowered(function) or (is_marked and not function.is_declaration)

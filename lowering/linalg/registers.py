@@ -41,7 +41,7 @@ class WidenFlags(Pattern[Operation]):
     def rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         if not _runs_on_the_host(op):
             return
-        blocks = blocks_of(op)
+        blocks = [block for block in blocks_of(op) if block.last_op]
         for user in (op, *map(terminator, blocks)):
             emitter = Emitter(Builder(InsertPoint.before(user)), op.location, {})
             is_steered = isinstance(user, scf.IfOp | scf.ConditionOp)

@@ -67,6 +67,8 @@ class _Scheduler(Control):
         for argument in block.args:
             if isinstance(argument.type, lin.TensorType):
                 shape, dtype = _real_spec(argument)
+                if None in shape:
+                    raise UnsupportedError("native code needs a name for each size of an argument")
                 schedule.arguments.append(buffer := Buffer(dtype, product(shape), "argument"))
                 self.scopes[0][argument] = Field.dense(buffer, shape)
                 continue
@@ -146,6 +148,7 @@ class _Scheduler(Control):
                 operands = (self.numbers[operand] for operand in op.operands)
                 number = self.defined(_PREDICATES[op.predicate.value.data], *operands)
             case _ if op.name in _ARITH:
+                _require_number(op.results[0])
                 number = self.defined(_ARITH[op.name], *(self.numbers[x] for x in op.operands))
             case _:
                 raise UnsupportedError(f"native code has no lowering of {op.name}")

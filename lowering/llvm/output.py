@@ -11,6 +11,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.target import Target
 
 from verglas.dialects.lin import is_lowered
+from verglas.dialects.locations import described
+from verglas.dialects.verification import require_weights
+from verglas.errors import UnsupportedError, UsageError
 from verglas.lowering.llvm.program import Program
 from verglas.lowering.llvm.target import named_target
 
@@ -23,7 +26,17 @@ class LinToLLVM(Target):
     threads: int = 1
 
     def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
-        for op in module.ops:
-            if isinstance(op, func.FuncOp) and is_lowered(op):
-                program = Program(op, named_target(self.cpu), self.threads)
-                output.write(f"; kernel {op.sym_name.data!a}\n{program.text()}\n")
+        require_weights(module)
+        target = named_target(self.cpu)
+        functions = [op for op in module.ops if isinstance(op, func.FuncOp) and is_lowered(op)]
+        if not functions:
+            raise UsageError(
+                f"{described(module.body.block.first_op or module)}: no function has lin values, "
+                "which `lin-to-llvm` takes after `script-to-lin` and before `lin-to-linalg`"
+            )
+        for function in functions:
+            try:
+                program = Program(function, target, self.threads)
+            except UnsupportedError as error:
+                raise UnsupportedError(f"{described(function)}: {error}") from None
+            output.write(f"; kernel {function.sym_name.data!a}\n{program.text()}\n")

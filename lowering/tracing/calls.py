@@ -124,8 +124,11 @@ class Calls:
             is_moved = index < len(parameters) and parameters[index].type.kind == "variable"
             if not is_moved or name in _COMPARING or name.startswith("aten::__is"):
                 arguments[index] = self.open(value)
-        if any(value is UNDEFINED for value in arguments[:1]):
+        tensors = [x for x, p in zip(arguments, parameters, strict=False) if p.type == types.TENSOR]
+        if any(value is UNDEFINED for value in (*arguments[:1], *tensors)):
             raise ProgramError("a value is used before it is set")
+        if call.operator.gives_tensors and any(value is None for value in tensors):
+            raise ProgramError("expected a tensor, and got None")
         return self.recorder.call(op, partial(self._computed, op), arguments)  # type: ignore[no-any-return]
 
     def _computed(self, op: AtenOp, arguments: Sequence[Any]) -> Sequence[Any]:

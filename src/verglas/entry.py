@@ -16,7 +16,7 @@ from verglas.arguments import PLAIN, Classes, Mismatch, converter, fits_as_it_is
 from verglas.dialects import lin, script
 from verglas.dialects.literals import Lacking
 from verglas.dialects.locations import place
-from verglas.dialects.types import script_type
+from verglas.dialects.types import ScriptType, script_type
 from verglas.errors import Error, ProgramError, UnsupportedError
 from verglas.operators import types
 from verglas.operators.overload import FAILURES
@@ -81,7 +81,11 @@ def _python_type(type_: Attribute) -> Type:
             return types.TENSOR
         case builtin.IntegerType() | builtin.IndexType() if type_ != builtin.i1:
             return types.INT
-    return types.FLOAT if isinstance(type_, builtin.AnyFloat) else script_type(type_)
+        case _ if isinstance(type_, builtin.AnyFloat):
+            return types.FLOAT
+        case builtin.IntegerType() | ScriptType():
+            return script_type(type_)
+    raise UnsupportedError(f"a function cannot take or give Python a {type_}")
 
 
 def convert(value: Any, type_: Type, what: str, classes: Classes | None = None) -> Any:

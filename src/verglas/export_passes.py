@@ -12,6 +12,7 @@ from xdsl.rewriter import Rewriter
 
 from verglas.dialects.literal_syntax import parse_literal
 from verglas.dialects.literals import Dense, map_leaves
+from verglas.dialects.verification import require_weights
 from verglas.errors import UnsupportedError, UsageError
 from verglas.examples import Dynamic, Inputs, check_examples, methods_of, parse_dynamic
 from verglas.lowering.linalg.lin_to_linalg import LinToLinalg, check_state_form
@@ -19,6 +20,10 @@ from verglas.lowering.methods.linking import Linked, link
 from verglas.lowering.methods.program import functions_of
 from verglas.runtime.program import Program
 from verglas.transforms.freeze import Freeze
+from verglas.transforms.inline import inline
+from verglas.transforms.partition import DissolveSegment
+from verglas.transforms.rewriting import sweep
+from verglas.transforms.unroll_named import unroll_named
 
 
 def linked(program: ModuleOp, inputs: Inputs, dynamic: Dynamic) -> Linked:
@@ -29,7 +34,7 @@ def linked(program: ModuleOp, inputs: Inputs, dynamic: Dynamic) -> Linked:
 
 def _replace_contents(program: ModuleOp, methods: Linked) -> None:
     functions = functions_of(methods)
-    for op in list(program.ops):
+    for op in reversed(list(program.ops)):
         Rewriter.erase_op(op)
     program.body.block.add_ops(functions)
     program.attributes.clear()
@@ -39,7 +44,7 @@ def _replace_contents(program: ModuleOp, methods: Linked) -> None:
 class ScriptToLin(ModulePass):
     """Turns a frozen module's methods into pure functions of lin, scf and arith ops, each of which
     takes the state after its arguments and gives it after its results. `@initial_state` gives the
-    first.
+    first. Calls are inlined, so it also takes what `script-compile` gives.
 
     `inputs` gives example arguments by method: `{"forward" = [dense<f32[4] = 0.0>], "reset" = []}`.
     A list alone is for `forward`. `dynamic` names sizes and numbers as `[METHOD.]ARGUMENT[.AXIS]`.
@@ -58,6 +63,10 @@ class ScriptToLin(ModulePass):
         return inputs, parse_dynamic(self.dynamic, inputs)
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        require_weights(op)
+        unroll_named(op)
+        sweep(op.body, DissolveSegment())
+        inline(op)
         _replace_contents(op, linked(op, *self.examples(ctx)))
 
 
@@ -66,6 +75,8 @@ def export_program(
 ) -> None:
     check_examples(inputs, dynamic)
     check_state_form(state)
+    require_weights(program)
+    sweep(program.body, DissolveSegment())
     Freeze(methods=tuple(inputs)).apply(ctx, program)
     methods = linked(program, inputs, dynamic)
     for name, method in methods.methods.items():

@@ -5,7 +5,9 @@ import pytest
 import torch
 
 import verglas
-from tests.support import assert_same, load
+from tests.export import test_operators as operators
+from tests.export.upstream import needs_runner, optimized
+from tests.support import assert_same, load, plain
 
 X = np.float32([0.5, 2.5, -1.25])
 IN_TORCH = "abs ceil erf exp floor log reciprocal rsqrt sqrt square tanh add sub mul div"
@@ -64,10 +66,58 @@ def test_rank_0_expands_to_one_element_only(path):
         expand(2)
 
 
-@pytest.mark.parametrize("name", ["softmax dimension(0)", "map { math.exp }"])
-def test_other_upstream_ops_are_unsupported(name, path):
-    with pytest.raises(verglas.UnsupportedError, match=f"linalg.{name.split()[0]}"):
-        named(path, name, 1)
+def test_other_upstream_ops_are_unsupported(path):
+    with pytest.raises(verglas.UnsupportedError, match=r"linalg\.winograd_filter_transform"):
+        named(path, "winograd_filter_transform", 1)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_softmax(axis, path):
+    x = np.stack([X, 400 * X])
+    got = named(path, f"softmax dimension({axis})", 1, "tensor<2x?xf32>")(x)
+    assert_same(got, torch.from_numpy(x).softmax(axis).numpy())
+
+
+PAIR = "ins(%x0, %x0 : tensor<3xf32>, tensor<3xf32>) outs(%x0 : tensor<3xf32>)"
+PRODUCT = "{ %c = arith.mulf %a, %b : f32  linalg.yield %c : f32 }"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{{ arith.mulf }} {PAIR}",
+        f"{{ arith.mulf {{fastmath = #arith.fastmath<none>}} }} {PAIR}",
+        f"{PAIR} (%a: f32, %b: f32) {PRODUCT}",
+        f"{PAIR} (%a: f32, %b: f32, %init: f32) {PRODUCT}",
+    ],
+)
+def test_map(text, path):
+    assert_same(function(path, f"%y = linalg.map {text}", "tensor<3xf32>")(X), X * X)
+
+
+def test_a_wrong_map_or_softmax_is_refused(path):
+    with pytest.raises(verglas.FormatError, match="each input's element"):
+        function(
+            path, f"%y = linalg.map {PAIR} (%a: f32) {{ linalg.yield %a : f32 }}", "tensor<3xf32>"
+        )
+    with pytest.raises(verglas.FormatError, match="no such dimension"):
+        named(path, "softmax dimension(1)", 1)
+
+
+@needs_runner
+@pytest.mark.parametrize("kind", operators.BATCHED)
+def test_exports_after_upstream_passes(kind, path):
+    ((_, given),) = operators.batches(kind, 3)
+    model = load(kind())
+    verglas.export(model, path, {"forward": plain(given)})
+    want, text = verglas.load(path).forward(*plain(given)), path.read_bytes()
+    for passes in (
+        "canonicalize cse linalg-specialize-generic-ops",
+        "linalg-generalize-named-ops linalg-fuse-elementwise-ops canonicalize",
+        "linalg-fold-unit-extent-dims linalg-inline-scalar-operands canonicalize",
+    ):
+        path.write_bytes(optimized(text, *(f"--{name}" for name in passes.split())))
+        assert_same(verglas.load(path).forward(*plain(given)), want)
 
 
 def test_large_weights_are_written_as_xdsl_would(tmp_path):

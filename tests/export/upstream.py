@@ -87,7 +87,10 @@ class Main:
         header = re.search(rf"func\.func @{method}\((.*?)\)(?: -> (.*))? {{", self.text)
         taken = re.findall(r": (\S+?)(?:,|$)", header[1])
         given = [x for x in (header[2] or "").strip("()").split(", ") if x]
-        operands = [*map(self.argument, arguments, taken), *(name for name, _ in state)]
+        operands = [*map(self.argument, arguments, taken)]
+        for (name, type_), wanted in zip(state, taken[len(arguments) :], strict=True):
+            cast = f"tensor.cast {name} : {type_} to {wanted}"
+            operands.append(name if type_ == wanted else self.value(cast))
         call = f"func.call @{method}({', '.join(operands)})"
         call += f" : ({', '.join(taken)}) -> ({', '.join(given)})"
         name = f"%y{next(self.numbers)}"

@@ -25,6 +25,7 @@ from verglas.analysis.graphs import reachable
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import Ref, View, is_table, symbols_in
+from verglas.dialects.locations import described
 from verglas.dialects.regions import blocks_of, terminator
 from verglas.dialects.script.objects import class_of
 from verglas.dialects.types import is_mutable, type_of
@@ -204,7 +205,7 @@ class PointsTo:
         if activation not in self.activations:
             function = activation[0]
             if not function.body.blocks:
-                raise UnsupportedError(f"@{function.sym_name.data} has no body")
+                raise UnsupportedError(f"cannot analyse {described(function)}: it has no body")
             sets = self.activations[activation] = defaultdict(FlowSet)
             self._block(function.body.block, sets, activation)
         return self.activations[activation]
@@ -267,6 +268,9 @@ class PointsTo:
                     pass
                 case _:
                     self.flow.add(target, result)
+                    if op.dialect_name() != "script":  # such as `arith.select`
+                        for operand in filter(is_mutable, op.operands):
+                            self.flow.watch(sets[operand], target)
 
     def _call(self, op: Operation, sets: dict[SSAValue, FlowSet], caller: Activation) -> None:
         def connect(function: func.FuncOp, receiver: Place, skipped: int) -> None:
@@ -414,4 +418,4 @@ def _region_edges(op: Operation) -> list[tuple[Sequence[SSAValue], Sequence[SSAV
             return [(values, op.results) for values in given]
         case script.TryOp() | script.SegmentOp():
             return [(given[0], op.results)]
-    raise UnsupportedError(f"cannot analyse {op.name}")
+    raise UnsupportedError(f"cannot analyse {described(op)}")

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, BinaryIO, Self, cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
 from xdsl.universe import Universe
-from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
+from xdsl.utils.arg_spec import ArgSpec, parse_pipeline, parse_spec
 from xdsl.utils.exceptions import (
     ArgSpecParseError,
     DiagnosticException,
@@ -23,11 +26,13 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 
 from verglas import saved, writing
 from verglas.analysis.constants import verify_constants
+from verglas.cli.eliding import elide_weights
 from verglas.dialects import COMPLETED
 from verglas.dialects.parsing import LocatingParser
-from verglas.dialects.verification import verify_program
+from verglas.dialects.verification import require_structured, verify_program
 from verglas.errors import Error, UsageError, unknown_name
 from verglas.headroom import headroom
+from verglas.transforms import PASSES
 from verglas.transforms.pipeline import stages
 
 
@@ -84,8 +89,11 @@ class VerglasOpt(xDSLOptMain):
         )  # xDSL closes it
 
     def output_resulting_program(self, prog: ModuleOp) -> str:
+        if self.args.elide_weights and parse_spec(self.args.target).name == "mlir":
+            elide_weights(prog)
         if not self.is_binary:
-            return super().output_resulting_program(prog)
+            with _as_diagnostic():
+                return super().output_resulting_program(prog)
         saved.write(prog, self.destination, is_binary=True)
         return ""
 
@@ -124,22 +132,33 @@ class VerglasOpt(xDSLOptMain):
         self.pipeline = replace(self.pipeline, passes=tuple(stages(self.pipeline.passes)))
         between = self.pipeline.callback
 
-        def verify_first(before: object, program: ModuleOp, after: object) -> None:
+        def verify_first(
+            before: ModulePass | None, program: ModuleOp, after: ModulePass | None
+        ) -> None:
             if not self.args.disable_verify:
                 verify_program(program)
                 verify_constants(program)
+            if after and after.name in PASSES:
+                require_structured(program)
+            if before and after and self.args.print_between_passes and self.args.elide_weights:
+                elide_weights(program := program.clone())
             if between:
-                between(before, program, after)  # type: ignore[arg-type]
+                between(before, program, after)
 
         self.pipeline = replace(self.pipeline, callback=verify_first)
 
     def apply_passes(self, prog: ModuleOp) -> None:
-        try:
+        with _as_diagnostic():
             super().apply_passes(prog)
-        except Error as error:
-            raise VerifyException(str(error)) from None
-        if self.args.elide_weights:
-            saved.take_weights(prog)
+
+
+@contextmanager
+def _as_diagnostic() -> Iterator[None]:
+    """So that `--verify-diagnostics` prints it."""
+    try:
+        yield
+    except Error as error:
+        raise VerifyException(str(error)) from None
 
 
 @headroom()

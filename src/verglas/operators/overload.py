@@ -202,6 +202,8 @@ class Operator:
                     wrapped[i] = map_tensors(Tensor, wrapped[i], np.ndarray)
                     inputs += tensors_in(wrapped[i])
                     is_quantized = is_quantized or holds_quantized(wrapped[i])
+                elif self.gives_tensors and self.schema.parameters[i].type.kind == "tensor":
+                    raise ProgramError("expected a tensor, and got None")
             if is_quantized:
                 return map_tensors(Tensor.numpy, self._apply_quantized(wrapped))
             value = self.function(*wrapped) if as_it_is else self._settled(wrapped, inputs)

@@ -12,6 +12,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from verglas.dialects import lin, script
 from verglas.dialects.aten import AtenOp
+from verglas.dialects.locations import described
 from verglas.dialects.regions import blocks_of, body_of, captured, terminator
 from verglas.dialects.types import is_mutable, type_of
 from verglas.errors import ProgramError, UnsupportedError
@@ -44,7 +45,7 @@ class Linker(Protocol):
 def translate(function: func.FuncOp, linker: Linker) -> Callable[..., Any]:
     """Several results come back as a tuple."""
     if not function.body.blocks:
-        raise UnsupportedError(f"@{function.sym_name.data} has no body")
+        raise UnsupportedError(f"cannot run {described(function)}: it has no body")
     if segment := forwarded(function):
         return linker.function(segment)
     run = _Translator(function, linker).translated()
@@ -144,8 +145,11 @@ class _Translator:
             self.computes |= isinstance(op, lin.PrimitiveOp)
             self.lin.op(op)
         elif upstream.is_upstream(op):
-            call = f"{source.refer(upstream.runner(op))}({source.names(captured(op))})"
-            source.assign(op.results, call)
+            try:
+                run = upstream.runner(op)
+            except UnsupportedError as error:
+                raise UnsupportedError(f"{described(op)}: {error}") from None
+            source.assign(op.results, f"{source.refer(run)}({source.names(captured(op))})")
         elif op.regions:
             self.control(op)
         elif isinstance(op, script.SetAttrOp):
@@ -233,7 +237,7 @@ class _Translator:
                 return f"{self.callee(op, method.function_name)}({listed})"
             case script.CallInterfaceOp():
                 return f"{refer(self.linker.method)}({operands[0]}, {refer(op.key)})({listed})"
-        raise UnsupportedError(f"cannot run {op.name}")
+        raise UnsupportedError(f"cannot run {described(op)}")
 
     def slot(self, op: script.GetAttrOp | script.SetAttrOp) -> str:
         index = self.linker.heap.classes[type_of(op.receiver).name].indices[op.key]
@@ -286,7 +290,7 @@ class _Translator:
             case script.SegmentOp():
                 self.block(blocks[0], op.results)
             case _:
-                raise UnsupportedError(f"cannot run {op.name}")
+                raise UnsupportedError(f"cannot run {described(op)}")
 
 
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}

@@ -14,7 +14,7 @@ from xdsl.utils.exceptions import DiagnosticException, ParseError
 from verglas import writing
 from verglas.dialects import new_context
 from verglas.dialects.parsing import LocatingParser, UnknownUpstreamOpError
-from verglas.dialects.verification import verify_program
+from verglas.dialects.verification import require_structured, verify_program
 from verglas.errors import FormatError, UnsupportedError
 from verglas.headroom import headroom
 from verglas.saved import binary, container, format1, textual
@@ -88,6 +88,7 @@ def from_text(text: str, name: str, weights: Callable[[ModuleOp], Weights]) -> M
     try:
         ir = LocatingParser(new_context(), text, name).parse_module()
         verify_program(ir)
+        require_structured(ir)
     except UnknownUpstreamOpError as error:
         raise UnsupportedError(f"{name} has an op that verglas cannot run: {error}") from None
     except (ParseError, DiagnosticException, RecursionError) as error:

@@ -54,6 +54,7 @@ class Heap:
                     instance.slots[instance.cls.indices[slot.key]] = self.value(slot.value.data)
                     if isinstance(slot.value.data, Lacking):
                         instance.cls.lacking.add(slot.key)
+                instance.cls.lacking |= instance.cls.fields.keys() - {x.key for x in op.slots()}
 
     def value(self, literal: Any) -> Any:
         return literal.copy() if is_table(literal) else map_leaves(self._leaf, literal)

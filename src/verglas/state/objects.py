@@ -25,8 +25,8 @@ class Class:
         self.fields = {field.key: field for field in op.fields()}
         self.indices = {name: index for index, name in enumerate(self.fields)}
         self.methods = {method.key: method for method in op.methods()}
-        self.lacking: set[str] = set()
-        """The fields in which some object starts with a `Lacking`."""
+        self.lacking = set(() if op.module else self.fields)
+        """The fields in which some object may start with a `Lacking`, or with nothing."""
 
 
 class Instance:
@@ -60,6 +60,8 @@ def usable(value: Any) -> Any:
     """The value of a slot."""
     if isinstance(value, Lacking):
         raise UnsupportedError(f"{value.what} is not supported")
+    if value is MISSING:
+        raise ProgramError("a slot is read before it is set")
     return value
 
 

@@ -12,7 +12,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation
 
-_DIALECTS = ("arith", "builtin", "linalg", "math", "ml_program", "tensor")
+_DIALECTS = ("affine", "arith", "builtin", "linalg", "math", "ml_program", "tensor")
 
 
 def is_upstream(op: Operation) -> bool:

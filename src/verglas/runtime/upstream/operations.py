@@ -19,6 +19,7 @@ from xdsl.ir import Attribute, Operation
 from verglas.dialects import lin
 from verglas.dialects.regions import captured
 from verglas.dialects.upstream import Elements, GlobalAccess, array_of, as_signed, dtype_of
+from verglas.dialects.upstream_mapping import SoftmaxOp
 from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
@@ -61,14 +62,22 @@ def _reinterpreting(op: UnrealizedConversionCastOp) -> Callable[[Array], Array]:
 
 def _evaluator(op: Operation) -> Callable[[Values], Sequence[Array]]:
     match op.dialect_name():
+        case "linalg" if isinstance(op, SoftmaxOp):
+            return lambda values: [_softmax(values[op.input], op.dimension.value.data)]
         case "linalg":
             return Structured(op)
-        case "arith" | "math":
+        case "affine" | "arith" | "math":
             function = function_of(op)
             return lambda values: [function(*(values[operand] for operand in op.operands))]
         case "ml_program":
             return _accessing_global(op)
     return lambda values: [_tensor_op(op, values)]
+
+
+def _softmax(x: Array, axis: int) -> Array:
+    powers = np.exp(x - x.max(axis, keepdims=True, initial=-np.inf))
+    shares: Array = powers / powers.sum(axis, keepdims=True)
+    return shares
 
 
 def _accessing_global(op: Operation) -> Callable[[Values], Sequence[Array]]:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from xdsl.dialects import arith
+from xdsl.dialects import affine, arith
 from xdsl.ir import Operation
 
 from verglas.dialects.upstream import array_of, dtype_of
@@ -91,6 +91,10 @@ def _compare_floats(predicate: str, a: Array, b: Array) -> Any:
 
 def function_of(op: Operation) -> Function:
     """Operands are arrays of the op's types that broadcast, and so is the result."""
+    if isinstance(op, affine.ApplyOp):
+        map_ = op.map.data
+        count = map_.num_dims
+        return lambda *given: np.asarray(map_.eval(given[:count], given[count:])[0])
     name = op.name.partition(".")[2]
     if op.dialect_name() not in ("arith", "math") or len(op.results) != 1:
         raise UnsupportedError(f"cannot run {op.name} on single elements")

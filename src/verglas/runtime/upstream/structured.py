@@ -197,7 +197,7 @@ class Structured:
         counters = np.ix_(*map(np.arange, extents))
         arrays[first:] = results = [np.array(start) for start in arrays[first:]]
         views = [i.view(array, counters) for i, array in zip(self.indexings, arrays, strict=True)]
-        values.update(zip(self.body.block.args, views, strict=True))
+        values.update(zip(self.body.block.args, views, strict=False))
         if self.accumulations:
             skipped = {op for a in self.accumulations for op in (a.combiner, a.product)}
             self.body.evaluate(values, counters, skipped)
@@ -232,7 +232,7 @@ class Structured:
         for point in np.ndindex(*(extents[loop] for loop in self.reduced)):
             ranges = {loop: slice(i, i + 1) for loop, i in zip(self.reduced, point, strict=True)}
             current, at = ([_within(x, ranges) for x in group] for group in (views, counters))
-            values.update(zip(self.body.block.args, current, strict=True))
+            values.update(zip(self.body.block.args, current, strict=False))
             self.body.evaluate(values, at)
             yielded = [values[value] for value in self.body.yielded]
             if len(yielded) > 1:  # one may be a view of another's target
