@@ -161,11 +161,12 @@ class Selecting(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.layer = nn.Linear(250, 256)
+        self.layer, self.window = nn.Linear(250, 256), nn.Conv2d(64, 64, 3, padding=1)
 
     def forward(self, x: Tensor):
         y = self.layer(x)
-        return y[y[:, 0] > 10]
+        image = x[0, :64, None, None] * x[0, :24, None] * x[0, 24:48]
+        return y[y[:, 0] > 10], self.window(image[None])[0, :, 7]
 
 
 @pytest.mark.parametrize(
@@ -181,10 +182,10 @@ def test_libraries_hold_bytes_and_agree_with_numpy(target, tmp_path):
         x[::2] += 100 * module.layer.weight[0].detach().numpy()
     model, shapes = load(module), ({"forward": inputs[0]}, {"forward": {0: [0]}})
     paths = verglas.build(model, tmp_path / "model", *shapes, target, precision="int8")
-    assert paths[1].stat().st_size < 2 * 256 * 256
+    assert paths[1].stat().st_size < 2 * sum(x.numel() for x in module.parameters())
     got, _ = drive(tmp_path, [("forward", (x,)) for x in inputs], target.partition("+")[0])
     reference = verglas.compile(model, "numpy", precision="int8")
-    assert largest_error(got, [[reference(x)] for x in inputs])[0] < 1e-6
+    assert largest_error(got, [[*reference(x)] for x in inputs])[0] < 1e-6
 
 
 @pytest.mark.parametrize(

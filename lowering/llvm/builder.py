@@ -121,6 +121,8 @@ class Value:
 
     def multiply_add(self, factor: Operand, term: Operand) -> Value:
         """Rounded once if the target can. The operators round each result."""
+        if self.element not in FLOATS:
+            return self * factor + term
         return self.intrinsic("fmuladd", factor, term)
 
     def any(self) -> Value:

@@ -20,6 +20,8 @@ class Dot(NamedTuple):
     terms: int = 1
     intrinsics: tuple[str, ...] = ()
     """For vectors of 4, 8 and 16 lanes."""
+    right: str = "i8"
+    """The element of an integer product's right factors."""
 
     @property
     def is_narrow(self) -> bool:
@@ -38,7 +40,7 @@ class Dot(NamedTuple):
     def load_right(self, place: Value, lanes: int) -> Value:
         if not self.is_narrow:
             return place.load(stored_type(self.sums), lanes)
-        weights = place.load("i8", lanes * self.terms)
+        weights = place.load(self.right, lanes * self.terms)
         return weights.convert("sext", stored_type(self.left))
 
     def add(self, total: Value, left: Value, right: Value) -> Value:
@@ -81,23 +83,28 @@ _WASM = Dot(INT16, INT32, 2, ("llvm.wasm.dot",))
 _PLAIN = Dot(INT16, INT32)
 
 
+def wide_dot(target: Target) -> Dot:
+    """For products of two int16."""
+    needed = {32: "avx2", 64: "avx512bw"}.get(target.vector_bytes)
+    is_plain = target.is_arm or (needed and not target.has(needed))
+    return (_WASM if target.is_wasm else _PLAIN if is_plain else _X86_PAIRS)._replace(right="i16")
+
+
 def narrow_dot(target: Target) -> Dot:
     """For products of uint8 and int8."""
-    if target.is_wasm:
-        return _WASM
-    if target.is_arm:
-        return _NEON if target.has("dotprod") else _PLAIN
+    if target.has("dotprod"):
+        return _NEON
     if target.has("avx512vnni" if target.vector_bytes == 64 else "avxvnni"):
         return _VNNI
-    needed = {32: "avx2", 64: "avx512bw"}.get(target.vector_bytes)
-    return _PLAIN if needed and not target.has(needed) else _X86_PAIRS
+    return wide_dot(target)._replace(right="i8")
 
 
 def portable(text: str, target: Target) -> str:
     """A module that was written for the target, in a form that any processor can run."""
-    dot = narrow_dot(target)
-    for number, intrinsic in enumerate(dot.intrinsics):
+    dots = narrow_dot(target), wide_dot(target)
+    used = {x: (dot, 4 << i) for dot in dots for i, x in enumerate(dot.intrinsics) if x in text}
+    for number, (intrinsic, (dot, lanes)) in enumerate(used.items()):
         lines = [x for x in text.split("\n") if not (x.startswith("declare") and intrinsic in x)]
-        text = "\n".join([*lines, dot.stand_in(f"dot{number}", 4 << number)])
+        text = "\n".join([*lines, dot.stand_in(f"dot{number}", lanes)])
         text = text.replace(f"@{intrinsic}(", f"@dot{number}(")
     return text

@@ -27,6 +27,8 @@ def lanes_for(schedule: Schedule, body: Field, axis: int, registers: int = 1) ->
         return lanes
     if any(x.strides[axis] not in (0, 1) or x.operands for x in body.accesses):
         registers = 1
+    elif all(x.dtype.kind in "iu" and x.dtype.itemsize <= 2 for x in body.nodes):
+        lanes *= 2
     while registers > 1 and size % (lanes * registers) and size < 8 * lanes * registers:
         registers //= 2
     return min(lanes * registers, power_of_two(size))

@@ -67,7 +67,9 @@ class _Product:
         typical = frame.schedule.typical
         words = typical(product(self.terms))
         self.row_bytes = words * left.dtype.itemsize * self.tile.dot.terms
-        self.right_bytes = words * right.dtype.itemsize * typical(self.columns)
+        self.pitch = typical(right.strides[self.axis])
+        """How many elements of the right operand make a word."""
+        self.right_bytes = words * self.pitch * right.dtype.itemsize * typical(self.columns)
         self.all_right_bytes = self.right_bytes * typical(product(self.batch))
         self.block = self._block_tiles()
         self.nonzero = self._list_nonzero() if self.tile.skips_zeros else None
@@ -194,7 +196,7 @@ class _Product:
         right = self._point(batch, rows[0], 0, 0).address(self.right)
         right = right.at(panel * tile.panels * stride, self.word)
         shifts = (divmod(n, width) for n in range(0, tile.columns, tile.lanes))
-        rights = [(right.at(n * stride, self.word), shift) for n, shift in shifts]
+        rights = [(right.at(n * stride, self.word), shift * self.pitch) for n, shift in shifts]
         sums, ahead = self._zeros(len(rows)), self._next_panel(right, turn)
         for partial, start, stop in self._partial_sums(sums):
             self._accumulate(partial, lefts, rights, start, stop, ahead)
@@ -205,7 +207,8 @@ class _Product:
         if self.block == 1 or self.all_right_bytes <= _CACHED_BYTES:
             return None
         number, count = turn
-        width, terms = self.tile.columns * self.right.dtype.itemsize, product(self.terms)
+        width = self.tile.columns * self.pitch * self.right.dtype.itemsize
+        terms = product(self.terms)
         pace = (count + width - 1) // count
         start = panel.at((number * pace + width) * self.frame.size(terms), "i8")
         tiles = min(self.block, self.frame.schedule.typical(self.row_tiles))

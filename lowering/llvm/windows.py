@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from verglas.lowering.llvm import narrow, winograd
+from verglas.lowering.llvm import narrow, winograd, winograd_int8
 from verglas.lowering.llvm.dots import narrow_dot
 from verglas.lowering.llvm.fields import Field, Sizes, product
 from verglas.lowering.llvm.products import (
@@ -76,10 +76,9 @@ def padded_bytes(
 def convolution(
     schedule: Schedule, op: p.Convolution, x: Field, weight: Field, shape: Sizes
 ) -> Field:
-    if result := _as_matmul(schedule, op, x, weight, shape):
-        return result
-    if result := winograd.convolution(schedule, op, x, weight, shape):
-        return result
+    for method in (_as_matmul, winograd.convolution, winograd_int8.convolution):
+        if result := method(schedule, op, x, weight, shape):
+            return result
     op, weight = _without_idle_taps(op, x, weight, shape)
     (outputs, inputs), window = weight.shape[:2], weight.shape[2:]
     rank, group = len(window), outputs // op.groups

@@ -13,9 +13,10 @@ from verglas.lowering.llvm.dots import Dot
 from verglas.lowering.llvm.fields import Access, Buffer, Field, Sizes, apply, dense_strides, product
 from verglas.lowering.llvm.packing import Tile
 from verglas.lowering.llvm.products import add_contraction, ceiling, choose_tile, packed
+from verglas.lowering.llvm.registers import CACHE_LINE
 from verglas.lowering.llvm.schedule import Schedule
 from verglas.operators import primitives as p
-from verglas.operators.dtypes import FLOAT32, Array
+from verglas.operators.dtypes import FLOAT32, Array, DType
 from verglas.operators.sizes import Size
 
 _POINTS = {2: (1.0,), 4: (0.625, 1.5)}
@@ -25,8 +26,12 @@ They round several times less than the usual 1 and 2, and their products are exa
 """
 _BAND_ELEMENTS = 1 << 20
 _MOST_BANDS = 16
-_CHANNELS_LAST = (0, 2, 3, 1)
+CHANNELS_LAST = (0, 2, 3, 1)
 Line = Sequence[Field]
+
+
+def is_plain(op: p.Convolution, weight: Field) -> bool:
+    return (op.stride, op.dilation, op.groups, weight.shape[2:]) == ((1, 1), (1, 1), 1, (3, 3))
 
 
 def convolution(
@@ -34,8 +39,7 @@ def convolution(
 ) -> Field | None:
     """None where a direct convolution is needed, or is faster."""
     weights = weight.as_array()
-    plain = (op.stride, op.dilation, op.groups, weight.shape[2:]) == ((1, 1), (1, 1), 1, (3, 3))
-    if not plain or weights is None or x.dtype != FLOAT32 or 0 in x.shape:
+    if not is_plain(op, weight) or weights is None or x.dtype != FLOAT32 or 0 in x.shape:
         return None
     (batch, _, *extents), (outputs, inputs) = shape, weights.shape[:2]
     size = min((1, *_POINTS), key=lambda size: _cycles(schedule, size, weights, shape))
@@ -43,36 +47,36 @@ def convolution(
         return None
     span, counts = size + 2, [ceiling(n, size) for n in extents]
     high = [n * size + 2 - low - m for n, low, m in zip(counts, op.low, x.shape[2:], strict=True)]
-    x = schedule.pad(x, (0, 0, *op.low), (0, 0, *high), Field.full((), 0, FLOAT32), _CHANNELS_LAST)
+    x = schedule.pad(x, (0, 0, *op.low), (0, 0, *high), Field.full((), 0, FLOAT32), CHANNELS_LAST)
 
     result = schedule.allocate(
-        (batch, outputs, *(n * size for n in counts)), FLOAT32, _CHANNELS_LAST
+        (batch, outputs, *(n * size for n in counts)), FLOAT32, CHANNELS_LAST
     )
-    patches, places = _tiled(x, counts, size, span), _tiled(result, counts, size, size)
+    patches, places = tiled(x, counts, size, span), tiled(result, counts, size, size)
     # A band must also be worth another pass over the weights.
     most = max(_BAND_ELEMENTS // span**2, 2 * inputs * outputs) // (inputs + outputs)
-    bands = list(_bands(batch, counts[0], counts[1], most))
-    tile = choose_tile(schedule, Dot(FLOAT32, FLOAT32), product(bands[0][1]), outputs)
-    planes, points = span * span, _POINTS[size]
-    kernels, tile = packed((planes + 1, 1, 1, 1, outputs, inputs), 1, tile, _pack, weights, size)
-    for first, tiles in bands:
-        spectra, products = (_planes(planes + 1, (*tiles, n)) for n in (inputs, outputs))
+    parts = list(bands(batch, counts[0], counts[1], most))
+    tile = choose_tile(schedule, Dot(FLOAT32, FLOAT32), product(parts[0][1]), outputs)
+    count, points = span * span, _POINTS[size]
+    kernels, tile = packed((count + 1, 1, 1, 1, outputs, inputs), 1, tile, _pack, weights, size)
+    for first, tiles in parts:
+        spectra, products = (planes(count + 1, (*tiles, n), FLOAT32) for n in (inputs, outputs))
         source = patches.slice((0, 0, *first, 0), (span, span, *tiles, inputs))
         target = places.slice((0, 0, *first, 0), (size, size, *tiles, outputs))
         remaining = tuple(n - start * size for n, start in zip(extents, first[1:], strict=True))
         schedule.add(
             "map",
-            *_transformed(source, _square(spectra, span), partial(_evaluate, points=points)),
+            *transformed(source, square(spectra, span), partial(evaluate, points=points)),
             apply("store", _margins(spectra), winograd_repair.margin(source, remaining)),
         )
         add_contraction(schedule, products, spectra.insert(4, (outputs,)), kernels, tile)
-        combine = partial(_combine, points=points)
-        schedule.add("map", *_transformed(_square(products, span), target, combine))
+        along = partial(combine, points=points)
+        schedule.add("map", *transformed(square(products, span), target, along))
         winograd_repair.add_repair(schedule, _margins(products), source, weight, target)
     return result.slice((0,) * 4, shape)
 
 
-def _bands(images: Size, rows: Size, columns: Size, most: int) -> Iterator[tuple[Sizes, Sizes]]:
+def bands(images: Size, rows: Size, columns: Size, most: int) -> Iterator[tuple[Sizes, Sizes]]:
     """Starts and sizes of parts of about this many tiles, which stay in cache between the steps."""
     if not (isinstance(images, int) and isinstance(rows, int) and isinstance(columns, int)):
         yield (0, 0, 0), (images, rows, columns)
@@ -101,14 +105,14 @@ def _cycles(schedule: Schedule, size: int, weights: Array, shape: Sizes) -> floa
     return float(max(multiplying, streaming) + transforming)
 
 
-def _planes(count: int, shape: Sizes) -> Field:
+def planes(count: int, shape: Sizes, dtype: DType) -> Field:
     """A buffer of `[count, *shape]`, whose planes do not compete for the same cache sets."""
-    plane = product(shape) + 16
-    access = Access(Buffer(FLOAT32, count * plane), 0, (plane, *dense_strides(shape)))
+    plane = product(shape) + CACHE_LINE // dtype.itemsize
+    access = Access(Buffer(dtype, count * plane), 0, (plane, *dense_strides(shape)))
     return Field((count, *shape), access)
 
 
-def _square(planes: Field, span: int) -> Field:
+def square(planes: Field, span: int) -> Field:
     return planes.narrow(0, 0, span * span).split(0, (span, span))
 
 
@@ -117,14 +121,14 @@ def _margins(planes: Field) -> Field:
     return planes.narrow(0, planes.shape[0] - 1, 1).permute(range(1, planes.rank))
 
 
-def _tiled(image: Field, counts: Sequence[Size], size: int, span: int) -> Field:
+def tiled(image: Field, counts: Sequence[Size], size: int, span: int) -> Field:
     """`[span, span, batch, *counts, channel]`."""
     for axis in (3, 2):
         image = image.split(axis, (counts[axis - 2], span), (size, 1))
     return image.permute([3, 5, 0, 2, 4, 1])
 
 
-def _transformed(source: Field, target: Field, along: Callable[[Line], Line]) -> list[Field]:
+def transformed(source: Field, target: Field, along: Callable[[Line], Line]) -> list[Field]:
     """The stores that apply a linear map along both of the two leading axes."""
     rows = [along(list(row.positions([0]))) for row in source.positions([0])]
     columns = [along(column) for column in zip(*rows, strict=True)]
@@ -133,10 +137,10 @@ def _transformed(source: Field, target: Field, along: Callable[[Line], Line]) ->
     return [apply("store", place, value) for place, value in zip(places, values, strict=True)]
 
 
-def _weighted(scales: Sequence[float], terms: Line) -> Field:
+def weighted(scales: Sequence[float], terms: Line) -> Field:
     total = None
     for scale, term in sorted(zip(scales, terms, strict=True), key=lambda pair: pair[0] != 1):
-        factor = Field.full(term.shape, scale, FLOAT32)
+        factor = Field.full(term.shape, scale, term.dtype)
         if scale == 1:
             total = apply("add", total, term) if total else term
         elif scale:
@@ -156,25 +160,25 @@ def _with_roots(roots: Sequence[float]) -> list[float]:
     return [float(x) for x in np.poly(roots)[::-1]]
 
 
-def _evaluate(line: Line, points: Sequence[float]) -> Line:
+def evaluate(line: Line, points: Sequence[float]) -> Line:
     """The input transform. The row for a point is the polynomial whose roots are all the others."""
     roots = _signed(points)
-    results = [_weighted([*_with_roots(roots[1:]), 0], line)]
+    results = [weighted([*_with_roots(roots[1:]), 0], line)]
     for point in points:
         shared = _with_roots([root for root in roots if abs(root) != point])
-        even, odd = _weighted([0, *shared, 0], line), _weighted([*shared, 0, 0], line)
-        results += [_weighted([1, sign * point], [even, odd]) for sign in (1, -1)]
-    return [*results, _weighted(_with_roots(roots), line)]
+        even, odd = weighted([0, *shared, 0], line), weighted([*shared, 0, 0], line)
+        results += [weighted([1, sign * point], [even, odd]) for sign in (1, -1)]
+    return [*results, weighted(_with_roots(roots), line)]
 
 
-def _combine(line: Line, points: Sequence[float]) -> Line:
+def combine(line: Line, points: Sequence[float]) -> Line:
     """The output transform: result i weighs each point by its i-th power."""
     first, *middle, last = line
     pairs = list(zip(middle[::2], middle[1::2], strict=True))
     halves = [[apply(function, *pair) for pair in pairs] for function in ("add", "sub")]
     size = len(line) - 2
     return [
-        _weighted([i == 0, i == size - 1, *(x**i for x in points)], [first, last, *halves[i % 2]])
+        weighted([i == 0, i == size - 1, *(x**i for x in points)], [first, last, *halves[i % 2]])
         for i in range(size)
     ]
 

@@ -12,11 +12,11 @@ from tests.native.fenced import check_fenced
 from tests.native.graphs import Graph, check, single
 from tests.native.test_products import convolution
 from verglas.errors import ProgramError
-from verglas.lowering.llvm import products, program, sequence
+from verglas.lowering.llvm import products, program, sequence, winograd_int8
 from verglas.lowering.llvm.program import Program
 from verglas.lowering.llvm.target import INT8_TARGETS, NAMED_TARGETS, named_target
 from verglas.operators import primitives as p
-from verglas.operators.dtypes import FLOAT32, UINT8
+from verglas.operators.dtypes import FLOAT32, FLOAT64, UINT8
 from verglas.runtime.native.jit import prepared_module, target_machine
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
@@ -98,7 +98,9 @@ class Case:
             (n, *(random_bytes(t, *(n if x == self.n else x for x in s)) for t, s in self.shapes))
             for n in counts
         ]
-        check_fenced(self.graph.kernel(result), *calls, target=target, threads=self.pick([1, 2]))
+        kernel = self.graph.kernel(result)
+        check_fenced(kernel, *calls, target=target, threads=self.pick([1, 2]))
+        return kernel
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -137,6 +139,72 @@ def test_random_convolution(target, seed):
     if pick([0, 1]):
         result = requantized(graph, result, (outputs, *[1] * rank))
     case.check(result, target, (5, 6, 13))
+
+
+def uses_winograd(kernel, target):
+    steps = Program(kernel, target).schedule.steps
+    return any(step.tile and step.tile.dot.right == "i16" for step in steps)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_random_winograd(target, seed, monkeypatch):
+    monkeypatch.setattr(winograd_int8, "_pays", lambda *_: True)
+    case = Case(seed, target)
+    pick, graph = case.pick, case.graph
+    monkeypatch.setattr(winograd_int8, "_BAND_BYTES", pick([0, 1 << 20]))
+    inputs, outputs, padding = pick([2, 6, 32]), pick([4, 19, 48]), pick([0, 1])
+    x = case.argument(np.uint8, pick([1, 2]), inputs, pick([4, 9, case.n]), pick([3, 8]))
+    if pick([0, 1]):
+        x = graph.apply(p.Pad((0, 0, 1, 1), (0, 0, 1, 1)), x, graph.constant(np.uint8(200)))
+    weight = graph.constant(random_bytes(np.int8, outputs, inputs, 3, 3))
+    result = graph.apply(convolution(2, padding=padding), x, weight)
+    assert uses_winograd(case.check(result, target, (3, 4, 11)), target)
+
+
+@pytest.mark.parametrize(("inputs", "fits"), [(114, True), (116, False)])
+def test_winograd_is_exact_to_the_limit_of_its_sums(target, monkeypatch, inputs, fits):
+    monkeypatch.setattr(winograd_int8, "_pays", lambda *_: True)
+    signs = np.random.default_rng(0).integers(0, 2, (40, 1, 6, 6))
+    signs[0], signs[1] = 1, 0
+    x = np.repeat(signs * 255, inputs, 1).astype(np.uint8)
+    weight = np.repeat(signs[:16, :, :3, :3] * 255 - 128, inputs, 1).astype(np.int8)
+    kernel, arguments = single(convolution(2, padding=0), x, weight, constants=(1,))
+    assert uses_winograd(kernel, target) == fits
+    check_fenced(kernel, arguments, target=target)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "side", "channels", "pays"),
+    [
+        ("x86-64-v4+vnni", 56, 64, True),
+        ("x86-64-v4+vnni", 14, 256, False),
+        ("x86-64-v3", 14, 256, True),
+        ("x86-64-v3", 56, 8, False),
+        ("neoverse-n1", 56, 64, False),
+    ],
+)
+def test_winograd_is_used_where_it_pays_and_keeps_only_bytes(cpu, side, channels, pays):
+    x = random_bytes(np.uint8, 1, channels, side, side)
+    weight = random_bytes(np.int8, channels, channels, 3, 3)
+    kernel, _ = single(convolution(2), x, weight, constants=(1,))
+    assert uses_winograd(kernel, named_target(cpu)) == pays
+    held = sum(x.nbytes for x in Program(kernel, named_target(cpu)).constants)
+    assert held <= weight.nbytes + 4 * channels
+
+
+@pytest.mark.parametrize("factor", [np.float32(0.1), np.float64(0.1)])
+def test_float32s_that_meet_in_float64_to_round_once_stay_float32(target, factor):
+    graph, numbers = Graph(), np.random.default_rng(0).normal(size=(3, 5, 40)).astype(np.float32)
+    a, b = (graph.apply(p.Cast(FLOAT64), graph.argument(s)) for s in [(5, 40), (40,)])
+    term = graph.constant(numbers[2, 0].astype(FLOAT64))
+    sums = (
+        graph.map("add", graph.map("mul", a, x), term)
+        for x in (b, graph.constant(np.float64(factor)))
+    )
+    kernel = graph.kernel(*(graph.apply(p.Cast(FLOAT32), x) for x in sums))
+    has_fma = target.is_arm or target.has("fma")
+    assert ("double" not in Program(kernel, target).text()) == (has_fma and factor.dtype == FLOAT32)
+    check_fenced(kernel, (numbers[0], numbers[1, 0]), target=target)
 
 
 def test_extremes_do_not_saturate(target):
