@@ -3,7 +3,8 @@
 Tensors hold small whole numbers, so arithmetic is exact in any order and branches on it are stable.
 Their kinds keep shapes compatible: a `batch` is [rows of x, 4], `rows` is [at least 1, 4], a
 `stretch` is [any number, 4], a `vector` is [4], a `square` is [4, 4], a `point` is 0-d, an `image`
-is [any number, 4, at least 1, at least 1], and `any` has any shape and dtype.
+is [any number, 4, at least 1, at least 1], and `any` has any shape and dtype. A `loose`
+tensor changes its shape in place, so callers only ever get copies of it.
 
 Three things that torch leaves open are avoided:
 - What is written never overlaps what it is computed from, so sources are `new_*`.
@@ -140,8 +141,15 @@ EXPRESSIONS = {
         ($batch @ $rows.t()).fmod(7) | $stretch | $stretch.t() | $image | $image | $image.flatten(1)
         $image.flatten(2) | $image.permute(0, 2, 3, 1).flatten()
         $rows.unfold(1, 2, 2).contiguous()
+        $loose.clone() | $owner.pool.clone()
         (x.t().expand(2, 4, x.size(0)) + 1) | ($stretch @ $stretch.t()).fmod(7)[:4]
     """,
+    "loose": """
+        c | c | h | h | $owner.buf | $owner.buf | $owner.bufs[0] | ls[-1] | ls[0] | $new_loose
+        $loose.detach() | $loose.contiguous() | $loose.transpose(0, -1) | $loose.flatten()
+        ($loose if $bool else $loose) | $loose.unsqueeze(0)[0] | $loose.add_(1) | $loose.float()
+    """,
+    "new_loose": "torch.zeros(0) | $any.float().clone() | $rows.t().relu() | ($loose + 1).fmod(9)",
     "count": "1 | 2 | 3 | ($int % 5 + 1) | x.size(0) | (x.size(0) // 2 + 1) | (abs(n) + 1)",
     "int": """
         n | n | i | i | $small | 0 | $owner.k | $owner.k | $box.k | $pair[1] | x.size(0)
@@ -237,6 +245,14 @@ STATEMENTS = {
         $table.update({"r": $vector}) | v = $table.pop($key, $vector) | $table.clear()
         e = $table.setdefault($key, $vector) | $nested.append($vectors) | $nested[0] = $vectors
     """,
+    "reshape": """
+        c = $loose | h = $loose | ls.append($loose) | $owner.buf = $loose | $owner.bufs[0] = $loose
+        raised($loose) | $loose.squeeze_() | $loose.squeeze_(0) | $loose.transpose_(0, -1)
+        regrown($loose, $count) | regrown($loose, $int % 7) | $loose.set_($loose) | $loose.set_()
+        torch.add($new_rows, 1, out=$loose) | torch.cat([$new_vector, $new_vector], out=$loose)
+        $loose.resize_as_($rows).fill_($int) | $loose.neg_() | i = $loose.dim() + $loose.numel() % 5
+        $owner.pool.resize_($int % 9).add_(1) | i = c.numel() % 5; $loose.resize_(0); i -= c.dim()
+    """,
     "fail": """
         assert $int != 3 | assert x.size(0) != 3, "three rows" | $owner.k = 12 // ($int + 1)
         $owner.v = $rows[$int % 3] | $owner.v = $vectors[$int % 2] | $owner.u = $table[$key]
@@ -279,6 +295,9 @@ LOCALS = {
     "u": "mixed(n, x[0], given)",
     "q": "seq | $owner.log | seq + 1",
     "m": "image | image + 1",
+    "c": "x.clone() | torch.zeros(0) | $owner.buf | y.t() + 1",
+    "h": "x[0] + 1 | $owner.buf | $owner.bufs[0]",
+    "ls": "[x + 1] | $owner.bufs[:1] | [torch.ones(1, 2), $owner.buf]",
     "rng": "torch.Generator()",
     "fuel": "[3]",
 }
@@ -287,6 +306,8 @@ LOCALS = {
 SHOWN = {
     **dict.fromkeys("abrvestqm", "@ | @.clone() | @ * 2"),
     **dict.fromkeys(("i", "f", "ns", "d", "o", "p", "vss"), "@"),
+    **dict.fromkeys("ch", "@.clone() | @.size()"),
+    "ls": "ls[0].clone(), ls[-1].size()",
     "w": "w.sum(0) | w[-1]",
     "vs": "vs | torch.cat(vs + [x[0]])",
     "box": "box.v.clone(), box.k",
@@ -299,6 +320,10 @@ ATTRIBUTES = {
     "w": "numbers(4, 4) | base | base.t()",
     "h": "numbers(2, 4) | base[1:] | numbers(4, 3).t()",
     "log": "numbers(0, 4) | numbers(0, 4) | numbers(1, 4)",
+    # torch cannot make a storage grow that it has loaded.
+    "buf": "numbers(99)[:0] | numbers(33, 3)[:2] | loose | loose[1]",
+    "bufs": "[numbers(99)[:3]] | [loose]",
+    "pool": "numbers(8) | numbers(8)[:3]",
     "k": "0 | 1 | 2",
     "f": "1.0 | -2.0",
     "on": "True | False",
@@ -310,7 +335,7 @@ ATTRIBUTES = {
     "p": "(numbers(4), 1) | (shared, 2)",
     "box": "Box(numbers(4), 1) | Box(shared, 0)",
 }
-"""Every module may have these, and `base` and `shared` are common to all."""
+"""Every module may have these, and `base`, `shared` and `loose` are common to all."""
 
 EXPRESSIONS, STATEMENTS, LOCALS, SHOWN, ATTRIBUTES = (
     {kind: _rules(text) for kind, text in table.items()}

@@ -17,7 +17,7 @@ def numbers(*shape):
     return torch.randint(-3, 4, shape, generator=generator).float()
 
 generator = torch.Generator().manual_seed(0)
-base, shared = numbers(4, 4), numbers(4)
+base, shared, loose = numbers(4, 4), numbers(4), numbers(50, 2)[:2]
 """
 LIBRARY = {
     "either": """
@@ -33,6 +33,16 @@ def bumped(x: Optional[Tensor]) -> int:
     before = x.sum()
     x.add_(1)
     return int(x.sum() - before)
+""",
+    "raised": """
+def raised(x: Tensor):
+    if x.dim() < 3:
+        x.unsqueeze_(-1)
+""",
+    "regrown": """
+def regrown(x: Tensor, n: int):
+    length = x.numel()
+    x.resize_(n)[length:] = 1.0
 """,
     "countdown": """
 def countdown(fuel: List[int]) -> bool:
@@ -133,8 +143,8 @@ CHILDREN = {"left": "First", "right": "First", "other": "Second"}
 INTERFACES = {"slot": "First()", "layers": "torch.nn.ModuleList([First(), Second()])"}
 # What `peek` shows of an attribute. It copies, as state that reaches the caller is never folded.
 PEEKS = {
-    **dict.fromkeys([*"vuwh", "log"], "{0}.clone()"),
-    "vs": "[item.clone() for item in {0}]",
+    **dict.fromkeys([*"vuwh", "log", "buf", "pool"], "{0}.clone()"),
+    **dict.fromkeys(["vs", "bufs"], "[item.clone() for item in {0}]"),
     "vss": "[[item.clone() for item in items] for items in {0}.copy()]",
     "d": "{0}.keys(), [item.clone() for item in {0}.values()]",
     "o": "either({0}, torch.zeros(1)).clone()",
@@ -281,7 +291,8 @@ class _Writer:
         self.rules = {}
         self.is_sparing = random.random() < 0.3
         """Whether it hardly writes. One write to an argument makes passes wary of all state."""
-        self.mix = [weight * random.choice([0.2, 1, 2]) for weight in (5, 6, 3, 1, 1, 3, 0.5)]
+        weights = (5, 6, 3, 1, 1, 3, random.choice([0, 0, 12]), 0.5)
+        self.mix = [weight * random.choice([0.2, 1, 2]) for weight in weights]
         if self.is_sparing:
             self.mix = [{"assign": 1, "repeat": 2}.get(kind, 0.05) for kind in grammar.STATEMENTS]
 
