@@ -39,6 +39,8 @@ POOL = 100  # the samples of each operator that are shuffled
 TOLERANCES = {"bfloat16": 5e-2, "float16": 1e-2, "float32": 1e-4, "complex64": 1e-4}
 UNINITIALIZED = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty"}
 UNINITIALIZED |= {"new_empty_strided", "resize_", "resize_as_"}
+# These would change the shape of the caller's array, so they get a copy.
+RESHAPING = {"as_strided", "squeeze", "t", "transpose", "unsqueeze"}
 # The LAPACK build chooses the signs or the order of these results.
 NOT_UNIQUE = {"linalg.eig", "linalg.eigh", "linalg.eigvals", "linalg.svd", "svd"}
 # Torch trusts that the sizes of these operators' arguments agree, and reads beyond them if not.
@@ -82,10 +84,17 @@ class Traceable(torch.nn.Module):
         return tuple(x for x in tree_leaves(self.target(*args, **kwargs)) if x is not None)
 
 
+def on_a_copy(change, x, *args, **kwargs):
+    copy = x.clone()
+    return change(copy, *args, **kwargs), copy
+
+
 def operator_samples(info, dtype, in_place):
     unstable = info.has_nondeterministic_output or info.name in UNINITIALIZED | NOT_UNIQUE
     if not unstable and info.supports_dtype(dtype, "cpu"):
         make = info.get_inplace if in_place else info.get_op
+        if in_place and info.name in RESHAPING:
+            make = partial(partial, on_a_copy, info.get_inplace())
         for sample in info.sample_inputs("cpu", dtype):
             yield Sample(make, (sample.input, *sample.args), sample.kwargs)
 

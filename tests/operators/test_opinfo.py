@@ -1,39 +1,64 @@
 """A seeded sample of torch's own operator and module samples. `opinfo.py` runs them all."""
 
 import random
+import re
 
 import pytest
 import torch
 
-from tests.operators import opinfo
+from tests.operators import opinfo, unsupported
 
 SWEEPS = [
-    # database, dtype, mode, how many names, the share of them that must pass
-    ("ops", "float32", "load", 200, 0.8),
-    ("ops", "float32", "numpy", 100, 0.8),
-    ("ops", "float32", "native", 60, 0.8),
-    ("ops", "float32", "full", 40, 0.5),
-    ("ops", "int64", "native", 50, 0.75),
-    ("ops", "bool", "numpy", 60, 0.75),
-    ("ops", "float64", "load", 50, 0.75),
-    ("ops", "float16", "load", 50, 0.75),
-    ("ops", "bfloat16", "load", 30, 0.75),
-    ("ops", "complex64", "load", 50, 0.75),
-    ("inplace", "float32", "load", 150, 0.8),
-    ("inplace", "float32", "native", 60, 0.8),
-    ("modules", "float32", "load", 30, 0.9),
-    ("modules", "float32", "native", 15, 0.9),
+    # database, dtype, mode, how many names
+    ("ops", "float32", "load", 200),
+    ("ops", "float32", "numpy", 100),
+    ("ops", "float32", "native", 60),
+    ("ops", "float32", "full", 40),
+    ("ops", "int64", "native", 50),
+    ("ops", "bool", "numpy", 60),
+    ("ops", "float64", "load", 50),
+    ("ops", "float16", "load", 50),
+    ("ops", "bfloat16", "load", 30),
+    ("ops", "complex64", "load", 50),
+    ("inplace", "float32", "load", 150),
+    ("inplace", "float32", "native", 60),
+    ("modules", "float32", "load", 30),
+    ("modules", "float32", "native", 15),
 ]
+REFUSED = {
+    ("ops", "float32", "full"): {"linalg.solve", "lu_unpack", "mode", "nn.functional.ctc_loss"},
+    ("ops", "float64", "load"): {"special.bessel_y0"},
+}
+"""What a sweep meets that is refused although its operators are in the table."""
 
 
-@pytest.mark.parametrize(("which", "dtype", "mode", "count", "least"), SWEEPS)
-def test_samples_match_torch(which, dtype, mode, count, least):
-    names = random.Random(f"{which} {dtype} {mode}").sample(sorted(opinfo.database(which)), count)
-    checked = {name: opinfo.check(which, name, getattr(torch, dtype), mode, 1) for name in names}
+def needs_lacking_operator(outcome):
+    named = re.search(r"(\w+::\w+).* is not supported", outcome.detail)
+    return outcome.verdict == "unsupported" and named and named[1] in unsupported.lacking()
+
+
+def assert_samples_pass(which, names, dtype, mode, probe=None, refused=()):
+    checked = {name: opinfo.check(which, name, dtype, mode, 1, 0, probe) for name in names}
     outcomes = {name: opinfo.worst(found) for name, found in checked.items() if found}
-    failures = {name: outcome for name, outcome in outcomes.items() if outcome.verdict != "pass"}
-    assert not {name: o for name, o in failures.items() if o.verdict != "unsupported"}
-    assert len(outcomes) - len(failures) >= max(least * len(outcomes), 1), failures
+    failures = {
+        name: outcome
+        for name, outcome in outcomes.items()
+        if outcome.verdict != "pass" and not needs_lacking_operator(outcome)
+    }
+    verdicts = {name: outcome.verdict for name, outcome in failures.items()}
+    assert outcomes and verdicts == dict.fromkeys(refused, "unsupported"), failures
+
+
+@pytest.mark.parametrize(("which", "dtype", "mode", "count"), SWEEPS)
+def test_samples_match_torch(which, dtype, mode, count):
+    names = random.Random(f"{which} {dtype} {mode}").sample(sorted(opinfo.database(which)), count)
+    refused = REFUSED.get((which, dtype, mode), ())
+    assert_samples_pass(which, names, getattr(torch, dtype), mode, refused=refused)
+
+
+@pytest.mark.parametrize("mode", ["load", "native"])
+def test_shapes_changed_in_place_match_torch(mode):
+    assert_samples_pass("inplace", opinfo.RESHAPING, torch.float32, mode)
 
 
 @pytest.mark.parametrize(
@@ -42,13 +67,7 @@ def test_samples_match_torch(which, dtype, mode, count, least):
 )
 def test_strides_match_torch(which, mode, count):
     names = random.Random(f"strides {which} {mode}").sample(sorted(opinfo.database(which)), count)
-    checked = {
-        name: opinfo.check(which, name, torch.float32, mode, 1, 0, "strides") for name in names
-    }
-    outcomes = {name: opinfo.worst(found) for name, found in checked.items() if found}
-    failures = {name: outcome for name, outcome in outcomes.items() if outcome.verdict != "pass"}
-    assert not {name: o for name, o in failures.items() if o.verdict != "unsupported"}
-    assert len(outcomes) - len(failures) >= 0.9 * len(outcomes) > 0, failures
+    assert_samples_pass(which, names, torch.float32, mode, "strides")
 
 
 KINKED = [

@@ -1,10 +1,12 @@
 """Every declared schema is one of torch's, in names, types, defaults, writes and results."""
 
 import contextlib
+import re
 from collections import Counter
 
 import torch
 
+from tests.operators import unsupported
 from verglas.operators import table
 from verglas.operators.schema import parse_schema
 
@@ -87,3 +89,9 @@ def test_schemas_agree_with_torch():
 def test_no_overload_is_declared_twice():
     counts = Counter(map(described, declared_schemas()))
     assert not [schema for schema, count in counts.items() if count > 1]
+
+
+def test_what_is_unsupported_is_pinned():
+    assert unsupported.singles() == unsupported.pinned(), "python -m tests.operators.unsupported"
+    for reason, pattern in unsupported.FAMILIES.items():
+        assert any(re.search(pattern, name) for name in unsupported.lacking()), reason
