@@ -10,7 +10,8 @@ _NUMBERS = count()
 
 def weighted_sum(names):
     """Each element has a weight of its own, so that no two errors cancel."""
-    return " + ".join(f"({y}.flatten() * torch.arange({y}.numel()).cos()).sum()" for y in names)
+    weights = "torch.arange({0}.numel()).double().cos().type_as({0})"
+    return " + ".join(f"({y}.flatten() * {weights.format(y)}).sum()" for y in names)
 
 
 def source(inputs, outputs, order):
