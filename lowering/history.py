@@ -24,6 +24,8 @@ class History:
     versions: int = 0
     guesses: bool = True
     """Whether sizes that meet in a broadcast, and that no example has, are taken for equal."""
+    prunes: bool = False
+    """Whether a costly way that no call has taken may be left to a later version."""
     spreads: bool = True
     """Whether a size that equals one which varies is taken to vary too."""
     spares: dict[Spare, Array | None] = field(default_factory=dict)

@@ -32,8 +32,8 @@ def _span_of(function: func.FuncOp) -> list[Operation]:
 class Spans:
     def __init__(self, program: Operation) -> None:
         self.is_needed = script.AUTOGRAD in program.attributes
-        calls = (op for op in ops_in(program) if isinstance(op, func.CallOp))
-        self._called = {op.callee.root_reference.data for op in calls} if self.is_needed else set()
+        ops = ops_in(program) if self.is_needed else ()
+        self._called = {op.callee.root_reference.data for op in ops if isinstance(op, func.CallOp)}
         self._spans: dict[func.FuncOp, list[Operation]] = {}
 
     def in_block(self, block: Block) -> list[Operation]:

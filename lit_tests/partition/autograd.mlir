@@ -8,14 +8,14 @@ builtin.module attributes {script.autograd = "enabled"} {
   // CHECK:         script.segment
   // CHECK-NEXT:      aten.sin
   // CHECK:         aten.autograd.requires_grad_(%{{.*}}) {fallback = "autograd needs it on the tape"}
-  // CHECK-NEXT:    aten.inverse(%{{.*}}) {fallback = "unsupported"}
+  // CHECK-NEXT:    aten.logdet(%{{.*}}) {fallback = "unsupported"}
   // CHECK-NEXT:    aten.sum(%{{.*}}) {fallback = "autograd needs it on the tape"}
   // CHECK:         script.segment
   // CHECK-NEXT:      aten.neg
   func.func @within(%x: !T) -> !T {
     %a = aten.sin(%x) : !T
     %b = aten.autograd.requires_grad_(%a) : !T
-    %c = aten.inverse(%b) : !T
+    %c = aten.logdet(%b) : !T
     %d = aten.sum(%c) : !T
     aten.backward(%d)
     %e = aten.prim.grad(%b) : !T
@@ -24,10 +24,10 @@ builtin.module attributes {script.autograd = "enabled"} {
   }
 
   // CHECK-LABEL: @before
-  // CHECK-NEXT:    aten.inverse(%x) {fallback = "unsupported"}
+  // CHECK-NEXT:    aten.logdet(%x) {fallback = "unsupported"}
   // CHECK-NOT:     fallback
   func.func @before(%x: !T) -> !T {
-    %a = aten.inverse(%x) : !T
+    %a = aten.logdet(%x) : !T
     %b = aten.autograd.requires_grad_(%a) : !T
     %d = aten.sum(%b) : !T
     aten.backward(%d)
@@ -41,7 +41,7 @@ builtin.module attributes {script.autograd = "enabled"} {
   func.func @in_a_branch(%x: !T, %inverts: i1) -> !T {
     %b = aten.autograd.requires_grad_(%x) : !T
     %c = scf.if %inverts -> (!T) {
-      %inverse = aten.inverse(%b) : !T
+      %inverse = aten.logdet(%b) : !T
       scf.yield %inverse : !T
     } else {
       scf.yield %b : !T

@@ -6,7 +6,7 @@ Ops are simplified and merged as they are made. All that tracing changes can be 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import reduce
@@ -174,7 +174,7 @@ class Graph(Solver, Maker):
         self.scopes[-1].block.add_op(op)
         return op
 
-    def _recall(self, key: Hashable) -> SSAValue | None:
+    def recall(self, key: Hashable) -> SSAValue | None:
         for scope in reversed(self.scopes):
             if key in scope.known:
                 return scope.known[key]
@@ -182,7 +182,7 @@ class Graph(Solver, Maker):
 
     def shared(self, key: Hashable, make: Callable[[], Operation]) -> SSAValue:
         """The result of a pure op, which is made only if no equal one is in reach."""
-        if (value := self._recall(key)) is None:
+        if (value := self.recall(key)) is None:
             value = self.scopes[-1].known[key] = self.emit(make()).results[0]
         return value
 
@@ -267,7 +267,7 @@ class Graph(Solver, Maker):
         may_wrap: bool = False,
     ) -> Any:
         """The size that names an i64."""
-        if (known := self._recall((sizes.Symbol, value))) is not None:
+        if (known := self.recall((sizes.Symbol, value))) is not None:
             return known
         typical = int(min(max(typical, limits.low), limits.high))
         symbol = self.declare(limits.meet(ANY_INT), Origin(self.tick(), typical, example, may_wrap))
@@ -300,14 +300,20 @@ class Graph(Solver, Maker):
     def example(self, size: Size) -> int | None:
         return self._evaluated(size, {n: self.origins[n].example for n in sizes.symbols_in(size)})
 
-    def example_truth(self, condition: Condition) -> bool | None:
+    def example_truth(
+        self, condition: Condition, numbers: Mapping[int, int] | None = None
+    ) -> bool | None:
+        """`numbers` are those of its symbols, if more is known of them than their origins say."""
         if isinstance(condition, Junction):
-            parts = [*map(self.example_truth, condition.parts)]
+            parts = [self.example_truth(part, numbers) for part in condition.parts]
             deciding = not condition.needs_all
             return deciding if deciding in parts else None if None in parts else not deciding
         if isinstance(condition, bool):
             return condition
-        if (excess := self.example(condition.excess)) is None:
+        size = condition.excess
+        if (
+            excess := self._evaluated(size, {**numbers}) if numbers else self.example(size)
+        ) is None:
             return None
         return {"eq": excess == 0, "ne": excess != 0}.get(condition.relation, excess >= 0)
 

@@ -27,7 +27,9 @@ from verglas.lowering.tracing.containers import Container, kind_of
 from verglas.lowering.tracing.graph import Undecided
 from verglas.lowering.tracing.joins import UNDEFINED
 from verglas.lowering.tracing.numbers import StandIn
+from verglas.lowering.tracing.rehearsal import Rehearsal
 from verglas.lowering.tracing.tensors import Traced
+from verglas.operators.autograd import Autograd
 from verglas.operators.conditions import Condition, negation
 from verglas.operators.symbolic import Flag, Symbolic, known
 from verglas.state.objects import type_test
@@ -41,6 +43,8 @@ _MOST_OPEN_TURNS = 8
 """Of a loop that cannot stay one, and of which each turn may be the last."""
 _MOST_STEPS = 200_000
 _MOST_BRANCHES = 400
+_LARGE_FUNCTION = 500
+_MOST_VERSIONS_BY_DATA = 3
 
 _LOWERED = (
     *(scf.IfOp, scf.ForOp, scf.WhileOp, scf.YieldOp, scf.ConditionOp),
@@ -110,6 +114,8 @@ class Tracer:
             if (following := self._join_early(op, condition, goal)) is not None:
                 op = following
                 continue
+            if goal.site is None and self._prune(op, condition):
+                continue
             mark, values = graph.mark(), self.values
             try:
                 return self._branch(op, condition, goal, Site("branch", op, goal.site))
@@ -120,6 +126,22 @@ class Tracer:
                     raise
                 # Calls that go the other way get a version of their own.
                 graph.require(condition if truth else negation(condition), str(refusal), True)
+
+    def _prune(self, op: Operation, condition: Condition) -> bool:
+        """Ways that never join would each get a backward pass of their own. In a large function,
+        one that no call has taken yet is left to a later version."""
+        graph, history = self.graph, self.graph.history
+        is_large = isinstance(self.calls.recorder, Autograd) and self.plan.size > _LARGE_FUNCTION
+        if not (is_large and history.prunes and history.guesses):
+            return False
+        truth = graph.example_truth(condition)
+        if truth is None and history.versions < _MOST_VERSIONS_BY_DATA:
+            truth = Rehearsal(self.inputs).truth(condition)
+        if truth is None or history.count((op, "way"), truth) > 1:
+            return False
+        message = "the code was made for calls that go the other way"
+        graph.require(condition if truth else negation(condition), message, is_guess=True)
+        return True
 
     def _branch(self, op: Operation, condition: Condition, goal: Goal, site: Site) -> Sequence[Any]:
         values, self.branches = self.values, self.branches + 1

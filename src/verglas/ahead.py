@@ -63,6 +63,7 @@ def _explored(program: Program, methods: Sequence[Method], segments: dict[Method
         if method in segments and key not in made:
             made.append(key)
             segments[method].history.declared |= method.dynamic
+            segments[method].history.prunes = False
             segments[method].add(case.lowered)
     return True
 

@@ -290,8 +290,16 @@ def a_branch_that_cannot_be_compiled(x):
     x = leaf(x)
     y = x.square()
     if x.dim() == 3:
-        y = y * torch.linalg.det(x)
+        y = y * torch.logdet(x)
     return slope(y, x)
+
+
+@COMPILED.append
+def through_a_cell(x):
+    x = leaf(x)
+    cell = x[:, :3].t() @ x[:, 1:] + 3 * torch.eye(3)
+    flat = torch.linalg.det(cell * torch.tensor([1.0, 1.0, 0.0]))
+    return slope((x[:, :3] @ cell.inverse()).sin() * cell.det() + flat, x)
 
 
 @INTERPRETED.append
@@ -436,6 +444,28 @@ class Switched(nn.Module):
 def test_a_flag_that_varies():
     calls = [(rand(3 + i), i % 2 == 0, 0.5 * i) for i in range(6)]
     check(Switched(), calls, ("load", "numpy"))
+
+
+class Padded(nn.Module):
+    """As in AIMNet2, a mask's dtype depends on the data, and a rank on the number of atoms."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(*(nn.Sequential(nn.Tanh(), nn.SiLU()) for _ in range(260)))
+
+    def forward(self, x, numbers):
+        x = leaf(x)
+        mask = numbers == 0 if bool((numbers == 0).any()) else torch.zeros(1)
+        energies = (self.layers(x[:, 0]) + x[:, 1] * mask).squeeze(-1)
+        return slope(energies.square(), x), mask
+
+
+def test_a_large_model_compiles_a_way_once_a_call_takes_it():
+    plain = [(rand(n, 4), torch.ones(n)) for n in (3, 4, 5)]
+    model = check(Padded(), plain, ("numpy",))
+    assert len(model.kernels()) == 2 and str(model.kernels()[-1]).count("tanh") == 260
+    others = [(rand(n, 4), torch.arange(float(n)) + n % 2) for n in (4, 5, 6, 1, 3, 2)]
+    assert len(check(Padded(), plain + others, ("numpy",)).kernels()) == 3
 
 
 def through_an_eigenvalue(x):

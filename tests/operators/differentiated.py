@@ -25,7 +25,7 @@ def source(inputs, outputs, order):
     ]
     lines = [f"def forward(self, {', '.join(names)}):", "torch.set_grad_enabled(True)"]
     lines += [f"{x} = {x}.detach().requires_grad_(True)" for x in leaves]
-    lines += [f"y = self.inner({', '.join(names)})"]
+    lines += [f"y = self.inner({', '.join(f'{x}.clone()' for x in names)})"]  # it may write to them
     for step in range(order):
         operands = f"[{weighted_sum(results)}], [{', '.join(leaves)}]"
         lines += [f"g{step} = torch.autograd.grad({operands}, create_graph={step + 1 < order})"]

@@ -48,6 +48,7 @@ class Segment:
         self.function, self.code, self.engine = function, code, engine
         self.is_required = script.FULLY_COMPILED in code.ir.attributes
         self.history = History(patience=math.inf) if self.is_required else History()
+        self.history.prunes = True
         self.compiled: tuple[Compiled, ...] = ()
         """In the order in which they were made."""
         self.partitioned: func.FuncOp | None = None

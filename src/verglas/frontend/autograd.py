@@ -15,9 +15,10 @@ from verglas.operators import types
 _DERIVATIVES = {"aten::grad", "aten::backward"}
 _NEEDING_STATE = {"prim::grad", "aten::retain_grad"}
 _READING_FLAGS = {"prim::requires_grad", "aten::is_leaf"}
-_STATEFUL = {
+_WITH_OTHER_FORMS = {
     *_READING_FLAGS,
     *("aten::is_grad_enabled", "aten::set_grad_enabled", "aten::requires_grad_", "aten::detach_"),
+    *("aten::linalg_det", "aten::det", "aten::linalg_inv", "aten::inverse"),
 }
 
 
@@ -47,7 +48,7 @@ def enable(program: ModuleOp, mode: str) -> None:
     for op in () if was_enabled else ops_in(program):
         if not isinstance(op, AtenOp):
             continue
-        if op.operator_name in _STATEFUL:
+        if op.operator_name in _WITH_OTHER_FORMS and "out" not in op.keywords:
             name = f"autograd::{op.operator_name.partition('::')[2]}"
             new = AtenOp.of(name, op.operands, op.keywords)
             new.location = op.location

@@ -14,7 +14,7 @@ from xdsl.ir import Operation, SSAValue
 from verglas.analysis.ownership import Ownership, is_alias
 from verglas.dialects import lin
 from verglas.dialects.regions import terminator
-from verglas.errors import ProgramError
+from verglas.errors import ProgramError, UnsupportedError
 from verglas.operators import primitives as p
 from verglas.operators import sizes
 from verglas.operators.dtypes import INT64, Array
@@ -84,6 +84,10 @@ class LinSource:
         return op.name in _ON_NUMBERS or isinstance(op, arith.ConstantOp)
 
     def op(self, op: Operation) -> None:
+        if isinstance(op, lin.GradientOp):
+            raise UnsupportedError(
+                "cannot run lin.gradient; apply the pass lin-differentiate first"
+            )
         source, refer = self.source, self.source.refer
         operands = [*map(source.name, op.operands)]
         for reader in self.ownership.in_place.get(op, ()):

@@ -22,6 +22,7 @@ from verglas.operators.aten.numerics import (
     unary,
     widened,
 )
+from verglas.operators.autograd import flat
 from verglas.operators.dtypes import Scalar
 from verglas.operators.layout import like_input
 from verglas.operators.table import operator
@@ -157,7 +158,7 @@ def _constant_power(x: Tensor, exponent: Scalar) -> Tensor | None:
     if isinstance(exponent, complex):
         return None
     if exponent == 0:
-        return full(x.shape, 1, x.dtype)
+        return flat(full(x.shape, 1, x.dtype), x)
     if exponent == 1:
         return x
     if exponent == 0.5:

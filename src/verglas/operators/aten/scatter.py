@@ -10,7 +10,7 @@ from verglas.operators import primitives as p
 from verglas.operators.aten.indexing import element_indices, from_front, index_vector
 from verglas.operators.aten.options import element
 from verglas.operators.aten.views import at_least
-from verglas.operators.autograd import flat
+from verglas.operators.autograd import flat, is_differentiating
 from verglas.operators.dtypes import Scalar
 from verglas.operators.layout import like_input
 from verglas.operators.primitives.reduction import identity
@@ -116,4 +116,8 @@ def index_fill(x: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
     shape, axis = list(at_least(1, x).shape), x.axis(dim)
     index = from_front(index, shape[axis])
     shape[axis] = index.size
-    return index_reduce(x, dim, index, element(value, x.dtype).expand(shape))
+    filler = element(value, x.dtype)
+    if is_differentiating():  # a place that is named twice counts once
+        is_named = full(x.shape, False, dtypes.BOOL)
+        return where(index_reduce(is_named, dim, index, full(shape, True, dtypes.BOOL)), filler, x)
+    return index_reduce(x, dim, index, filler.expand(shape))

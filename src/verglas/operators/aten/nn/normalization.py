@@ -69,7 +69,7 @@ def _channelwise(x: Tensor, *vectors: Tensor | None) -> list[Tensor | None]:
 def _saved(x: Tensor, parameters: Sequence[Tensor | None], *statistics: Tensor) -> list[Tensor]:
     """Statistics in the dtype that torch reports them in: that of the parameters."""
     dtype = next((given.dtype for given in parameters if given is not None), x.dtype)
-    return [cast(constant(statistic), dtype) for statistic in statistics]
+    return [cast(statistic, dtype) for statistic in statistics]
 
 
 def _track(running: Tensor | None, observed: Tensor, momentum: float) -> None:
@@ -127,7 +127,7 @@ def native_batch_norm(
         )
         center, spread = (moment.reshape(x.shape[1:2]) for moment in moments)
         center, spread = _saved(x, parameters, center, _inverse_root(spread, eps))
-        return result, center, spread
+        return result, constant(center), constant(spread)
     weight, bias, mean, variance = _channelwise(x, *parameters)
     if mean is None or variance is None:
         raise ProgramError("running_mean and running_var must be defined in evaluation mode")
@@ -263,7 +263,7 @@ def native_layer_norm(
     result, mean, variance = _standardize(x, _trailing_axes(x, shape, weight, bias), eps)
     mean = where(cast(math.prod(shape) == 0, dtypes.BOOL), 0, mean)
     statistics = _saved(x, (weight, bias), mean, _inverse_root(variance, eps))
-    return cast(_affine(result, weight, bias), x.dtype), *statistics
+    return cast(_affine(result, weight, bias), x.dtype), *map(constant, statistics)
 
 
 @operator(
