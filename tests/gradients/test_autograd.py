@@ -264,6 +264,20 @@ def kinks_and_ties(x):
 
 
 @COMPILED.append
+def ties_in_pooling(x):
+    x = leaf(x.round())
+    pooled, _ = torch.adaptive_max_pool1d(x, 3)
+    named, _ = torch.max_pool1d_with_indices(x, 2, 1)
+    return slope(pooled + 2 * named + 3 * torch.max_pool1d(x, 2, 1), x)
+
+
+@COMPILED.append
+def a_bound_that_broadcasts(x):
+    x = leaf(x)
+    return slope(x.clamp_min(x[: x.size(0) % 3 // 2 * (x.size(0) - 1) + 1] * 0.5).square(), x)
+
+
+@COMPILED.append
 def far_tails(x):
     x = leaf(x * 200)
     f = torch.sigmoid(x) + nn.functional.silu(x) + nn.functional.softplus(x) + nn.functional.elu(x)
@@ -478,6 +492,11 @@ def through_a_bessel_function(x):
     return slope(torch.special.i0(x) + x, x)
 
 
+def through_one_in_place(x):
+    x = leaf(x)
+    return slope(x.clone().i0_() + x, x)
+
+
 class GradOfState(nn.Module):
     def __init__(self):
         super().__init__()
@@ -505,6 +524,7 @@ class Quantized(nn.Module):
     [
         (lambda: through_an_eigenvalue, "derivative of aten::linalg_eigvalsh"),
         (lambda: through_a_bessel_function, "derivative of aten::i0"),
+        (lambda: through_one_in_place, "derivative of aten::i0_"),
         (GradOfState, "`.grad` of a parameter"),
         (Quantized, "derivative of quantized::linear_dynamic"),
     ],

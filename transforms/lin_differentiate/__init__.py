@@ -15,7 +15,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from verglas.dialects import lin
 from verglas.dialects.regions import blocks_of, enclosing, ops_in
-from verglas.errors import UnsupportedError
+from verglas.errors import ProgramError, UnsupportedError
 from verglas.operators.gradients.base import zeros_like
 from verglas.operators.primitives.markers import Marker
 from verglas.operators.tensor import RECORDER
@@ -40,6 +40,8 @@ def differentiate(function: func.FuncOp) -> None:
             # In order, so that a second derivative finds the first written out.
             for op in (op for op in ops if isinstance(op, lin.GradientOp)):
                 _expand(op, function, writer)
+    except ProgramError as error:  # such as channels that only the run time divides into groups
+        raise UnsupportedError(f"a derivative needs sizes that are not known: {error}") from None
     finally:
         RECORDER.reset(token)
     if typical := writer.typical:

@@ -108,10 +108,11 @@ def constant(x: Tensor) -> Tensor:
     return apply(p.Detach(), x) if is_differentiating() and x.dtype.kind not in "biu" else x
 
 
-def derivative(rule: OwnRule) -> Callable[[F], F]:
+def derivative(rule: OwnRule, broadcasts: bool = False) -> Callable[[F], F]:
     """Gives a function of tensors a rule, in place of what follows from its primitives.
 
     Numbers among its operands reach the rule as tensors. Its only other parameter may be `axes`.
+    With `broadcasts`, the rule gets its operands in the shape of the result.
     """
 
     def decorate(function: F) -> F:
@@ -128,6 +129,7 @@ def derivative(rule: OwnRule) -> Callable[[F], F]:
             if value.dtype.kind in "biu":
                 return value
             given = (x if _is_strong(x) else cast(x, value.dtype) for x in operands)
+            given = (x.expand(value.shape) if broadcasts and x.ndim else x for x in given)
             return apply(p.Derived(name, tuple(options.get("axes", ()))), value, *given)
 
         return derived  # type: ignore[return-value]

@@ -240,13 +240,14 @@ class Tape(Autograd):
             targets = [x for i in written for x in tensors_in(given[i]) if isinstance(x, Taped)]
             for x in targets:
                 x.memory.prepare_write()
+            sources = [*filter(None, map(_node_of, tensors_in(given)))]  # before it writes
             self.has_peeked = False
             with _recording(self):
                 value = operator.apply(*given)
                 if self.is_enabled and operator.gives_tensors and not operator.autograd:
                     value = self._connected(operator, given, value)
-            if self.is_enabled and (self.has_peeked or not operator.has_derivative):
-                value = self._obstructed(operator.schema.name, given, targets, value)
+            if sources and self.is_enabled and (self.has_peeked or not operator.has_derivative):
+                value = self._obstructed(operator.schema.name, sources, targets, value)
             return map_tensors(self.array_of, value)
 
         return run
@@ -261,11 +262,8 @@ class Tape(Autograd):
             return map_tensors(lambda x: flat(x, *sources), value)
         return value
 
-    def _obstructed(self, name: str, given: Any, targets: list[Taped], value: Any) -> Any:
+    def _obstructed(self, name: str, sources: list[Node], targets: list[Taped], value: Any) -> Any:
         """An operator that went by the elements has results that no derivative may pass."""
-        sources = [node for node in map(_node_of, tensors_in(given)) if node]
-        if not sources:
-            return value
         for x in (x for x in targets if not dtypes.is_integral(x.dtype)):
             x.rewrite(Node(None, sources, obstacle=name))
 

@@ -128,13 +128,13 @@ def clamp(x: Tensor, low: Operand | None, high: Operand | None) -> Tensor:
 
 
 @operator(*binary("clamp_min", "min"), pointwise=True)
-@derivative(lambda g, y, x, low: (where(x >= low, g, 0), where(x < low, g, 0)))
+@derivative(lambda g, y, x, low: (where(x >= low, g, 0), where(x < low, g, 0)), broadcasts=True)
 def clamp_min(x: Tensor, low: Operand) -> Tensor:
     return maximum(x, low)
 
 
 @operator(*binary("clamp_max", "max"), pointwise=True)
-@derivative(lambda g, y, x, high: (where(x <= high, g, 0), where(x > high, g, 0)))
+@derivative(lambda g, y, x, high: (where(x <= high, g, 0), where(x > high, g, 0)), broadcasts=True)
 def clamp_max(x: Tensor, high: Operand) -> Tensor:
     return minimum(x, high)
 

@@ -10,6 +10,7 @@ from verglas.operators import dtypes
 from verglas.operators.aten.language import modes
 from verglas.operators.aten.numerics import same_shape
 from verglas.operators.aten.options import CONTIGUOUS, OVERFLOW, has_format
+from verglas.operators.autograd import constant
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, result_type, where
 
@@ -92,7 +93,7 @@ def strides(x: Tensor) -> list[int]:
 
 @operator("storage_offset(Tensor self) -> int", native=False)
 def storage_offset(x: Tensor) -> int:
-    if Tensor(x.numpy()).may_start_inside:
+    if Tensor(constant(x).numpy()).may_start_inside:
         raise UnsupportedError("where a view starts in its storage is unknown")
     return 0
 

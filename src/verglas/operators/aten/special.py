@@ -40,7 +40,8 @@ def logit(x: Tensor, eps: float | None) -> Tensor:
 
 
 @derivative(
-    lambda g, _, x, logs, y: (where((x == 0) & ~(logs > -math.inf), 0, g * logs), g * x, None)
+    lambda g, _, x, logs, y: (where((x == 0) & ~(logs > -math.inf), 0, g * logs), g * x, None),
+    broadcasts=True,
 )
 def _times_or_zero(x: Tensor, logs: Tensor, y: Tensor) -> Tensor:
     return where((x == 0) & ~isnan(y), 0, x * logs)

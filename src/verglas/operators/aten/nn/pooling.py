@@ -18,6 +18,7 @@ from verglas.operators.aten.nn.spatial import (
     windows,
 )
 from verglas.operators.aten.numerics import minimum, require_inexact
+from verglas.operators.autograd import following, is_differentiating
 from verglas.operators.layout import Order, in_format
 from verglas.operators.symbolic import greatest, known, least
 from verglas.operators.table import operator
@@ -70,7 +71,14 @@ def _greatest(values: Tensor, indices: Tensor, axes: Ints) -> tuple[Tensor, Tens
     best = values.reduce("max", axes, keep=True)
     first = where(values == best, indices, _NOWHERE).reduce("min", axes)
     last_nan = where(values != values, indices, -1).reduce("max", axes)
-    return best.reshape(first.shape), where(last_nan >= 0, last_nan, first)
+    chosen = where(last_nan >= 0, last_nan, first)
+    if is_differentiating() and dtypes.is_floating(
+        values.dtype
+    ):  # only that element has a derivative, though a window may repeat it
+        share = cast(indices == chosen.reshape(best.shape), values.dtype)
+        weighted = values * share / share.reduce("sum", axes, keep=True)
+        best = following(best, weighted.reduce("sum", axes, keep=True))
+    return best.reshape(first.shape), chosen
 
 
 def _greatest_order(rank: int, result: Tensor, x: Tensor, *_: object) -> Order:
