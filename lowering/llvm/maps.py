@@ -5,15 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 
 from verglas.lowering.llvm import loops
+from verglas.lowering.llvm.builder import least
 from verglas.lowering.llvm.elements import compute, stored_type
 from verglas.lowering.llvm.fields import Access, Apply, Field
-from verglas.lowering.llvm.frame import Frame
-from verglas.lowering.llvm.registers import interleaved, transposed
+from verglas.lowering.llvm.frame import Frame, Point
+from verglas.lowering.llvm.registers import CACHE_LINE, interleaved, prefetch, transposed
 from verglas.lowering.llvm.schedule import COMBINERS, Schedule, Step
 
 _WIDEST_TRANSPOSE = 8
 _LONGEST_REPEATED = 40
 """The most operations that are written out for each of several vectors."""
+_CACHED_BYTES = 1 << 20
+_ROWS_AHEAD = 64
+_SLICE_REGISTERS = 4
 
 
 def emit_map(frame: Frame, step: Step) -> None:
@@ -29,7 +33,24 @@ def emit_map(frame: Frame, step: Step) -> None:
     lanes = loops.lanes_for(schedule, body, axis, 2 if len(body.accesses) < 8 else 1)
     body = loops.moved(body, [axis], body.rank)
     for (point,) in loops.blocks(frame, body.shape, lanes):
+        _prefetch_rows(point, body)
         point.perform(body.expr.operands)
+
+
+def _prefetch_rows(point: Point, body: Field) -> None:
+    """No processor can guess which rows of a large table the next indices name."""
+    frame = point.frame
+    for access in body.accesses:
+        axes = [axis for axis in range(body.rank) if loops.varies_indirectly(access, axis)]
+        if not (axes and access.buffer) or axes[-1] == body.rank - 1:
+            continue
+        if frame.schedule.typical(access.buffer.size) * access.dtype.itemsize > _CACHED_BYTES:
+            position, axis = list(point.position), axes[-1]
+            position[axis] = least(position[axis] + _ROWS_AHEAD, frame.size(body.shape[axis] - 1))
+            start = replace(point, position=position, values={}).address(access)
+            last = point.lanes * access.dtype.itemsize - 1
+            for offset in (*range(0, last, CACHE_LINE), last):
+                prefetch(start.at(offset, "i8"))
 
 
 def _interleaves(schedule: Schedule, body: Field) -> bool:
@@ -102,6 +123,16 @@ def _emit_transposing(frame: Frame, body: Field) -> None:
             row.perform(body.expr.operands)
 
 
+def _is_whole_vectors(body: Field, lanes: int) -> bool:
+    """Whether its last axis divides into such vectors, each a plain load or a scalar."""
+    is_plain = (
+        x.strides[-1] in (0, 1) and not loops.varies_indirectly(x, -1) for x in body.accesses
+    )
+    size = body.shape[-1]
+    is_short = loops.operation_count(body) <= _LONGEST_REPEATED
+    return isinstance(size, int) and size % lanes == 0 and is_short and all(is_plain)
+
+
 def emit_scatter(frame: Frame, step: Step) -> None:
     """Updates may collide, so they keep their order, and only whole slices move as vectors."""
     body, _ = step.body.collapse(range(step.body.rank))
@@ -110,7 +141,10 @@ def emit_scatter(frame: Frame, step: Step) -> None:
     assert isinstance(place, Access)
     is_slice = place.strides[-1] != 0 and not loops.varies_indirectly(place, -1)
     lanes = loops.lanes_for(frame.schedule, body, -1) if is_slice else 1
+    if is_slice and _is_whole_vectors(body, lanes * _SLICE_REGISTERS):
+        lanes *= _SLICE_REGISTERS
     for (point,) in loops.blocks(frame, body.shape, lanes, overlap=False):
+        _prefetch_rows(point, Field(body.shape, update))
         value = point.value(update)
         if step.combine != "set":
             value = compute(COMBINERS[step.combine], place.dtype, point.load(place, False), value)

@@ -269,3 +269,17 @@ def test_an_image_becomes_channels_last_in_whole_vectors(target, channels, dtype
     fixed = random_bytes(np.uint8, channels, 37) // 64
     calls = [(n, random_bytes(np.uint8, channels, n) // 64, fixed) for n in (0, 1, 16, 41)]
     check_fenced(kernel, *calls, target=target)
+
+
+@pytest.mark.parametrize("width", [64, 40])
+def test_rows_of_a_large_table_are_fetched_ahead_within_the_indices(target, width):
+    graph = Graph(symbols=1)
+    (n,) = graph.symbols
+    table = random_bytes(UINT8, 30000, width)
+    indices, owners = (graph.argument((n,), np.dtype("int64")) for _ in range(2))
+    rows = graph.apply(p.Gather(), graph.constant(table), indices)
+    empty = graph.constant(np.zeros((3, width), FLOAT32))
+    bags = graph.apply(p.Scatter("sum"), empty, graph.apply(p.Cast(FLOAT32), rows), owners)
+    looked_up = graph.apply(p.Gather(), graph.constant(table), owners)
+    calls = [(n, 29999 - np.arange(n) * 7, np.arange(n) % 3) for n in (0, 1, 70)]
+    check_fenced(graph.kernel(bags, looked_up), *calls, target=target)
