@@ -43,6 +43,10 @@ def compute(emitter: Emitter, function: str, dtype: DType, *operands: SSAValue) 
     """One of `primitives.pointwise.FUNCTIONS`."""
     if not dtypes.is_floating(dtype):
         return _on_integers(emitter, function, dtype, *operands)
+    if function == "fma":
+        a, b, c = (convert(emitter, x, dtype, dtypes.FLOAT64) for x in operands)
+        total = emitter.emit(arith.AddfOp(emitter.emit(arith.MulfOp(a, b)), c))
+        return convert(emitter, total, dtypes.FLOAT64, dtype)
     if function in COMPARISONS:
         predicate = "une" if function == "ne" else f"o{function}"
         return emitter.emit(arith.CmpfOp(operands[0], operands[1], predicate))

@@ -43,13 +43,16 @@ def register_type(dtype: DType) -> str:
 
 def is_cheap(function: str) -> bool:
     """Whether it takes no more than a few instructions."""
-    others = ("lt", "le", "max", "min", "neg", "not", "select", "cast", "clamp_index")
+    others = ("lt", "le", "max", "min", "neg", "not", "select", "cast", "clamp_index", "fma")
     structural = ("all", "store", "total", "require")
     return function in (*_OPERATORS, *_INTRINSICS, *others, *structural)
 
 
 def compute(function: str, dtype: DType, *operands: Value) -> Value:
     """One of `primitives.pointwise.FUNCTIONS`, on operands of this dtype."""
+    if function == "fma":
+        a, b, c = (cast(x, dtype, FLOAT64) for x in operands)
+        return cast(a * b + c, FLOAT64, dtype)
     if dtype in HALVES:
         result = compute(function, FLOAT32, *(cast(x, dtype, FLOAT32) for x in operands))
         return result if result.element == "i1" else cast(result, FLOAT32, dtype)

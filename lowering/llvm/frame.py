@@ -142,6 +142,8 @@ class Point:
                 return cast(x, source, expr.dtype)
             case "clamp_index":
                 return x.intrinsic("umin", *others)
+            case "fma" if x.element == "float" and self.frame.schedule.target.has_fma:
+                return x.multiply_add(*others)
             case "sort_key":
                 greatest = np.iinfo(expr.dtype).max
                 bits = x.convert("bitcast", register_type(expr.dtype))

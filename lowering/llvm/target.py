@@ -30,6 +30,10 @@ class Target:
         return self.triple.startswith("wasm32")
 
     @property
+    def has_fma(self) -> bool:
+        return self.is_arm or self.has("fma")
+
+    @property
     def vector_bytes(self) -> int:
         return 64 if self.has("avx512f") else 32 if self.has("avx") else 16
 

@@ -41,7 +41,7 @@ def test_every_function_on_special_values(dtype):
     a, b, divisor = (graph.argument((count * count,), dtype) for _ in range(3))
     names = [n for n, f in FUNCTIONS.items() if "bifc"[dtypes.category(dtype)] in f.categories]
     results = [
-        graph.map(name, *(a, divisor if name in ("quot", "rem") else b)[: FUNCTIONS[name].arity])
+        graph.map(name, *(a, divisor if name in ("quot", "rem") else b, a)[: FUNCTIONS[name].arity])
         for name in names
     ]
     kernel, second = graph.kernel(*results), np.tile(values, count)

@@ -74,7 +74,7 @@ def test_functions_agree_on_every_target(target, dtype):
     arguments = np.repeat(values, len(values)), np.tile(values, len(values))
     operands = [graph.argument(x.shape, dtype) for x in arguments]
     functions = {name: f.arity for name, f in FUNCTIONS.items() if "f" in f.categories}
-    kernel = graph.kernel(*(graph.map(name, *operands[:n]) for name, n in functions.items()))
+    kernel = graph.kernel(*(graph.map(name, *(operands * 2)[:n]) for name, n in functions.items()))
     check_fenced(kernel, arguments, target=target, tolerance=1e-2 if dtype in HALVES else 1e-6)
 
 

@@ -375,6 +375,16 @@ func.func @copysign(%a: !lin.tensor<f32[n0]>, %b: !lin.tensor<f32[n0]>, %g: !lin
   func.return %da, %db : !lin.tensor<f32[n0]>, !lin.tensor<f32[n0]>
 }
 
+// CHECK-LABEL: @fma(
+// CHECK-NEXT:    %da = lin.elementwise(%g, %b, function = "mul")
+// CHECK-NEXT:    %db = lin.elementwise(%g, %a, function = "mul")
+// CHECK-NEXT:    func.return %da, %db, %g
+func.func @fma(%a: !lin.tensor<f32[n0]>, %b: !lin.tensor<f32[n0]>, %c: !lin.tensor<f32[n0]>, %g: !lin.tensor<f32[n0]>) -> (!lin.tensor<f32[n0]>, !lin.tensor<f32[n0]>, !lin.tensor<f32[n0]>) {
+  %y = lin.elementwise(%a, %b, %c, function = "fma") : !lin.tensor<f32[n0]>
+  %da, %db, %dc = lin.gradient(%y, %g, %a, %b, %c) : !lin.tensor<f32[n0]>, !lin.tensor<f32[n0]>, !lin.tensor<f32[n0]>
+  func.return %da, %db, %dc : !lin.tensor<f32[n0]>, !lin.tensor<f32[n0]>, !lin.tensor<f32[n0]>
+}
+
 // CHECK-LABEL: @max(
 // CHECK-NEXT:    %0 = lin.elementwise(%a, %b, function = "lt")
 // CHECK-NEXT:    %1 = lin.elementwise(%a, %b, function = "eq")

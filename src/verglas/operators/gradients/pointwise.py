@@ -63,6 +63,7 @@ PARTIALS: dict[str, tuple[Callable[..., Tensor | None], ...]] = {
     "sub": (lambda g, y, a, b: g, lambda g, y, a, b: -g),
     "mul": (lambda g, y, a, b: g * b, lambda g, y, a, b: g * a),
     "div": (lambda g, y, a, b: g / b, lambda g, y, a, b: -g * (y / b)),
+    "fma": (lambda g, y, a, b, c: g * b, lambda g, y, a, b, c: g * a, lambda g, *_: g),
     "fmod": (lambda g, y, a, b: g, lambda g, y, a, b: -g * elementwise("trunc", a / b)),
     "pow": (_by_base, _by_exponent),
     "atan2": (

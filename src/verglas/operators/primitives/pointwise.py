@@ -37,6 +37,10 @@ def _integer_quotient(a: Array, b: Array) -> Any:
     return np.floor_divide(np.subtract(a, _integer_remainder(a, b)), b)
 
 
+def _multiply_add(a: Array, b: Array, c: Array) -> Any:
+    return (np.multiply(a, b, dtype=np.float64) + c).astype(a.dtype)
+
+
 _ANALYTIC = "exp expm1 log log1p sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
 COMPARISONS = ("eq", "ne", "lt", "le")
 FUNCTIONS = {
@@ -57,6 +61,7 @@ FUNCTIONS = {
     "pow": Function(2, "fc", np.power),
     "atan2": Function(2, "f", np.arctan2),
     "copysign": Function(2, "f", np.copysign),
+    "fma": Function(3, "f", _multiply_add),  # `a * b + c`, with the product in float64
     "max": Function(2, "bif", np.maximum),  # NaN wins
     "min": Function(2, "bif", np.minimum),
     "and": Function(2, "bi", np.bitwise_and),

@@ -14,17 +14,18 @@ import numpy as np
 
 from verglas.errors import UnsupportedError, require
 from verglas.operators import primitives as p
+from verglas.operators.aten.joining import stack
 from verglas.operators.aten.nn.embedding import bag_of_each, embedding
 from verglas.operators.aten.numerics import maximum, minimum
-from verglas.operators.aten.quantized.grids import double, nearest, saturated, single
+from verglas.operators.aten.quantized.grids import double, fused, nearest, saturated, single
 from verglas.operators.dtypes import FLOAT16, FLOAT32, INT32, INT64, UINT8, DType
 from verglas.operators.quantized import Quantized
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, cast, elementwise, full, take, where
 
-Table = tuple[Tensor, Tensor, Tensor, int]
-"""Rows of bytes, their scales and offsets, and the bits of an element."""
-TABLE = "(Tensor, Tensor, Tensor, int)"
+Table = tuple[Tensor, Tensor, int]
+"""Rows of bytes, each one's scale and offset side by side, and the bits of an element."""
+TABLE = "(Tensor, Tensor, int)"
 
 _NAMES = {8: "byte", 4: "4bit", 2: "2bit"}
 _BAGS = (
@@ -37,7 +38,7 @@ _BAGS = (
 def packed_table(data: Tensor, scales: Tensor, zeros: Tensor, bits: int) -> Table:
     scales, dtype = single(scales), _parameter_type(bits)
     offsets = -(single(zeros) * scales)
-    return data, single(cast(scales, dtype)), single(cast(offsets, dtype)), bits
+    return data, single(cast(stack([scales, offsets], 1), dtype)), bits
 
 
 @operator(f"quantized::embedding_bag_prepack(Tensor weight) -> ({TABLE})", quantized=(0,))
@@ -49,7 +50,8 @@ def pack(weight: Quantized) -> Table:
 
 @operator(f"quantized::embedding_bag_unpack({TABLE} W_prepack) -> Tensor", quantized=())
 def unpack(table: Table) -> Quantized:
-    data, scales, offsets, bits = table
+    data, pairs, bits = table
+    scales, offsets = pairs.select(1, 0), pairs.select(1, 1)
     if bits != 8:
         raise UnsupportedError("tensors of 4 bits are supported only as packed embeddings")
     return Quantized(data, scales, -offsets / scales, 0)
@@ -64,14 +66,13 @@ def _real(data: Tensor, scales: Tensor, offsets: Tensor, bits: int) -> Tensor:
         shifts = Tensor(np.arange(0, 8, bits, dtype=UINT8))
         fields = elementwise("shr", data.unsqueeze(-1), shifts) & (2**bits - 1)
         data = fields.reshape((*data.shape[:-1], data.shape[-1] * shifts.size))
-    return single(data) * scales.unsqueeze(-1) + offsets.unsqueeze(-1)
+    return fused(data, scales.unsqueeze(-1), offsets.unsqueeze(-1))
 
 
 def _packed_rows(table: Table, indices: Tensor) -> Tensor:
-    data, scales, offsets, bits = table
-    return _real(
-        embedding(data, indices), take(scales, 0, indices), take(offsets, 0, indices), bits
-    )
+    data, pairs, bits = table
+    rows, pairs = embedding(data, indices), take(pairs, 0, indices)
+    return _real(rows, pairs.select(indices.ndim, 0), pairs.select(indices.ndim, 1), bits)
 
 
 def _float_in(data: Tensor, dtype: DType) -> Tensor:

@@ -31,7 +31,7 @@ def double(x: Operand) -> Tensor:
 
 def fused(a: Operand, b: Operand, c: Operand) -> Tensor:
     """`a * b + c` of float32 numbers, rounded once, as torch's vector code has it."""
-    return single(double(a) * double(b) + double(c))
+    return elementwise("fma", a, b, c, dtype=FLOAT32)
 
 
 def sole_element(x: Operand) -> Operand:
@@ -95,7 +95,7 @@ def _whole(x: Tensor, dtype: DType) -> Tensor:
 
 def quantize(x: Operand, scale: Operand, zero: Operand, dtype: DType) -> Quantized:
     """As `quantize_per_tensor`, which adds the zero point before it rounds."""
-    return on_grid(closest(fused(single(x), 1 / single(scale), single(zero)), dtype), scale, zero)
+    return on_grid(closest(fused(x, 1 / single(scale), zero), dtype), scale, zero)
 
 
 def requantize(
@@ -127,7 +127,7 @@ def dequantize(x: Quantized) -> Tensor:
 def fused_dequantize(x: Quantized) -> Tensor:
     """As torch's elementwise kernels read their operands. The last bit may differ."""
     scale = single(per_tensor(x).scale)
-    return fused(single(x.values), scale, -(single(x.zero) * scale))
+    return fused(x.values, scale, -(single(x.zero) * scale))
 
 
 def fitting_grid(x: Tensor, dtype: DType, reduce_range: bool) -> tuple[Tensor, Tensor]:
