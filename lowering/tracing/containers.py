@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from xdsl.ir import SSAValue
 
 from verglas.dialects.lin import spec_of
@@ -19,13 +20,20 @@ from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import INT64
 from verglas.operators.primitives import Shape
+from verglas.operators.quantized import Quantized, is_quantized
 from verglas.operators.sizes import Size
 from verglas.operators.symbolic import Flag, Symbolic, choose, known
 from verglas.operators.tensor import Tensor, apply, cast, concat, iota
+from verglas.transforms.lin_canonicalize import constant_of
 
 KINDS = {Flag: bool, Symbolic: int, Real: float, Traced: Tensor}
 """What each stand-in stands for."""
 _DTYPES = {bool: dtypes.BOOL, int: INT64, float: dtypes.FLOAT64}
+
+_MANY_GRIDS = "a list whose length depends on data holds quantized tensors whose scales vary"
+
+Grid = tuple[float, int]
+"""A scale and a zero point."""
 
 
 def kind_of(value: Any) -> type:
@@ -104,6 +112,19 @@ class Stack:
     ends: SSAValue | None = None
     last: Traced | None = None
     """The very tensor that is its last item, if that is known."""
+    grid: Grid | None = None
+    """If the items are quantized, it holds their integers, and this is common to them."""
+
+
+def _integers_and_grid(item: Any) -> tuple[Any, Grid | None]:
+    if not is_quantized(item):
+        return item, None
+    _, values, *parameters, axis = item
+    is_traced = axis is None and all(isinstance(x, Traced) for x in (values, *parameters))
+    scale, zero = (constant_of(x.read()) if is_traced else None for x in parameters)
+    if scale is None or zero is None:
+        raise Unjoinable(_MANY_GRIDS)
+    return values, (scale.item(), zero.item())
 
 
 class Stacks:
@@ -137,11 +158,11 @@ class Stacks:
 
     def of(self, items: Sequence[Any], site: Site) -> Stack:
         """From one item or more."""
-        first, kind = items[0], kind_of(items[0])
-        if kind not in (Tensor, *_DTYPES):
+        first, grid = _integers_and_grid(items[0])
+        if (kind := kind_of(first)) not in (Tensor, *_DTYPES):
             raise Unjoinable("the length of a list of containers or strings depends on data")
         row = first.unsqueeze(0) if kind is Tensor else cast(first, _DTYPES[kind]).reshape((1,))
-        stack = Stack(kind, self.recorder.read(row), Box(None, self.graph.tick()))
+        stack = Stack(kind, self.recorder.read(row), Box(None, self.graph.tick()), grid=grid)
         if kind is Tensor:
             stack = self._holding(replace(stack, order=order_of(first.layout)), first, site, 0)
         for item in items[1:]:
@@ -175,15 +196,26 @@ class Stacks:
     def reversed(self, stack: Stack) -> Stack:
         return replace(stack, data=self.recorder.read(self.tensor(stack.data).flip(0)), last=None)
 
-    def _checked(self, stack: Stack, item: Any) -> None:
+    def _as_item(self, stack: Stack, x: Tensor) -> Any:
+        if stack.grid is None:
+            return x
+        scale, zero = (self.recorder.lift(Tensor(np.array(number))) for number in stack.grid)
+        return Quantized(x, scale, zero).stored()
+
+    def _checked(self, stack: Stack, given: Any) -> Any:
+        """The item as the stack holds it."""
+        item, grid = _integers_and_grid(given)
+        if grid != stack.grid:
+            raise Unjoinable(_MANY_GRIDS)
         rank = len(spec_of(stack.data).shape) - (stack.ragged is None)
         if kind_of(item) is not stack.kind or (
             stack.kind is Tensor and (item.ndim, item.dtype) != (rank, spec_of(stack.data).dtype)
         ):
             raise Unjoinable("a list whose length depends on data holds items of several types")
+        return item
 
     def appended(self, stack: Stack, item: Any, site: Site, since: int) -> Stack:
-        self._checked(stack, item)
+        item = self._checked(stack, item)
         read = self.recorder.read
         if stack.kind is not Tensor:
             row = cast(item, _DTYPES[stack.kind]).reshape((1,))
@@ -231,10 +263,10 @@ class Stacks:
         item.cell.may_be(stack.memory.roots, stack.memory.site)
         item.cell.vague = stack.memory.roots
         item.cell.may_have_gaps = stack.memory.site if stack.has_gaps else None
-        return item
+        return self._as_item(stack, item)
 
     def replaced(self, stack: Stack, index: Any, item: Any, site: Site) -> Stack:
-        self._checked(stack, item)
+        item = self._checked(stack, item)
         index, data = position(index, self.length(stack)), self.tensor(stack.data)
         if stack.kind is not Tensor:
             item = cast(item, _DTYPES[stack.kind])
@@ -245,8 +277,12 @@ class Stacks:
         write = p.UpdateSlice((index, *[0] * item.ndim), (1,) * data.ndim)
         return replace(stack, data=self.recorder.read(apply(write, data, item.unsqueeze(0))))
 
-    def joined(self, stack: Stack, dim: int, is_new_axis: bool) -> Tensor | None:
+    def joined(self, stack: Stack, dim: int, is_new_axis: bool) -> Any:
         """`torch.stack` or `torch.cat`, or None if the items do not allow it here."""
+        whole = self._whole(stack, dim, is_new_axis)
+        return None if whole is None else self._as_item(stack, whole)
+
+    def _whole(self, stack: Stack, dim: int, is_new_axis: bool) -> Tensor | None:
         stack.memory.checked()
         rank, data = len(stack.order[0]), self.tensor(stack.data)
         is_plain = list(stack.order[0]) == sorted(stack.order[0]) or rank + is_new_axis < 4

@@ -413,7 +413,7 @@ class Join:
         """An empty list is undefined here, and so gives tensors with no rows."""
         given = [x for x in pair if x is not UNDEFINED]
         first = given[0]
-        if len({(x.kind, spec_of(x.data).dtype, len(x.order[0])) for x in given}) > 1:
+        if len({(x.kind, x.grid, spec_of(x.data).dtype, len(x.order[0])) for x in given}) > 1:
             raise Unjoinable("a list whose length depends on data holds items of several types")
         ragged = {x.ragged for x in given} - {None}
         for axis in range(len(first.order[0])):
@@ -435,7 +435,9 @@ class Join:
             memory = Box(None, self.graph.tick())
             memory.may_be(roots, self.site)
             memory.stale = stale
-            joined = Stack(first.kind, data(filling), memory, order, gaps, distinct, along)
+            joined = Stack(
+                first.kind, data(filling), memory, order, gaps, distinct, along, grid=first.grid
+            )
             return replace(joined, ends=ends(filling) if ends else None, last=last(filling))
 
         return stack

@@ -271,8 +271,8 @@ class Lists:
 
         return self._new(Computed(count, remade, rows))
 
-    def _unbind(self, x: Traced, dim: Any) -> Any:
-        if not x.ndim:
+    def _unbind(self, x: Any, dim: Any) -> Any:
+        if not isinstance(x, Traced) or not x.ndim:
             return NotImplemented
         axis = x.axis(int(dim))
         return self._computed(x.shape[axis], partial(x.select, axis), partial(x.move_axis, axis, 0))
@@ -287,7 +287,9 @@ class Lists:
             lambda index: x.narrow(axis, index * size, least(size, total - index * size)),
         )
 
-    def _to_list(self, x: Traced, depth: int, element: int) -> Any:
+    def _to_list(self, x: Any, depth: int, element: int) -> Any:
+        if not isinstance(x, Traced):
+            return NotImplemented
         wanted = {0: [dtypes.INT64], 1: [dtypes.FLOAT32, dtypes.FLOAT64], 2: [dtypes.BOOL]}
         if (x.ndim, depth) != (1, 1) or x.dtype not in wanted.get(element, ()):
             return NotImplemented

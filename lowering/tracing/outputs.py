@@ -225,6 +225,8 @@ class Outputs:
 
     def _unstacked(self, stack: Stack) -> b.Unstacked | b.Spliced:
         data, memory = self.calls.lists.stacks.tensor(stack.data), stack.memory
+        if stack.grid:
+            raise Refusal("a list of quantized tensors, whose length varies, outlasts the call")
         if stack.kind is not Tensor:
             return b.Unstacked(b.NewTensor(self._result(data.read())), holds_numbers=True)
         memory.checked()

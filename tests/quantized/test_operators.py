@@ -52,7 +52,7 @@ FUNCTIONS = {
     "elu": lambda x: (OPS.elu(x, 0.02, 70, 1.2, 1.1, 0.9), OPS.celu(x, 0.02, 70, 1.2)),
     "sigmoid_to": lambda x: OPS.sigmoid(x, 0.004, 3),
     "leaky_relu_to": lambda x: OPS.leaky_relu(x, 0.1, False, 0.02, 70),
-    "prelu": lambda x: OPS.prelu(x, quantized(16), 0.02, 70),
+    "prelu": lambda x: [OPS.prelu(x, quantized(16, scale=s), 0.02, 70) for s in (0.0371, 0.002)],
     "softmax": lambda x: OPS.softmax(x, 1, 1 / 256, 0),
     "dropout": lambda x: (OPS.dropout(x, 0.02, 70, 0.5, False), F.dropout(x, training=False)),
     "bounds": lambda x: (F.threshold(x, 0.3, 1.0), x.clamp(min=-0.4), OPS.relu6(x)),
@@ -83,6 +83,7 @@ FUNCTIONS = {
     "choosing": lambda x: (x.max(), x.min(1)[0], x.index_select(1, torch.tensor([3]))),
     "comparing": lambda x: (x > 0.3, x == other(x)),
     "writing": written,
+    "repeating": lambda x: (x.repeat(1, 2, 1, 1), x.repeat_interleave(2, 1)),
     "reshaping": lambda x: x.clone().unsqueeze_(0).transpose_(1, 2).squeeze_(0),
 }
 

@@ -106,6 +106,28 @@ def test_a_grid_that_data_decides_is_compiled_once(tmp_path):
     assert len(compiled.kernels()) <= 3
 
 
+class Collecting(nn.Module):
+    def forward(self, x: Tensor):
+        q = torch.quantize_per_tensor(x, 0.05, 100, torch.quint8)
+        total, totals = q[0], torch.jit.annotate(list[Tensor], [])
+        for i in range(len(q)):
+            total = torch.ops.quantized.add(total, q[i], 0.07, 90)
+            totals.append(total)
+        return torch.stack(totals), torch.cat(totals).dequantize(), totals[0].dequantize()
+
+
+class Rescaling(nn.Module):
+    def forward(self, x: Tensor):
+        rows = torch.quantize_per_tensor(x, 0.05, 100, torch.quint8).unbind()
+        return torch.stack([torch.ops.quantized.mul(row, i + 1.0) for i, row in enumerate(rows)])
+
+
+def test_a_loop_of_any_length_collects_them(tmp_path):
+    calls = forward(*(noise(n, 4) for n in (3, 20, 1, 40)))
+    check_everywhere(Collecting(), calls, tmp_path, allowed=("branches",))
+    assert_matches_torch(Rescaling(), calls, STAGES, tmp_path)
+
+
 class Asking(nn.Module):
     def forward(self, x: Tensor, y: Tensor | None, z: list[Tensor]):
         either: Tensor | int = 0
@@ -146,6 +168,7 @@ def test_writes_reach_the_caller_and_leave_a_view_its_grid(tmp_path):
         "x.float()",
         "torch.exp(x)",
         "x.sum()",
+        "torch.tensor(torch.jit.annotate(List[int], x[0].tolist()))",
         "torch.maximum(x, x)",
         "torch.max(x, x)",
         "x.add_(1)",

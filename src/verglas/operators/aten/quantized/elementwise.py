@@ -130,10 +130,10 @@ def leaky_relu_to(x: Quantized, slope: Operand, _ignored: bool, *grid: Any) -> Q
 
 @_pointwise(f"quantized::prelu(Tensor qx, Tensor weight, {OUTPUT}) -> Tensor", quantized=(0, 1))
 def prelu(x: Quantized, weight: Quantized, scale: Operand, zero: int) -> Quantized:
-    """The slope of 1 is rounded to the weight's grid too."""
-    steps, step = centered(per_tensor(x)), single(per_tensor(weight).scale)
-    sloped = where(steps > 0, steps * nearest(1 / step), activations.prelu(steps, centered(weight)))
-    factor = single(x.scale) * step * (1 / single(scale))
+    """The slope of 1 is rounded to the weight's grid too, even if that does not reach it."""
+    steps, one = centered(per_tensor(x)), centered(quantize_like(1, weight))
+    sloped = where(steps > 0, steps * one, activations.prelu(steps, centered(weight)))
+    factor = single(x.scale) * single(weight.scale) * (1 / single(scale))
     return on_grid(rounded(sloped * factor, zero, x.values.dtype), scale, zero)
 
 

@@ -46,11 +46,15 @@ def pack(weight: Quantized, bias: Tensor | None) -> Packed:
     return weight, row_sums(weight.values), bias
 
 
+@operator("_saturate_weight_to_fp16(Tensor weight) -> Tensor")
+def within_halves(weight: Tensor) -> Tensor:
+    return minimum(maximum(weight, -_LARGEST_HALF), _LARGEST_HALF)
+
+
 @operator(f"quantized::linear_prepack_fp16(Tensor W, Tensor? B=None) -> ({PACKED})")
 def pack_halves(weight: Tensor, bias: Tensor | None) -> Packed:
     require(weight.ndim == 2, "the weight of a linear layer must be 2-D")
-    halves = cast(minimum(maximum(weight, -_LARGEST_HALF), _LARGEST_HALF), FLOAT16)
-    return single(halves), full([1], 1, FLOAT32), bias
+    return single(cast(within_halves(weight), FLOAT16)), full([1], 1, FLOAT32), bias
 
 
 @operator(

@@ -89,7 +89,7 @@ def _to(overload: Operator, *arguments: Any) -> Quantized:
     "split_with_sizes unsafe_split chunk unsafe_chunk tensor_split unbind flip roll repeat tile "
     "index index_select channel_shuffle empty_like max_pool2d max_pool3d "
     + "".join(_RESIZING.format(n=n) for n in (1, 2, 3))
-    + "sort topk squeeze_ unsqueeze_ transpose_ t_"
+    + "repeat_interleave resize_ sort topk squeeze_ unsqueeze_ transpose_ t_"
 )
 def moved(overload: Operator, *arguments: Any) -> Any:
     """Any results after the first are indices."""
