@@ -21,7 +21,11 @@ DIFFERENCES = {
     ),
     **dict.fromkeys(["aten::detach_", "aten::requires_grad_"], "write nothing without autograd"),
     **dict.fromkeys(["torchvision::nms", "torchvision::roi_align"], "are not in torch itself"),
-    **{name: "is verglas's own" for name in table.names() if name.startswith("autograd::")},
+    **{
+        name: "is verglas's own"
+        for name in table.names()
+        if name.startswith("autograd::") and table.declared(name)
+    },
     "aten::frobenius_norm": "takes no dimensions in older versions of torch",
     "aten::update": "does not write its second argument",
     "prim::id": "takes a type of class that our schemas have no name for",
