@@ -27,9 +27,9 @@ from verglas.lowering.linalg.constants import constant
 from verglas.lowering.linalg.globals import keep_in_globals
 from verglas.lowering.linalg.growth import reserve_room
 from verglas.lowering.linalg.loops import CountInWhile, MoveFlagLast
+from verglas.lowering.linalg.memory import separate_results
 from verglas.lowering.linalg.primitives import PrimitiveEmitter
 from verglas.lowering.linalg.registers import CopyResults, WidenFlags
-from verglas.lowering.linalg.results import separate_results
 from verglas.operators import dtypes
 from verglas.operators.primitives import Spec
 from verglas.state.heap import elements

@@ -12,10 +12,12 @@ from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineExpr
 
+from verglas.analysis.graphs import reachable
 from verglas.dialects.upstream import NAMED_OPS, indexing_maps, tensor_type
 from verglas.errors import UnsupportedError
 from verglas.lowering.linalg.arithmetic import COMBINING, compute, convert, select
 from verglas.lowering.linalg.builder import Access, Value, broadcasting, loops, scalar_in
+from verglas.lowering.linalg.memory import VIEWS, may_read
 from verglas.lowering.linalg.ordering import OrderingEmitter
 from verglas.operators import dtypes, sizes
 from verglas.operators import primitives as p
@@ -151,6 +153,8 @@ class PrimitiveEmitter(OrderingEmitter):
         starts, steps = primitive.starts, primitive.steps
         if 0 in update.shape:
             return x
+        if _goes_forwards(steps) and may_read(update.ssa, x.ssa):
+            return self.overlaid(primitive, x, update)
         if _goes_forwards(steps):
             ranges = starts, update.shape, steps
             return self.sliced(tensor.InsertSliceOp, [update, x], spec, *ranges)
@@ -163,6 +167,29 @@ class PrimitiveEmitter(OrderingEmitter):
             return self.mapped(Spec(update.shape, INT64), [], body)
 
         return self.apply(p.Scatter("set"), spec, x, update, *map(positions, range(len(steps))))
+
+    def overlaid(self, primitive: p.UpdateSlice, x: Value, update: Value) -> Value:
+        """As a new tensor. IREE would insert in place, and then read what it has just written."""
+        flat = self.reshape(update, [math.prod(update.shape)])
+
+        def body(old: SSAValue) -> Any:
+            tests, index = [self.constant(True, BOOL)], self.constant(0)
+            ranges = zip(primitive.starts, update.shape, primitive.steps, strict=True)
+            for axis, (start, count, step) in enumerate(ranges):
+                offset = self.position(axis)
+                if (start, count, step) != (0, x.shape[axis], 1):
+                    offset = self.integer("sub", offset, self.size(start))
+                    tests.append(self.integer("le", 0, offset))
+                    if step > 1:
+                        tests.append(self.integer("eq", self.integer("rem", offset, step), 0))
+                        offset = self.integer("quot", offset, step)
+                    tests.append(self.integer("lt", offset, self.size(count)))
+                index = self.integer("add", self.integer("mul", index, self.size(count)), offset)
+            is_inside = reduce(partial(self.logic, "and"), tests)
+            new = self.item_if_any(flat, 0, [select(self, is_inside, index, self.constant(0))])
+            return select(self, is_inside, new, old)
+
+        return self.mapped(x.spec, [(x, loops(len(x.shape)))], body)
 
     @lower.register(p.Pad)
     def _pad(self, primitive: p.Pad, spec: Spec, x: Value, fill: Value) -> Value:
@@ -253,6 +280,12 @@ class PrimitiveEmitter(OrderingEmitter):
 
     @lower.register(p.Reduce)
     def _reduce(self, primitive: p.Reduce, spec: Spec, x: Value) -> Value:
+        if primitive.kind == "sum" and not sizes.is_static(x.shape) and _is_uniform(x.ssa):
+            # IREE would fuse the filling into the sum, and then leave out some of its loops.
+            item = self.item_if_any(self.reshape(x, [math.prod(x.shape)]), 0, [self.constant(0)])
+            count = self.size(math.prod(x.shape[axis] for axis in primitive.axes))
+            count = convert(self, count, INT64, spec.dtype)
+            return self.filled(spec, compute(self, "mul", spec.dtype, item, count))
         axes = range(len(x.shape))
         order = [axis for axis in axes if axis not in primitive.axes] + sorted(primitive.axes)
         indices = [AffineExpr.dimension(order.index(axis)) for axis in axes]
@@ -389,6 +422,20 @@ class PrimitiveEmitter(OrderingEmitter):
 
 def _same(element: SSAValue, *_: SSAValue) -> SSAValue:
     return element
+
+
+def _is_uniform(value: SSAValue) -> bool:
+    """Whether all elements are the same, as they come from fills and from nothing else."""
+
+    def sources(x: SSAValue) -> Sequence[SSAValue]:
+        op = x.owner
+        if isinstance(op, linalg.GenericOp) and isinstance(op.outputs[0].owner, tensor.EmptyOp):
+            if not any(isinstance(y, linalg.IndexOp | tensor.ExtractOp) for y in op.body.walk()):
+                return op.inputs
+        return op.operands[:1] if isinstance(op, VIEWS) else ()
+
+    ends = (x for x in reachable([value], sources) if not sources(x))
+    return all(isinstance(x.owner, linalg.FillOp) or scalar_in(x) is not None for x in ends)
 
 
 def _is_short(size: sizes.Size) -> bool:

@@ -6,7 +6,7 @@ from torch import nn
 
 from tests.export import test_operators as operators
 from tests.export import test_state as state
-from tests.export.exporting import assert_exports, workload
+from tests.export.exporting import assert_exports, noise, stream, workload
 
 
 @pytest.mark.parametrize("name", ["silero_vad", "lstm_stream", "interface_mixer"])
@@ -59,3 +59,37 @@ def test_numbers_through_branches_and_loops(path):
     calls = [(name, (n, 2)) for name in ("branch", "loop") for n in (60, 3, 0)]
     dynamic = {name: {0: [], 1: []} for name, _ in calls}
     assert_exports(Numbers(), calls, path, dynamic=dynamic, iree=True)
+
+
+class Shifts(nn.Module):
+    """Each writes a part of a tensor from another part of it."""
+
+    def __init__(self):
+        super().__init__()
+        self.line = noise(3, 40)
+
+    def forward(self, x):
+        a, b, c, d, e = x + 1, x + 2, x + 3, x + 4, x + 5
+        a[:, 1:] = a[:, :-1].clone()
+        b[:, 1:] = b[:, :-1] * 0.5 + x[:, 1:]
+        c[:, ::2] = c[:, :20].clone()
+        d[1:] = d[:-1] * 0.5
+        e[:, :3] = e[:, :3].t().clone()
+        self.line[:, 1:] = self.line[:, :-1].clone()
+        self.line[:, 0] = x[:, 0]
+        return a, b, c, d, e, self.line * 1
+
+
+@pytest.mark.parametrize("dynamic", [None, {"forward": {0: [1]}}])
+def test_a_tensor_shifted_within_itself(dynamic, path):
+    assert_exports(Shifts(), stream(3, 3, 40), path, dynamic=dynamic, iree=True)
+
+
+class Counting(nn.Module):
+    def forward(self, x):
+        return torch.ones_like(x).sum(), torch.ones_like(x, dtype=torch.long).sum([0, 2]), x.amax()
+
+
+def test_a_filled_tensor_is_counted(path):
+    calls = [("forward", (noise(n, 2, 9),)) for n in (3, 1)]
+    assert_exports(Counting(), calls, path, dynamic={"forward": {0: [0]}}, iree=True)
