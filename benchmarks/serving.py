@@ -5,6 +5,8 @@ The speed-up is over the faster torch in the second half of the requests. The wa
 all calls that compiled.
 
     python -m benchmarks.serving [SERVICE...]
+
+The name `int8` stands for the models that torch has quantized, whose answers may differ by 5%.
 """
 
 import os
@@ -20,10 +22,13 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
+from torch.ao import quantization
+from torch.ao.quantization.quantize_fx import convert_fx, prepare_fx
 
 import verglas
-from benchmarks.workloads import WORKLOADS, builder
+from benchmarks.workloads import WORKLOADS, BertEncoder, builder, mobilenet_v2, resnet18
 from tests.support import assert_same, plain
+from verglas.comparison import largest_error
 
 REQUESTS = 80
 
@@ -62,6 +67,35 @@ class Translator(nn.Module):
         return self.body(self.words(source), self.words(target), tgt_mask=future)
 
 
+class Recognizer(nn.Module):
+    def __init__(self, layer: type[nn.RNNBase]) -> None:
+        super().__init__()
+        self.body, self.head = layer(80, 256, 2), nn.Linear(256, 30)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.head(self.body(features)[0])
+
+
+def dynamically_quantized(make, request):
+    def build():
+        small = quantization.quantize_dynamic(make().eval(), {nn.Linear, nn.LSTM, nn.GRU})
+        return torch.jit.trace(small, request(Random(0)))
+
+    return build, request
+
+
+def statically_quantized(make, request):
+    def build():
+        examples = [request(Random(seed)) for seed in range(4)]
+        mapping = quantization.get_default_qconfig_mapping("x86")
+        observed = prepare_fx(make().eval(), mapping, examples[0])
+        for example in examples:
+            observed(*example)
+        return torch.jit.trace(convert_fx(observed), examples[0])
+
+    return build, request
+
+
 def tokens(random, batch, longest):
     return torch.randint(1, 4000, (batch, random.randint(1, longest)))
 
@@ -80,12 +114,23 @@ def picture(random):
     return (torch.randn(1, 3, random.randint(64, 192), random.randint(64, 192)),)
 
 
+def utterance(random):
+    return (torch.randn(random.randint(50, 200), 1, 80),)
+
+
 SERVICES = {
     "plugin": (builder(Plugin), lambda random: (torch.randn(random.randint(32, 512)),)),
     "spectrogram": (builder(Spectrogram), lambda r: (torch.randn(r.randint(8000, 64000)),)),
     "translator": (builder(Translator), sentence_pairs),
     "bert_encoder": (WORKLOADS["bert_encoder"].build, sentences),
     "mobilenet_v2": (WORKLOADS["mobilenet_v2"].build, picture),
+}
+QUANTIZED = {
+    "int8_bert": dynamically_quantized(BertEncoder, sentences),
+    "int8_lstm": dynamically_quantized(lambda: Recognizer(nn.LSTM), utterance),
+    "int8_gru": dynamically_quantized(lambda: Recognizer(nn.GRU), utterance),
+    "int8_resnet18": statically_quantized(resnet18, picture),
+    "int8_mobilenet": statically_quantized(mobilenet_v2, picture),
 }
 
 
@@ -96,7 +141,7 @@ def timed(model, arguments):
 
 
 def serve(name: str, archive: Path) -> float:
-    build, request = SERVICES[name]
+    build, request = (SERVICES | QUANTIZED)[name]
     torch.jit.save(build(), archive)
     peers = torch.jit.load(archive), torch.jit.freeze(torch.jit.load(archive))
     model = verglas.compile(verglas.load(archive), threads=1)
@@ -105,7 +150,11 @@ def serve(name: str, archive: Path) -> float:
         arguments = request(random)
         (want, loaded), (_, frozen) = (timed(peer, arguments) for peer in peers)
         got, ours = timed(model, plain(arguments))
-        assert_same(got, plain(want), 1e-3)
+        if name in QUANTIZED:
+            error, text = largest_error(got, plain(want))
+            assert error <= 0.05, text
+        else:
+            assert_same(got, plain(want), 1e-3)
         rows.append((loaded, frozen, ours))
         before, compilations = compilations, model.explain().compilations
         wait += ours * (compilations > before)
@@ -125,7 +174,8 @@ def main() -> None:
     threadpool_limits(1)
     with tempfile.TemporaryDirectory() as folder:
         os.environ["VERGLAS_CACHE_DIR"] = folder
-        speedups = [serve(name, Path(folder, f"{name}.pt")) for name in sys.argv[1:] or SERVICES]
+        names = QUANTIZED if sys.argv[1:] == ["int8"] else sys.argv[1:] or SERVICES
+        speedups = [serve(name, Path(folder, f"{name}.pt")) for name in names]
     print(f"geometric mean {statistics.geometric_mean(speedups):.1f}x")
 
 
