@@ -10,10 +10,12 @@ from verglas.lowering.llvm.builder import Index
 from verglas.lowering.llvm.elements import compute
 from verglas.lowering.llvm.fields import Apply, Field, product
 from verglas.lowering.llvm.frame import Frame, Point
-from verglas.lowering.llvm.schedule import COMBINERS, Step
+from verglas.lowering.llvm.schedule import COMBINERS, Schedule, Step
 from verglas.operators.dtypes import FLOAT32, FLOAT64
 from verglas.operators.primitives.reduction import identity
 
+_CHAINS, _FEW_OPERATIONS = 4, 24
+"""With few operations for each term, one running total would wait for itself."""
 _WIDEST_WINDOW = 9
 _STENCIL_ROWS = range(2, 9)
 _SYMBOLIC_STENCIL_ROWS = 4
@@ -56,7 +58,10 @@ def emit_reduction(frame: Frame, step: Step) -> None:
         reversed(range(kept if step.kind == "scan" else body.rank)),
         key=lambda a: loops.cost_along(schedule, terms, a) + (a >= kept) * combining_lanes,
     )
-    lanes = loops.lanes_for(schedule, terms, axis, 4 if loops.operation_count(terms) < 24 else 1)
+    is_quick = loops.operation_count(terms) < _FEW_OPERATIONS
+    lanes = loops.lanes_for(schedule, terms, axis, _CHAINS if is_quick else 1)
+    if axis >= kept and _is_long_and_plain(schedule, terms, axis):
+        lanes = _CHAINS * schedule.lanes
     step = replace(step, body=loops.moved(body, [axis], kept if axis < kept else body.rank))
     if axis >= kept:
         _along_vectors(frame, step, kept, lanes)
@@ -64,6 +69,17 @@ def emit_reduction(frame: Frame, step: Step) -> None:
         _across_vectors(frame, step, kept, min(lanes, schedule.lanes), rows)
     else:
         _across_vectors(frame, step, kept, lanes, 1)
+
+
+def _is_long_and_plain(schedule: Schedule, terms: Field, axis: int) -> bool:
+    """Of an axis whose size varies: whether several chains are worth their wider last vector."""
+    size = terms.shape[axis]
+    return (
+        not isinstance(size, int)
+        and schedule.typical(size) >= 16 * _CHAINS * schedule.lanes
+        and loops.operation_count(terms) < _FEW_OPERATIONS
+        and all(x.strides[axis] == 1 and x.dtype.itemsize >= 4 for x in terms.accesses)
+    )
 
 
 def _along_vectors(frame: Frame, step: Step, kept: int, lanes: int) -> None:

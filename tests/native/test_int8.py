@@ -283,3 +283,13 @@ def test_rows_of_a_large_table_are_fetched_ahead_within_the_indices(target, widt
     looked_up = graph.apply(p.Gather(), graph.constant(table), owners)
     calls = [(n, 29999 - np.arange(n) * 7, np.arange(n) % 3) for n in (0, 1, 70)]
     check_fenced(graph.kernel(bags, looked_up), *calls, target=target)
+
+
+def test_the_range_of_a_long_tensor_of_any_length(target):
+    graph = Graph(1, typical=(5000,))
+    x = graph.argument(graph.symbols)
+    kernel = graph.kernel(*(graph.apply(p.Reduce(kind, (0,)), x) for kind in ("min", "max")))
+    assert f"<{target.vector_bytes} x float>" in Program(kernel, target).text()
+    calls = [(n, random_bytes(np.int8, n).astype(np.float32)) for n in (1, 15, 64, 65, 200)]
+    calls[-1][1][-1] = np.nan
+    check_fenced(kernel, *calls, target=target)
