@@ -121,8 +121,7 @@ class _Scheduler(Control):
                     if not value.is_leaf and (
                         result in reused or len(value.nodes) > _LARGEST_EXPRESSION
                     ):
-                        narrower = dtype == dtypes.FLOAT64 and scheduling.as_float32(value)
-                        value = self.schedule.copy(narrower or value).cast(dtype)
+                        value = self.schedule.copy(value)
                     self.scopes[-1][result] = value
                 case _:
                     self.number(op)

@@ -10,8 +10,6 @@ from verglas.errors import UnsupportedError
 from verglas.lowering.llvm import products, windows
 from verglas.lowering.llvm.fields import (
     Access,
-    Apply,
-    Buffer,
     Field,
     Literal,
     Sizes,
@@ -25,7 +23,7 @@ from verglas.lowering.llvm.packing import derive
 from verglas.lowering.llvm.schedule import Schedule
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
-from verglas.operators.dtypes import FLOAT32, FLOAT64, HALVES, INT32, INT64, Array, DType
+from verglas.operators.dtypes import FLOAT32, FLOAT64, HALVES, INT32, INT64
 
 _OUT_OF_BOUNDS = "an index is out of bounds"
 
@@ -43,7 +41,7 @@ def lower(schedule: Schedule, primitive: p.Primitive, operands: list[Field], sha
         case p.Select():
             return apply("select", *(operand.broadcast(shape) for operand in operands))
         case p.Cast(dtype):
-            return _as_fused(schedule, x, dtype) or x.cast(dtype)
+            return x.cast(dtype)
         case p.Check(message):
             schedule.require(others[0], message)
             return x
@@ -83,37 +81,6 @@ def lower(schedule: Schedule, primitive: p.Primitive, operands: list[Field], sha
         case p.Convolution():
             return windows.convolution(schedule, primitive, x, others[0], shape)
     raise UnsupportedError(f"native code has no lowering of lin.{primitive.name}")
-
-
-def _as_fused(schedule: Schedule, x: Field, dtype: DType) -> Field | None:
-    """`a * b + c` of float32s, computed in float64 only to be rounded once, is one instruction."""
-    target = schedule.target
-    if (x.dtype, dtype) != (FLOAT64, FLOAT32) or not (target.is_arm or target.has("fma")):
-        return None
-    match x.expr:
-        case Apply("add", _, (Apply("mul", _, factors), term)):
-            a, b, c = (as_float32(Field(x.shape, expr)) for expr in (*factors, term))
-            return apply("multiply_add", a, b, c) if a and b and c else None
-    return None
-
-
-def as_float32(x: Field) -> Field | None:
-    """The same numbers, if they are known to be float32s."""
-    match x.expr:
-        case Apply("cast", _, (source,)) if source.dtype == FLOAT32:
-            return Field(x.shape, source)
-        case Literal(_, value) if _are_float32(np.asarray(value)):
-            return Field.full(x.shape, value, FLOAT32)
-        case Access(Buffer(array=np.ndarray() as array), offset, strides, ()):
-            if array.flags.c_contiguous and _are_float32(array):
-                copy = Buffer(FLOAT32, array.size, "constant", derive(np.asarray, array, FLOAT32))
-                return Field(x.shape, Access(copy, offset, strides))
-    return None
-
-
-def _are_float32(array: Array) -> bool:
-    with np.errstate(over="ignore"):
-        return np.array_equal(array.astype(FLOAT32), array)
 
 
 def _widened(x: Field) -> Field:

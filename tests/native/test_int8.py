@@ -16,7 +16,7 @@ from verglas.lowering.llvm import products, program, sequence, winograd_int8
 from verglas.lowering.llvm.program import Program
 from verglas.lowering.llvm.target import INT8_TARGETS, NAMED_TARGETS, named_target
 from verglas.operators import primitives as p
-from verglas.operators.dtypes import FLOAT32, FLOAT64, UINT8
+from verglas.operators.dtypes import FLOAT32, UINT8
 from verglas.runtime.native.jit import prepared_module, target_machine
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
@@ -190,21 +190,6 @@ def test_winograd_is_used_where_it_pays_and_keeps_only_bytes(cpu, side, channels
     assert uses_winograd(kernel, named_target(cpu)) == pays
     held = sum(x.nbytes for x in Program(kernel, named_target(cpu)).constants)
     assert held <= weight.nbytes + 4 * channels
-
-
-@pytest.mark.parametrize("factor", [np.float32(0.1), np.float64(0.1)])
-def test_float32s_that_meet_in_float64_to_round_once_stay_float32(target, factor):
-    graph, numbers = Graph(), np.random.default_rng(0).normal(size=(3, 5, 40)).astype(np.float32)
-    a, b = (graph.apply(p.Cast(FLOAT64), graph.argument(s)) for s in [(5, 40), (40,)])
-    term = graph.constant(numbers[2, 0].astype(FLOAT64))
-    sums = (
-        graph.map("add", graph.map("mul", a, x), term)
-        for x in (b, graph.constant(np.float64(factor)))
-    )
-    kernel = graph.kernel(*(graph.apply(p.Cast(FLOAT32), x) for x in sums))
-    has_fma = target.is_arm or target.has("fma")
-    assert ("double" not in Program(kernel, target).text()) == (has_fma and factor.dtype == FLOAT32)
-    check_fenced(kernel, (numbers[0], numbers[1, 0]), target=target)
 
 
 def test_extremes_do_not_saturate(target):
