@@ -231,7 +231,8 @@ def test_each_target_uses_its_instruction_on_one_copy_of_bytes(cpu, instruction)
 
 @pytest.mark.parametrize("cpu", NAMED_TARGETS | INT8_TARGETS)
 @pytest.mark.parametrize("groups", [1, 16])
-def test_a_layer_writes_straight_into_the_padded_input_of_the_next(cpu, groups):
+def test_a_layer_writes_straight_into_the_padded_input_of_the_next(cpu, groups, monkeypatch):
+    monkeypatch.setattr(winograd_int8, "_pays", lambda *_: False)
     graph = Graph()
     x = graph.argument((1, 16, 12, 12), np.uint8)
     for _ in range(2):
