@@ -31,6 +31,8 @@ class Backend(ABC):
     """Whether writes to a segment's inputs reach them, and views among its results stay views."""
     has_int8 = False
     """Whether it honours `precision="int8"`, which marks the program with `script.INT8`."""
+    takes_quantized = False
+    """Whether it knows that a tensor may be a quantized one, which is no array but a tuple."""
 
     skips_branches = False
     """Whether a segment may hold branches that it does not take, as it interprets calls that reach

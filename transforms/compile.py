@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 
+from verglas.analysis.quantization import may_give_quantized
 from verglas.dialects import script
-from verglas.errors import UsageError, unknown_name
+from verglas.errors import UnsupportedError, UsageError, unknown_name
 from verglas.transforms.backends import find_backend
 from verglas.transforms.dead_code import DeadCode
 from verglas.transforms.force_fallback import force_fallback, force_operators
@@ -46,6 +47,8 @@ class Compile(Partition):
             raise UsageError(f"the backend {self.backend!r} has no int8; give precision='full'")
         force_fallback(op, self.fallback_ops, self.fallback_modules)
         Freeze(self.methods, self.preserve).apply(ctx, op)
+        if not backend.takes_quantized and may_give_quantized(op):
+            raise UnsupportedError(f"the backend {self.backend!r} takes no quantized tensors")
         force_operators(op, self.fallback_ops)  # also those that freezing made
         ScalarizeLists().apply(ctx, op)
         DeadCode().apply(ctx, op)

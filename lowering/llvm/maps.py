@@ -44,6 +44,8 @@ def _prefetch_rows(point: Point, body: Field) -> None:
         axes = [axis for axis in range(body.rank) if loops.varies_indirectly(access, axis)]
         if not (axes and access.buffer) or axes[-1] == body.rank - 1:
             continue
+        if access.buffer.role == "temporary":  # just written, like an image that is resized
+            continue
         if frame.schedule.typical(access.buffer.size) * access.dtype.itemsize > _CACHED_BYTES:
             position, axis = list(point.position), axes[-1]
             position[axis] = least(position[axis] + _ROWS_AHEAD, frame.size(body.shape[axis] - 1))

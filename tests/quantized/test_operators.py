@@ -183,6 +183,31 @@ def test_layers(name, kind):
     check(layer, noise(*shape) if "dynamic" in name else quantized(*shape, zero=60))
 
 
+def test_fused_operators_of_the_onednn_engine(monkeypatch):
+    x, rows = quantized(2, 6, 5, 5, zero=60), quantized(3, 24, zero=60)
+    monkeypatch.setattr(torch.backends.quantized, "engine", "onednn")
+    filters = OPS.conv2d_prepack(
+        weight((6, 6, 1, 1), "tensor"), noise(6), [1, 1], [0, 0], [1, 1], 1
+    )
+    matrix = OPS.linear_prepack(weight((8, 24), "tensor"), noise(8))
+
+    class Fused(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.filters, self.matrix = filters, matrix
+
+        def forward(self, x: torch.Tensor, other: torch.Tensor, rows: torch.Tensor):
+            return (
+                torch.ops.quantized.conv2d_add_relu(x, other, self.filters, 0.03, 0),
+                torch.ops.quantized.linear_tanh(rows, self.matrix, 0.01, 128),
+                torch.ops.quantized.linear_leaky_relu(rows, self.matrix, 0.02, 50, 0.1),
+            )
+
+    given = x, quantized(2, 6, 5, 5, scale=0.02, zero=0), rows
+    want = Fused()(*(y.clone() for y in given))
+    assert_same(load(Fused())(*given), want)
+
+
 def test_a_transposed_convolution_is_the_rounded_float_one():
     layer, x = layers.ConvTranspose2d(4, 6, 3, 2, 1), quantized(1, 4, 5, 5)
     layer.set_weight_bias(weight((4, 6, 3, 3), "tensor"), noise(6))

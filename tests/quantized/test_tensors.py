@@ -203,6 +203,17 @@ def test_every_operator_without_a_rule_refuses():
                     overload.run(*(q if kind == types.TENSOR else None for kind in kinds))
 
 
+def test_a_backend_that_knows_only_arrays_is_never_given_one():
+    message = "'tensors-only' takes no quantized tensors"
+    with pytest.raises(verglas.UnsupportedError, match=message):
+        verglas.compile(load(Collecting()), backend="tensors-only")
+    relu = verglas.compile(
+        load(traced(torch.relu, noise(2))), backend="tensors-only", min_block_size=1
+    )
+    with pytest.raises(verglas.UnsupportedError, match=message):
+        relu(quantized(2))
+
+
 def test_a_quantized_operator_refuses_plain_integers():
     model = load(traced(lambda x: torch.ops.quantized.hardswish(x, 0.1, 3), quantized(4)))
     with pytest.raises(verglas.ProgramError, match="needs a quantized tensor as 'input'"):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class LoweringBackend(Backend):
-    keeps_aliasing = has_int8 = skips_branches = True
+    keeps_aliasing = has_int8 = takes_quantized = skips_branches = True
 
     def takes(self, op: Operation) -> bool:
         return can_lower(op)

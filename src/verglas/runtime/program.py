@@ -12,6 +12,8 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from verglas import forks
 from verglas.analysis.quantization import may_give_quantized
 from verglas.dialects import script
+from verglas.errors import UnsupportedError
+from verglas.operators.quantized import holds_quantized
 from verglas.runtime.hosting import Shortcut, Workspace
 from verglas.runtime.interpreter import only_segment, translate
 from verglas.runtime.reshaping import Reshaping
@@ -72,11 +74,21 @@ class Program:
         if function not in self._functions:
             backend = function.attributes.get(script.BACKEND)
             self._functions[function] = (
-                find_backend(backend.data).compile(function, self)
+                self._compiled(function, backend.data)
                 if isinstance(backend, StringAttr)
                 else translate(function, self)
             )
         return self._functions[function]
+
+    def _compiled(self, segment: func.FuncOp, name: str) -> Callable[..., Any]:
+        run = (backend := find_backend(name)).compile(segment, self)
+
+        def refusing(*arguments: Any) -> Any:
+            if holds_quantized(arguments):
+                raise UnsupportedError(f"the backend {name!r} takes no quantized tensors")
+            return run(*arguments)
+
+        return run if backend.takes_quantized else refusing
 
     def shortcut(self, function: func.FuncOp) -> Shortcut | None:
         segment, order = only_segment(function)

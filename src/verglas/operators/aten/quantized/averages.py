@@ -27,7 +27,7 @@ _LANES = 16
 """Of torch's vector code, which rounds ties in another way than its code for the rest."""
 
 
-def _is_turned(x: Tensor, rank: int) -> bool:
+def _has_channels_last(x: Tensor, rank: int) -> bool:
     """Whether torch takes its kernel for channels-last input, in which a line is a row."""
     return (
         image_order(1, x, x) is not None
@@ -36,10 +36,10 @@ def _is_turned(x: Tensor, rank: int) -> bool:
     )
 
 
-def _pool(rank: int, is_turned: bool, x: Quantized, *window: Any) -> Quantized:
+def _pool(rank: int, has_channels_last: bool, x: Quantized, *window: Any) -> Quantized:
     total, count = pooling.window_sums(rank, centered(x), *window)
     share, zero, dtype = 1 / single(count), single(x.zero), x.values.dtype
-    if not is_turned:
+    if not has_channels_last:
         return x.holding(closest(total * share + zero, dtype))
     channels = total.shape[-rank - 1]
     in_vectors = iota(channels, 0, rank + 1) < channels // _LANES * _LANES
@@ -50,7 +50,7 @@ def _pool(rank: int, is_turned: bool, x: Quantized, *window: Any) -> Quantized:
 @rule("avg_pool1d avg_pool2d")
 def _average_pool(overload: Operator, x: Quantized, *window: Any) -> Quantized:
     rank = int(overload.schema.name[-2])
-    return _pool(rank, _is_turned(uniform(overload, [x]).values, rank), x, *window)
+    return _pool(rank, _has_channels_last(uniform(overload, [x]).values, rank), x, *window)
 
 
 @rule("avg_pool3d", order=lambda result, *_: channels_last(5) if result.ndim == 5 else None)
@@ -64,12 +64,12 @@ def _volume_pool(overload: Operator, x: Quantized, *window: Any) -> Quantized:
 )
 def _adaptive_pool(overload: Operator, x: Quantized, sizes: Sequence[int]) -> Quantized:
     rank, values = int(overload.schema.name[-2]), uniform(overload, [x]).values
-    is_turned = _is_turned(values, rank)
-    total, count, share = centered(x) if is_turned else single(values), single(1), single(1)
+    has_channels_last = _has_channels_last(values, rank)
+    total, count, share = centered(x) if has_channels_last else single(values), single(1), single(1)
     for axis, size in pooling.output_axes(rank, total, sizes):
         total, terms = pooling.adaptive_sums(total, axis, size)
         count, share = count * terms, share / terms
-    position = fused(total, 1 / count, single(x.zero)) if is_turned else total * share
+    position = fused(total, 1 / count, single(x.zero)) if has_channels_last else total * share
     return x.holding(closest(position, values.dtype))
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -95,49 +94,51 @@ def _per_output(parameter: Tensor, filters: Filters) -> Tensor:
     return per_channel(parameter, len(filters.stride)) if parameter.ndim else parameter
 
 
-def _spread_over_groups(x: Tensor, outputs: int) -> Tensor:
+def _for_each_output(x: Tensor, outputs: int) -> Tensor:
     """From a channel for each group to one for each output."""
     batch, groups, *sizes = x.shape
     wide = x.unsqueeze(2).expand((batch, groups, outputs // groups, *sizes))
     return wide.reshape((batch, outputs, *sizes))
 
 
+def _convolved(x: Quantized, filters: Filters, taps: Tensor, sums: Tensor) -> Tensor:
+    """Of the input less its zero point, which is what it is padded with."""
+    _, stride, padding, _, dilation, groups, _ = filters
+    require(non_negative(padding), "negative padding is not supported")
+    rank, padded = len(stride), pad(x.values, padding, padding, x.zero)
+    total = conv(rank, padded, taps, None, stride, [0], dilation, groups)
+    return total - per_channel(cast(x.zero, INT32) * sums, rank)
+
+
+def _spread(x: Quantized, filters: Filters, taps: Tensor) -> Tensor:
+    """Transposed. Outputs differ in the taps that reach them, so the zero point is spread too."""
+    _, stride, padding, extra, dilation, groups, _ = filters
+    settings = None, stride, padding, extra, groups, dilation
+    grouped = cast(taps, INT32).reshape((groups, taps.shape[0] // groups, *taps.shape[1:]))
+    ones = full((1, groups, *x.values.shape[2:]), 1, INT32)
+    share = conv_transpose(len(stride), ones, grouped.reduce("sum", [1]), *settings)
+    return conv_transpose(len(stride), x.values, taps, *settings) - cast(x.zero, INT32) * share
+
+
 def _accumulated(x: Quantized, filters: Filters) -> Tensor:
     """The exact convolution of the integers, each less its zero point."""
-    (weight, sums, _), stride, padding, extra, dilation, groups, is_transposed = filters
-    rank, zero, values, taps = len(stride), cast(x.zero, INT32), x.values, weight.values
+    weight, sums, _ = filters.packed
+    (first, second, *kernel), rank = weight.values.shape, weight.values.ndim
     require_bytes(x)
-    require(values.ndim == rank + 2, f"expected a {rank + 2}-D input, but got {values.ndim}-D")
-    require(non_negative(padding), "negative padding is not supported")
-    inputs, kernel = taps.shape[0] // groups if is_transposed else taps.shape[1], taps.shape[2:]
-    slide: Callable[[Tensor, Tensor], Tensor]
-    if is_transposed:
-
-        def slide(a: Tensor, b: Tensor) -> Tensor:
-            return conv_transpose(rank, a, b, None, stride, padding, extra, groups, dilation)
-
-        # Outputs differ in the taps that reach them, so the zero point's share is convolved too.
-        def share(b: Tensor) -> Tensor:
-            merged = cast(b, INT32).reshape((groups, inputs, *b.shape[1:])).reduce("sum", [1])
-            return zero * slide(full((1, groups, *values.shape[2:]), 1, INT32), merged)
-
-        ones = full((taps.shape[0], 1, *kernel), 1, INT8)
-        total = slide(values, taps) - share(taps)
-        if not is_asymmetric(weight):
-            return total
-        seen = slide(values, ones) - share(ones)
+    require(x.values.ndim == rank, f"expected a {rank}-D input, but got {x.values.ndim}-D")
+    if filters.is_transposed:
+        total = _spread(x, filters, weight.values)
     else:
-        padded = pad(values, padding, padding, x.zero) if any(padding) else values
-        slide = partial(
-            conv, rank, bias=None, stride=stride, padding=[0], dilation=dilation, groups=groups
-        )
-        total = slide(padded, taps) - per_channel(zero * sums, rank)
-        if not is_asymmetric(weight):
-            return total
-        ones = full((groups, inputs, *kernel), 1, INT8)
-        seen = slide(padded, ones) - zero * (inputs * math.prod(kernel))
+        total = _convolved(x, filters, weight.values, sums)
+    if not is_asymmetric(weight):
+        return total
+    if filters.is_transposed:
+        inputs = _spread(x, filters, full((first, 1, *kernel), 1, INT8))
+    else:
+        ones = full((filters.groups, second, *kernel), 1, INT8)
+        inputs = _convolved(x, filters, ones, row_sums(ones))
     zeros = _per_output(cast(weight.zero, INT32), filters)
-    return total - _spread_over_groups(seen, total.shape[1]) * zeros
+    return total - _for_each_output(inputs, total.shape[1]) * zeros
 
 
 def _goes_to_onednn(filters: Filters) -> bool:

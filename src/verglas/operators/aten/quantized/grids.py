@@ -10,6 +10,7 @@ from verglas.errors import ProgramError, UnsupportedError, require
 from verglas.operators import quantized
 from verglas.operators.aten.numerics import maximum, minimum
 from verglas.operators.dtypes import FLOAT32, FLOAT64, INT32, INT64, DType, extremes
+from verglas.operators.layout import in_format
 from verglas.operators.quantized import Quantized
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, elementwise, where
@@ -18,6 +19,7 @@ OUTPUT = "float output_scale, int output_zero_point"
 _SMALLEST_SCALE = float(np.float32(6.1e-5))
 
 static_operator = partial(operator, quantized=(0,), operands=("scale", "output_scale", "Y_scale_i"))
+pointwise_operator = partial(static_operator, order=in_format)
 nearest = partial(elementwise, "round")
 
 

@@ -8,27 +8,19 @@ from typing import Any
 
 from verglas.errors import require
 from verglas.operators import dtypes, quantized
-from verglas.operators.aten.joining import cat, joined_order
 from verglas.operators.aten.nn.pooling import max_pool
 from verglas.operators.aten.nn.spatial import image_order, spatial_operator
 from verglas.operators.aten.numerics import maximum
 from verglas.operators.aten.options import CONTIGUOUS, PRESERVE
 from verglas.operators.aten.quantized.grids import (
     dequantize,
-    fused_dequantize,
-    on_grid,
     per_tensor,
     quantize_like,
-    rounded,
-    single,
-    static_operator,
 )
-from verglas.operators.layout import in_format, is_channels_last, row_major
+from verglas.operators.layout import in_format, row_major
 from verglas.operators.overload import Operator, map_tensors
 from verglas.operators.quantized import Quantized, refusal, rule
 from verglas.operators.tensor import Operand, Tensor, wrap_axis
-
-_RESIZING = "upsample_nearest{n}d _upsample_nearest_exact{n}d "
 
 
 def _values(value: Any) -> Any:
@@ -88,8 +80,9 @@ def _to(overload: Operator, *arguments: Any) -> Quantized:
     "swapaxes swapdims movedim moveaxis expand broadcast_to as_strided unfold diagonal split "
     "split_with_sizes unsafe_split chunk unsafe_chunk tensor_split unbind flip roll repeat tile "
     "index index_select channel_shuffle empty_like max_pool2d max_pool3d "
-    + "".join(_RESIZING.format(n=n) for n in (1, 2, 3))
-    + "repeat_interleave resize_ sort topk squeeze_ unsqueeze_ transpose_ t_"
+    "upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d "
+    "_upsample_nearest_exact2d _upsample_nearest_exact3d "
+    "repeat_interleave resize_ sort topk squeeze_ unsqueeze_ transpose_ t_"
 )
 def moved(overload: Operator, *arguments: Any) -> Any:
     """Any results after the first are indices."""
@@ -97,7 +90,7 @@ def moved(overload: Operator, *arguments: Any) -> Any:
     result = overload.function(x.values, *arguments[1:])
     if len(overload.schema.results) > 1:
         return x.holding(result[0]), *result[1:]
-    if result is not x.values and isinstance(result, Tensor) and result.dtype != x.values.dtype:
+    if isinstance(result, Tensor) and result.dtype != x.values.dtype:
         raise refusal("changing the dtype")
     return map_tensors(x.holding, result)
 
@@ -192,51 +185,6 @@ def overwrite(target: Quantized, source: Quantized) -> Quantized:
     per_tensor(target).scale.assign(source.scale)
     target.zero.assign(source.zero)
     return target
-
-
-def _regridded(tensors: Sequence[Any], scale: Operand | None, zero: int | None) -> list[Quantized]:
-    """On one grid, which is by default the first one's."""
-    require(tensors, "expected a non-empty list of Tensors")
-    is_quantized = all(isinstance(x, Quantized) for x in tensors)
-    require(is_quantized, "quantized and ordinary tensors cannot be joined")
-    first = per_tensor(tensors[0])
-    dtype = first.values.dtype
-    require(all(x.values.dtype == dtype for x in tensors), "All dtypes must be the same.")
-    grid = on_grid(
-        first.values, first.scale if scale is None else scale, first.zero if zero is None else zero
-    )
-    is_turned = all(x.values.ndim == 4 and is_channels_last(x.values) for x in tensors)
-
-    def regridded(x: Quantized) -> Quantized:
-        if (per_tensor(x).scale == grid.scale) & (x.zero == grid.zero):
-            return x
-        if is_turned:
-            return grid.holding(
-                rounded(fused_dequantize(x) * single(1 / grid.scale), grid.zero, dtype)
-            )
-        return quantize_like(dequantize(x), grid)
-
-    return [*map(regridded, tensors)]
-
-
-@rule("cat concat concatenate stack hstack vstack")
-def _joined(overload: Operator, tensors: list[Any], *arguments: Any) -> Quantized:
-    parts = _regridded(tensors, None, None)
-    return parts[0].holding(overload.function(_values(parts), *arguments))
-
-
-_CAT = "(Tensor[] qx, int dim, float? scale, int? zero_point) -> Tensor"
-
-
-@static_operator(f"quantized::cat{_CAT}", order=joined_order)
-def concatenate(tensors: list[Quantized], dim: int, scale: Any, zero: int | None) -> Quantized:
-    parts = _regridded(tensors, scale, zero)
-    return parts[0].holding(cat(_values(parts), dim))
-
-
-@static_operator(f"quantized::cat_relu{_CAT}", order=joined_order)
-def concatenate_relu(*arguments: Any) -> Quantized:
-    return relu(concatenate(*arguments))
 
 
 def relu(x: Quantized) -> Quantized:
