@@ -190,7 +190,11 @@ class AutogradRecorder(TensorRecorder, Autograd):
                 if variable.keeps_grad:
                     raise Refusal("it writes to a tensor that keeps its gradient")
                 self._set_variable(cell, None)
-            return whole
+            is_declared = isinstance(op := self.graph.op, AtenOp) and op.written
+            if not (is_declared and self._depends_of(x)):
+                return whole
+            # As in torch, it goes on depending on what it held.
+            return self.read(flat(self.fresh(whole), self.whole(cell)))
         if self.is_enabled and self._depends_of(value):
             raise Refusal("it gives a history to a detached alias of a tensor")
         # The elements change, and the history does not.

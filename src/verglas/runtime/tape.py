@@ -154,7 +154,9 @@ class Taped(Tensor):
         node, root = _node_of(value), self.root
         if self.tape.is_enabled and (node or root.node):
             require(not root.node or root.node.sources, WRITE_TO_LEAF)
-            self.rewrite(Node(p.Watch(0), [node]))
+            # As in torch, it goes on depending on what it held.
+            sources = [None, node, self.node]
+            self.rewrite(Node(p.Derived(flat.__name__, ()), sources, [self.layout] * 4))
         self.memory.prepare_write()
         super().store(Tensor(value.layout))
 
