@@ -102,6 +102,16 @@ def test_inspect(cli):
     assert cli("inspect", "model.pt", "--dot").startswith("digraph")
 
 
+class Slope(nn.Module):
+    def forward(self, x: Tensor):
+        return torch.autograd.grad([x.requires_grad_().sin().sum()], [x])[0]
+
+
+def test_check_gives_torch_grad_mode_for_a_derivative(cli, tmp_path):
+    (tmp_path / "slope.pt").write_bytes(archive_of(Slope()))
+    assert "agrees with torch" in cli("check", "slope.pt", "rows.npy")
+
+
 def test_check_and_bench(cli):
     assert cli("check", "model.pt", "rows.npy", "--stream").splitlines() == [
         "on 6 calls, native agrees with the unoptimized model",

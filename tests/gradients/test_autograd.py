@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 import verglas
 from tests.gradients.checking import check, rand
-from tests.support import at_stage, load
+from tests.support import assert_matches_torch, at_stage, load
 
 COMPILED, INTERPRETED, RAISING = [], [], []
 
@@ -541,6 +541,25 @@ def beside_the_path(x):
 
 def test_an_operator_without_a_derivative_may_lie_beside_the_path():
     check(beside_the_path, CALLS[:1], ("load", "numpy"), compiles=False)
+
+
+def only_flags(x):
+    before = torch.is_grad_enabled()
+    torch.set_grad_enabled(True)
+    x = x.detach().requires_grad_()
+    inside = torch.is_grad_enabled(), (x * 2).requires_grad
+    torch.set_grad_enabled(before)
+    return before, inside, x.requires_grad, (x * 2).requires_grad
+
+
+def only_the_mode(x):
+    torch.set_grad_enabled(True)
+    return x + 1, torch.is_grad_enabled()
+
+
+@pytest.mark.parametrize("program", [only_flags, only_the_mode], ids=name_of)
+def test_without_a_derivative_calls_start_as_under_no_grad(program):
+    assert_matches_torch(program, [("forward", CALLS[0])] * 2, ("load", "numpy"))
 
 
 def without_derivatives(x):

@@ -59,7 +59,8 @@ def program(seed):
         *statements(choices, choices.randint(3, 8), 0),
         "total = a + 2 * b + 3 * c + 4 * d + y",
         choices.choice(["e = y", f"e = {choices.choice(NAMES)}"]),
-        "return total.detach(), self.slope(total, y, False), self.slope(total, e, False), a.requires_grad",
+        "slopes = self.slope(total, y, False), self.slope(total, e, False)",
+        "return total.detach(), slopes, a.requires_grad",
     ]
     return "\n  ".join(["def forward(self, x):", *lines]) + "\n"
 

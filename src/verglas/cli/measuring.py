@@ -46,6 +46,7 @@ def check(
     from verglas.cli import calls as calling
     from verglas.cli.oracle import torch_outcomes
     from verglas.comparison import difference, largest_error
+    from verglas.dialects.script import initial_grad_mode
 
     @progress.status("Running")
     def outcome(call: calling.Call, module: verglas.Module) -> dict[str, Any]:
@@ -66,7 +67,8 @@ def check(
     references = {"the unoptimized model": [outcome(call, module) for call in sequence]}
     if errors and len(errors) == len(sequence):
         raise errors[0]  # agreeing only on errors shows nothing
-    if with_torch and (outcomes := torch_outcomes(model, sequence)) is not None:
+    grad_mode = bool(initial_grad_mode(module._program.ir))
+    if with_torch and (outcomes := torch_outcomes(model, sequence, grad_mode)) is not None:
         references["torch"] = outcomes
     got = [outcome(call, compiled) for call in sequence]
     explanation = verglas.Module.explain(compiled)

@@ -23,14 +23,16 @@ from verglas.writing import is_archive
 
 
 @status("Running torch")
-def torch_outcomes(model: Path, calls: Sequence[tuple[str, Any]]) -> list[Any] | None:
+def torch_outcomes(
+    model: Path, calls: Sequence[tuple[str, Any]], grad_mode: bool
+) -> list[Any] | None:
     """None if torch is not installed, or the model is not an archive."""
     if importlib.util.find_spec("torch") is None or not is_archive(model):
         return None
     with tempfile.TemporaryDirectory() as folder:
         # A file and not a pipe, as the model may print.
         exchange = Path(folder, "calls")
-        exchange.write_bytes(pickle.dumps([tuple(call) for call in calls]))
+        exchange.write_bytes(pickle.dumps((grad_mode, [tuple(call) for call in calls])))
         command = [sys.executable, "-P", "-m", __name__, str(model), str(exchange)]
         child = subprocess.run(command, capture_output=True, text=True, check=False)
         if child.returncode:
@@ -42,7 +44,8 @@ def torch_outcomes(model: Path, calls: Sequence[tuple[str, Any]]) -> list[Any] |
 
 def _run(model: str, exchange: Path) -> None:
     torch = importlib.import_module("torch")
-    torch.set_grad_enabled(False)
+    grad_mode, calls = pickle.loads(exchange.read_bytes())
+    torch.set_grad_enabled(grad_mode)
     module = torch.jit.load(model, map_location="cpu")
 
     def to_torch(leaf: Any) -> Any:
@@ -62,10 +65,10 @@ def _run(model: str, exchange: Path) -> None:
         return leaf.value if isinstance(leaf, enum.Enum) else leaf
 
     outcomes = []
-    for method, given in pickle.loads(exchange.read_bytes()):
+    for method, given in calls:
         arguments = map_leaves(to_torch, given)
         try:
-            with torch.jit.optimized_execution(False):
+            with torch.jit.optimized_execution(False), torch.set_grad_enabled(grad_mode):
                 found = {"returned": getattr(module, method)(*arguments)}
         except (RuntimeError, torch.jit.Error):
             found = {"raised": True}

@@ -24,17 +24,30 @@ _WITH_OTHER_FORMS = {
 
 def enable_if_observed(program: ModuleOp, names: set[str]) -> None:
     """`names` are those of the operators that the program calls."""
-    sets_flags = not names.isdisjoint(("aten::requires_grad_", "aten::tensor"))
     if names & _DERIVATIVES:
         enable(program, "enabled")
         _prepare_state(program)
-    elif names & _NEEDING_STATE or (sets_flags and names & _READING_FLAGS and _watches(program)):
+    elif names & _NEEDING_STATE or _reads_what_it_sets(program, names):
         enable(program, "disabled")
 
 
-def _watches(program: ModuleOp) -> bool:
-    ops = (op for op in ops_in(program) if isinstance(op, AtenOp))
-    return any(op.operator_name == "aten::requires_grad_" or _makes_leaf(op) for op in ops)
+def _reads_what_it_sets(program: ModuleOp, names: set[str]) -> bool:
+    """Until something turns them on, grad mode and every flag read as off."""
+    reads_flags = names & _READING_FLAGS and names & {"aten::requires_grad_", "aten::tensor"}
+    reads_mode = names >= {"aten::is_grad_enabled", "aten::set_grad_enabled"}
+    for op in ops_in(program) if reads_flags or reads_mode else ():
+        if not isinstance(op, AtenOp):
+            continue
+        if reads_flags and (op.operator_name == "aten::requires_grad_" or _makes_leaf(op)):
+            return True
+        if reads_mode and op.operator_name == "aten::set_grad_enabled" and _may_turn_on(op):
+            return True
+    return False
+
+
+def _may_turn_on(op: AtenOp) -> bool:
+    """`no_grad` only puts back what it has kept in a slot."""
+    return op.literal("val") is not False and not isinstance(op.operands[0].owner, script.GetAttrOp)
 
 
 def _makes_leaf(op: AtenOp) -> bool:
