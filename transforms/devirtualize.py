@@ -127,7 +127,7 @@ def _refuse_swaps(aliasing: Aliasing) -> None:
             )
 
 
-def devirtualize(program: ModuleOp, aliasing: Aliasing, strict: bool = False) -> bool:
+def devirtualize(program: ModuleOp, aliasing: Aliasing, strict: bool) -> bool:
     """Only in entry points: a shared method would dispatch over the targets of all its objects."""
     if strict:
         _refuse_swaps(aliasing)

@@ -34,9 +34,6 @@ class ConstantState:
     def obstacle(self, literal: Any) -> str | None:
         """Why the storages and containers in a literal must stay state, if they must."""
 
-        if literal is None or type(literal) in (bool, int, float, str):
-            return None
-
         def inside(symbol: str) -> Any:
             found = script.find_symbol(self.program, symbol)
             return symbols_in(found.value.data) if isinstance(found, script.ContainerOp) else ()
@@ -70,11 +67,7 @@ class ConstantState:
         return literal if is_table(literal) else map_leaves(leaf, literal)
 
     def sole_object(self, receiver: SSAValue) -> script.ObjectOp | None:
-        # A constant says more than the analysis, which came before it was propagated.
-        literal = script.literal_of(receiver)
-        match (
-            [literal.symbol] if isinstance(literal, Ref) else [*self.aliasing.places_of(receiver)]
-        ):
+        match [*self.aliasing.places_of(receiver)]:
             case [str(symbol)]:
                 found = script.find_symbol(self.program, symbol)
                 if isinstance(found, script.ObjectOp) and found.type == type_of(receiver):
@@ -132,9 +125,8 @@ class SpellOutConstant(Pattern[script.ConstantOp]):
 
     def rewrite(self, op: script.ConstantOp, rewriter: PatternRewriter) -> None:
         literal = op.value.data
-        if type_of(op.result).kind not in ("object", "interface") and any(symbols_in(literal)):
-            if not self.state.obstacle(literal):
-                op.value = LiteralAttr(self.state.spelled_out(literal))
+        if any(symbols_in(literal)) and not self.state.obstacle(literal):
+            op.value = LiteralAttr(self.state.spelled_out(literal))
 
 
 def state_patterns(aliasing: Aliasing) -> list[Pattern[Any]]:

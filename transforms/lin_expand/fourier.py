@@ -196,8 +196,7 @@ def _bluestein(builder: Builder, x: Tensor, length: Any, wanted: Wanted) -> Tens
         return _roots(turns, 2 * length, sign, dtype, scale)
 
     def transformed(z: Pair, sign: int, bins: Any) -> Pair:
-        rows = z.stacked(1) if isinstance(total, int) else _padded(z.stacked(1), total)
-        return _split(_cooley_tukey(rows, factors, Wanted(sign, 1, bins, 2)), 1)
+        return _split(_cooley_tukey(z.stacked(1), factors, Wanted(sign, 1, bins, 2)), 1)
 
     places = iota(total, 1, 2)
     lags = where(places < wanted.bins, places, total - places)
