@@ -158,3 +158,21 @@ func.func @element_is_read_before_the_scale(%x: !T) {
   %scaled = aten.mul(%y, %two) : !T
   return
 }
+
+// CHECK-LABEL: @rank_is_checked_too_late
+// CHECK:         aten.batch_norm
+func.func @rank_is_checked_too_late(%x: !T, %message: !script.str) {
+  %w = script.constant dense<f32[1, 1] = 3.0> : !T
+  %v = script.constant dense<f32[1] = 4.0> : !T
+  %no = script.constant false : i1
+  %one = script.constant 1.0 : f64
+  %two = script.constant 2 : i64
+  %y = aten.linear(%x, %w) : !T
+  %z = aten.batch_norm(%y, %v, %v, %v, %v, %no, %one, %one, %no) : !T
+  %rank = aten.dim(%y) : i64
+  %is_wrong = aten.ne(%rank, %two) : i1
+  scf.if %is_wrong {
+    script.raise "builtins.ValueError"(%message)
+  }
+  return
+}

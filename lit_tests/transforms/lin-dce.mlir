@@ -145,3 +145,15 @@ func.func @globals(%x: !lin.tensor<f32[4]>, %new: tensor<i64>) {
   ml_program.global_store @state = %new : tensor<i64>
   return
 }
+
+// CHECK-LABEL: @unused_branch_yields_its_own_op
+// CHECK-NEXT:    func.return
+func.func @unused_branch_yields_its_own_op(%x: !lin.tensor<f32[4]>, %c: i1) {
+  %unused = scf.if %c -> (!lin.tensor<f32[4]>) {
+    %a = lin.elementwise(%x, function = "neg") : !lin.tensor<f32[4]>
+    scf.yield %a : !lin.tensor<f32[4]>
+  } else {
+    scf.yield %x : !lin.tensor<f32[4]>
+  }
+  return
+}

@@ -107,7 +107,8 @@ func.func @known_tests(%x: !T) -> (i1, i1, i1) {
 }
 
 // CHECK-LABEL: @unknown_tests
-// CHECK:         func.return %is_tensor, %is_none
+// CHECK:         script.isinstance(%maybe,
+// CHECK-NEXT:    aten.__is__(%maybe,
 func.func @unknown_tests(%maybe: !script.optional<tensor>) -> (i1, i1) {
   %none = script.constant none : !script.none
   %is_tensor = script.isinstance(%maybe, !T) : i1
@@ -131,7 +132,9 @@ func.func @dropout(%x: !T) -> (!T, !T, !T) {
 
 // Each of these would be wrong for some rank, or would hand out `%x` in the place of a copy.
 // CHECK-LABEL: @no_sizes_and_no_identities
-// CHECK:         func.return %expanded, %copy, %sum
+// CHECK:         %expanded = aten.expand
+// CHECK-NEXT:    %copy = aten.mul
+// CHECK:         %sum = aten.add
 func.func @no_sizes_and_no_identities(%x: !T, %w: !T) -> (!T, !T, !T) {
   %one = script.constant 1 : i64
   %sizes = aten.size(%w) : !script.list<int>
@@ -241,14 +244,13 @@ func.func @list_gets_another_name(%lists: !script.list<list<int>>, %other: !scri
 }
 
 // CHECK-LABEL: @type_leaves_the_class_open
-// CHECK:         aten.prim.Print(%of_any, %of_number, %of_interface, %of_tuple, %of_never)
+// CHECK-COUNT-5: script.isinstance
 func.func @type_leaves_the_class_open(%any: !script.any, %number: !script.number, %stage: !script.interface<@Stage>, %tuple: !script.tuple<any>, %never: !script.never) {
   %of_any = script.isinstance(%any, i64) : i1
   %of_number = script.isinstance(%number, i64) : i1
   %of_interface = script.isinstance(%stage, !script.object<@Net>) : i1
   %of_tuple = script.isinstance(%tuple, !script.tuple<int>) : i1
   %of_never = script.isinstance(%never, i64) : i1
-  aten.prim.Print(%of_any, %of_number, %of_interface, %of_tuple, %of_never)
   return
 }
 
@@ -308,5 +310,28 @@ func.func @dropout_chances(%x: !T, %p: f64, %train: i1) {
 func.func @tensors_are_not_folded() {
   %two = script.constant 2 : i64
   %range = aten.arange(%two) : !T
+  return
+}
+
+// CHECK-LABEL: @list_is_passed_to_a_reader
+// CHECK-NOT:     %only_shown = script.list
+// CHECK:         %given_back = script.list(%one)
+func.func @list_is_passed_to_a_reader(%dict: !script.dict<int, list<int>>) {
+  %one = script.constant 1 : i64
+  %only_shown = script.list(%one) : !script.list<int>
+  %text = aten.str(%only_shown) : !script.str
+  %given_back = script.list(%one) : !script.list<int>
+  %item = aten.get(%dict, %one, %given_back) : !script.list<int>
+  return
+}
+
+// Only the program's symbols tell whether these hold.
+// CHECK-LABEL: @object_has_the_interface
+// CHECK:         script.constant @net : !script.interface<@Stage>
+// CHECK-NEXT:    script.constant true
+func.func @object_has_the_interface(%given: !script.object<@Net>) {
+  %net = script.constant @net : !script.object<@Net>
+  %stage = script.cast(%net) : !script.interface<@Stage>
+  %is_stage = script.isinstance(%given, !script.interface<@Stage>) : i1
   return
 }

@@ -190,3 +190,28 @@ script.object @cell : @Cell { script.slot preserved "maybe" = none }
 script.object root @net : @Net { script.slot "cells" = @cells }
 func.func @Net.forward(%self: !script.object<@Net>, %x: !script.tensor) { return }
 func.func private @Net.unused(%self: !script.object<@Net>) { return }
+
+// -----
+
+// A list may be declared after its holder. Only the code says that a made object has a field.
+// CHECK: script.class @First
+// CHECK: script.class @Second
+// CHECK: script.field "of_a_made_object"
+// CHECK: script.slot "cells" = @cells
+script.class @First {}
+script.class @Second {}
+script.class @Cell {
+  script.field "of_a_made_object" : i64
+  script.field "knob" : i64
+}
+script.class module @Net { script.field "cells" : !script.list<object<@Cell>> }
+script.object root @net : @Net { script.slot "cells" = @cells }
+script.container @cells = [@cell] : !script.list<object<@Cell>>
+script.object @cell : @Cell { script.slot preserved "knob" = 0 }
+func.func @made(%n: i64, %any: !script.any) {
+  %cell = script.new() : !script.object<@Cell>
+  script.setattr %cell["of_a_made_object"] = %n
+  %0 = script.isinstance(%any, !script.object<@First>) : i1
+  %1 = script.isinstance(%any, !script.object<@Second>) : i1
+  return
+}

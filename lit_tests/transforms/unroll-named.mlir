@@ -134,3 +134,13 @@ func.func @nested_loops(%leaf: !script.object<@Leaf>) {
   }
   return
 }
+
+// CHECK-LABEL: @yields_a_value_from_outside
+// CHECK:         scf.yield %outside
+func.func @yields_a_value_from_outside(%leaf: !script.object<@Leaf>, %start: i64, %outside: i64) -> i64 {
+  %last = script.for_each_named "buffer"(%leaf, %start) : i64 do {
+  ^bb0(%name: !script.str, %value: !script.tensor, %so_far: i64):
+    script.yield(%outside)
+  }
+  return %last : i64
+}

@@ -1,6 +1,6 @@
 // RUN: verglas-opt %s -p lin-expand | filecheck %s
 
-// In each function but the first, one thing keeps the terms of a product in their gathered order.
+// Wherever the gather stays, one thing keeps the terms of a product in their gathered order.
 // Only a function with a complex value is expanded.
 !Z = !lin.tensor<c64[]>
 !Order = !lin.tensor<i64[4]>
@@ -189,4 +189,41 @@ func.func @terms_have_another_user(%z: !Z, %x: !Square) -> (!Square, !Square) {
   %t = lin.permute(%g, axes = [1, 0]) : !Square
   %y = lin.matmul(%t, %w) : !Square
   return %y, %g : !Square, !Square
+}
+
+// CHECK-LABEL: @index_is_a_matrix
+// CHECK:         %y = lin.matmul(%t, %w)
+func.func @index_is_a_matrix(%z: !Z, %x: !lin.tensor<f32[4]>) -> !lin.tensor<f32[1, 4]> {
+  %order = lin.constant(value = dense<i64[4, 1] = [2, 0, 3, 1]>) : !lin.tensor<i64[4, 1]>
+  %w = lin.constant(value = dense<f32[4, 4] = 1.0>) : !Square
+  %g = lin.gather(%x, %order) : !lin.tensor<f32[4, 1]>
+  %t = lin.permute(%g, axes = [1, 0]) : !lin.tensor<f32[1, 4]>
+  %y = lin.matmul(%t, %w) : !lin.tensor<f32[1, 4]>
+  return %y : !lin.tensor<f32[1, 4]>
+}
+
+// The axis of the terms has the same size after the reshape, but another step.
+// CHECK-LABEL: @reshape_swaps_two_sizes
+// CHECK:         %y = lin.matmul(%t, %w)
+func.func @reshape_swaps_two_sizes(%z: !Z, %x: !lin.tensor<f32[4, 2]>) -> !lin.tensor<f32[2, 4]> {
+  %order = lin.constant(value = dense<i64[4] = [2, 0, 3, 1]>) : !Order
+  %w = lin.constant(value = dense<f32[4, 4] = 1.0>) : !Square
+  %g = lin.gather(%x, %order) : !lin.tensor<f32[4, 2]>
+  %t = lin.reshape(%g, shape = [2, 4]) : !lin.tensor<f32[2, 4]>
+  %y = lin.matmul(%t, %w) : !lin.tensor<f32[2, 4]>
+  return %y : !lin.tensor<f32[2, 4]>
+}
+
+// CHECK-LABEL: @views_keep_the_terms_together
+// CHECK-NOT:     lin.gather
+func.func @views_keep_the_terms_together(%z: !Z, %x: !Square) -> !lin.tensor<f32[2, 2, 4]> {
+  %order = lin.constant(value = dense<i64[4] = [2, 0, 3, 1]>) : !Order
+  %w = lin.constant(value = dense<f32[4, 4] = 1.0>) : !Square
+  %g = lin.gather(%x, %order) : !Square
+  %r = lin.reshape(%g, shape = [4, 2, 2]) : !lin.tensor<f32[4, 2, 2]>
+  %p = lin.permute(%r, axes = [1, 0, 2]) : !lin.tensor<f32[2, 4, 2]>
+  %n = lin.elementwise(%p, function = "neg") : !lin.tensor<f32[2, 4, 2]>
+  %t = lin.permute(%n, axes = [0, 2, 1]) : !lin.tensor<f32[2, 2, 4]>
+  %y = lin.matmul(%t, %w) : !lin.tensor<f32[2, 2, 4]>
+  return %y : !lin.tensor<f32[2, 2, 4]>
 }
