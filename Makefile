@@ -1,6 +1,6 @@
 # Each target makes its own virtual environment under build/. The demo's has no torch.
 PYTHON ?= python3
-.PHONY: demo demo-c demo-web test exports lint floors bench clean
+.PHONY: demo demo-c demo-web test exports lint mutants floors bench clean
 .PRECIOUS: build/%/ready
 
 demo: build/demo/ready
@@ -31,6 +31,10 @@ lint: build/test/ready
 	build/test/bin/ruff check
 	build/test/bin/ruff format --check -q
 	PATH="$(CURDIR)/build/test/bin:$$PATH" .ci/typecheck
+
+# Breaks the passes in thousands of small ways, and lists those that no lit test notices.
+mutants: build/mutants/ready
+	build/mutants/bin/python -m tests.mutants $(ARGS)
 
 # The lowest versions that pyproject.toml allows, and no torch.
 floors: build/floors/ready
