@@ -38,3 +38,12 @@ class TensorsOnly(Backend):
             return None if results is None else copied(results)
 
         return on_device
+
+
+class SharedTensors(TensorsOnly):
+    """It too takes only tensors, but works on the caller's own."""
+
+    keeps_aliasing = True
+
+    def compile(self, segment, program):
+        return translate(segment, program)
