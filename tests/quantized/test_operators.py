@@ -47,6 +47,7 @@ FUNCTIONS = {
     "cat": lambda x: OPS.cat([x, other(x)], 1, 0.0713, 100),
     "cat_ties": lambda x: OPS.cat([x, x], 1, 0.0742, 101),
     "cat_relu": lambda x: OPS.cat_relu([x, other(x)], 1, 0.0713, 100),
+    "cat_out": lambda x: OPS.cat_relu_out([x[:1], other(x)[1:]], 0, other(x)),
     "aten_cat": lambda x: (torch.cat([x, other(x)]), torch.stack([x, x], 1)),
     "hardswish": lambda x: OPS.hardswish(x, 0.02, 20),
     "elu": lambda x: (OPS.elu(x, 0.02, 70, 1.2, 1.1, 0.9), OPS.celu(x, 0.02, 70, 1.2)),
@@ -206,6 +207,23 @@ def test_fused_operators_of_the_onednn_engine(monkeypatch):
     given = x, quantized(2, 6, 5, 5, scale=0.02, zero=0), rows
     want = Fused()(*(y.clone() for y in given))
     assert_same(load(Fused())(*given), want)
+
+
+def test_a_packed_convolution_tells_its_settings():
+    class Asking(torch.nn.Module):
+        def forward(self, taps: torch.Tensor):
+            packed = torch.ops.quantized.conv2d_prepack(taps, None, [2, 1], [0, 3], [1, 4], 2)
+            return (
+                torch.ops.quantized.conv2d_stride(packed),
+                torch.ops.quantized.conv2d_padding(packed),
+                torch.ops.quantized.conv2d_output_padding(packed),
+                torch.ops.quantized.conv2d_dilation(packed),
+                torch.ops.quantized.conv2d_groups(packed),
+                torch.ops.quantized.conv2d_transpose(packed),
+                torch.ops.quantized.conv2d_unpack(packed),
+            )
+
+    check_compiled(Asking(), forward(weight((4, 2, 3, 3), "tensor")))
 
 
 def test_a_transposed_convolution_is_the_rounded_float_one():

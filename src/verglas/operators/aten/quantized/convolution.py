@@ -32,6 +32,11 @@ from verglas.operators.tensor import Operand, Tensor, cast, full, pad
 Ints = Sequence[int]
 
 _MOST_ONEDNN_GROUPS = 100
+_SETTINGS = {
+    **dict.fromkeys(["stride", "padding", "output_padding", "dilation"], "int[]"),
+    **dict.fromkeys(["groups", "transpose"], "int"),
+}
+"""Torch's names and types for what follows the weights in `Filters`."""
 
 
 class Filters(NamedTuple):
@@ -190,6 +195,11 @@ def accumulating(relu: bool, x: Quantized, other: Quantized, given: Any, *grid: 
     return _as_onednn(real, grid[0], grid[1], relu)
 
 
+def _setting(position: int, given: tuple[Any, ...]) -> list[int] | int:
+    value = given[position]
+    return list(value) if isinstance(value, tuple) else int(value)
+
+
 def _channels_last(result: Tensor, *_: object) -> Order:
     return channels_last(result.ndim)
 
@@ -211,6 +221,10 @@ def _define(rank: int, is_transposed: bool) -> None:
         f"{name}_dynamic(Tensor qx, {type_} packed_weight, bool reduce_range=False) -> Tensor",
         order=_channels_last,
     )(partial(dynamic, rank, is_transposed))
+    for position, setting in enumerate(_SETTINGS if rank > 1 else (), 1):
+        operator(f"{name}_{setting}({type_} packed_weights) -> {_SETTINGS[setting]}")(
+            partial(_setting, position)
+        )
     forms = ["packed_weight", *[f"weight, {settings}"] * (rank > 1 and not is_transposed)]
     for relu in (False,) if is_transposed else (False, True):
         static_operator(

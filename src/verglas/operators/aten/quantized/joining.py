@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from verglas.errors import require
@@ -17,7 +18,7 @@ from verglas.operators.aten.quantized.grids import (
     single,
     static_operator,
 )
-from verglas.operators.aten.quantized.movement import relu
+from verglas.operators.aten.quantized.movement import overwrite, relu
 from verglas.operators.layout import is_channels_last
 from verglas.operators.overload import Operator
 from verglas.operators.quantized import Quantized, rule
@@ -68,3 +69,14 @@ def concatenate(tensors: list[Quantized], dim: int, scale: Any, zero: int | None
 @static_operator(f"quantized::cat_relu{_CAT}", order=joined_order)
 def concatenate_relu(*arguments: Any) -> Quantized:
     return relu(concatenate(*arguments))
+
+
+def _into(join: Callable[..., Quantized], tensors: Any, dim: int, target: Quantized) -> Quantized:
+    return overwrite(target, join(tensors, dim, target.scale, target.zero))
+
+
+for _name, _join in {"cat": concatenate, "cat_relu": concatenate_relu}.items():
+    static_operator(
+        f"quantized::{_name}_out(Tensor[] qx, int dim, Tensor(a!) out) -> Tensor(a!)",
+        quantized=(0, 2),
+    )(partial(_into, _join))
