@@ -1,6 +1,7 @@
 """Long runs: `python -m tests.fuzz --programs 10000 --seed 1`."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -20,6 +21,7 @@ def main():
     parser.add_argument("--programs", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--no-shrink", action="store_true", help="print faults as they were found")
+    parser.add_argument("--only", metavar="BACKEND", help="take this one route, which is quicker")
     options = parser.parse_args()
     sys.path.append(str(Path(__file__).parents[1] / "backends"))
     cache = tempfile.TemporaryDirectory()  # these kernels would crowd out useful ones
@@ -27,6 +29,7 @@ def main():
     warnings.simplefilter("ignore")
     warnings.simplefilter("error", CompilerWarning)
     counts = Counter()
+    gc.freeze()  # or every collection walks all of torch
 
     def on_fault(case, fault):
         found = (case, fault) if options.no_shrink else shrink(case, fault)
@@ -39,7 +42,7 @@ def main():
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, finish)
-    fuzz(options.programs, options.seed, on_fault, counts)
+    fuzz(options.programs, options.seed, on_fault, counts, options.only)
     finish()
 
 

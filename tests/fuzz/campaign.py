@@ -8,7 +8,7 @@ from tests.fuzz.programs import CASES
 from tests.fuzz.running import Rejected, find_fault
 
 
-def fuzz(programs, first_seed, on_fault, counts=None):
+def fuzz(programs, first_seed, on_fault, counts=None, backend=None):
     """Calls `on_fault(case, fault)` for each case that differs from torch, and gives the counts."""
     counts = Counter() if counts is None else counts
 
@@ -23,6 +23,8 @@ def fuzz(programs, first_seed, on_fault, counts=None):
     )
     @given(CASES)
     def check(case):
+        if backend:
+            case.routes = [x for x in case.routes if x.options and x.options["backend"] == backend]
         try:
             fault = find_fault(case, counts)
         except Rejected:
