@@ -40,6 +40,9 @@ def verify_program(program: ModuleOp) -> None:
             _verify_names(op, declared)
         except Exception as error:  # `scf` raises plain exceptions
             raise VerifyException(f"{described(op)}: {error}") from None
+        if isinstance(op, func.FuncOp) and lin.is_lowered(op):
+            for culprit, fault in lin.symbol_faults(op):
+                raise VerifyException(f"{described(culprit)}: {fault}")
 
 
 def require_structured(program: ModuleOp) -> None:

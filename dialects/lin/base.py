@@ -58,6 +58,8 @@ class LinOp(CallSyntax, IRDLOperation):
         def argument() -> SSAValue | None:
             if (name := parser.parse_optional_keyword_in(cls.property_kinds().keys())) is None:
                 return parse_operand(parser)
+            if name in properties:
+                parser.raise_error(f"`{name}` is given twice")
             parser.parse_punctuation("=")
             kind = cls.property_kinds()[name]
             if kind is IntegerAttr:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from xdsl.dialects import func
@@ -146,27 +146,39 @@ def kind_of_state(type_: Attribute) -> Hashable:
     return type_ if type_ == i64 else None
 
 
-def verify_function(function: func.FuncOp) -> None:
-    """Each symbol is bound once, before its uses, and what is overwritten fits its result."""
+def symbol_faults(function: func.FuncOp) -> Iterator[tuple[Operation, str]]:
+    """Each symbol is bound once, before its uses. Gives each op that breaks this, and how."""
     ever_bound = set(argument_symbols(function))
 
-    def require_bound(used: frozenset[int], bound: set[int], user: str) -> None:
-        for number in sorted(used - bound):
-            check(False, f"{user} uses n{number}, which nothing before it binds")
-
-    def visit(block: Block, bound: set[int]) -> None:
-        for argument in block.args:
-            require_bound(symbols_of_type(argument), bound, "an argument")
+    def visit(owner: Operation, block: Block, bound: set[int]) -> Iterator[tuple[Operation, str]]:
+        for number in sorted(frozenset().union(*map(symbols_of_type, block.args)) - bound):
+            yield owner, f"an argument uses n{number}, which nothing before it binds"
         for op in block.ops:
-            require_bound(symbols_used(op), bound, op.name)
+            for number in sorted(symbols_used(op) - bound):
+                yield op, f"it uses n{number}, which nothing before it binds"
+            if isinstance(op, func.CallOp):
+                for number in sorted(symbols_used(op) - _passed_symbols(op)):
+                    yield op, f"its result has the callee's own n{number}; give a `?` there"
             if isinstance(op, BindSizeOp):
-                check(op.number not in ever_bound, f"n{op.number} is bound twice")
+                if op.number in ever_bound:
+                    yield op, f"n{op.number} is bound twice"
                 ever_bound.add(op.number)
                 bound.add(op.number)
             for inner in blocks_of(op):
-                visit(inner, set(bound))
+                yield from visit(op, inner, set(bound))
 
-    visit(function.body.block, set(ever_bound))
+    return visit(function, function.body.block, set(ever_bound))
+
+
+def _passed_symbols(call: func.CallOp) -> frozenset[int]:
+    """Only these mean the same in the caller and in the callee."""
+    return frozenset().union(*map(symbols_of_type, call.operands))
+
+
+def verify_function(function: func.FuncOp) -> None:
+    """Its attributes have their types, and what is overwritten fits its result."""
+    for name in function.attributes.keys() & {TYPICAL, OVERWRITES}:
+        check(isinstance(function.attributes[name], IntsAttr), f"`{name}` must be a #lin.ints")
     targets, results = overwritten(function), terminator(function.body.block).operand_types
     arguments = function.function_type.inputs.data
     valid = len(set(targets)) == len(targets) <= len(results) and all(

@@ -29,3 +29,11 @@ func.func @f(%x: !lin.tensor<f32[2, 3]>) {
   %y = lin.elementwise(%x, function = 1) : !lin.tensor<f32[2, 3]>
   return
 }
+
+// -----
+
+// CHECK: `axes` is given twice
+func.func @f(%x: !lin.tensor<f32[2, 3]>) {
+  %y = lin.reduce(%x, kind = "sum", axes = [0], axes = [1]) : !lin.tensor<f32[2]>
+  return
+}

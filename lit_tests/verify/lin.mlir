@@ -96,7 +96,7 @@ func.func @f(%x: !lin.tensor<f32[n0 + 1]>) {
 
 // -----
 
-// CHECK: lin.mlir:[[# @LINE + 1]]: lin.iota uses n0, which nothing before it binds
+// CHECK: lin.mlir:[[# @LINE + 2]]: it uses n0, which nothing before it binds
 func.func @f(%n: i64) {
   %y = lin.iota(start = 0, size = n0) : !lin.tensor<i64[n0]>
   lin.bind_size(%n, symbol = n0)
@@ -106,7 +106,7 @@ func.func @f(%n: i64) {
 // -----
 
 // A symbol lasts to the end of its block.
-// CHECK: lin.mlir:[[# @LINE + 1]]: lin.size uses n0, which nothing before it binds
+// CHECK: lin.mlir:[[# @LINE + 5]]: it uses n0, which nothing before it binds
 func.func @f(%n: i64, %c: i1) {
   scf.if %c {
     lin.bind_size(%n, symbol = n0)
@@ -117,7 +117,7 @@ func.func @f(%n: i64, %c: i1) {
 
 // -----
 
-// CHECK: lin.mlir:[[# @LINE + 1]]: n0 is bound twice
+// CHECK: lin.mlir:[[# @LINE + 2]]: n0 is bound twice
 func.func @f(%x: !lin.tensor<f32[n0]>, %n: i64) {
   lin.bind_size(%n, symbol = n0)
   return
@@ -125,7 +125,7 @@ func.func @f(%x: !lin.tensor<f32[n0]>, %n: i64) {
 
 // -----
 
-// CHECK: lin.mlir:[[# @LINE + 1]]: n0 is bound twice
+// CHECK: lin.mlir:[[# @LINE + 5]]: n0 is bound twice
 func.func @f(%n: i64, %c: i1) {
   scf.if %c {
     lin.bind_size(%n, symbol = n0)
@@ -225,5 +225,42 @@ func.func @f(%x: !lin.tensor<f32[2, 3]>) {
 // CHECK: lin.mlir:[[# @LINE + 2]]: {{.*}}string
 func.func @f(%x: !lin.tensor<f32[2, 3]>) {
   %y = "lin.elementwise"(%x) <{function = 1 : i64}> : (!lin.tensor<f32[2, 3]>) -> !lin.tensor<f32[2, 3]>
+  return
+}
+
+// -----
+
+// Each function has its own n0.
+// CHECK: lin.mlir:[[# @LINE + 2]]: its result has the callee's own n0; give a `?` there
+func.func @f(%x: !lin.tensor<f32[n0]>, %n: i64) {
+  %y = func.call @count(%n) : (i64) -> !lin.tensor<i64[n0]>
+  return
+}
+func.func private @count(%n: i64) -> !lin.tensor<i64[n0]> {
+  lin.bind_size(%n, symbol = n0)
+  %y = lin.iota(start = 0, size = n0) : !lin.tensor<i64[n0]>
+  return %y : !lin.tensor<i64[n0]>
+}
+
+// -----
+
+// CHECK: lin.mlir:[[# @LINE + 1]]: `lin.overwrites` must be a #lin.ints
+func.func @f(%x: !lin.tensor<f32[2]>) -> !lin.tensor<f32[2]> attributes {lin.overwrites = [0]} {
+  return %x : !lin.tensor<f32[2]>
+}
+
+// -----
+
+// CHECK: lin.mlir:[[# @LINE + 2]]: complex numbers have no order
+func.func @f(%x: !lin.tensor<c64[2]>) {
+  %y = lin.reduce(%x, kind = "max", axes = [0]) : !lin.tensor<c64[]>
+  return
+}
+
+// -----
+
+// CHECK: lin.mlir:[[# @LINE + 2]]: complex numbers have no order
+func.func @f(%x: !lin.tensor<c64[2]>) {
+  %y = lin.argsort(%x, axis = 0) : !lin.tensor<i64[2]>
   return
 }

@@ -195,7 +195,7 @@ class WindowReduce(Sliding):
 
     def infer(self, *operands: Typed) -> Spec:
         (x,) = operands
-        require_kind(self.kind)
+        require_kind(self.kind, x)
         positions = self.positions(x, self.window)
         return Spec(x.shape[: -len(self.window)] + positions, x.dtype)
 

@@ -29,8 +29,14 @@ def identity(kind: str, dtype: DType) -> Scalar:
     return {"sum": 0, "prod": 1, "max": least, "min": greatest}[kind]
 
 
-def require_kind(kind: str) -> None:
+def require_kind(kind: str, x: Typed) -> None:
     require(kind in COMBINERS, f"unknown reduction {kind!r}")
+    if kind in ("max", "min"):
+        _require_ordered(x)
+
+
+def _require_ordered(x: Typed) -> None:
+    require(not dtypes.is_complex(x.dtype), "complex numbers have no order")
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Reduce(Primitive):
 
     def infer(self, *operands: Typed) -> Spec:
         (x,) = operands
-        require_kind(self.kind)
+        require_kind(self.kind, x)
         require_axes(x, *self.axes)
         return Spec(tuple(n for axis, n in enumerate(x.shape) if axis not in self.axes), x.dtype)
 
@@ -72,7 +78,7 @@ class Scan(Primitive):
 
     def infer(self, *operands: Typed) -> Spec:
         (x,) = operands
-        require_kind(self.kind)
+        require_kind(self.kind, x)
         require_axes(x, self.axis)
         return Spec(x.shape, x.dtype)
 
@@ -89,6 +95,7 @@ class Argsort(Primitive):
 
     def infer(self, *operands: Typed) -> Spec:
         (x,) = operands
+        _require_ordered(x)
         require_axes(x, self.axis)
         return Spec(x.shape, dtypes.INT64)
 
