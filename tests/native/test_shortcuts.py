@@ -41,6 +41,7 @@ def test_runs_no_python_and_passes_arguments_in_the_segments_order():
     model, oracle, frames = compiled(), Mixer(), []
     assert inspect.isbuiltin(model.forward)
     assert (model.forward.__name__, model.forward.__doc__[:10]) == ("forward", "forward(x:")
+    assert str(inspect.signature(model.forward)) == "(*args, **kwargs)"
     for _ in range(3):
         frames.clear()
         sys.setprofile(lambda frame, event, _: frames.append(frame) if event == "call" else None)

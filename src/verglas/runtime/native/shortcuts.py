@@ -48,7 +48,9 @@ def shortcut(
     objects = [np.array(order, np.int64), method, versions, lock.acquire, lock.release, fail]
     objects += [MISS, np.ndarray, int, dtypes.CODES, *types]
     address = _library().address("shortcut")
-    builtin = Method.at(address, method.__name__, method.__doc__, TAKES_KEYWORDS)
+    # `inspect` reads a builtin's signature from the head of its docstring.
+    doc = f"{method.__name__}(*args, **kwargs)\n--\n\n{method.__doc__}"
+    builtin = Method.at(address, method.__name__, doc, TAKES_KEYWORDS)
     return builtin.bound_to([len(types), len(order)], objects)
 
 
