@@ -256,3 +256,65 @@ def test_a_fault_in_lowering_does_not_pass_for_the_models_own(monkeypatch):
     with pytest.warns(CompilerWarning, match="IndexError"):
         assert model(torch.ones(2)).shape == (2,)
     assert "gave up" in str(model.explain())
+
+
+class RaisesIfAlike(nn.Module):
+    def __init__(self, is_loop):
+        super().__init__()
+        self.is_loop = is_loop
+
+    def step(self, x, y):
+        z = x + y
+        if x.size(0) == y.size(0):
+            raise ValueError("alike")
+        return z
+
+    def forward(self, x, y):
+        if self.is_loop:
+            for _ in range(int(x.sum())):
+                x = self.step(x, y)
+        elif x.sum() > 0:
+            x = self.step(x, y)
+        return x * y.sum()
+
+
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+@pytest.mark.parametrize("is_loop", [False, True])
+def test_a_way_that_raises_only_under_a_guess_is_not_ruled_out(is_loop, backend):
+    oracle = torch.jit.script(RaisesIfAlike(is_loop))
+    model = verglas.compile(load(oracle), backend, require_full_compilation=True)
+    pairs = [(-1, 2, 2), (-1, 3, 3), (1, 3, 3), (1, 3, 1), (1, 4, 1), (1, 2, 2)]
+    calls = [("forward", (torch.ones(n) * sign, torch.ones(m))) for sign, n, m in pairs]
+    assert_same(observe(model, calls), observe(oracle, calls))
+    assert not model.explain().segments[0].interpreted
+
+
+class Reshaped(nn.Module):
+    def forward(self, z, sizes: list[int]):
+        y = z.transpose(0, -1).reshape(sizes)
+        y.add_(1)
+        return y
+
+
+def test_a_write_through_a_reshape_to_sizes_that_vary():
+    oracle = torch.jit.script(Reshaped())
+    model = verglas.compile(load(oracle), "numpy", require_full_compilation=True)
+    shapes = [
+        (2, 3, 4),
+        (3, 2, 4),
+        (2, 5, 3),
+        (4, 4, 2),
+        (5, 1, 2),
+        (1, 1, 3),
+        (3, 1, 1),
+        (6, 2, 3),
+    ]
+    calls = [
+        ("forward", (torch.arange(float(a * b * c)).view(a, b, c), sizes))
+        for a, b, c in shapes
+        for sizes in ([a, b, c], [c, b, a], [c, -1, 1])
+    ]
+    for _ in range(2):
+        before = model.explain().compilations
+        assert_same(observe(model, calls), observe(oracle, calls))
+    assert model.explain().compilations == before

@@ -49,6 +49,8 @@ class Plan:
     """Of the function, in ops."""
     reach: Counter[Operation] = field(default_factory=Counter)
     """How many of the places where a branch could be joined are known not to work."""
+    conflicts: set[Operation] = field(default_factory=set)
+    """The branches that have been traced again because they were joined too soon."""
     loops: Counter[Operation] = field(default_factory=Counter)
     reasons: dict[Operation, str] = field(default_factory=dict)
     """Why a loop cannot stay one."""
@@ -66,7 +68,9 @@ class Plan:
             self.set_apart.add(op)
         elif site.kind == "loop" and self.loops[op] < UNROLLED:
             self.loops[op] += 1
-        elif site.kind == "branch" and self.reach[op] < WIDEST_REACH:
+        elif site.kind == "branch" and op not in self.conflicts:
+            # Not by its reach: an op asks several questions, and one may have widened that since.
+            self.conflicts.add(op)
             self.reach[op] = WIDEST_REACH
         elif site.outer:
             self.sharpen(site.outer)

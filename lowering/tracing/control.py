@@ -10,6 +10,7 @@ from xdsl.dialects import scf
 from xdsl.dialects.builtin import i1, i64
 from xdsl.ir import Block, Region, SSAValue
 
+from verglas.dialects import lin
 from verglas.lowering.refusal import Refusal, WouldRaise
 from verglas.lowering.tracing.boxes import Site, Unjoinable
 from verglas.lowering.tracing.graph import Scope, Undecided
@@ -36,6 +37,10 @@ class Turn:
     """Of all turns, or None for a `while`."""
 
 
+def _has_guessed(scope: Scope) -> bool:
+    return any(lin.GUESS in op.attributes for op in scope.block.walk())
+
+
 class Control:
     def __init__(self, recorder: TensorRecorder, open_: Callable[[Any], Any]) -> None:
         self.recorder, self.graph, self.open = recorder, recorder.graph, open_
@@ -60,18 +65,18 @@ class Control:
                 graph.op = op
             if not failures:
                 join = Join(self.recorder, self.open, ways, start, site, condition, stacks_lists)
-            elif len(failures) == 2:
-                raise next(
-                    (x for x in failures.values() if not isinstance(x, Contradiction)),
-                    WouldRaise(""),
-                )
         except BaseException:
             for way in ways:
                 way.discard()
             raise
-        if failures:
-            ((number, failure),) = failures.items()
+        for number, failure in failures.items():
             self._rule_out(cases[number], ways[number], failure)
+        if len(failures) == 2:
+            raise next(
+                (x for x in failures.values() if not isinstance(x, Contradiction)), WouldRaise("")
+            )
+        if failures:
+            (number,) = failures
             graph.absorb(ways[not number])
             return ways[not number].values
         for number, way in enumerate(ways):
@@ -102,11 +107,16 @@ class Control:
 
     def _rule_out(self, case: Condition, way: Scope, failure: Exception) -> None:
         graph, op = self.graph, self.graph.op
+        if isinstance(failure, WouldRaise) and _has_guessed(way):
+            # It raises only where its guesses hold, so those are checked first.
+            way.block.add_op(scf.YieldOp())
+            graph.emit(scf.IfOp(graph.boolean(case), [], [way.block], [Block([scf.YieldOp()])]))
+        else:
+            way.discard()
         if isinstance(failure, Refusal):
             graph.op = failure.op or op
             is_guess = not isinstance(failure, WouldRaise)
             graph.emit_assertion(negation(case), str(failure), is_guess)
-        way.discard()
         graph.op = op
 
     def decided(self, action: Callable[[], Values], site: Site) -> Values:
@@ -139,9 +149,13 @@ class Control:
                     body.values = turn(body.block, values)
                 graph.op = op
                 found = Join(self.recorder, self.open, [entry, body], start, site, None, True)
-            except BaseException:
+            except BaseException as failure:
+                may_succeed = isinstance(failure, WouldRaise) and _has_guessed(body)
                 entry.discard()
                 body.discard()
+                if may_succeed:  # it is traced again, with its first turn as a branch
+                    graph.history.guesses = False
+                    raise Unjoinable("whether its loop raises depends on a guess") from None
                 raise
             finally:
                 self.turns.pop()

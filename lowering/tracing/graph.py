@@ -58,6 +58,10 @@ class Origin(NamedTuple):
     may_wrap: bool
 
 
+Choice = tuple[Condition, Size, Size]
+"""The first size where the condition holds, and else the second."""
+
+
 @dataclass(eq=False)
 class Scope:
     """A block that is being built, with what has changed within it."""
@@ -98,6 +102,10 @@ class Graph(Solver, Maker):
         self.clock = self.emitted = 0
         self._everywhere: dict[Hashable, SSAValue] = {}
         self._trail: list[tuple[Box, Any]] = []
+        self._choices: dict[Size, Choice] = {}
+        """What the symbols of `choose` and `extreme` stand for."""
+        self._kept: dict[Operation | None, dict[Size, Choice]] = {}
+        """Those of them that an op made before it asked a question."""
 
     @property
     def location(self) -> LocationAttr:
@@ -137,6 +145,8 @@ class Graph(Solver, Maker):
             if op.regions:
                 raise Refusal("it decides something by what its own loop has computed", self.op)
             op = op.prev_op
+        made = (x for x in self._choices.items() if not self.predates(x[0], mark.time))
+        self._kept.setdefault(self.op, {}).update(made)
         return self._restore(mark.writes)
 
     def _restore(self, writes: int) -> None:
@@ -356,6 +366,9 @@ class Graph(Solver, Maker):
         condition = self.facts.decided(condition)
         if isinstance(condition, bool) or chosen == other:
             return chosen if condition else other
+        choice = condition, chosen, other
+        if (symbol := self._chosen_before(choice)) is not None:
+            return symbol
         operands = self.boolean(condition), self.number(chosen), self.number(other)
         value = self.shared(operands, lambda: arith.SelectOp(*operands))
         truth = self.example_truth(condition)
@@ -363,12 +376,39 @@ class Graph(Solver, Maker):
         limits = self.facts.range_if(condition, chosen)
         limits = limits.join(self.facts.range_if(conditions.negation(condition), other))
         typical = max(self.typical(chosen), self.typical(other))
-        return self.symbol(value, limits, typical, example, self.may_wrap(chosen + other))  # type: ignore[no-any-return]
+        made: Size = self.symbol(value, limits, typical, example, self.may_wrap(chosen + other))
+        self._choices[made] = choice
+        return made
+
+    def _chosen_before(self, choice: Choice) -> Size | None:
+        """An answer changes how sizes are spelled, but must stay about the symbols asked about."""
+
+        def plainest(size: Size) -> Any:
+            return self.facts.simplified(sizes.from_atoms(size, atom))
+
+        def atom(x: sizes.Atom) -> Any:
+            if isinstance(x, sizes.Quotient) and (divisor := plainest(x.divisor)) != 0:
+                return plainest(x.dividend) // divisor
+            return sizes.of_atom(x)
+
+        def spelled(choice: Choice) -> Choice:
+            return self.facts.decided(choice[0]), plainest(choice[1]), plainest(choice[2])
+
+        for symbol, earlier in self._kept.get(self.op, {}).items():
+            if self.recall(symbol) is not None and spelled(earlier) == spelled(choice):
+                return self.facts.simplified(symbol)  # type: ignore[no-any-return]
+        return None
 
     def extreme(self, first: Size, second: Size, is_least: bool) -> Size:
         for low, high in ((first, second), (second, first)):
             if high == ANY_INT.high or self.facts.decided(Comparison("le", low, high)) is True:
                 return low if is_least else high
+        choice = (
+            Comparison("le", first, second),
+            *((first, second) if is_least else (second, first)),
+        )
+        if (before := self._chosen_before(choice)) is not None:
+            return before
         pick, kind = (min, arith.MinSIOp) if is_least else (max, arith.MaxSIOp)
         pair = self.number(first), self.number(second)
         value = self.shared((kind, frozenset(pair)), lambda: kind(*pair))
@@ -382,6 +422,7 @@ class Graph(Solver, Maker):
         )
         if len(self.origins) > is_new:
             self.facts = self.facts.choosing(symbol, first, second, is_least)
+            self._choices[symbol] = choice
         return symbol  # type: ignore[no-any-return]
 
     def broadcast(self, first: Size, second: Size) -> Size:

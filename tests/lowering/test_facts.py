@@ -1,6 +1,7 @@
 """What is concluded about sizes holds at every point where the assumptions do."""
 
 import itertools
+import math
 import operator
 from random import Random
 
@@ -72,3 +73,9 @@ def test_alternatives_bound_their_symbol():
     n = sizes.symbol(0)
     either = any_of(Comparison("eq", n, 5), Comparison("le", n, 1))
     assert Facts({0: ANY_EXTENT}).assuming(either).range(n) == (0, 5)
+
+
+def test_the_range_of_a_long_product_stays_within_floats():
+    product = math.prod(map(sizes.symbol, range(40)))
+    facts = Facts({}).assuming(Comparison("le", 1, product))
+    assert facts.range(product) == (1, math.inf)

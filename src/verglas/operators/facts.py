@@ -20,6 +20,8 @@ _PROOF_DEPTH = 3
 _FACTS_PER_TERM = 6
 _NEGLIGIBLE = 2**24
 """A term that can be further below zero than this has to be cancelled in any proof."""
+_VAST = 2**400
+"""Products stop here, as they meet infinities and so must convert to floats."""
 
 
 class Range(NamedTuple):
@@ -39,7 +41,11 @@ class Range(NamedTuple):
 
     def times(self, other: Range) -> Range:
         corners = [a * b if a and b else 0 for a in self for b in other]
-        return Range(min(corners), max(corners))
+        low, high = min(corners), max(corners)
+        return Range(
+            min(low, _VAST) if low >= -_VAST else -math.inf,
+            max(high, -_VAST) if high <= _VAST else math.inf,
+        )
 
 
 _ONE = Range(1, 1)
