@@ -82,3 +82,89 @@ def test_an_example_that_raises_is_an_error(fallback_ops):
 def test_dynamic_needs_inputs():
     with pytest.raises(verglas.UsageError, match="`inputs` gives arguments"):
         verglas.compile(load(Split()), dynamic={"forward": {"x": [0]}})
+
+
+class LateLog(nn.Module):
+    items: list[torch.Tensor]
+
+    def __init__(self, kind):
+        super().__init__()
+        self.items, self.count, self.kind = [], 0, kind
+
+    def forward(self, x):
+        self.count += 1
+        if self.count > 20:
+            if self.kind == "rebound":
+                self.items = self.items + [x * 2]  # noqa: RUF005
+            else:
+                self.items.append(x * 2)
+            if self.kind == "window" and len(self.items) > 6:
+                self.items.pop(0)
+        return x.relu() * self.count + len(self.items)
+
+    @torch.jit.export
+    def summary(self):
+        if len(self.items) < 2:
+            return torch.zeros(3)
+        return torch.stack(self.items).sum([0, 1]) + self.items[-2][0] * self.items[0][0]
+
+
+@pytest.mark.parametrize("kind", ["appended", "rebound", "window"])
+def test_a_list_that_starts_growing_late(kind):
+    pairs = ([("forward", (noise(4, 3, seed=n),)), ("summary", ())] for n in range(32))
+    calls, dynamic = [call for pair in pairs for call in pair], {"forward": {"x": [0]}}
+    assert_never_compiles(load(LateLog(kind)), calls, dynamic, backend="numpy", min_block_size=1)
+
+
+class Steps(nn.Module):
+    def forward(self, x):
+        h, outs = x[0], []
+        for row in x:
+            h = (h + row).tanh()
+            outs.append(h)
+        return outs, h
+
+
+def test_a_list_that_is_returned_with_its_last_item():
+    calls = [("forward", (noise(n, 3),)) for n in (4, 1, 9)]
+    assert_never_compiles(load(Steps()), calls, {"forward": {"x": [0]}}, backend="numpy")
+
+
+class Torn(nn.Module):
+    last: torch.Tensor | None
+
+    def __init__(self):
+        super().__init__()
+        self.count, self.last = 0, None
+
+    def forward(self, x, index):
+        self.count += 1
+        y, last = x[index] * self.count, self.last
+        self.last = y
+        return y if last is None else y + last
+
+
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+def test_the_state_that_a_failed_call_leaves_compiles_nothing(backend):
+    model, x, index = load(Torn()), plain(noise(3)), np.array([1])
+    fast = verglas.compile(model, backend, inputs={"forward": (x, index)}, min_block_size=1)
+    before = fast.explain().compilations
+    for module in (model, fast, model, fast):
+        with pytest.raises(verglas.ProgramError, match="out of bounds"):
+            module(x, index + 5)
+    for _ in range(4):
+        assert_same(fast(x, index), model(x, index))
+    after = fast.explain()
+    assert (after.compilations, after.segments[0].interpreted) == (before, 1)
+
+
+class Reordered(nn.Module):
+    def forward(self, unused, gain: float, pair: tuple[torch.Tensor, torch.Tensor], rows: int):
+        y = (pair[0].relu() + pair[1].sum())[:rows]
+        return (y[0] if len(y) > 30 else y) * gain
+
+
+def test_arguments_that_a_method_uses_out_of_order():
+    calls = [("forward", (noise(1), 2.0, (noise(n, 3), noise(n + 1, 3)), n)) for n in (4, 1, 40)]
+    model, dynamic = load(Reordered()), {"forward": {"pair": [0], "rows": []}}
+    assert assert_never_compiles(model, calls, dynamic, backend="numpy").compilations == 1

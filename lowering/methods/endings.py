@@ -13,7 +13,7 @@ from verglas.dialects import lin
 from verglas.dialects.literals import Dense, External, Ref, View
 from verglas.dialects.regions import terminator
 from verglas.lowering import boundary as b
-from verglas.lowering.boundary import Exit, Lowered, Output
+from verglas.lowering.boundary import Exit, Lowered, Output, Place
 from verglas.lowering.methods.examples import Example
 from verglas.lowering.methods.states import (
     Computed,
@@ -42,11 +42,22 @@ def ending_of(lowered: Lowered, way_out: Exit, before: State) -> Ending:
     return _Reader(lowered, way_out, before.copy()).ending()
 
 
+class _Nodes(dict[Place, Node]):
+    """Also by the places that only a list of any length has."""
+
+    def __missing__(self, place: Place) -> Node:
+        assert isinstance(place, b.Item | b.Stacked)
+        items = self[place.container]
+        if isinstance(place, b.Item):
+            return items[place.key]
+        return Tensor(np.array([item.example for item in items]))
+
+
 class _Reader:
     def __init__(self, lowered: Lowered, way_out: Exit, state: State) -> None:
         self.boundary, self.way_out, self.state = lowered.boundary, way_out, state
         self.results = terminator(lowered.function.body.block).operands
-        self.found = dict(state.nodes())
+        self.found = _Nodes(state.nodes())
         self.example = Example(lowered, self.found, with_state=True)
         self.made: dict[Output, Node] = {}
         self.stacks: list[Node] = []
@@ -58,6 +69,8 @@ class _Reader:
         returned = [*map(self.node, way_out.returned)]
         assigned = {slot: self.node(output) for slot, output in way_out.assigned.items()}
         refilled = {place: self.node(output) for place, output in way_out.refilled.items()}
+        for place, (dropped, appended) in way_out.edited.items():
+            refilled[place] = self.found[place][dropped:] + self.node(appended)
         for place, contents in refilled.items():
             container = self.found[place]
             container.clear()
@@ -95,6 +108,9 @@ class _Reader:
                 return dict(zip(keys, nodes, strict=True)) if kind is dict else kind(nodes)
             case b.Unstacked(stack, holds_numbers):
                 return self.rows(self.node(stack), holds_numbers)
+            case b.Spliced(base, part, tail):
+                items = self.node(base)
+                return items[part] + self.node(tail) if isinstance(items, list) else items
             case b.NewTensor(result):
                 return self.tensor(result)
         held = self.way_out.values.get(output)

@@ -40,11 +40,11 @@ class Example:
         tensors = lowered.boundary.tensors
         for value, (place, stride) in pairs:
             if with_state or isinstance(root_of(place), Argument):
-                example, form = nodes[place].example, tensors.get(place)
+                node, form = nodes[place], tensors.get(place)
                 if form is None:
-                    self.given[value] = example
+                    self.given[value] = len(node) if isinstance(node, list) else node.example
                 elif stride is None:
-                    self.given[value] = [example.shape[axis] for axis in form.order]
+                    self.given[value] = [node.example.shape[axis] for axis in form.order]
 
     def symbol(self, number: int) -> int:
         value, axis = self.arguments.get(number) or (self.bound[number], None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -14,7 +14,17 @@ from xdsl.dialects.builtin import ModuleOp
 
 from verglas.dialects import script
 from verglas.dialects.literals import Ref, axis_order, from_memory
-from verglas.lowering.boundary import AnyList, Argument, Lowered, Place, Slot, Spare, root_of
+from verglas.lowering.boundary import (
+    AnyList,
+    Argument,
+    Item,
+    Lowered,
+    Place,
+    Slot,
+    Spare,
+    Stacked,
+    root_of,
+)
 from verglas.lowering.history import Axis, History
 from verglas.lowering.methods.endings import Ending, ending_of
 from verglas.lowering.methods.states import (
@@ -26,6 +36,7 @@ from verglas.lowering.methods.states import (
     mapped,
     name_of,
     varying,
+    within,
 )
 from verglas.lowering.refusal import Refusal, WouldRaise
 from verglas.lowering.tracing import lower
@@ -34,6 +45,8 @@ from verglas.operators.storage import spare_of
 from verglas.state.heap import Heap
 
 MOST_STRUCTURES = 64
+_ITEMS_AT_EACH_END = 2
+"""Of a list that grows. They stand for it at all greater lengths."""
 
 
 @dataclass(eq=False)
@@ -49,6 +62,11 @@ class Method:
 class MethodRefusal(Exception):
     def __init__(self, method: Method, refusal: Refusal) -> None:
         self.method, self.refusal = method, refusal
+
+
+class _Grows(Exception):
+    def __init__(self, places: set[Place]) -> None:
+        self.places = places
 
 
 @dataclass(eq=False)
@@ -116,6 +134,8 @@ class Explorer:
         self.arguments = {method: arguments_of(method, not by_value) for method in methods}
         self.initial = State.of(program, heap)
         self.writers = _writers(program)
+        self.growing: set[Place] = set()
+        """The lists in the state that every method takes at any length."""
         self.structures: dict[Hashable, Structure] = {}
         self.pending: dict[tuple[Structure, Method], None] = {}
         self.reach(self.initial)
@@ -129,6 +149,9 @@ class Explorer:
                 structure.cases[method] = self.case(structure, method)
             except WouldRaise as failure:
                 structure.cases[method] = failure
+            except _Grows as found:
+                self.growing |= found.places
+                self.start_again()
             except NeedsSpare as need:
                 self.keep_spare(need.place, method)
             except Refusal as refusal:
@@ -151,6 +174,9 @@ class Explorer:
                 raise MethodRefusal(method, Refusal(problem))
             node = Tensor(spare, frozenset([0]))
         self.initial.roots[place] = node
+        self.start_again()
+
+    def start_again(self) -> None:
         self.structures, self.pending = {}, {}
         self.reach(self.initial)
 
@@ -163,11 +189,15 @@ class Explorer:
                 history.count((place, "strides"), None)
             if isinstance(place, Spare):
                 history.spares[place] = _example(node)
+            if place in self.growing and isinstance(node, list):
+                history.count((place, "keys"), None)
+                history.declared.update(_varying_in_any_list(place, node))
         heap = structure.state.heap_like(self.heap, self.with_layouts)
         given = mapped([*arguments.roots.values()], _example, {})
         lowered = lower(method.function, given, heap, history, self.by_value)
-        if any(isinstance(form, AnyList) for form in lowered.boundary.expected.values()):
-            raise Refusal("it has a list whose length keeps changing")
+        lists = {at for at, form in lowered.boundary.expected.items() if isinstance(form, AnyList)}
+        if lists - self.growing:
+            raise _Grows(lists)
         for place, form in lowered.boundary.tensors.items():
             if isinstance(place, Spare) and not self.by_value:  # the host finds it by itself
                 before.roots[place] = Tensor(np.zeros(2, form.dtype), frozenset([0]))
@@ -177,6 +207,9 @@ class Explorer:
         return Case(lowered, before, [(x, self.reach(x.state)) for x in endings])
 
     def reach(self, state: State) -> Structure:
+        for place, node in [*state.nodes()] if self.growing else ():
+            if place in self.growing and isinstance(node, list):
+                del node[_ITEMS_AT_EACH_END:-_ITEMS_AT_EACH_END]
         key = state.structure(self.with_layouts)
         if key not in self.structures:
             if len(self.structures) >= MOST_STRUCTURES:
@@ -197,6 +230,14 @@ class Explorer:
             for place, form in structure.state.structure(self.with_layouts):
                 forms.setdefault(place, set()).add(form)
         return max(forms, key=lambda place: len(forms[place]))
+
+
+def _varying_in_any_list(place: Place, items: list[Any]) -> Iterator[tuple[Place, Axis]]:
+    """Its items are also found from its end, and as one tensor."""
+    for index, item in enumerate(items, -len(items)):
+        yield from varying(within(Item(place, index), item))
+        if isinstance(item, Tensor):
+            yield from ((Stacked(place), axis + 1) for axis in item.axes)
 
 
 def _writers(program: ModuleOp) -> dict[Place, str]:

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from xdsl.dialects import func
 
 from verglas.backends.segments import Segment
 from verglas.dialects.regions import ops_in
 from verglas.errors import ProgramError
 from verglas.examples import Dynamic, Inputs, methods_of
-from verglas.lowering.boundary import Argument, Item, Place
+from verglas.lowering.boundary import Argument, Item, Place, root_of
 from verglas.lowering.methods.checks import cases_of
 from verglas.lowering.methods.exploring import Explorer, Method, MethodRefusal
 from verglas.lowering.methods.linking import explained
 from verglas.lowering.refusal import WouldRaise
 from verglas.module import Module
 from verglas.operators.dtypes import Array
-from verglas.runtime.interpreter import forwarded
+from verglas.runtime.interpreter import only_segment
 from verglas.runtime.program import Program
 from verglas.state.objects import Instance
 
@@ -36,10 +36,11 @@ def compile_ahead(module: Module, inputs: Inputs, dynamic: Dynamic) -> None:
     methods = methods_of(program, inputs, dynamic)
     whole, segments = [], dict[Method, Segment]()
     for method in methods:
-        if (function := forwarded(method.function)) is not None:
+        function, order = only_segment(method.function)
+        if function is not None:
             program.function(function)
             if function in program.code.segments:
-                whole.append(replace(method, function=function))
+                whole.append(_as_segment(method, function, order))
                 segments[whole[-1]] = program.code.segments[function]
         elif all(op.name != "func.call" for op in ops_in(method.function)):
             whole.append(method)  # it is too small to compile, but may change the state
@@ -47,8 +48,29 @@ def compile_ahead(module: Module, inputs: Inputs, dynamic: Dynamic) -> None:
         _rehearse(module, methods)
 
 
+def _as_segment(method: Method, segment: func.FuncOp, order: Sequence[int]) -> Method:
+    """A segment takes only the arguments that it uses, in an order of its own."""
+
+    def moved(place: Place, position: int) -> Place:
+        if isinstance(place, Item):
+            return Item(moved(place.container, position), place.key)
+        return Argument(position)
+
+    dynamic = {
+        (moved(place, position), axis)
+        for position, source in enumerate(order)
+        for place, axis in method.dynamic
+        if root_of(place) == Argument(source)
+    }
+    examples, names = [method.examples[i] for i in order], [method.parameters[i] for i in order]
+    return Method(method.name, segment, examples, dynamic, names)
+
+
 def _explored(program: Program, methods: Sequence[Method], segments: dict[Method, Segment]) -> bool:
-    """Compiles each method for every structure of the state, if they all lower as a whole."""
+    """Compiles each method for every structure of the state, if they all lower as a whole.
+
+    Gives whether that is sure to be enough. Of a list that grows, it has seen only the ends.
+    """
     explorer = Explorer(program.ir, program.heap, methods, by_value=False, with_layouts=True)
     try:
         structures = explorer.explore()
@@ -65,7 +87,8 @@ def _explored(program: Program, methods: Sequence[Method], segments: dict[Method
             segments[method].history.declared |= method.dynamic
             segments[method].history.prunes = False
             segments[method].add(case.lowered)
-    return True
+            segments[method].is_prepared = not segments[method].is_required
+    return not explorer.growing
 
 
 def _rehearse(module: Module, methods: Sequence[Method]) -> None:

@@ -56,6 +56,9 @@ class Segment:
         self.interpreted, self.reason = 0, ""
         """How many calls that did not raise ran in the interpreter, and why the last did."""
         self.overlaps = self.wait = self.patience = 0
+        self.is_prepared = False
+        """Whether it was compiled at once, for the states that whole calls leave, and may be
+        interpreted."""
 
     @staticmethod
     def of(function: func.FuncOp, code: Code, engine: Engine) -> Segment:
@@ -163,9 +166,13 @@ class Stream:
     def compile_and_call(self, arguments: Sequence[Any]) -> Any:
         segment, workspace = self.segment, self.program.workspace
         workspace.recover()
-        result = MISS
+        workspace.has_raised, result = False, MISS  # that may be left from an interrupted call
         if segment.compiled and (not segment.partitioned or self.versions):
             result = self.try_versions(arguments)
+        if result is MISS and workspace.has_failed and segment.is_prepared:
+            # The state may be half updated. A whole call mends that, and compiling would stall.
+            segment.reason = "it followed a call that raised"
+            return MISS
         for _ in range(2):
             if result is not MISS or workspace.has_raised:
                 break
@@ -201,6 +208,8 @@ class Stream:
         function = segment.partitioned or segment.function
         if function not in self.interpreters:
             self.interpreters[function] = translate(function, self.program)
+        self.program.workspace.has_failed = True
         result = self.interpreters[function](*arguments)
+        self.program.workspace.has_failed = False
         segment.interpreted += function is segment.function
         return result

@@ -24,6 +24,8 @@ class Workspace:
         """The native engine's arena, which all versions use in turn."""
         self.has_raised = False
         """Whether a version took the call, and found that the model itself raises."""
+        self.has_failed = False
+        """Whether the last call that was left to the interpreter raised."""
 
     def recover(self) -> bool:
         """After every version has missed: whether they are worth trying again."""
