@@ -37,6 +37,12 @@ WHOLE = {
             self.h = self.h * 0.5 + x.sum(0)
         return self.h
     """,
+    "a result that may be a row which is not there": """
+        row = self.h + 1
+        for row in x[:3]:
+            pass
+        return row
+    """,
     "write to what may be state": """
         y = self.h if bool(x.sum() > 0) else x.sum(0)
         y.add_(1)

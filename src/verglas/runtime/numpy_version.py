@@ -251,7 +251,10 @@ def _view(
     if 0 in shape:
         return empty_view(base, offset * width, shape, dtype)
     if base.flags.c_contiguous and dtype.kind != "V":
-        return np.ndarray(shape, dtype, base, offset * width, steps)
+        try:
+            return np.ndarray(shape, dtype, base, offset * width, steps)
+        except ValueError:  # a view that is one of several, and is not chosen, may be out of bounds
+            pass
     return as_strided(base, [2, *shape], [offset * width, *steps])[1, ...]
 
 
