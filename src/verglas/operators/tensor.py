@@ -151,9 +151,7 @@ class Tensor:
     @property
     def may_start_inside(self) -> bool:
         """Whether its storage may begin before its first element."""
-        owner = self.layout
-        while isinstance(owner.base, np.ndarray):
-            owner = owner.base
+        owner = storage.owner_of(self.layout)
         return not owner.flags.owndata or owner.ctypes.data != self.layout.ctypes.data
 
     def can_view(self, shape: Sequence[int]) -> bool:

@@ -349,12 +349,16 @@ def unfold(x: Tensor, dim: int, size: int, step: int) -> Tensor:
 def as_strided(x: Tensor, shape: list[int], strides: list[int], offset: int | None) -> Tensor:
     """Only the elements of `x` are known to be in its storage, so the view must stay in them."""
     require(len(shape) == len(strides), "mismatch in length of strides and shape")
-    require(all(n >= 0 for n in (*shape, *strides, offset or 0)), "negative size, stride or offset")
+    numbers = (*shape, *strides, 0 if offset is None else offset)
+    require(every(n >= 0 for n in numbers), "negative size, stride or offset")
     start = 0 if offset is None else offset - storage_offset(x)
     dense = x.permute(axis_order(x, None) or range(x.ndim))
     last = start + sum((n - 1) * step for n, step in zip(shape, strides, strict=True))
-    if not dense.is_contiguous or (last >= x.size and 0 not in shape):
-        raise UnsupportedError("as_strided is supported only within the elements of a dense tensor")
+    reach = choose(every(n > 0 for n in shape), last + 1, 0)
+    message = "as_strided is supported only within the elements of a dense tensor"
+    if not dense.is_contiguous or known(reach > x.size):
+        raise UnsupportedError(message)
+    require(reach <= x.size, message)  # at sizes that vary, compiled code checks it on each call
     axes = [(n, {0: step}) for n, step in zip(shape, strides, strict=True)]
     return _reindex(sliced(flatten(dense), 0, start, None), axes)
 
