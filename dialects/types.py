@@ -76,6 +76,10 @@ def is_mutable(value: SSAValue) -> bool:
     return isinstance(value.type, ScriptType) and types.is_mutable(value.type.data)
 
 
+def may_hold_tensors(value: SSAValue) -> bool:
+    return isinstance(value.type, ScriptType) and types.may_hold_tensors(value.type.data)
+
+
 def _keyword(type_: Type) -> str:
     is_optional = type_.kind == "union" and len(type_.args) == 2 and types.NONE in type_.args
     return "optional" if is_optional else type_.kind

@@ -3,6 +3,7 @@
 import copy
 import io
 import pickle
+import time
 import tracemalloc
 
 import numpy as np
@@ -120,6 +121,16 @@ class Adopts(nn.Module):
 class Strided(nn.Module):
     def forward(self, x):
         return (x + 1).as_strided_([2, 2], [1, 2]) * 2
+
+
+class Frames(nn.Module):
+    def forward(self, x):
+        return (x + 1).as_strided_([2 * x.size(0) - 1, 4], [2, 1]).sum(1)
+
+
+class Offset(nn.Module):
+    def forward(self, x):
+        return (x + 1).resize_(3).as_strided_([2], [1], 1)
 
 
 class InBranches(nn.Module):
@@ -345,6 +356,7 @@ class Restored(nn.Module):
 
 WHOLE = [
     *(Scorer, Names, NewNames, IntoEmpty, GrownViews, Regrown, Neighbours, EmptyViews, Adopts),
+    *(Strided, Frames),
     *(InBranches, InLoop, Peak, Pool, Cache, Scratch, Delay, Shared, Channels, Unbatched),
 ]
 STATEFUL = [Peak, Pool, Cache, Scratch, Delay, Shared, StateViews, AdoptsWeight, KeptItems]
@@ -357,7 +369,7 @@ def made(cls):
 
 
 @pytest.mark.parametrize(
-    "cls", dict.fromkeys([*WHOLE, *STATEFUL, Strided, EachTurn, Items, RaisesAfter, Restored])
+    "cls", dict.fromkeys([*WHOLE, *STATEFUL, Offset, EachTurn, Items, RaisesAfter, Restored])
 )
 def test_every_stage(cls, tmp_path):
     assert_matches_torch(made(cls), CALLS, STAGES, tmp_path)
@@ -456,3 +468,80 @@ def test_a_storage_that_keeps_growing_is_not_kept_in_every_size():
         assert tracemalloc.get_traced_memory()[1] < 10 * 300 * 1024
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("stage", ["load", "numpy", "native"])
+def test_a_view_beyond_its_tensor_is_refused_at_any_size(stage):
+    model = at_stage(load(Strided()), stage)
+    for rows in (2, 3, 4):
+        model(np.ones((rows, 1), np.float32).repeat(2, 1))
+    with pytest.raises(verglas.UnsupportedError, match="within the elements"):
+        model(np.ones((1, 2), np.float32))
+
+
+class TracedScratch(nn.Module):
+    """Tracing makes a constant of an attribute that is no buffer."""
+
+    def __init__(self):
+        super().__init__()
+        self.scratch, self.scale = torch.zeros(32), torch.arange(4.0)
+
+    def forward(self, x):
+        before = self.scratch.sum()
+        return torch.mul(x, self.scale, out=self.scratch) + before
+
+
+class TracedLiteral(nn.Module):
+    """Once torch has frozen it, the literal gains an axis on each call."""
+
+    def forward(self, x):
+        return torch.tensor([1.0, 2, 3, 4]).unsqueeze_(0) * x
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize("cls", [TracedScratch, TracedLiteral])
+def test_constants_of_a_trace(cls, tmp_path):
+    traced = torch.jit.trace(made(cls), CALLS[0][1], check_trace=False)
+    module = torch.jit.freeze(traced) if cls is TracedLiteral else traced
+    assert_matches_torch(module, CALLS, STAGES, tmp_path)
+    model = load(module)
+    got = observe(model, CALLS[:2]) + observe(saved("model.mlir")(model, tmp_path), CALLS[2:])
+    assert_same(got, observe(torch.jit.load(io.BytesIO(archive_of(module))), CALLS))
+
+
+@pytest.mark.parametrize("stage", ["load", "numpy", "split"])
+def test_a_constant_of_written_ir_is_refused(stage):
+    text = """
+    script.storage @c = dense<f32[2] = [1.0, 2.0]>
+    func.func @forward(%x: !script.tensor) -> !script.tensor {
+      %c = script.constant @c : !script.tensor
+      %same = aten.contiguous(%c) : !script.tensor
+      %zero = script.constant 0 : i64
+      %0 = aten.unsqueeze_(%same, %zero) : !script.tensor
+      %1 = aten.mul(%0, %x) : !script.tensor
+      return %1 : !script.tensor
+    }"""
+    model = at_stage(verglas.load(io.BytesIO(text.encode())), stage)
+    with pytest.raises(verglas.UnsupportedError, match="a constant of the model's code"):
+        model.forward(np.ones(2, np.float32))
+
+
+class Worded(nn.Module):
+    def __init__(self, size):
+        super().__init__()
+        self.numbers = {f"w{i}": i for i in range(size)}
+
+    def forward(self, x, words: list[str]):
+        y = x + 1
+        y.squeeze_(0)
+        return y * sum([int(word in self.numbers) for word in words])
+
+
+def test_a_table_is_not_searched_for_tensors_that_have_moved():
+    def seconds(model):
+        start = time.process_time()
+        model(np.ones((1, 2), np.float32), ["w1"] * 200)
+        return time.process_time() - start
+
+    small, large = (min(map(seconds, [load(Worded(n))] * 5)) for n in (2, 10_000))
+    assert large < 10 * small + 0.01

@@ -321,6 +321,9 @@ class Inputs:
             return False
         if boxes[0] is not boxes[1] and (site := boxes[0].site or boxes[1].site):
             raise Conflict(site)
+        made_at, other_made_at = (getattr(x, "remade_at", None) for x in (left, right))
+        if made_at and made_at == other_made_at:
+            raise Conflict(made_at)
         if any(box.place is None for box in boxes) or any(
             getattr(x, "views", ()) for x in (left, right)
         ):

@@ -9,12 +9,13 @@ from typing import Any
 
 from xdsl.ir import SSAValue
 
+from verglas.analysis.reshaping import tells_views_apart
 from verglas.dialects.lin import spec_of
 from verglas.dialects.literals import Dense, Ref, View
 from verglas.lowering import boundary as b
 from verglas.lowering.boundary import Exit, Output, Result
 from verglas.lowering.refusal import Refusal
-from verglas.lowering.tracing.boxes import Box, Conflict, Unjoinable
+from verglas.lowering.tracing.boxes import Box, Conflict, Site, Unjoinable
 from verglas.lowering.tracing.calls import Calls, Message
 from verglas.lowering.tracing.containers import Container, Extended, Stack
 from verglas.lowering.tracing.inputs import Input
@@ -90,6 +91,7 @@ class Outputs:
         if self.inputs.heap.resizes and not self.by_value:
             given_to_model = () if self.reshaper.is_whole_method else returned
             self._require_true_storages([*given_to_model, *assigned.values(), *held])
+        self._require_true_identities(returned, [*assigned.values(), *held])
         way_out = Exit(
             [*map(self.output, returned)],
             {place: self.output(value) for place, value in assigned.items()},
@@ -111,6 +113,19 @@ class Outputs:
             if box.site and not is_true:
                 raise Conflict(box.site)
 
+    def _require_true_identities(self, returned: Sequence[Any], kept: Sequence[Any]) -> None:
+        """Two items that a list made anew may be one tensor, and other code may be able to tell."""
+
+        def remade_twice(values: Sequence[Any]) -> list[Site]:
+            tensors = {id(x): x for x in self._mutables_in(values, set()) if isinstance(x, Traced)}
+            counts = Counter(x.remade_at for x in tensors.values())
+            return [site for site, count in counts.items() if site and count > 1]
+
+        sites = remade_twice([*returned, *kept])
+        if sites and tells_views_apart(self.reshaper.function):
+            for site in remade_twice(kept) if self.reshaper.is_whole_method else sites:
+                raise Conflict(site)
+
     def _spare(self, place: b.Spare, assigned: dict[b.Slot, Any]) -> Output:
         if not isinstance(place.container, b.Slot) or place.container not in assigned:
             return b.Given(place)
@@ -123,27 +138,30 @@ class Outputs:
         return b.NewContainer(list, tuple(range(len(items))), tuple(map(self.output, items)))
 
     def _boxes_in(self, value: Any, seen: set[Box]) -> Iterator[Box]:
+        return (x.cell if isinstance(x, Traced) else x for x in self._mutables_in(value, seen))
+
+    def _mutables_in(self, value: Any, seen: set[Box]) -> Iterator[Traced | Box]:
         if isinstance(value, Input) and self.reshaper.has_moved(value):
-            yield from self._boxes_in(value.opened, seen)
+            yield from self._mutables_in(value.opened, seen)
         elif isinstance(value, Traced) and not isinstance(value, Real):
-            yield self.calls.open(value).cell
+            yield self.calls.open(value)
         elif isinstance(value, Stack):
             if value.last is not None and value.are_distinct and not self.by_value:
                 self._last_items[value.memory] = value.last.cell
             yield value.memory
         elif isinstance(value, Extended):
-            yield from self._boxes_in(value.tail, seen)
+            yield from self._mutables_in(value.tail, seen)
         elif isinstance(value, Container) and value not in seen and not value.is_literal:
             seen.add(value)
             yield value
             held = value.checked()
-            yield from self._boxes_in(
+            yield from self._mutables_in(
                 held if isinstance(held, Stack | Extended) else self.calls.lists.contents(value),
                 seen,
             )
         elif isinstance(value, list | tuple | dict):
             for item in value.values() if isinstance(value, dict) else value:
-                yield from self._boxes_in(item, seen)
+                yield from self._mutables_in(item, seen)
 
     def _shared_roots(self, box: Box) -> set[Box]:
         """Those of its roots that something else which outlives the call has too.

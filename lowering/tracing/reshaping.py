@@ -12,7 +12,7 @@ from typing import Any
 
 from xdsl.dialects import func
 
-from verglas.analysis.reshaping import is_whole_method
+from verglas.analysis.reshaping import hashes_tensors, is_whole_method
 from verglas.dialects.literals import Lacking, Ref
 from verglas.lowering.boundary import Argument, Place, Slot, Spare, root_of
 from verglas.lowering.refusal import Refusal
@@ -75,6 +75,8 @@ class Reshaper:
         example = inputs.found[place].example
         if not self.is_whole_method:
             raise Refusal("it changes the shape of a tensor that interpreted code may refer to")
+        if hashes_tensors(self.function):
+            raise Refusal("it changes the shape of a tensor whose hash the model may take")
         for found in inputs.found.values():
             root = root_of(found.place)
             if found.example is example and not isinstance(root, Slot):
@@ -85,7 +87,7 @@ class Reshaper:
         for symbol, owner in inputs.heap.symbols.items():
             for field, value in owner.items() if isinstance(owner, Instance) else ():
                 is_named = isinstance(value, Instance) and id(value) in inputs.heap.names
-                if not (is_named or isinstance(value, Lacking)) and _may_hold_tensors(field.type):
+                if types.may_hold_tensors(field.type) and not (is_named or type(value) is Lacking):
                     inputs.slot(Ref(symbol), field.key)
                     self._open_all(inputs.found[Slot(Ref(symbol), field.key)])
         inputs.reshaped.add(cell)
@@ -189,10 +191,6 @@ class Reshaper:
         parts += self._spare(cell.place) if cell.place else []
         parts = [part for part in parts if not known(part.size == 0)]
         return concat(parts, 0).owned() if parts else None
-
-
-def _may_hold_tensors(type_: types.Type) -> bool:
-    return any(part.kind in ("tensor", "any", "object", "interface") for part in type_.parts())
 
 
 def _is_conjugate(x: Traced) -> bool:

@@ -72,14 +72,15 @@ def _initialized(ir: ModuleOp) -> ModuleOp:
     initializer = script.find_symbol(ir, "__load__")
     if not isinstance(initializer, func.FuncOp):
         return ir
-    program = Program.of(ir)
     calls = (op for op in initializer.body.ops if isinstance(op, script.CallMethodOp))
-    pending = [[program.heap.value(script.literal_of(x)) for x in op.operands] for op in calls]
+    literals = [[*map(script.literal_of, op.operands)] for op in calls]
+    ir.body.block.erase_op(initializer)
+    program = Program.of(ir)
+    pending = [[*map(program.heap.value, arguments)] for arguments in literals]
     if program.reshaping:
         program.reshaping.own_arguments(pending)
     for arguments in pending:
         _restore(program, *arguments)
-    ir.body.block.erase_op(initializer)
     return snapshot(ir, program.heap, program.root, copy=False)
 
 

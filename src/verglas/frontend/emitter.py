@@ -224,6 +224,7 @@ class Emitter:
             return self.unsupported(f"{name}({listed})")
         if missing := _missing_kind_of_tensor(call, operands):
             return self.unsupported(f"{name} with {missing}")
+        self.state.reshapes |= call.operator.reshapes
         only_read = _lists_only_read(call)
         values = [self.operand(item, i in only_read) for i, item in enumerate(operands)]
         op = self.emit(AtenOp.of(name, values, keywords))

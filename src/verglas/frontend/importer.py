@@ -16,7 +16,7 @@ from verglas.dialects import script
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import Dense
 from verglas.errors import FormatError
-from verglas.frontend import limits
+from verglas.frontend import limits, reshaped_constants
 from verglas.frontend.archive import Archive
 from verglas.frontend.autograd import enable_if_observed
 from verglas.frontend.definitions import Class, Definitions, Function, erased
@@ -75,6 +75,8 @@ class _Importer:
         }:
             module.attributes["script.extra_files"] = LiteralAttr(files)
         self.check(module)
+        if self.state.reshapes:
+            reshaped_constants.move_to_slots(module, self.names, LOAD_FUNCTION)
         enable_if_observed(module, self.state.operators)
         require_unwritten(module, self.state.separated())
         return module

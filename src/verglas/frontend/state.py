@@ -66,6 +66,8 @@ class State:
         self.restorations: list[Restoration] = []
         self.operators: set[str] = set()
         """The names of those that the code calls."""
+        self.reshapes = False
+        """Whether one of them may change a shape in place."""
         self.conformances: set[tuple[Type, Type]] = set()
         """Pairs of types, taken to be subtypes, that involve an interface."""
         self.constants = self.unpickle("constants")

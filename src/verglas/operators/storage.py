@@ -6,6 +6,7 @@ A storage is the memory of the array that owns it. When it grows, all of its vie
 
 from __future__ import annotations
 
+import secrets
 import weakref
 from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
@@ -107,7 +108,12 @@ class Moves:
     def move(self, old: Array, new: Array) -> None:
         if id(old) in self.fixed:
             raise UnsupportedError(refusal(self.fixed[id(old)][1]))
+        self._succeed(old, new)
+
+    def _succeed(self, old: Array, new: Array) -> None:
         _note(self.tensors, old, new)
+        if id(old) in _IDENTITIES:
+            _identify(new, _IDENTITIES[id(old)])
 
     def move_storage(self, owner: Array, address: int, grown: Array) -> None:
         for array, what in self.fixed.values():
@@ -126,7 +132,7 @@ class Moves:
             elif self.storages and (move := self.storages.get(id(owner_of(array)))):
                 start = array.ctypes.data - move.address if owner_of(array).size else 0
                 view: Array = np.ndarray(array.shape, array.dtype, move.new, start, array.strides)
-                _note(self.tensors, array, view)
+                self._succeed(array, view)
             else:
                 break
         if array is not first:
@@ -137,6 +143,21 @@ class Moves:
 def _note(moves: dict[int, _Move], old: Array, new: Array, address: int = 0) -> None:
     key = id(old)
     moves[key] = _Move(weakref.ref(old, lambda _: moves.pop(key, None)), new, address)
+
+
+_IDENTITIES: dict[int, int] = {}
+
+
+def identity_of(array: Array) -> int:
+    """A number that stays with a tensor when it moves, as the address of an array would not."""
+    if id(array) not in _IDENTITIES:
+        _identify(array, secrets.randbits(63))
+    return _IDENTITIES[id(array)]
+
+
+def _identify(array: Array, number: int) -> None:
+    _IDENTITIES[id(array)] = number
+    weakref.finalize(array, _IDENTITIES.pop, id(array), None)
 
 
 ARGUMENT = "an array that the caller passed"

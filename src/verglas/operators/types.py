@@ -99,6 +99,12 @@ def holds_tensors(type_: Type) -> bool:
     return TENSOR in type_.parts()
 
 
+@cache
+def may_hold_tensors(type_: Type) -> bool:
+    """Also where the type does not say so, as inside an object."""
+    return any(part.kind in ("tensor", "any", "object", "interface") for part in type_.parts())
+
+
 def is_subtype(sub: Type, sup: Type, implements: Implements = lambda *_: True) -> bool:
     if sub in (sup, NEVER) or sup == ANY:
         return True

@@ -14,7 +14,7 @@ from verglas.dialects import lin, script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.locations import described
 from verglas.dialects.regions import blocks_of, body_of, captured, terminator
-from verglas.dialects.types import is_mutable, type_of
+from verglas.dialects.types import may_hold_tensors, type_of
 from verglas.errors import ProgramError, UnsupportedError
 from verglas.operators.quantized import integers_of
 from verglas.operators.types import BOOL, INT
@@ -138,9 +138,7 @@ class _Translator:
     def op(self, op: Operation) -> None:
         source = self.source
         if isinstance(op, script.ConstantOp):
-            source.bind(op.result, value := self.linker.heap.value(op.value.data))
-            if self.linker.reshaping:
-                self.linker.reshaping.note_constant(value)
+            source.bind(op.result, self.linker.heap.value(op.value.data))
         elif self.lin.takes(op):
             self.computes |= isinstance(op, lin.PrimitiveOp)
             self.lin.op(op)
@@ -165,15 +163,16 @@ class _Translator:
         names = [source.name(value) for value in op.operands]
         if reshaping is None:
             return names
+        pairs = [*zip(names, map(may_hold_tensors, op.operands), strict=True)]
         if isinstance(op, func.CallOp | script.MemberCallOp) and self.has_segments:
-            source.line(f"given = {source.refer(reshaping.settled)}({', '.join(names)})")
-            return [f"given[{position}]" for position in range(len(names))]
+            stale = ", ".join(x if may else "None" for x, may in pairs)
+            source.line(f"given = {source.refer(reshaping.settled)}({stale})")
+            return [f"given[{at}]" if may else x for at, (x, may) in enumerate(pairs)]
         if isinstance(op, AtenOp) and op.operator_name in _BLIND_TO_ITEMS:
-            if type_of(op.operands[0]).kind == "list":
+            if type_of(op.operands[0]).kind in ("list", "dict"):
                 return names
         if not isinstance(op, AtenOp | script.SameOp):
             return names
-        pairs = zip(names, map(is_mutable, op.operands), strict=True)
         return [f"{source.refer(reshaping.updated)}({x})" if may else x for x, may in pairs]
 
     @cached_property
@@ -305,7 +304,9 @@ _SHORTCUTS: dict[tuple[object, ...], str] = {
     ("aten::__not__", BOOL): "not {0}",
     ("aten::__and__", BOOL, BOOL): "{0} and {1}",
 }
-_BLIND_TO_ITEMS = ("aten::append", "aten::__getitem__", "aten::_set_item", "aten::len", "aten::pop")
+_BLIND_TO_ITEMS = {
+    f"aten::{name}" for name in ("append", "__getitem__", "_set_item", "len", "pop", "get")
+}
 _HOLDS_MEMORY = ("script.tensor", "lin.tensor", "tensor")
 
 

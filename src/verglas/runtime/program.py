@@ -59,7 +59,7 @@ class Program:
         self.root: Instance | None = None if code.root is None else heap.symbols[code.root]
         self.lock = forks.new_lock()
         """Held during a call, so that other threads and forked children see whole states."""
-        self.reshaping = Reshaping(heap) if heap.reshapes else None
+        self.reshaping = Reshaping(code.ir, heap) if heap.reshapes else None
         self.tape = _tape_for(code.ir)
         self.shortcuts: dict[func.FuncOp, Shortcut] = {}
         self._functions: dict[func.FuncOp, Callable[..., Any]] = {}

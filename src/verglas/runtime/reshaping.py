@@ -10,32 +10,44 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from xdsl.dialects.builtin import ModuleOp
 
 from verglas.analysis.graphs import reachable
-from verglas.dialects.literals import is_table, leaves
+from verglas.dialects import script
+from verglas.dialects.literals import is_table, leaves, symbols_in
+from verglas.dialects.regions import ops_in
 from verglas.operators.dtypes import Array
 from verglas.operators.storage import ARGUMENT, CONSTANT, MOVES, Moves
+from verglas.operators.types import may_hold_tensors
 from verglas.state.heap import Heap
 from verglas.state.objects import Instance
 
 
 class Reshaping(Moves):
-    def __init__(self, heap: Heap) -> None:
+    def __init__(self, program: ModuleOp, heap: Heap) -> None:
         super().__init__()
-        self.holders = [x for x in heap.symbols.values() if not isinstance(x, np.ndarray)]
+        self.holders = [
+            heap.symbols[op.symbol]
+            for op in program.ops
+            if isinstance(op, script.ObjectOp | script.ContainerOp) and may_hold_tensors(op.type)
+        ]
+        self.slots = {
+            cls: [cls.indices[key] for key, x in cls.fields.items() if may_hold_tensors(x.type)]
+            for cls in heap.classes.values()
+        }
+        """By class, those that may hold tensors."""
         self.names = heap.names
-        self.constants: list[Array] = []
+        # Those of compiled code count too, as it can hand them to the interpreter.
+        literals = [op.value.data for op in ops_in(program) if isinstance(op, script.ConstantOp)]
+        named = [x for x in literals if any(symbols_in(x))]
+        self.constants = self._arrays_in([*map(heap.value, named)])
+        self.fix(self.constants, CONSTANT)
         self.has_caller = True
 
     def own_arguments(self, lists: list[list[Any]]) -> None:
         """For loading: all calls take their arguments from these lists, which are no caller's."""
         self.holders.append(lists)
         self.has_caller = False
-
-    def note_constant(self, value: Any) -> None:
-        arrays = self._arrays_in(value)
-        self.constants += arrays
-        self.fix(arrays, CONSTANT)
 
     def around(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def run(*arguments: Any) -> Any:
@@ -75,14 +87,17 @@ class Reshaping(Moves):
                 return tuple(map(visit, item))
             if isinstance(item, Instance | list | dict) and id(item) not in seen:
                 seen.add(id(item))
-                pending.append(item.slots if isinstance(item, Instance) else item)
+                pending.append(item)
             return item
 
         value = visit(value)
         while pending:
             if is_table(holder := pending.pop()):
                 continue
-            if isinstance(holder, dict):
+            if isinstance(holder, Instance):
+                for at in self.slots[holder.cls]:
+                    holder.slots[at] = visit(holder.slots[at])
+            elif isinstance(holder, dict):
                 holder.update({key: visit(item) for key, item in holder.items()})
             else:
                 holder[:] = [*map(visit, holder)]

@@ -6,7 +6,7 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from verglas.analysis.reshaping import reshaping_operators
+from verglas.analysis.reshaping import reshaping_ops
 from verglas.dialects import script
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import Dense, External, Lacking, Ref, View, is_table, map_leaves
@@ -28,9 +28,9 @@ class Heap:
         self.symbols: dict[str, Any] = {}
         self.generator = _generator_of(program)
         self.views: dict[View, Any] = {}
-        reshaping = reshaping_operators(program)
+        reshaping = reshaping_ops(program)
         self.reshapes = bool(reshaping)
-        self.resizes = any(operator.resizes for operator in reshaping)
+        self.resizes = any(op.call.operator.resizes for op in reshaping)
         """Then all of a storage is state, and not only what tensors cover of it."""
         # Everything exists before anything is filled, as references may form cycles.
         for op in ops:

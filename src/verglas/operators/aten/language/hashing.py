@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from verglas.errors import ProgramError
+from verglas.operators import storage
 from verglas.operators.aten.language.encoding import encoded
 from verglas.operators.dtypes import wrap
 from verglas.operators.table import operator
@@ -42,7 +43,7 @@ def _unsigned(value: Any) -> int:
         case str():
             return _murmur(encoded(value))
         case np.ndarray():
-            return id(value)
+            return storage.identity_of(value)
         case tuple():
             state = 0
             for item in value:
