@@ -2,6 +2,7 @@
 
 import copy
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import pytest
@@ -135,3 +136,22 @@ def test_tensor_keys_cross_the_boundary_as_pairs(stage):
         seen = model(x, more)
     assert [count for _, count in seen] == [3, 6, 1]
     assert seen[1][0] is X
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, list)
+
+
+class Vague(nn.Module):
+    def forward(self, x: Tensor) -> bool:
+        return is_list({x: 1})
+
+    @torch.jit.export
+    def is_keyed(self, value: Any) -> bool:
+        return isinstance(value, dict[Tensor, int])
+
+
+@pytest.mark.parametrize("method", ["forward", "is_keyed"])
+def test_a_dict_with_tensor_keys_never_passes_for_a_list(method):
+    with pytest.raises(verglas.UnsupportedError, match="tensor keys"):
+        load(torch.jit.script(Vague()))[method](np.ones(2))

@@ -23,7 +23,7 @@ from verglas.dialects.script import UNKNOWN
 from verglas.dialects.types import ir_type
 from verglas.errors import FormatError
 from verglas.frontend import limits
-from verglas.frontend.definitions import erased
+from verglas.frontend.definitions import erased, has_tensor_keys
 from verglas.frontend.state import State
 from verglas.operators import dtypes, table, types
 from verglas.operators.types import Type
@@ -181,6 +181,8 @@ class Emitter:
             return item
         if wanted == types.NEVER or (isinstance(item, Known) and item.literal is UNKNOWN):
             return UNREACHED
+        if types.ANY in wanted.parts() and any(map(has_tensor_keys, item.type.parts())):
+            return self.unsupported("a dict with tensor keys as Any")  # it would pass for a list
         if isinstance(item, Display):
             options = [option for option in wanted.members if option.kind == item.type.kind]
             if len(options) == 1 and (item.type.kind != "tuple" or _same_arity(item, options[0])):

@@ -223,6 +223,8 @@ class Expressions(Emitter):
         wanted, members = types.union_of(*tested), item.type.members
         if wanted == types.NEVER:
             return known(False)
+        if types.ANY in item.type.parts() and any(map(has_tensor_keys, wanted.parts())):
+            return self.unsupported("isinstance of Any against a dict with tensor keys")
         matching = {erased(member) for member in members if member in wanted.members}
         if any(erased(member) in matching for member in members if member not in wanted.members):
             return self.unsupported("isinstance between an enum and the type of its values")
