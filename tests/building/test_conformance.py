@@ -16,6 +16,9 @@ REFUSED = {
         "language.string_methods",
         "language.dict_methods_keep_order",
         "partitioning.non_tensor_values_cross_blocks",
+        "leftovers.strings_that_are_not_utf8",
+        "leftovers.halves_of_characters_are_bytes",
+        "values.enums_as_text",
     ],
     "depend on data or state": ["attributes.optional_state"],
     "no one function serves": [
@@ -33,9 +36,13 @@ REFUSED = {
         "freezing.views_aliased_through_dict",
     ],
     "makes an object": [
-        "freezing.script_objects_built_in_forward",
+        "values.objects_are_sorted_by_their_method",
+        "values.tuples_that_hold_objects_are_sorted",
         "interfaces.class_interface_chosen_at_run_time",
     ],
+    "takes an object": ["values.objects_as_arguments"],
+    "aten::hash": ["values.hashes_are_those_of_torch"],
+    "seeds a generator": ["leftovers.initializers"],
     "writes to the argument": [
         "freezing.equal_expressions_across_mutation",
         "inlining.early_return_from_nested_loops",
@@ -48,6 +55,9 @@ REFUSED = {
     "runs only on numpy": ["freezing.random_draws_are_not_folded"],
     "needs the exact value": ["partitioning.list_chosen_and_mutated_in_loop"],
 }
+ALWAYS_RAISES = ["values.state_keyed_by_tensors"]
+COMPARES_ARGUMENTS = ["values.tensor_keys_compare_by_identity"]
+"""In C they pass by value, so no two are one tensor."""
 REASONS = {name: reason for reason, names in REFUSED.items() for name in names}
 
 
@@ -84,7 +94,12 @@ def fitting(calls):
 def test_case(name, tmp_path):
     module, calls = CASES[name]()
     calls, dynamic = fitting(calls)
-    if name in REASONS:
+    if name in COMPARES_ARGUMENTS:
+        calls = [(method, tuple(x.clone() for x in arguments)) for method, arguments in calls]
+    if name in ALWAYS_RAISES:
+        with pytest.raises(verglas.ProgramError, match="cannot build look_up"):
+            assert_library_matches(module, calls, tmp_path, dynamic)
+    elif name in REASONS:
         with pytest.raises(verglas.UnsupportedError, match=f"cannot build .*{REASONS[name]}"):
             assert_library_matches(module, calls, tmp_path, dynamic)
     else:
