@@ -227,7 +227,8 @@ class _Mover:
         if pack.grows:
             parts.append(emitter.filled(Spec((1,), dtype), 0))
         if len(parts) == 1:
-            return parts[0]
+            # Upstream would store fresh memory, unfilled, in place of a value that it must keep.
+            return parts[0]._replace(ssa=emitter.copy_of(parts[0].ssa))
         return emitter.apply(p.Concat(0), Spec((sum(x.shape[0] for x in parts),), dtype), *parts)
 
     def flat(self, new: SSAValue, index: int, axis: int | None, pack: Pack) -> Value:
