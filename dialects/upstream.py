@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import starmap
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from xdsl.dialects import arith, builtin, linalg, ml_program, tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntElementsAttr, SymbolRefAttr, TensorType
+from xdsl.dialects import arith, builtin, func, linalg, ml_program, tensor
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    ArrayAttr,
+    DenseIntElementsAttr,
+    DictionaryAttr,
+    SymbolRefAttr,
+    TensorType,
+)
 from xdsl.dialects.linalg import abstract_ops
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
 from xdsl.dialects.linalg.ops import PoolingNchwMaxOp, YieldOp
@@ -53,6 +61,33 @@ _TYPES: dict[DType, Any] = {
     dtypes.FLOAT64: builtin.f64,
 }
 _DTYPES = {type_: dtype for dtype, type_ in _TYPES.items()} | {builtin.IndexType(): dtypes.INT64}
+
+_ENCODING = "iree.abi.encoding"
+"""Of a result: the type that its caller is to see. IREE reads it, and upstream lets it pass."""
+
+
+def mark_unsigned(function: func.FuncOp, positions: Sequence[int]) -> None:
+    """Says of results what their types cannot."""
+
+    def marks(position: int, type_: Any) -> DictionaryAttr:
+        if position not in positions:
+            return DictionaryAttr({})
+        element = builtin.IntegerType(type_.element_type.bitwidth, builtin.Signedness.UNSIGNED)
+        return DictionaryAttr({_ENCODING: TensorType(element, type_.shape)})
+
+    if positions:
+        function.res_attrs = ArrayAttr(starmap(marks, enumerate(function.function_type.outputs)))
+
+
+def unsigned_results(function: func.FuncOp) -> set[int]:
+    encodings = (marks.data.get(_ENCODING) for marks in function.res_attrs or ())
+    elements = (getattr(type_, "element_type", None) for type_ in encodings)
+    return {
+        position
+        for position, element in enumerate(elements)
+        if isinstance(element, builtin.IntegerType)
+        and element.signedness.data == builtin.Signedness.UNSIGNED
+    }
 
 
 def element_type(dtype: DType) -> Any:

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.parser import Parser
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from verglas.dialects.literal_syntax import parse_literal
 from verglas.dialects.literals import Dense, map_leaves
+from verglas.dialects.script import symbol
+from verglas.dialects.upstream import mark_unsigned
 from verglas.dialects.verification import require_weights
-from verglas.errors import UnsupportedError, UsageError
+from verglas.errors import UsageError
 from verglas.examples import Dynamic, Inputs, check_examples, methods_of, parse_dynamic
 from verglas.lowering.linalg.lin_to_linalg import LinToLinalg, check_state_form
 from verglas.lowering.methods.linking import Linked, link
@@ -79,12 +82,11 @@ def export_program(
     sweep(program.body, DissolveSegment())
     Freeze(methods=tuple(inputs)).apply(ctx, program)
     methods = linked(program, inputs, dynamic)
-    for name, method in methods.methods.items():
-        if any(form.dtype.kind == "u" for form in method.results):
-            reason = "it returns an unsigned tensor, and upstream integers have no sign"
-            raise UnsupportedError(f"cannot export {name}: {reason}")
     _replace_contents(program, methods)
     LinToLinalg(state).apply(ctx, program)
+    for name, method in methods.methods.items():
+        unsigned = [i for i, form in enumerate(method.results) if form.dtype.kind == "u"]
+        mark_unsigned(symbol(program, name, FuncOp), unsigned)
 
 
 @dataclass(frozen=True)

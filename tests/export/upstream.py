@@ -83,10 +83,11 @@ class Main:
         return self.value(f"tensor.cast {constant} : {exact} to {type_}")
 
     def call(self, method, arguments, state):
-        """Each result's name and type."""
-        header = re.search(rf"func\.func @{method}\((.*?)\)(?: -> (.*))? {{", self.text)
+        """Each result's name, and its type with any encoding."""
+        header = re.search(rf"func\.func @{method}\((.*?)\)(?: -> (.*))? {{$", self.text, re.M)
         taken = re.findall(r": (\S+?)(?:,|$)", header[1])
-        given = [x for x in (header[2] or "").strip("()").split(", ") if x]
+        declared = [x for x in (header[2] or "").strip("()").split(", ") if x]
+        given = [x.split(" {")[0] for x in declared]
         operands = [*map(self.argument, arguments, taken)]
         for (name, type_), wanted in zip(state, taken[len(arguments) :], strict=True):
             cast = f"tensor.cast {name} : {type_} to {wanted}"
@@ -95,7 +96,7 @@ class Main:
         call += f" : ({', '.join(taken)}) -> ({', '.join(given)})"
         name = f"%y{next(self.numbers)}"
         self.lines.append(f"{name}:{len(given)} = {call}" if given else call)
-        return [(f"{name}#{i}", type_) for i, type_ in enumerate(given)]
+        return [(f"{name}#{i}", type_) for i, type_ in enumerate(declared)]
 
     def write(self, value, type_):
         rank, element = _parts(type_)
@@ -136,9 +137,9 @@ def results_of(path, calls, pipeline=PIPELINE):
     for method, arguments in calls:
         results = main.call(method, arguments, state)
         results, state = results[: len(results) - len(state)], results[len(results) - len(state) :]
-        types.append([type_ for _, type_ in results])
-        for result in results:
-            main.write(*result)
+        types.append([type_.split(" = ")[-1].rstrip("}") for _, type_ in results])
+        for name, type_ in results:
+            main.write(name, type_.split(" {")[0])
     library = min(Path(RUNNER).resolve().parents[1].glob("lib/libmlir_c_runner_utils.so*"))
     command = [RUNNER, "-O1", "-entry-point-result=void", f"-shared-libs={library}"]
     written = output_of(command, optimized(main.module().encode(), *pipeline))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,14 @@ from xdsl.ir import Attribute, Operation
 
 from verglas.dialects import lin
 from verglas.dialects.regions import captured
-from verglas.dialects.upstream import Elements, GlobalAccess, array_of, as_signed, dtype_of
+from verglas.dialects.upstream import (
+    Elements,
+    GlobalAccess,
+    array_of,
+    as_signed,
+    dtype_of,
+    unsigned_results,
+)
 from verglas.dialects.upstream_mapping import SoftmaxOp
 from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
@@ -186,11 +194,16 @@ def at_boundary(function: func.FuncOp, run_body: Callable[..., Any]) -> Callable
     types = function.function_type.inputs.data
     names = [f"argument {i} of @{function.sym_name.data}" for i in range(len(types))]
 
-    def owned(result: Any) -> Any:
-        return np.array(result, order="C") if isinstance(result, np.ndarray) else result
+    unsigned = unsigned_results(function)
+
+    def owned(result: Any, position: int = 0) -> Any:
+        if not isinstance(result, np.ndarray):
+            return result
+        is_unsigned = position in unsigned and result.dtype.kind == "i"
+        return np.array(result, f"u{result.itemsize}" if is_unsigned else None, order="C")
 
     def call(*arguments: Any) -> Any:
         results = run_body(*map(_conforming, arguments, types, names))
-        return tuple(map(owned, results)) if isinstance(results, tuple) else owned(results)
+        return tuple(map(owned, results, count())) if isinstance(results, tuple) else owned(results)
 
     return call
