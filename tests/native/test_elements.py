@@ -19,7 +19,7 @@ def samples(dtype):
     if dtypes.is_floating(dtype):
         return np.array(SPECIAL).astype(dtype)
     extremes = [*dtypes.extremes(dtype), 0, 1, -1, 2, -3, 7, 8, 31, 64, 100]
-    return np.array(extremes, np.int64).astype(dtype)
+    return np.array([int(n) % 2**64 for n in extremes], np.uint64).astype(dtype)
 
 
 def assert_close(got, want, ulps):
