@@ -12,6 +12,9 @@ from verglas.lowering.llvm.elements import cast, stored_type
 from verglas.lowering.llvm.target import Target
 from verglas.operators.dtypes import INT8, INT16, INT32, UINT8, DType
 
+SMALL_BYTE = 128
+"""Two products of an int8 and a number up to this add up within 16 bits."""
+
 
 class Dot(NamedTuple):
     left: DType
@@ -22,6 +25,8 @@ class Dot(NamedTuple):
     """For vectors of 4, 8 and 16 lanes."""
     right: str = "i8"
     """The element of an integer product's right factors."""
+    stops_halfway: bool = False
+    """Whether the instruction adds only pairs, in 16 bits, and leaves the rest to a second."""
 
     @property
     def is_narrow(self) -> bool:
@@ -30,7 +35,7 @@ class Dot(NamedTuple):
     @property
     def accumulates(self) -> bool:
         """Whether the instruction also adds. Otherwise its result needs a register."""
-        return self.terms != 2
+        return self.terms != 2 and not self.stops_halfway
 
     def load_left(self, place: Value, lanes: int = 1) -> Value:
         if not self.is_narrow:
@@ -50,6 +55,9 @@ class Dot(NamedTuple):
         if not self.intrinsics:
             return total + self._products(left, right)
         name = self.intrinsics[(total.lanes // 4).bit_length() - 1]
+        if self.stops_halfway:
+            pairs = total.code.call(name, "i16", [left, right], 2 * total.lanes, pure=True)
+            return _X86_PAIRS.add(total, pairs, total.code.constant("i16", 1).splat(pairs.lanes))
         operands = [total, left, right] if self.accumulates else [left, right]
         result = total.code.call(name, "i32", operands, total.lanes, pure=True)
         return result if self.accumulates else total + result
@@ -65,9 +73,12 @@ class Dot(NamedTuple):
         total = Value(code, "i32", lanes, "%total")
         left, right = (Value(code, element, lanes * self.terms, x) for x in ("%left", "%right"))
         code.parameters = [total, left, right] if self.accumulates else [left, right]
-        products = self._products(left, right)
-        code.leave(total + products if self.accumulates else products)
-        return code.definition(f"internal {total.type} @{name}")
+        if self.stops_halfway:
+            result = self._replace(terms=2)._products(left, right).convert("trunc", "i16")
+        else:
+            result = self._products(left, right)
+        code.leave(total + result if self.accumulates else result)
+        return code.definition(f"internal {result.type} @{name}")
 
 
 _VNNI = Dot(UINT8, INT32, 4, tuple(f"llvm.x86.avx512.vpdpbusd.{n}" for n in (128, 256, 512)))
@@ -77,7 +88,18 @@ _X86_PAIRS = Dot(
     2,
     ("llvm.x86.sse2.pmadd.wd", "llvm.x86.avx2.pmadd.wd", "llvm.x86.avx512.pmaddw.d.512"),
 )
-"""`pmaddubsw` would take bytes as they are, but it saturates."""
+_X86_SMALL = Dot(
+    UINT8,
+    INT32,
+    4,
+    (
+        "llvm.x86.ssse3.pmadd.ub.sw.128",
+        "llvm.x86.avx2.pmadd.ub.sw",
+        "llvm.x86.avx512.pmaddubs.w.512",
+    ),
+    stops_halfway=True,
+)
+"""It takes bytes as they are, but would saturate beyond `SMALL_BYTE`."""
 _NEON = Dot(INT8, INT32, 4, ("llvm.aarch64.neon.sdot.v4i32.v16i8",))
 _WASM = Dot(INT16, INT32, 2, ("llvm.wasm.dot",))
 _PLAIN = Dot(INT16, INT32)
@@ -90,18 +112,20 @@ def wide_dot(target: Target) -> Dot:
     return (_WASM if target.is_wasm else _PLAIN if is_plain else _X86_PAIRS)._replace(right="i16")
 
 
-def narrow_dot(target: Target) -> Dot:
-    """For products of uint8 and int8."""
+def narrow_dot(target: Target, is_small: bool = False) -> Dot:
+    """For products of uint8 and int8. The former is small if it never exceeds `SMALL_BYTE`."""
     if target.has("dotprod"):
         return _NEON
     if target.has("avx512vnni" if target.vector_bytes == 64 else "avxvnni"):
         return _VNNI
+    if is_small and target.has("avx512bw" if target.vector_bytes == 64 else "avx2"):
+        return _X86_SMALL
     return wide_dot(target)._replace(right="i8")
 
 
 def portable(text: str, target: Target) -> str:
     """A module that was written for the target, in a form that any processor can run."""
-    dots = narrow_dot(target), wide_dot(target)
+    dots = narrow_dot(target), narrow_dot(target, is_small=True), wide_dot(target)
     used = {x: (dot, 4 << i) for dot in dots for i, x in enumerate(dot.intrinsics) if x in text}
     for number, (intrinsic, (dot, lanes)) in enumerate(used.items()):
         lines = [x for x in text.split("\n") if not (x.startswith("declare") and intrinsic in x)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from typing import Any
 
 from xdsl.dialects import arith, cf, func, scf
@@ -13,7 +14,7 @@ from verglas.dialects.lin import spec_of
 from verglas.dialects.regions import body_of, terminator
 from verglas.errors import UnsupportedError
 from verglas.lowering.llvm import instructions as do
-from verglas.lowering.llvm import scheduling, windows
+from verglas.lowering.llvm import narrow, scheduling, windows
 from verglas.lowering.llvm.control import Control
 from verglas.lowering.llvm.fields import (
     Buffer,
@@ -187,6 +188,10 @@ class _Scheduler(Control):
             assert isinstance(reader.primitive, p.Convolution)
             x, fill = operands
             return windows.padded_bytes(schedule, primitive, x, fill, reader.primitive, outputs)
+        if isinstance(primitive, p.Matmul) and narrow.is_small(op.operands[0]):
+            # A copy of the node, as the same memory may hold other values at other times.
+            operands[0] = Field(operands[0].shape, copy(operands[0].expr))
+            schedule.small.add(operands[0].expr)
         return scheduling.lower(schedule, primitive, operands, shape)
 
     def matched(self, value: Field, wanted: Any) -> Field:

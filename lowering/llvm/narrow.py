@@ -6,17 +6,32 @@ from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
+from xdsl.ir import SSAValue
 
+from verglas.dialects.lin import spec_of
 from verglas.lowering.llvm import packing
-from verglas.lowering.llvm.dots import Dot
+from verglas.lowering.llvm.dots import SMALL_BYTE, Dot
 from verglas.lowering.llvm.fields import Field, Sizes, apply
 from verglas.lowering.llvm.packing import Tile
 from verglas.lowering.llvm.schedule import Schedule
+from verglas.operators import primitives as p
 from verglas.operators.dtypes import INT8, INT32, UINT8, Array, DType
 from verglas.operators.sizes import Size
+from verglas.transforms.lin_canonicalize import constant_of, primitive_of
 
 _SHIFT = 128
 """What uint8 loses to become int8."""
+
+
+def is_small(value: SSAValue) -> bool:
+    """Whether these are bytes that have been capped at `SMALL_BYTE` or less."""
+    if spec_of(value).dtype != UINT8:
+        return False
+    if (array := constant_of(value)) is not None:
+        return bool((array <= SMALL_BYTE).all())
+    primitive, operands = primitive_of(value)
+    keeps_bound = primitive == p.Elementwise("min") or isinstance(primitive, p.Reshape | p.Permute)
+    return keeps_bound and any(map(is_small, operands))
 
 
 def word_dtype(dot: Dot) -> DType:

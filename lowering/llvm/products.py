@@ -56,7 +56,9 @@ def power_of_two(limit: int) -> int:
 
 def dot_for(schedule: Schedule, left: Field, right: Field) -> Dot:
     factors: Any = left, right
-    return narrow_dot(schedule.target) if is_narrow(*factors) else Dot(left.dtype, left.dtype)
+    if not is_narrow(*factors):
+        return Dot(left.dtype, left.dtype)
+    return narrow_dot(schedule.target, left.expr in schedule.small)
 
 
 def matmul(schedule: Schedule, a: Field, b: Field, shape: Sizes) -> Field:
@@ -137,7 +139,7 @@ def _room(schedule: Schedule, dot: Dot) -> tuple[int, int]:
     """The lanes of a vector of sums, and the registers that a tile can keep."""
     target = schedule.target
     spare = not dot.accumulates and target.has("fma")  # without FMA, the target has set one aside
-    return target.vector_bytes // dot.sums.itemsize, target.registers - spare
+    return target.vector_bytes // dot.sums.itemsize, target.registers - spare - dot.stops_halfway
 
 
 def without_repeats(right: Field, axis: int) -> Field:

@@ -114,6 +114,8 @@ class Schedule:
     steps: list[Instruction] = field(default_factory=list)
     staged: dict[Expr, Field] = field(default_factory=dict)
     """Padded inputs of int8 convolutions, each as it lies in memory."""
+    small: set[Expr] = field(default_factory=set)
+    """Left factors of int8 matrix products that never exceed `SMALL_BYTE`."""
     _typical: dict[Size, int] = field(default_factory=dict)
 
     @property

@@ -13,6 +13,7 @@ from tests.native.graphs import Graph, check, single
 from tests.native.test_products import convolution
 from verglas.errors import ProgramError
 from verglas.lowering.llvm import products, program, sequence, winograd_int8
+from verglas.lowering.llvm.dots import portable
 from verglas.lowering.llvm.program import Program
 from verglas.lowering.llvm.target import INT8_TARGETS, NAMED_TARGETS, named_target
 from verglas.operators import primitives as p
@@ -196,6 +197,37 @@ def test_extremes_do_not_saturate(target):
     x, weight = np.full((7, 1024), 255, np.uint8), np.full((1024, 32), 127, np.int8)
     weight[:, ::2], x[0] = -128, 0
     check_fenced(*single(p.Matmul(), x, weight, constants=(1,)), target=target)
+
+
+def capped_product(rows, weight, cap):
+    graph = Graph(1)
+    x = graph.argument((rows or graph.symbols[0], len(weight)), np.uint8)
+    x = graph.map("min", x, graph.constant(np.uint8(cap)))
+    return graph.kernel(graph.apply(p.Matmul(), x, graph.constant(weight)))
+
+
+@pytest.mark.parametrize("cap", [128, 129])
+@pytest.mark.parametrize(("terms", "is_streamed"), [(131, False), (192, True)])
+def test_capped_bytes_do_not_saturate(target, monkeypatch, cap, terms, is_streamed):
+    if is_streamed:
+        monkeypatch.setattr(products, "_MOST_PACKED_BYTES", 0)
+    weight = random_bytes(np.int8, 130, terms).copy()
+    weight[::3], weight[1::3] = -128, 127
+    calls = [(n, random_bytes(np.uint8, n, terms)) for n in (0, 1, 3, 20)]
+    for _, x in calls:
+        x[::2] = 255
+    check_fenced(capped_product(None, weight.T, cap), *calls, target=target)
+
+
+@pytest.mark.parametrize("cpu", ["x86-64-v3", "x86-64-v4"])
+@pytest.mark.parametrize("cap", [128, 129])
+def test_only_capped_bytes_are_multiplied_in_16_bits(cpu, cap):
+    made = Program(capped_product(48, random_bytes(np.int8, 64, 96), cap), named_target(cpu))
+    machine = target_machine(named_target(cpu))
+    assembly = machine.emit_assembly(prepared_module(made.text(), machine))
+    assert ("vpmaddubsw" in assembly) == (cap == 128)
+    anywhere = portable(made.text(), named_target(cpu))
+    assert "llvm.x86" not in str(prepared_module(anywhere, machine))
 
 
 def test_large_models_read_their_weights_in_place(target, monkeypatch):
