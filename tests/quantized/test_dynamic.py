@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import torch
 from torch import Tensor, nn
@@ -8,8 +10,10 @@ import verglas
 from tests.building.driving import assert_library_matches
 from tests.export.exporting import assert_exports
 from tests.frontend.archives import check
-from tests.quantized.support import MARKS, check_everywhere, forward
+from tests.quantized.support import MARKS, check_compiled, check_everywhere, forward
 from tests.support import assert_same, load
+from verglas.lowering.llvm.program import Program
+from verglas.lowering.llvm.target import named_target
 
 pytestmark = MARKS
 
@@ -59,9 +63,25 @@ def test_recurrent_layers(wrapper, kind, config):
     check(quantized(wrapper(layer), config), (torch.randn(5, 3, 6),))
 
 
+@pytest.mark.parametrize("config", CONFIGS)
 @pytest.mark.parametrize("kind", [nn.LSTMCell, nn.GRUCell, nn.RNNCell])
-def test_cells(kind):
-    check(quantized(Applied(kind(6, 8))), (torch.randn(3, 6),))
+def test_cells(kind, config):
+    check_compiled(
+        quantized(Applied(kind(6, 8)), config), forward(torch.randn(3, 6)), 1e-5, ["branches"]
+    )
+
+
+@pytest.mark.parametrize("target", ["x86-64-v3", "x86-64-v4"])
+def test_a_reduced_range_is_multiplied_as_bytes_without_vnni(target):
+    layer = nn.Linear(64, 32)
+    layer.weight.data = -torch.ones(32, 64)
+    x = torch.full((7, 64), 125.5)
+    x[0, 0] = -1.5  # the zero point rounds up, and takes the others to 128
+    model = torch.jit.script(quantized(Applied(layer)))
+    compiled = verglas.compile(load(model))
+    assert_same(compiled(x.numpy()), model(x), 1e-6)
+    (kernel,) = compiled.kernels()
+    assert re.search(r"pmadd\.?ub", Program(kernel, named_target(target)).text())
 
 
 def test_traced_and_frozen():

@@ -189,6 +189,37 @@ def test_other_operators_refuse_it(source, stage, tmp_path):
         at_stage(verglas.load(tmp_path / "f.pt"), stage, tmp_path)(noise(2, 3))
 
 
+def scripted(source, folder):
+    torch.jit.CompilationUnit(f"def f(x):\n  return {source}\n").f.save(str(folder / "f.pt"))
+    return torch.jit.load(folder / "f.pt")
+
+
+def by_channel():
+    scales = torch.tensor([0.1, 0.02, 0.03, 0.04])
+    return torch.quantize_per_channel(noise(1, 4, 6), scales, torch.arange(4), 1, torch.qint8)
+
+
+def test_views_of_a_tensor_with_channels(tmp_path):
+    source = (
+        "x.squeeze(), x.squeeze(1), x.squeeze([-3, 2]), x.view(1, 4, 2, 3), x.flatten(2), "
+        "x.unflatten(2, [2, 3]), x.split(3, 1), x.split([1, 3], -2), x.chunk(2, 2), x.unbind(), "
+        "x.tensor_split(3, 1), x.unbind(1), x[:, 1:2].relu(), x[:, ::2], x.type_as(x)"
+    )
+    assert_matches_torch(scripted(source, tmp_path), forward(by_channel()), STAGES, tmp_path)
+
+
+@pytest.mark.parametrize("source", ["x.reshape(4, 6)", "x.flatten(1)", "x.flatten()"])
+def test_a_view_that_would_mix_up_channels_is_refused(source, tmp_path):
+    with pytest.raises(verglas.UnsupportedError, match="across the channels"):
+        load(scripted(source, tmp_path))(by_channel())
+
+
+@pytest.mark.parametrize("dtype", ["quint8", "qint8", "qint32"])
+def test_nan_is_quantized_as_in_torch(dtype, tmp_path):
+    module = scripted(f"torch.quantize_per_tensor(x, 0.1, 5, torch.{dtype})", tmp_path)
+    check_everywhere(module, forward(torch.tensor([torch.nan, 1.0] * 20)), tmp_path)
+
+
 def test_every_rule_is_for_an_operator():
     assert not [name for name in table.names() and RULES if not table.overloads(name)]
 
@@ -246,10 +277,11 @@ def parts(q):
     return [q.values, q.scale, q.zero_point]
 
 
-def test_an_export_and_a_library_pass_its_three_parts(tmp_path):
+@pytest.mark.parametrize("dtype", [torch.qint8, torch.quint8])
+def test_an_export_and_a_library_pass_its_three_parts(dtype, tmp_path):
     module = traced(lambda x: torch.ops.quantized.mul(x.relu(), 2.0), quantized(2, 3))
-    example = plain(quantized(2, 3, dtype=torch.qint8))
-    given = plain(quantized(5, 3, scale=0.02, zero=9, dtype=torch.qint8))
+    example = plain(quantized(2, 3, dtype=dtype))
+    given = plain(quantized(5, 3, scale=0.02, zero=9, dtype=dtype))
     shapes = {"inputs": {"forward": (example,)}, "dynamic": {"forward": {0: [0]}}}
     want = parts(load(module)(given))
     verglas.export(load(module), tmp_path / "model.mlir", **shapes)

@@ -97,7 +97,11 @@ def _whole(x: Tensor, dtype: DType) -> Tensor:
 
 def quantize(x: Operand, scale: Operand, zero: Operand, dtype: DType) -> Quantized:
     """As `quantize_per_tensor`, which adds the zero point before it rounds."""
-    return on_grid(closest(fused(x, 1 / single(scale), zero), dtype), scale, zero)
+    position, (low, high) = fused(x, 1 / single(scale), zero), limits(dtype)
+    if dtype == INT32:
+        return on_grid(closest(position, dtype), scale, zero)
+    capped = where(position < high, position, high)  # here torch makes NaN the greatest
+    return on_grid(cast(nearest(where(capped > low, capped, low)), dtype), scale, zero)
 
 
 def requantize(

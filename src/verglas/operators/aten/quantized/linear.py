@@ -25,6 +25,8 @@ a float16 layer or an early save, comes with its scales in place of the sums."""
 PACKED = "(Tensor, Tensor, Tensor?)"
 
 _LARGEST_HALF = 65504
+_LARGEST_REDUCED = 128
+"""A reduced range ends at 127, and rounding its zero point may add a step."""
 
 
 def require_weight(weight: Quantized, bias: Tensor | None, outputs: int, axis: int = 0) -> None:
@@ -134,14 +136,22 @@ def _require_rows(x: Tensor) -> None:
     require(x.dtype == FLOAT32, f"a dynamically quantized layer takes float32, not {x.dtype}")
 
 
+def _is_halves(packed: Packed) -> bool:
+    """Recurrent cells use one operator for both kinds of weights."""
+    weight, scales, _ = packed
+    return isinstance(weight, Tensor) and scales.size == 1 and bool((scales == 1).reduce("max"))
+
+
 @operator(f"quantized::linear_dynamic({_DYNAMIC}, bool reduce_range=False) -> Tensor")
 def dynamic(x: Tensor, packed: Packed, reduce_range: bool) -> Tensor:
     _require_rows(x)
     weight, sums, bias = packed
-    if known(x.size == 0):
+    if known(x.size == 0) or _is_halves(packed):
         return linear(x, single(weight.values) if isinstance(weight, Quantized) else weight, bias)
     scale, zero = map(single, grids.fitting_grid(x, UINT8, reduce_range))
     values = grids.quantize(x, scale, zero, UINT8).values
+    if reduce_range:  # changes nothing, but lets machine code see that 16-bit sums are safe
+        values = minimum(values, _LARGEST_REDUCED)
     if isinstance(weight, Quantized):
         total, scales = single(_accumulated(values, zero, weight, sums)), single(weight.scale)
     else:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from verglas.errors import require
-from verglas.operators import dtypes, quantized
+from verglas.operators import quantized
 from verglas.operators.aten.nn.pooling import max_pool
 from verglas.operators.aten.nn.spatial import image_order, spatial_operator
 from verglas.operators.aten.numerics import maximum
@@ -20,14 +20,14 @@ from verglas.operators.aten.quantized.grids import (
 from verglas.operators.layout import in_format, row_major
 from verglas.operators.overload import Operator, map_tensors
 from verglas.operators.quantized import Quantized, refusal, rule
-from verglas.operators.tensor import Operand, Tensor, wrap_axis
+from verglas.operators.tensor import Operand, Tensor
 
 
 def _values(value: Any) -> Any:
     return map_tensors(lambda x: x.values, value, Quantized)
 
 
-def _sole(overload: Operator, arguments: Sequence[Any]) -> Quantized:
+def sole(overload: Operator, arguments: Sequence[Any]) -> Quantized:
     """The first argument, which must be the only quantized one."""
     x, *others = arguments
     flat = (y for other in others for y in (other if isinstance(other, list) else [other]))
@@ -37,7 +37,7 @@ def _sole(overload: Operator, arguments: Sequence[Any]) -> Quantized:
 
 
 def uniform(overload: Operator, arguments: Sequence[Any]) -> Quantized:
-    x = _sole(overload, arguments)
+    x = sole(overload, arguments)
     if x.axis is not None:
         raise refusal(overload.schema.name, "a tensor that is quantized per channel")
     return x
@@ -66,9 +66,16 @@ def _clone(overload: Operator, x: Quantized, memory_format: int | None) -> Quant
     return x.holding(overload.function(x.values, memory_format or CONTIGUOUS))
 
 
+@rule("type_as")
+def _type_as(_: Operator, x: Quantized | Tensor, other: Quantized | Tensor) -> Quantized:
+    if isinstance(x, Tensor) or isinstance(other, Tensor) or x.values.dtype != other.values.dtype:
+        raise refusal("changing the dtype")
+    return x
+
+
 @rule("to")
 def _to(overload: Operator, *arguments: Any) -> Quantized:
-    x, names = _sole(overload, arguments), [p.name for p in overload.schema.parameters]
+    x, names = sole(overload, arguments), [p.name for p in overload.schema.parameters]
     given = dict(zip(names, _values(arguments), strict=True))
     if "other" in given or given.get("dtype") not in (None, quantized.CODES[x.values.dtype]):
         raise refusal("changing the dtype")
@@ -76,9 +83,8 @@ def _to(overload: Operator, *arguments: Any) -> Quantized:
 
 
 @rule(
-    "view _unsafe_view reshape flatten unflatten ravel squeeze permute transpose t numpy_T mT "
-    "swapaxes swapdims movedim moveaxis expand broadcast_to as_strided unfold diagonal split "
-    "split_with_sizes unsafe_split chunk unsafe_chunk tensor_split unbind flip roll repeat tile "
+    "permute transpose t numpy_T mT swapaxes swapdims movedim moveaxis expand broadcast_to "
+    "as_strided unfold diagonal flip roll repeat tile "
     "index index_select channel_shuffle empty_like max_pool2d max_pool3d "
     "upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d "
     "_upsample_nearest_exact2d _upsample_nearest_exact3d "
@@ -104,38 +110,6 @@ def _extreme(overload: Operator, *arguments: Any) -> Any:
 
 rule("reflection_pad1d reflection_pad2d pixel_shuffle pixel_unshuffle", order=row_major)(moved)
 rule("max_pool1d", order=partial(image_order, 1))(moved)
-
-
-@rule("view_as reshape_as expand_as")
-def _shaped_as(overload: Operator, x: Quantized | Tensor, other: Quantized | Tensor) -> Any:
-    if isinstance(x, Tensor):
-        return overload.function(x, _values(other))
-    return moved(overload, x, _values(other))
-
-
-@rule("slice narrow")
-def _part(overload: Operator, x: Quantized, dim: int, *bounds: Any) -> Quantized:
-    values = overload.function(_sole(overload, [x, *bounds]).values, dim, *bounds)
-    if x.axis != x.values.axis(dim):
-        return x.holding(values)
-    scale, zero = (overload.function(y, 0, *bounds) for y in (x.scale, x.zero))
-    return Quantized(values, scale, zero, x.axis)
-
-
-@rule("select")
-def _select(overload: Operator, x: Quantized, dim: int, index: int) -> Quantized:
-    values, axis = overload.function(x.values, dim, index), x.values.axis(dim)
-    if x.axis != axis:
-        return Quantized(values, x.scale, x.zero, x.axis and x.axis - (axis < x.axis))
-    if x.zero.dtype != dtypes.INT64:
-        raise refusal("selecting a channel", "a tensor whose zero points are floats")
-    return Quantized(values, *(overload.function(y, 0, index) for y in (x.scale, x.zero)))
-
-
-@rule("unsqueeze")
-def _unsqueeze(overload: Operator, x: Quantized, dim: int) -> Quantized:
-    axis = None if x.axis is None else x.axis + (wrap_axis(dim, x.values.ndim + 1) <= x.axis)
-    return Quantized(overload.function(x.values, dim), x.scale, x.zero, axis)
 
 
 @rule("dropout dropout_ feature_dropout feature_dropout_ alpha_dropout feature_alpha_dropout")
