@@ -92,6 +92,8 @@ class Outputs:
             given_to_model = () if self.reshaper.is_whole_method else returned
             self._require_true_storages([*given_to_model, *assigned.values(), *held])
         self._require_true_identities(returned, [*assigned.values(), *held])
+        if self.by_value:
+            self._require_apart([*assigned.values(), *held])
         way_out = Exit(
             [*map(self.output, returned)],
             {place: self.output(value) for place, value in assigned.items()},
@@ -125,6 +127,17 @@ class Outputs:
         if sites and tells_views_apart(self.reshaper.function):
             for site in remade_twice(kept) if self.reshaper.is_whole_method else sites:
                 raise Conflict(site)
+
+    def _require_apart(self, kept: Sequence[Any]) -> None:
+        """A host without aliasing cannot write to buffers that may be one, as they seem to be
+        after a branch that swaps them."""
+        taken: set[Box] = set()
+        for box in dict.fromkeys(self._boxes_in(kept, set())):
+            if isinstance(box, Cell) and box.site:
+                written = {x for x in box.roots if isinstance(x, Cell) and x.place and x.writer}
+                if written & taken:
+                    raise Conflict(box.site)
+                taken |= written
 
     def _spare(self, place: b.Spare, assigned: dict[b.Slot, Any]) -> Output:
         if not isinstance(place.container, b.Slot) or place.container not in assigned:
