@@ -162,11 +162,6 @@ class Emitter:
         source, start = ((Value(x, *spec), loops(len(spec.shape))) for x in (value, target))
         return self.generic([source], start, len(spec.shape), lambda item, _: item).ssa
 
-    def in_place_of(self, carried: SSAValue, value: SSAValue) -> Any:
-        """Bufferization wants a loop to yield the very memory that the turn started with."""
-        is_there = value is carried or _is_last_write(value.owner, carried)
-        return value if is_there else self.copied(value, carried)
-
     def detached(self, value: SSAValue) -> Any:
         """In memory of its own, once it is bufferized."""
         if not isinstance(value.type, builtin.TensorType):
@@ -181,6 +176,19 @@ class Emitter:
         axes = [axis for axis, size in enumerate(type_.get_shape()) if size == DYNAMIC_INDEX]
         dynamic = [self.to_index(self.extent(value, axis)) for axis in axes]
         return self.copied(value, self.emit(tensor.EmptyOp(dynamic, type_)))
+
+    def all_of(self, value: SSAValue[Any]) -> Any:
+        """A slice that covers a tensor, which canonicalization cannot tell."""
+        shape = value.type.get_shape()
+        axes = [axis for axis, size in enumerate(shape) if size == DYNAMIC_INDEX]
+        dynamic = [self.to_index(self.bounded(self.extent(value, axis))) for axis in axes]
+        ranges = [0] * len(shape), shape, [1] * len(shape)
+        op = tensor.ExtractSliceOp.build(
+            operands=[value, [], dynamic, []],
+            result_types=[value.type],
+            properties=_slice_properties(ranges),
+        )
+        return self.emit(op)
 
     def pointwise(self, spec: Spec, operands: Sequence[Value], body: Callable[..., Any]) -> Value:
         """Operands broadcast. Arithmetic on mere numbers stays outside of linalg."""
@@ -246,11 +254,10 @@ class Emitter:
         self, kind: Any, operands: Sequence[Value], spec: Spec, *ranges: Sequence[sizes.Size]
     ) -> Value:
         """An `extract_slice` or `insert_slice`, given offsets, sizes and strides."""
-        names = ("static_offsets", "static_sizes", "static_strides")
         op = kind.build(
             operands=[*(x.ssa for x in operands), *map(self.dynamic, ranges)],
             result_types=[tensor_type(spec)],
-            properties=dict(zip(names, map(_static, ranges), strict=True)),
+            properties=_slice_properties(ranges),
         )
         return self.made(op, spec)
 
@@ -278,17 +285,14 @@ def scalar_in(value: SSAValue) -> SSAValue | None:
     return source.operands[0] if is_single else None  # type: ignore[union-attr]
 
 
-def _is_last_write(op: Operation | Block, target: SSAValue) -> bool:
-    """Bufferization makes such an insertion in place, as nothing later needs the old elements."""
-    if not isinstance(op, tensor.InsertSliceOp) or op.dest is not target or op.source is target:
-        return False
-    others = (use.operation for use in target.uses if use.operation is not op)
-    return all(isinstance(x, tensor.ExtractSliceOp) and x.is_before_in_block(op) for x in others)
-
-
 def _static(values: Sequence[sizes.Size]) -> Any:
     known = [n if isinstance(n, int) else DYNAMIC_INDEX for n in values]
     return builtin.DenseArrayBase.from_list(i64, known)
+
+
+def _slice_properties(ranges: Sequence[Sequence[sizes.Size]]) -> dict[str, Attribute]:
+    names = ("static_offsets", "static_sizes", "static_strides")
+    return dict(zip(names, map(_static, ranges), strict=True))
 
 
 def _groups(runs: Sequence[range]) -> ArrayAttr[Any]:

@@ -27,12 +27,15 @@ from verglas.lowering.linalg.constants import constant
 from verglas.lowering.linalg.globals import keep_in_globals
 from verglas.lowering.linalg.growth import reserve_room
 from verglas.lowering.linalg.loops import CountInWhile, MoveFlagLast
-from verglas.lowering.linalg.memory import separate_results
+from verglas.lowering.linalg.memory import is_allocated, lies_in, separate_results
+from verglas.lowering.linalg.ownership import owns_its_target
 from verglas.lowering.linalg.primitives import PrimitiveEmitter
 from verglas.lowering.linalg.registers import CopyResults, WidenFlags
 from verglas.operators import dtypes
+from verglas.operators import primitives as p
 from verglas.operators.primitives import Spec
 from verglas.state.heap import elements
+from verglas.transforms.lin_dead_code import remove_dead_code
 from verglas.transforms.lin_expand import expand
 from verglas.transforms.rewriting import Pattern, sweep
 
@@ -46,8 +49,10 @@ def _keeps_its_sizes(carried: Attribute) -> bool:
 
 
 class _Converter:
-    def __init__(self, function: func.FuncOp) -> None:
+    def __init__(self, function: func.FuncOp, state: str) -> None:
         self.function, self.entry = function, Block()
+        in_globals = lin.marked(function.arg_attrs, lin.STATE) if state == "globals" else ()
+        self.globals = {function.args[index] for index in in_globals}
         self.emitter = PrimitiveEmitter(Builder(InsertPoint.at_end(self.entry)), UnknownLoc(), {})
         self.values: dict[SSAValue, SSAValue] = {}
 
@@ -103,11 +108,9 @@ class _Converter:
                 regions[-1].add_block(block)
         operands = [self.values[operand] for operand in op.operands]
         if isinstance(op, scf.YieldOp) and isinstance(op.parent_op(), scf.ForOp | scf.WhileOp):
-            # What is carried comes last, after a counter or a flag.
-            pairs = zip(op.parent.args[::-1], op.operands[::-1], strict=False)  # type: ignore[union-attr]
-            for i, (carried, value) in enumerate(pairs, 1):
-                if carried.type == value.type and _keeps_its_sizes(value.type):
-                    operands[-i] = self.emitter.in_place_of(self.values[carried], operands[-i])
+            operands = self.carried_on(op)
+        elif isinstance(op, scf.YieldOp) and op.parent_region() is op.parent_op().regions[0]:  # type: ignore[union-attr]
+            operands = [*map(self.chosen, op.operands)]
         new = op.create(
             operands=operands,
             result_types=[*map(converted, op.result_types)],
@@ -118,6 +121,32 @@ class _Converter:
         self.emitter.location = op.location
         self.emitter.emit(new)
         return new.results
+
+    def carried_on(self, end: scf.YieldOp) -> list[SSAValue]:
+        """Bufferization wants a loop to yield the very memory that the turn started with."""
+        assert end.parent is not None
+        given = [self.values[operand] for operand in end.operands]
+        # What is carried comes last, after a counter or a flag.
+        pairs = zip(end.parent.args[::-1], end.operands[::-1], strict=False)
+        targets = {
+            -i: self.values[carried]
+            for i, (carried, value) in enumerate(pairs, 1)
+            if carried.type == value.type and _keeps_its_sizes(value.type)
+        }
+        moving = [i for i, target in targets.items() if not lies_in(given[i], target)]
+        for i in moving:
+            if len(targets) > 1 and not is_allocated(given[i]):  # as in `a, b = b, a`
+                given[i] = self.emitter.copy_of(given[i])
+        for i in moving:
+            given[i] = self.emitter.copied(given[i], targets[i])
+        return given
+
+    def chosen(self, value: SSAValue) -> SSAValue:
+        """IREE chooses element by element between tensors that were made before a branch, also
+        if their sizes differ. So one way makes its own, as a slice that covers it all."""
+        new = self.values[value]
+        is_sized = not isinstance(value.type, lin.TensorType) or _keeps_its_sizes(value.type)
+        return new if is_sized else self.emitter.all_of(new)
 
     def lin_op(self, op: lin.LinOp) -> Sequence[SSAValue]:
         emitter, given = self.emitter, [self.values[operand] for operand in op.operands]
@@ -139,7 +168,11 @@ class _Converter:
                 value = given[0]
             case lin.PrimitiveOp():
                 operands = [Value(self.values[x], *lin.spec_of(x)) for x in op.operands]
-                value = emitter.apply(op.primitive, lin.spec_of(op.result), *operands).ssa
+                primitive = op.primitive
+                if isinstance(primitive, p.UpdateSlice) and not owns_its_target(op, self.globals):
+                    value = emitter.overlaid(primitive, *operands).ssa
+                else:
+                    value = emitter.apply(primitive, lin.spec_of(op.result), *operands).ssa
             case _:
                 raise UnsupportedError("it has no upstream form")
         return [emitter.cast(value, converted(op.results[0].type))]
@@ -208,8 +241,9 @@ class LinToLinalg(ModulePass):
         made: dict[func.FuncOp, func.FuncOp] = {}
         for function in functions:
             expand(function)
+            remove_dead_code(function, harmless=_indexing_ops(function))
             reserve_room(function)
-            made[function] = new = _Converter(function).convert()
+            made[function] = new = _Converter(function, self.state).convert()
             Rewriter.insert_op(new, InsertPoint.before(function))
             op.body.block.detach_op(function)
         stateful = {old: new for old, new in made.items() if lin.marked(old.arg_attrs, lin.STATE)}
@@ -227,6 +261,12 @@ class LinToLinalg(ModulePass):
         if self.state == "arguments":
             sweep(op.body, Generalize())
         sweep(op.body, RemoveUnused(), backwards=True)
+
+
+def _indexing_ops(function: func.FuncOp) -> set[Operation]:
+    """They raise nothing in an export. IREE cannot compile a loop that carries an unused tensor."""
+    primitives = (op for op in ops_in(function) if isinstance(op, lin.PrimitiveOp))
+    return {op for op in primitives if isinstance(op.primitive, p.Gather | p.Scatter)}
 
 
 def _require_plain_calls(program: ModuleOp, state: str) -> None:

@@ -30,6 +30,23 @@ def separate_results(function: func.FuncOp) -> None:
             taken.add(memory)
 
 
+def is_allocated(value: SSAValue) -> bool:
+    """Whether its memory is new, and so not that of an argument or of a region's result."""
+    return isinstance(_memory_of(value).owner, _ALLOCATING)
+
+
+def lies_in(value: SSAValue, target: SSAValue) -> bool:
+    """Whether it is the target, or an insertion that bufferization makes there in place, as
+    nothing later needs the old elements."""
+    if value is target:
+        return True
+    op = value.owner
+    if not isinstance(op, tensor.InsertSliceOp) or op.dest is not target or op.source is target:
+        return False
+    others = (use.operation for use in target.uses if use.operation is not op)
+    return all(isinstance(x, tensor.ExtractSliceOp) and x.is_before_in_block(op) for x in others)
+
+
 def may_read(value: SSAValue, target: SSAValue) -> bool:
     """Whether a kernel that computes a value could read the target's memory, once ops are fused.
 

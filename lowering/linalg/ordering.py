@@ -68,7 +68,7 @@ class OrderingEmitter(Emitter):
         index, carried = block.args
         with self.inside(block):
             result = turn(index, Value(carried, *x.spec)).ssa
-            self.emit(scf.YieldOp(self.in_place_of(carried, result)))
+            self.emit(scf.YieldOp(self.copied(result, carried)))
         loop = scf.ForOp(self.constant(0), count, self.constant(1), [x.ssa], block)
         return self.made(loop, x.spec)
 

@@ -12,13 +12,13 @@ from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineExpr
 
-from verglas.analysis.graphs import reachable
 from verglas.dialects.upstream import NAMED_OPS, indexing_maps, tensor_type
 from verglas.errors import UnsupportedError
 from verglas.lowering.linalg.arithmetic import COMBINING, compute, convert, select
 from verglas.lowering.linalg.builder import Access, Value, broadcasting, loops, scalar_in
-from verglas.lowering.linalg.memory import VIEWS, may_read
+from verglas.lowering.linalg.memory import may_read
 from verglas.lowering.linalg.ordering import OrderingEmitter
+from verglas.lowering.linalg.uniform import disguised, may_be_uniform
 from verglas.operators import dtypes, sizes
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import BOOL, INT64
@@ -72,8 +72,15 @@ class PrimitiveEmitter(OrderingEmitter):
         def body(*elements: SSAValue) -> Any:
             return compute(self, COMBINING[kind], spec.dtype, elements[-1], term(*elements[:-1]))
 
+        if may_be_uniform(x.ssa for x, _ in inputs):
+            inputs = [(disguised(self, x), indices) for x, indices in inputs]
         rank = len(spec.shape)
         return self.generic(inputs, (self.start(spec, kind), loops(rank)), rank + count, body)
+
+    def named(self, kind: Any, inputs: Sequence[Value], start: Value, **steps: Shape) -> Value:
+        if may_be_uniform(x.ssa for x in inputs):
+            inputs = [disguised(self, inputs[0]), *inputs[1:]]
+        return super().named(kind, inputs, start, **steps)
 
     @singledispatchmethod
     def lower(self, primitive: Primitive, spec: Spec, *operands: Value) -> Value:
@@ -151,13 +158,13 @@ class PrimitiveEmitter(OrderingEmitter):
     @lower.register(p.UpdateSlice)
     def _update(self, primitive: p.UpdateSlice, spec: Spec, x: Value, update: Value) -> Value:
         starts, steps = primitive.starts, primitive.steps
-        if 0 in update.shape:
-            return x
-        if _goes_forwards(steps) and may_read(update.ssa, x.ssa):
+        # IREE would insert in place, and then read what it has just written.
+        if 0 in update.shape or not _goes_forwards(steps) or may_read(update.ssa, x.ssa):
             return self.overlaid(primitive, x, update)
-        if _goes_forwards(steps):
-            ranges = starts, update.shape, steps
-            return self.sliced(tensor.InsertSliceOp, [update, x], spec, *ranges)
+        return self.sliced(tensor.InsertSliceOp, [update, x], spec, starts, update.shape, steps)
+
+    def scattered_slice(self, primitive: p.UpdateSlice, x: Value, update: Value) -> Value:
+        starts, steps = primitive.starts, primitive.steps
 
         def positions(axis: int) -> Value:
             def body() -> Any:
@@ -166,10 +173,14 @@ class PrimitiveEmitter(OrderingEmitter):
 
             return self.mapped(Spec(update.shape, INT64), [], body)
 
-        return self.apply(p.Scatter("set"), spec, x, update, *map(positions, range(len(steps))))
+        return self.apply(p.Scatter("set"), x.spec, x, update, *map(positions, range(len(steps))))
 
     def overlaid(self, primitive: p.UpdateSlice, x: Value, update: Value) -> Value:
-        """As a new tensor. IREE would insert in place, and then read what it has just written."""
+        """An update that makes a new tensor."""
+        if 0 in update.shape:
+            return x
+        if not _goes_forwards(primitive.steps):
+            return self.scattered_slice(primitive, x, update)
         flat = self.reshape(update, [math.prod(update.shape)])
 
         def body(old: SSAValue) -> Any:
@@ -280,12 +291,6 @@ class PrimitiveEmitter(OrderingEmitter):
 
     @lower.register(p.Reduce)
     def _reduce(self, primitive: p.Reduce, spec: Spec, x: Value) -> Value:
-        if primitive.kind == "sum" and not sizes.is_static(x.shape) and _is_uniform(x.ssa):
-            # IREE would fuse the filling into the sum, and then leave out some of its loops.
-            item = self.item_if_any(self.reshape(x, [math.prod(x.shape)]), 0, [self.constant(0)])
-            count = self.size(math.prod(x.shape[axis] for axis in primitive.axes))
-            count = convert(self, count, INT64, spec.dtype)
-            return self.filled(spec, compute(self, "mul", spec.dtype, item, count))
         axes = range(len(x.shape))
         order = [axis for axis in axes if axis not in primitive.axes] + sorted(primitive.axes)
         indices = [AffineExpr.dimension(order.index(axis)) for axis in axes]
@@ -422,20 +427,6 @@ class PrimitiveEmitter(OrderingEmitter):
 
 def _same(element: SSAValue, *_: SSAValue) -> SSAValue:
     return element
-
-
-def _is_uniform(value: SSAValue) -> bool:
-    """Whether all elements are the same, as they come from fills and from nothing else."""
-
-    def sources(x: SSAValue) -> Sequence[SSAValue]:
-        op = x.owner
-        if isinstance(op, linalg.GenericOp) and isinstance(op.outputs[0].owner, tensor.EmptyOp):
-            if not any(isinstance(y, linalg.IndexOp | tensor.ExtractOp) for y in op.body.walk()):
-                return op.inputs
-        return op.operands[:1] if isinstance(op, VIEWS) else ()
-
-    ends = (x for x in reachable([value], sources) if not sources(x))
-    return all(isinstance(x.owner, linalg.FillOp) or scalar_in(x) is not None for x in ends)
 
 
 def _is_short(size: sizes.Size) -> bool:

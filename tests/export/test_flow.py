@@ -4,6 +4,7 @@ import pytest
 from xdsl.dialects.builtin import ModuleOp
 
 import verglas
+from tests.export.compiled import Iree
 from tests.export.exporting import flat
 from tests.native.flow_fuzzer import FlowFuzzer
 from tests.native.hosting import passed
@@ -29,3 +30,8 @@ def assert_keeps_its_meaning(seed, path, runner):
 @pytest.mark.parametrize("seed", range(20))
 def test_on_numpy(seed, path):
     assert_keeps_its_meaning(seed, path, verglas.load)
+
+
+@pytest.mark.parametrize("seed", [37, 42, 66, 117])
+def test_in_iree(seed, path):
+    assert_keeps_its_meaning(seed, path, Iree)

@@ -15,7 +15,9 @@ def test_workloads(name, path):
 
 
 @pytest.mark.parametrize("form", ["globals", "arguments"])
-@pytest.mark.parametrize("name", ["delay", "counters", "growing", *state.DELAY_LINES])
+@pytest.mark.parametrize(
+    "name", ["delay", "counters", "growing", "double buffer", *state.DELAY_LINES]
+)
 def test_state(name, form, path):
     make, calls = state.STATEFUL[name]
     assert_exports(make(), calls, path, iree=True, state=form)
@@ -87,9 +89,78 @@ def test_a_tensor_shifted_within_itself(dynamic, path):
 
 class Counting(nn.Module):
     def forward(self, x):
-        return torch.ones_like(x).sum(), torch.ones_like(x, dtype=torch.long).sum([0, 2]), x.amax()
+        ones, fill = torch.ones_like(x, dtype=torch.long), torch.full_like(x, 1.25)
+        alike = torch.full_like(x, float(x.amax().sigmoid()))
+        return (
+            ones.sum([0, 2]),
+            fill.sum(),
+            alike.sum(2),
+            alike[0].prod(),
+            alike.amax(0).sum(),
+            torch.cat([alike, alike]).sum(),
+            alike.flip(0).sum(),
+            torch.avg_pool1d(alike, [9]),
+            (x.long() * 0 + 2).sum(),
+            ((x > 0) | (ones > 0)).sum(),
+            x.where(ones < 0, 2.0).sum(),
+        )
 
 
-def test_a_filled_tensor_is_counted(path):
-    calls = [("forward", (noise(n, 2, 9),)) for n in (3, 1)]
-    assert_exports(Counting(), calls, path, dynamic={"forward": {0: [0]}}, iree=True)
+@pytest.mark.parametrize("lengths", [[3], [3, 1]])
+def test_a_filled_tensor_is_counted(lengths, path):
+    calls = [("forward", (noise(n, 2, 9),)) for n in lengths]
+    dynamic = {"forward": {0: [0]}} if lengths[1:] else None
+    assert_exports(Counting(), calls, path, dynamic=dynamic, iree=True)
+
+
+class Copies(nn.Module):
+    """Each writes to a copy, whose original is still needed."""
+
+    @torch.jit.export
+    def of_an_argument(self, x, n: int):
+        y = x.clone()
+        y[:, n] = 7.0
+        return y, x.clone()
+
+    @torch.jit.export
+    def from_a_branch(self, x, n: int):
+        a = x * 2
+        b = a.clone() if n > 2 else x * 3
+        b[0] = 1.0
+        return a, b
+
+    @torch.jit.export
+    def before_a_branch(self, x, n: int):
+        a = x * 2
+        a[1] = 2.0
+        b = a.clone() if n > 2 else x * 3
+        a[0] = 1.0
+        return a, b
+
+    @torch.jit.export
+    def on_each_turn(self, x, n: int):
+        a, total = x * 2, x[0] * 0
+        for i in range(n):
+            b = a.clone()
+            b[i] = float(i)
+            total = total + b.sum(0)
+        return total
+
+
+def test_a_write_to_a_copy_leaves_the_original(path):
+    names = ["of_an_argument", "from_a_branch", "before_a_branch", "on_each_turn"]
+    calls = [(name, (noise(4, 24), n)) for name in names for n in (3, 2)]
+    assert_exports(Copies(), calls, path, dynamic={name: {1: []} for name in names}, iree=True)
+
+
+class Choosing(nn.Module):
+    def forward(self, x):
+        short, long = x[:1] * 2, x * 3
+        y = long if bool(x[0, 0] > 0) else short
+        z = short if bool(x[0, 1] > 0) else long
+        return y.sum(0), z.sum(0), short, long
+
+
+def test_a_choice_between_tensors_of_two_sizes(path):
+    calls = [("forward", (sign * noise(4, 24).abs(),)) for sign in (1, -1)]
+    assert_exports(Choosing(), calls, path, dynamic={"forward": {0: [0]}}, iree=True)

@@ -215,6 +215,35 @@ class Joining(nn.Module):
         return y
 
 
+class DoubleBuffer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.front, self.back = noise(3), noise(3, seed=1)
+
+    def forward(self, x):
+        self.back[1:] = self.front[:2] + x[1:]
+        if bool(x[0] > 0):
+            self.front, self.back = self.back, self.front
+        return self.front - self.back
+
+
+class Trading(nn.Module):
+    """Its loop gives each tensor what another one held."""
+
+    def __init__(self):
+        super().__init__()
+        self.a, self.b, self.turns = noise(3), noise(3, seed=1), 0
+
+    def forward(self, x):
+        a, b, line = self.a * 1, self.b * 2, x * 3
+        before = line.clone()
+        for i in range(self.turns):
+            a, b, before = b, a, line.clone()
+            line[i % 3] = float(i)
+        self.a, self.b, self.turns = a + x, b * 0.5, self.turns + 1
+        return a - b, line - before
+
+
 class Looping(nn.Module):
     def __init__(self):
         super().__init__()
@@ -238,6 +267,8 @@ LOOPS = [
 LOOP_AXES = {"forward": {0: [0], 1: [], 2: [], 3: []}}
 DELAY_LINES = ["recursive filter", "old state", "rotation"]
 STATEFUL = {
+    "double buffer": (DoubleBuffer, stream(8, 3)),
+    "trading": (Trading, stream(5, 3)),
     **{kind: (partial(Shifting, kind), stream(5, 3)) for kind in DELAY_LINES},
     "growing": (Growing, [*stream(5, 3), ("reset", ()), *stream(2, 3)]),
     "strided and written": (Strided, stream(4, 2, 1)),

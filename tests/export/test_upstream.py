@@ -13,7 +13,9 @@ pytestmark = needs_runner
 
 
 @pytest.mark.parametrize("form", ["globals", "arguments"])
-@pytest.mark.parametrize("name", [*state.DELAY_LINES, "short ring", "gate", "loop over state"])
+@pytest.mark.parametrize(
+    "name", [*state.DELAY_LINES, "short ring", "gate", "loop over state", "trading"]
+)
 def test_state(name, form, path):
     make, calls = state.STATEFUL[name]
     assert_exports(make(), calls, path, pipeline=PIPELINE, state=form)
