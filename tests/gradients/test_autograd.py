@@ -208,6 +208,30 @@ def branches_on_data(x):
 
 
 @COMPILED.append
+def a_nan_that_only_an_untaken_arm_uses(x):
+    x = leaf(x)
+    root, log = (x - 9).sqrt(), (x * 0).log()
+    y = root if bool(x.sum() > 1e9) else x.sin()
+    if x.size(0) > 5:
+        y = y + log
+    first = slope(y * y, x, True)
+    return first, slope(first.square(), x)
+
+
+@COMPILED.append
+def a_nan_that_no_turn_passes_on(x):
+    x = leaf(x)
+    root, y, aside, replaced = (x - 9).sqrt(), x * 2, x * 3, (x - 8).sqrt()
+    for _ in range(int(x.sum() > 1e9)):
+        y = y + root
+    for i in range(x.size(0) * 5):
+        aside, y, replaced = (y - 9).sqrt(), y.sin(), y.cos()
+        if i > 99:
+            y = y * root
+    return slope(y + replaced, x), aside.detach()
+
+
+@COMPILED.append
 def a_counted_loop(x):
     x = leaf(x)
     h, other = torch.zeros(4), x[0]

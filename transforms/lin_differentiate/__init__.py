@@ -22,6 +22,7 @@ from verglas.operators.tensor import RECORDER
 from verglas.transforms.lin_canonicalize import canonicalize
 from verglas.transforms.lin_dead_code import remove_dead_code
 from verglas.transforms.lin_differentiate.dependence import Dependence, Depends
+from verglas.transforms.lin_differentiate.flows import Flow, masked
 from verglas.transforms.lin_differentiate.reverse import Reverse
 from verglas.transforms.lin_differentiate.writing import Writer
 from verglas.transforms.rewriting import functions
@@ -71,10 +72,11 @@ def _expand(op: lin.GradientOp, function: func.FuncOp, writer: Writer) -> None:
     reverse = Reverse(writer, Dependence(set(op.inputs).__contains__, of_argument))
     blocks = {inner.parent for inner in (op, *enclosing(op))}
     ops = [inner for inner in ops_in(function) if inner.parent in blocks]
-    reverse.sweep(ops, op.outputs, [*map(writer.named, op.seeds)])
+    reverse.sweep(ops, op.outputs, [Flow(writer.named(seed)) for seed in op.seeds])
     results = []
     for x in op.inputs:
-        total = reverse.totals[x] if x in reverse.totals else zeros_like(writer.named(x))
+        flow = reverse.totals.get(x)
+        total = masked(writer, flow) if flow else zeros_like(writer.named(x))
         results.append(writer.matched(writer.value(total), x.type))
     Rewriter.replace_op(op, [], results)
 
