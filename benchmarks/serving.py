@@ -9,6 +9,7 @@ all calls that compiled.
 The name `int8` stands for the models that torch has quantized, whose answers may differ by 5%.
 """
 
+import math
 import os
 import statistics
 import sys
@@ -76,6 +77,39 @@ class Recognizer(nn.Module):
         return self.head(self.body(features)[0])
 
 
+class Potential(nn.Module):
+    """An interatomic potential that passes messages between neighbours, and gives forces."""
+
+    def __init__(self, width: int = 64, cutoff: float = 5.0) -> None:
+        super().__init__()
+
+        def network(inputs: int, outputs: int) -> nn.Module:
+            return nn.Sequential(nn.Linear(inputs, width), nn.SiLU(), nn.Linear(width, outputs))
+
+        self.cutoff, self.centres = cutoff, torch.linspace(0.0, cutoff, 16)
+        self.elements, self.head = nn.Embedding(10, width), network(width, 1)
+        self.filters = nn.ModuleList(network(16, width) for _ in range(3))
+        self.updates = nn.ModuleList(network(width, width) for _ in range(3))
+
+    def forward(self, numbers: Tensor, places: Tensor) -> tuple[Tensor, Tensor]:
+        near = (places[:, None] - places).norm(2, -1) < self.cutoff
+        own, other = (near & ~torch.eye(places.size(0), dtype=torch.bool)).nonzero().unbind(1)
+        before = torch.is_grad_enabled()
+        torch.set_grad_enabled(True)
+        places = places.detach().requires_grad_(True)
+        lengths = (places[own] - places[other]).norm(2, -1, keepdim=True)
+        basis = torch.exp(-4 * (lengths - self.centres).square())
+        fading, h = 0.5 * torch.cos(lengths * (math.pi / self.cutoff)) + 0.5, self.elements(numbers)
+        for radial, update in zip(self.filters, self.updates):  # noqa: B905
+            messages = h[other] * radial(basis) * fading
+            h = h + update(torch.zeros_like(h).index_add_(0, own, messages))
+        energy = self.head(h).sum()
+        slope = torch.autograd.grad([energy], [places])[0]
+        torch.set_grad_enabled(before)
+        assert slope is not None
+        return energy.detach(), -slope
+
+
 def dynamically_quantized(make, request):
     def build():
         small = quantization.quantize_dynamic(make().eval(), {nn.Linear, nn.LSTM, nn.GRU})
@@ -118,12 +152,18 @@ def utterance(random):
     return (torch.randn(random.randint(50, 200), 1, 80),)
 
 
+def molecule(random):
+    count = random.randint(8, 60)  # an atom to every 10 cubic angstroms
+    return torch.randint(10, (count,)), torch.rand(count, 3) * (10 * count) ** (1 / 3)
+
+
 SERVICES = {
     "plugin": (builder(Plugin), lambda random: (torch.randn(random.randint(32, 512)),)),
     "spectrogram": (builder(Spectrogram), lambda r: (torch.randn(r.randint(8000, 64000)),)),
     "translator": (builder(Translator), sentence_pairs),
     "bert_encoder": (WORKLOADS["bert_encoder"].build, sentences),
     "mobilenet_v2": (WORKLOADS["mobilenet_v2"].build, picture),
+    "potential": (builder(Potential), molecule),
 }
 QUANTIZED = {
     "int8_bert": dynamically_quantized(BertEncoder, sentences),
