@@ -63,7 +63,9 @@ def _wrap(program: ModuleOp, callee: script.Callee, wrt: Sequence[int | str]) ->
         if key is None:
             x = arguments[position] = body.aten("aten::detach", arguments[position])
         else:
-            x = body.aten("aten::__getitem__", arguments[position], body.constant(key, types.STR))
+            item = arguments[position], body.constant(key, types.STR)
+            x = body.aten("aten::detach", body.aten("aten::__getitem__", *item))
+            body.add(AtenOp.of("aten::_set_item", [*item, x]))
         inputs[position, key] = body.aten("autograd::requires_grad_", x)
     if callee.is_method and (root := script.find_root(program)):
         arguments.insert(0, body.constant(Ref(root.symbol), root.type))

@@ -72,6 +72,19 @@ def test_arguments_are_separate_variables():
     assert_same(model(x, x, x), (x**3, 2 * x * x, x * x, 0 * x))
 
 
+def product_of_items(data: dict[str, Tensor]):
+    return data["a"] * data["a"] * data["b"]
+
+
+@pytest.mark.parametrize("stage", ["load", "native"])
+def test_items_are_separate_variables(stage):
+    x = np.array([2.0, 3.0])
+    data = {"a": x, "b": x}
+    model = at_stage(verglas.grad(load(product_of_items), wrt=["data.a", "data.b"]), stage)
+    assert_same(model(data), (x**3, 2 * x * x, x * x))
+    assert data["a"] is data["b"] is x
+
+
 def test_exports(tmp_path):
     places, box = rand(4, 3), rand(3, 3)
     shapes = {"inputs": {"forward": plain((places, box))}, "dynamic": {"forward": {"places": [0]}}}
