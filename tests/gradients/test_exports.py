@@ -9,7 +9,7 @@ from tests.export.exporting import assert_exports
 @pytest.mark.parametrize(
     ("name", "iree"),
     [
-        ("forces_of_pairs", False),  # IREE's own partitioning fails on it
+        ("forces_of_pairs", False),  # IREE cannot schedule its `triu_indices`
         ("backward_through_a_loop_and_a_branch", True),
         ("second_derivative", True),
     ],
