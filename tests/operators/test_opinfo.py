@@ -75,6 +75,19 @@ KINKED = [
     *("linalg.vector_norm", "nn.functional.relu", "nn.functional.hardtanh", "std", "softmax"),
     *("nn.functional.max_pool2d", "nn.functional.conv2d", "scatter_reduce.prod", "fft.irfft"),
 ]
+WITHOUT_DERIVATIVE = {
+    ("gradients", "float32", "load"): {
+        *("cholesky_inverse", "linalg.cholesky", "linalg.cholesky_ex", "lu_unpack", "erfinv"),
+        *("special.i1", "special.log_ndtr", "special.ndtri"),
+    },
+    ("gradients", "float32", "native"): {
+        *("linalg.lstsq", "linalg.lu_solve", "linalg.tensorinv", "norm.nuc"),
+    },
+    ("gradients", "float64", "numpy"): {"linalg.lu_factor_ex", "special.erfcx"},
+    ("curvature", "float64", "load"): {"linalg.cholesky", "logcumsumexp", "qr", "triangular_solve"},
+    ("curvature", "float64", "numpy"): {"cholesky_inverse"},
+}
+"""What a sweep meets whose derivative is refused."""
 
 
 @pytest.mark.parametrize(
@@ -89,11 +102,5 @@ KINKED = [
 )
 def test_derivatives_match_torch(probe, dtype, mode, count):
     names = random.Random(f"{probe} {mode}").sample(sorted(opinfo.database("ops")), count)
-    checked = {
-        name: opinfo.check("ops", name, getattr(torch, dtype), mode, 1, 0, probe)
-        for name in (*KINKED, *names)
-    }
-    outcomes = {name: opinfo.worst(found) for name, found in checked.items() if found}
-    failures = {name: outcome for name, outcome in outcomes.items() if outcome.verdict != "pass"}
-    assert not {n: o for n, o in failures.items() if o.verdict != "unsupported" or n in KINKED}
-    assert len(outcomes) - len(failures) >= 0.8 * len(outcomes) > 0, failures
+    refused = WITHOUT_DERIVATIVE.get((probe, dtype, mode), ())
+    assert_samples_pass("ops", (*KINKED, *names), getattr(torch, dtype), mode, probe, refused)
