@@ -68,6 +68,7 @@ class AutogradRecorder(TensorRecorder, Autograd):
         self._depends = Dependence(self._leaves.__contains__, self._of_argument)
         self._variables: dict[Cell, Box] = {}
         self._grads: dict[Cell, Box] = {}
+        self._former_leaves: dict[Cell, Box] = {}
         self._origins: dict[int, Origin] = {}
 
     def _of_argument(self, argument: BlockArgument) -> Depends:
@@ -137,7 +138,9 @@ class AutogradRecorder(TensorRecorder, Autograd):
             self._origins[id(x)] = Origin(x, op, start)
             return x
 
-        return [*map(result, compute(arguments))]
+        results = compute(arguments)
+        self.finish(overload, arguments)
+        return [*map(result, results)]
 
     def _detached(self, x: Tensor) -> Tensor:
         return x.detached() if self._depends_of(x) and type(x) is Traced else x
@@ -237,11 +240,16 @@ class AutogradRecorder(TensorRecorder, Autograd):
 
     def watch(self, x: Tensor) -> None:
         if (depends := self._depends_of(x)) != Depends.ALWAYS:
-            self._watch(self._whole_cell(x), None if depends else True)
+            cell = self._whole_cell(x)
+            if cell in self._former_leaves and self._former_leaves[cell].value:
+                raise Refusal("it makes a leaf require grad for a second time")
+            self._watch(cell, None if depends else True)
 
     def forget(self, x: Tensor) -> None:
         if self._depends_of(x):
             cell = self._whole_cell(x)
+            if (variable := self._variable(self.whole(cell))) and variable.is_leaf is not False:
+                self.graph.set(self._former_leaves.setdefault(cell, Box(False, cell.born)), True)
             self.graph.set(cell, self._marked(DETACH, cell.checked()))
             self._set_variable(cell, None)
 

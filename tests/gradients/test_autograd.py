@@ -1,5 +1,7 @@
 """torch's autograd inside a model: flags, modes, aliases and control flow."""
 
+import warnings
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from torch import Tensor, nn
 import verglas
 from tests.gradients.checking import check, rand
 from tests.support import assert_matches_torch, at_stage, load
+from verglas.errors import CompilerWarning
 
 COMPILED, INTERPRETED, RAISING = [], [], []
 
@@ -288,6 +291,37 @@ def kinks_and_ties(x):
 
 
 @COMPILED.append
+def ties_between_two_tensors(x):
+    x = leaf(x.round())
+    a, b, first = x.flip(1), x.roll(1, 1), torch.zeros_like(x).long()
+    chosen = torch.fmax(x, a) + 2 * torch.fmin(x, b) + 4 * x.clamp(a, b)
+    greatest = x.scatter_reduce(1, first, a, "amax", include_self=False)
+    farthest = torch.cdist(x, a, float("inf"))
+    return slope(chosen * x.detach().cumsum(1), x), slope(greatest, x), slope(farthest, x)
+
+
+@COMPILED.append
+def statistics_of_too_little(x):
+    x = leaf(x)
+    one, nothing = x[:, :1], x + float("nan")
+    spreads = [one.var(1), one.var(1, correction=2), x.var(1, correction=4), x.var(correction=99)]
+    return [slope(y, x) for y in spreads], slope(nothing.nanmean(1), x)
+
+
+@COMPILED.append
+def comparisons_in_place(x):
+    a, b = leaf(x), leaf(-x)
+    return torch.autograd.grad([(a.clone().gt_(b) + x.clone().eq_(a)).sum()], [a, b])
+
+
+@COMPILED.append
+def selections_whose_ties_do_not_matter(x):
+    x = leaf(x)
+    nearest = torch.cat([x, x], 1).topk(4, largest=False)[0]
+    return slope(nearest.square(), x), slope(x.topk(2, 0)[0].cumsum(0) + x.kthvalue(2, 0)[0], x)
+
+
+@COMPILED.append
 def ties_in_pooling(x):
     x = leaf(x.round())
     pooled, _ = torch.adaptive_max_pool1d(x, 3)
@@ -314,7 +348,8 @@ def no_neighbours(x):
     x = leaf(x)
     none = torch.zeros(0, dtype=torch.int64)
     energies = x[none].norm(2, 1)
-    return slope(torch.zeros(3).scatter_add_(0, none, energies), x)
+    repeated = x[none].repeat_interleave(none, 0, output_size=6)
+    return slope(torch.zeros(3).scatter_add_(0, none, energies), x), slope(repeated, x)
 
 
 @COMPILED.append
@@ -355,6 +390,29 @@ def a_detached_alias_gets_a_history(x):
     alias = y.detach()
     alias += x * x
     return slope(alias, x), slope(y, x)
+
+
+@INTERPRETED.append
+def ties_in_topk(x):
+    x = leaf(x.round().repeat(1, 3))
+    values, indices = x.topk(5)
+    return slope(values.cumsum(1) * indices, x), slope(x.t().topk(3, 0, False)[0], x), indices
+
+
+@INTERPRETED.append
+def ties_in_kthvalue(x):
+    x = leaf(x.round().repeat(1, 3))
+    values, indices = x.kthvalue(5)
+    return slope(values, x), indices
+
+
+@INTERPRETED.append
+def a_leaf_for_a_second_time(x):
+    x = leaf(x)
+    y = x.sin()
+    x.requires_grad_(False)
+    x.requires_grad_(True)
+    return slope(y * x, x)
 
 
 @INTERPRETED.append
@@ -414,12 +472,14 @@ CALLS = [(rand(3, 4),), (-rand(3, 4),), (rand(5, 4),), (-rand(2, 4),)]
 
 
 @pytest.mark.filterwarnings("ignore:Converting a tensor with requires_grad")
+@pytest.mark.filterwarnings("ignore:var.*degrees of freedom")
 @pytest.mark.parametrize("program", COMPILED, ids=name_of)
 def test_compiles(program):
     check(program, CALLS, ("load", "freeze", "numpy"))
 
 
 @pytest.mark.filterwarnings("ignore:Converting a tensor with requires_grad")
+@pytest.mark.filterwarnings("ignore:var.*degrees of freedom")
 @pytest.mark.parametrize("program", COMPILED, ids=name_of)
 def test_runs_natively(program):
     check(program, CALLS, ("native",))
@@ -427,7 +487,8 @@ def test_runs_natively(program):
 
 @pytest.mark.parametrize("program", INTERPRETED, ids=name_of)
 def test_falls_back_to_the_tape(program):
-    check(program, CALLS, ("load", "numpy"), compiles=False)
+    with warnings.catch_warnings(action="error", category=CompilerWarning):
+        check(program, CALLS, ("load", "numpy", "native"), compiles=False)
 
 
 @pytest.mark.parametrize("program", RAISING, ids=name_of)
@@ -459,6 +520,60 @@ class OfParameters(nn.Module):
 
 def test_differentiates_by_parameters():
     check(OfParameters(), CALLS, ("load", "freeze", "numpy"))
+
+
+class Saliency(nn.Module):
+    """Only the parameters give the embeddings a history."""
+
+    def __init__(self):
+        super().__init__()
+        self.words, self.head = nn.Embedding(9, 4), nn.Linear(4, 4)
+
+    def forward(self, x):
+        words = self.words(torch.arange(x.size(0)))
+        return slope(self.head(words).tanh() * x, words)
+
+
+def test_differentiates_by_what_parameters_give():
+    check(Saliency(), CALLS, ("load", "freeze", "numpy"))
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gain, self.h = nn.Parameter(torch.ones(4)), torch.zeros(4)
+
+    def forward(self, x):
+        self.h = self.h * 0.5 + self.gain * x[0]
+        return slope(self.h.sin(), self.gain)
+
+
+class RecurrentInPlace(Recurrent):
+    def forward(self, x):
+        return slope(self.h.add_(self.gain * x[0]).sin(), self.gain)
+
+
+class RecurrentPair(Recurrent):
+    def __init__(self):
+        super().__init__()
+        self.pair = self.h, 0
+
+    def forward(self, x):
+        self.pair = self.pair[0] + self.gain * x[0], 1
+        return slope(self.pair[0].sin(), self.gain)
+
+
+class Truncated(Recurrent):
+    def forward(self, x):
+        h = self.h.detach() * 0.5 + self.gain * x[0]
+        self.h, found = h, slope(h.sin(), self.gain)
+        with torch.no_grad():
+            self.gain.sub_(0.1 * found)
+        return found
+
+
+def test_learns_from_call_to_call():
+    check(Truncated(), CALLS, ("load", "freeze", "numpy"))
 
 
 class TwoNames(nn.Module):
@@ -531,6 +646,14 @@ class GradOfState(nn.Module):
         return self.gain.grad
 
 
+class GradOfASlot(Recurrent):
+    def forward(self, x):
+        if x.size(0) > 5:
+            self.h = torch.ones(4)
+        (self.h.requires_grad_() * x).sum().backward()
+        return self.h.grad
+
+
 class Quantized(nn.Module):
     def __init__(self):
         super().__init__()
@@ -550,6 +673,10 @@ class Quantized(nn.Module):
         (lambda: through_a_bessel_function, "derivative of aten::i0"),
         (lambda: through_one_in_place, "derivative of aten::i0_"),
         (GradOfState, "`.grad` of a parameter"),
+        (GradOfASlot, "`.grad` of a parameter"),
+        (Recurrent, "a history in the state"),
+        (RecurrentInPlace, "a history in the state"),
+        (RecurrentPair, "a history in the state"),
         (Quantized, "derivative of quantized::linear_dynamic"),
     ],
 )

@@ -22,6 +22,26 @@ func.func @branch(%x: !lin.tensor<f32[4]>, %g: !lin.tensor<f32[4]>, %c: i1) -> !
   func.return %dx : !lin.tensor<f32[4]>
 }
 
+// Only one arm uses the root. On the other way its gradient is left out, as zero over zero is NaN.
+// CHECK-LABEL: @untaken(
+// CHECK:         %[[G:.*]], %[[COUNTS:.*]] = scf.if %c -> (!lin.tensor<f32[4]>, i1) {
+// CHECK:           arith.constant true
+// CHECK:         } else {
+// CHECK:           arith.constant false
+// CHECK:         %[[D:.*]] = lin.elementwise(%[[G]], %{{.*}}, function = "div")
+// CHECK-NEXT:    %dx = scf.if %[[COUNTS]] -> (!lin.tensor<f32[4]>) {
+// CHECK-NEXT:      scf.yield %[[D]]
+func.func @untaken(%x: !lin.tensor<f32[4]>, %g: !lin.tensor<f32[4]>, %c: i1) -> !lin.tensor<f32[4]> {
+  %root = lin.elementwise(%x, function = "sqrt") : !lin.tensor<f32[4]>
+  %y = scf.if %c -> (!lin.tensor<f32[4]>) {
+    scf.yield %root : !lin.tensor<f32[4]>
+  } else {
+    scf.yield %g : !lin.tensor<f32[4]>
+  }
+  %dx = lin.gradient(%y, %g, %x) : !lin.tensor<f32[4]>
+  func.return %dx : !lin.tensor<f32[4]>
+}
+
 // What the loop carries is kept for each turn.
 // CHECK-LABEL: @loop(
 // CHECK-NEXT:    lin.bind_size(%n, symbol = n0)

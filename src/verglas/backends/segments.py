@@ -159,7 +159,8 @@ class Stream:
         workspace.has_raised = False
         if result is MISS:
             result = self.interpret(arguments)
-            if failure is not None:
+            tape = self.program.tape
+            if failure is not None and not (tape and tape.has_met_ties):
                 self.segment.gave_up_wrongly(failure)
         return result
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import Rewriter
 
-from verglas.analysis.points_to import PointsTo
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import ops_in
-from verglas.dialects.types import type_of
-from verglas.operators import types
+from verglas.frontend.autograd_state import WATCH, insert_after, prepare_state
 
 _DERIVATIVES = {"aten::grad", "aten::backward"}
 _NEEDING_STATE = {"prim::grad", "aten::retain_grad"}
@@ -26,7 +24,7 @@ def enable_if_observed(program: ModuleOp, names: set[str]) -> None:
     """`names` are those of the operators that the program calls."""
     if names & _DERIVATIVES:
         enable(program, "enabled")
-        _prepare_state(program)
+        prepare_state(program)
     elif names & _NEEDING_STATE or _reads_what_it_sets(program, names):
         enable(program, "disabled")
 
@@ -67,29 +65,4 @@ def enable(program: ModuleOp, mode: str) -> None:
             new.location = op.location
             Rewriter.replace_op(op, new)
         elif _makes_leaf(op) and (flag := op.operand("requires_grad")):
-            new = AtenOp.of("autograd::requires_grad_", [op.results[0], flag])
-            new.location = op.location
-            Rewriter.insert_op(new, InsertPoint.after(op))
-
-
-def _prepare_state(program: ModuleOp) -> None:
-    """Parameters count as constants, so that they fold. The exceptions are those that the program
-    may differentiate by. A `.grad` of the state would have to last from call to call."""
-    found, ops = PointsTo(program), ops_in(program)
-    differentiated: set[object] = set()
-    for op in (op for op in ops if isinstance(op, AtenOp)):
-        if op.operator_name == "aten::grad" and (inputs := op.operand("inputs")):
-            lists = found.places.get(inputs, ())
-            differentiated |= {place for held in lists for place in found.held(held)}
-        elif op.operator_name == "prim::grad" and (places := found.places.get(op.operands[0])):
-            if all(isinstance(place, str) for place in places):
-                label = "the `.grad` of a parameter or buffer (use torch.autograd.grad)"
-                refusal = script.UnsupportedOp.of(label, [], [])
-                refusal.location = op.location
-                Rewriter.insert_op(refusal, InsertPoint.before(op))
-    for read in (op for op in ops if isinstance(op, script.GetAttrOp)):
-        if not differentiated.isdisjoint(found.places.get(read.result, ())):
-            if read.field.kind.data == "parameter" and type_of(read.result) == types.TENSOR:
-                new = AtenOp.of("autograd::requires_grad_", [read.result])
-                new.location = read.location
-                Rewriter.insert_op(new, InsertPoint.after(read))
+            insert_after(op, AtenOp.of(WATCH, [op.results[0], flag]))

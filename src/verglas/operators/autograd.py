@@ -11,8 +11,8 @@ from functools import wraps
 from typing import Any, TypeVar
 
 from verglas.errors import ProgramError, UnsupportedError, require
+from verglas.operators import dtypes, types
 from verglas.operators import primitives as p
-from verglas.operators import types
 from verglas.operators.overload import Operator
 from verglas.operators.symbolic import known
 from verglas.operators.tensor import RECORDER, Tensor, apply, cast
@@ -26,6 +26,11 @@ None is zero. A rule may leave out the last operands, which then have no derivat
 
 OWN_RULES: dict[str, OwnRule] = {}
 WRITE_TO_LEAF = "a leaf Variable that requires grad is being used in an in-place operation"
+_COMPARING_IN_PLACE = {
+    f"aten::{name}_"
+    for names in ("eq ne lt le gt ge", "not_equal less less_equal greater greater_equal")
+    for name in names.split()
+}
 
 
 class Differentiating:
@@ -37,6 +42,9 @@ class Autograd(Differentiating, ABC):
 
     is_enabled: bool
     """Grad mode."""
+    knows_elements = False
+    has_met_ties = False
+    """Whether this call has chosen among equal floats, which compiled code may leave to it."""
 
     @abstractmethod
     def requires_grad(self, x: Tensor) -> bool: ...
@@ -98,6 +106,13 @@ class Autograd(Differentiating, ABC):
                     )
                 require(not self.is_leaf(x), WRITE_TO_LEAF)
 
+    def finish(self, operator: Operator, arguments: Sequence[Any]) -> None:
+        """In torch, the floats that a comparison writes depend on both of its sides."""
+        if operator.schema.name in _COMPARING_IN_PLACE and self.is_enabled:
+            x, other = arguments
+            if isinstance(other, Tensor) and not dtypes.is_integral(x.dtype):
+                x.assign(flat(x, other))
+
 
 def is_differentiating() -> bool:
     return isinstance(RECORDER.get(), Differentiating)
@@ -155,6 +170,12 @@ def following(value: Tensor, model: Tensor) -> Tensor:
 
 @derivative(lambda g, y, value, share: (g * share, None))
 def scaling_gradient(value: Tensor, share: Tensor) -> Tensor:
+    return value
+
+
+@derivative(lambda g, y, value, x, slope: (None, g * slope, None))
+def sloped(value: Tensor, x: Tensor, slope: Tensor) -> Tensor:
+    """`value`, whose derivative by `x` is given. A second derivative goes through `slope`."""
     return value
 
 

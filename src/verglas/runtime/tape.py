@@ -74,7 +74,7 @@ class Taped(Tensor):
 
     __slots__ = (
         *("__weakref__", "_node", "grad", "handle", "is_stranger"),
-        *("memory", "parent", "seen", "tape", "view"),
+        *("leaf", "memory", "parent", "seen", "tape", "view"),
     )
 
     def __init__(self, tape: Tape, layout: Array, node: Node | None = None) -> None:
@@ -85,6 +85,8 @@ class Taped(Tensor):
         self.seen = 0
         """The number of writes to its family that its node accounts for."""
         self.grad: Tensor | None = None
+        self.leaf: Node | None = None
+        """It is the same leaf whenever it requires grad again."""
         self.handle: weakref.ref[Array] | None = None
         """The array that the program knows it as."""
         self.is_stranger = False
@@ -202,6 +204,8 @@ def _recording(recorder: Recorder | None) -> Iterator[None]:
 class Tape(Autograd):
     """Serves one module, and forgets everything when a call ends."""
 
+    knows_elements = True
+
     def __init__(self, starts_enabled: bool) -> None:
         self.starts_enabled = self.is_enabled = starts_enabled
         self.is_open = self.has_peeked = False
@@ -215,6 +219,7 @@ class Tape(Autograd):
                 return function(*arguments)
             try:
                 self.is_open, self.is_enabled = True, self.starts_enabled
+                self.has_met_ties = False
                 return function(*arguments)
             finally:
                 self.is_open = False
@@ -246,6 +251,7 @@ class Tape(Autograd):
             self.has_peeked = False
             with _recording(self):
                 value = operator.apply(*given)
+                self.finish(operator, given)
                 if self.is_enabled and operator.gives_tensors and not operator.autograd:
                     value = self._connected(operator, given, value)
             if sources and self.is_enabled and (self.has_peeked or not operator.has_derivative):
@@ -344,7 +350,8 @@ class Tape(Autograd):
     def watch(self, x: Tensor) -> None:
         assert isinstance(x, Taped)
         if x.node is None:
-            x.restart(Node())
+            x.leaf = x.leaf or Node()
+            x.restart(x.leaf)
             self.retain(x)
 
     def forget(self, x: Tensor) -> None:

@@ -10,12 +10,14 @@ from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.numerics import same_shape
 from verglas.operators.autograd import Autograd
+from verglas.operators.overload import tensors_in
 from verglas.operators.table import operator
 from verglas.operators.tensor import RECORDER, Tensor, cast, full
 
 _stateful = partial(operator, autograd=True, lays_out=True)
 _KEEP = "bool? retain_graph=None, bool create_graph=False"
-_UNTRACKED = "does not require grad and does not have a grad_fn"
+_HINT = "Here only `requires_grad_` in the same call, or `verglas.grad`, starts a history"
+_UNTRACKED = f"does not require grad and does not have a grad_fn. {_HINT}"
 
 Seeds = Sequence[Tensor | None] | None
 
@@ -79,6 +81,18 @@ def grad_of(x: Tensor) -> Tensor | None:
     return _state().grad_of(x)
 
 
+@_stateful(
+    *(f"autograd::keep({kind} value) -> ()" for kind in ("Tensor?", "Tensor[]", "Tensor?[]"))
+)
+def keep(value: object) -> None:
+    """Follows a write to the state, in a program that also differentiates by the state."""
+    state = _state()
+    if any(state.requires_grad(x) and not state.is_leaf(x) for x in tensors_in(value)):
+        raise UnsupportedError(
+            "keeping a history in the state for a later call is not supported (detach the tensor)"
+        )
+
+
 def _seeded(outputs: Sequence[Tensor], seeds: Seeds) -> list[Tensor]:
     seeds = seeds or [None] * len(outputs)
     require(len(seeds) == len(outputs), f"got {len(outputs)} tensors and {len(seeds)} gradients")
@@ -111,9 +125,8 @@ def grad(
     is_tracked = allow_unused or any(map(state.may_require_grad, outputs))
     require(is_tracked, f"element 0 of tensors {_UNTRACKED}")
     for x in inputs:
-        require(
-            state.may_require_grad(x), "One of the differentiated Tensors does not require grad"
-        )
+        problem = f"One of the differentiated Tensors does not require grad. {_HINT}"
+        require(state.may_require_grad(x), problem)
     found = state.gradients(outputs, _seeded(outputs, seeds), inputs, create_graph, allow_unused)
     require(
         allow_unused or all(x is not None for x in found),

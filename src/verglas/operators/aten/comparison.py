@@ -21,7 +21,7 @@ from verglas.operators.aten.numerics import (
     to_floating,
     unary,
 )
-from verglas.operators.autograd import derivative
+from verglas.operators.autograd import constant, derivative, following, is_differentiating
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, cast, elementwise, result_type, where
 
@@ -61,7 +61,10 @@ operator(*schemas("minimum min", _PAIR), pointwise=True)(minimum)
 def _ignoring_nan(choose: Callable[..., Tensor], a: Tensor, b: Tensor) -> Tensor:
     dtype = result_type(a, b)
     a, b = cast(a, dtype), cast(b, dtype)
-    return where(isnan(a), b, where(isnan(b), a, choose(a, b)))
+    value = where(isnan(a), b, where(isnan(b), a, choose(a, b)))
+    if is_differentiating():  # in a tie, the first gets all
+        return following(value, where((value == a) | isnan(b), a, b))
+    return value
 
 
 operator(*schemas("fmax", _PAIR), pointwise=True)(partial(_ignoring_nan, maximum))
@@ -123,6 +126,8 @@ def clamp(x: Tensor, low: Operand | None, high: Operand | None) -> Tensor:
     bounds = [bound for bound in (low, high) if bound is not None]
     require(bounds, "clamp needs at least one of min and max")
     dtype = result_type(x, *bounds)
+    if is_differentiating() and isinstance(low, Tensor) and high is not None and low.weak is None:
+        low = where(low == high, constant(low), low)  # as in torch
     x = x if low is None else clamp_min(cast(x, dtype), cast(low, dtype))
     return x if high is None else clamp_max(cast(x, dtype), cast(high, dtype))
 

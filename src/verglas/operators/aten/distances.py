@@ -20,7 +20,7 @@ from verglas.operators.aten.numerics import (
 )
 from verglas.operators.aten.reductions import Dims, reduced_axes, root, total
 from verglas.operators.aten.views import broadcast_tensors
-from verglas.operators.autograd import derivative, flat
+from verglas.operators.autograd import derivative, flat, is_differentiating, scaling_gradient
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, result_type, take, where
 
@@ -125,11 +125,18 @@ def cdist(a: Tensor, b: Tensor, order: float, compute_mode: int | None) -> Tenso
         across, down = (total(x * x, -1, keep=True) for x in (a, b))
         return root(maximum(across + down.transpose() - 2 * (a @ b.transpose()), 0))
     differences = a.unsqueeze(-2) - b.unsqueeze(-3)
-    return vector_norm(differences, 1 if order == math.inf and not a.shape[-1] else order, -1)
+    return _lengths(differences, 1 if order == math.inf and not a.shape[-1] else order)
+
+
+def _lengths(differences: Tensor, order: float) -> Tensor:
+    found = vector_norm(differences, order, -1)
+    if order == math.inf and is_differentiating():  # each of equal maxima gets the whole gradient
+        return scaling_gradient(found, total(abs(differences) == found.unsqueeze(-1), -1))
+    return found
 
 
 @operator(*(f"{name}(Tensor self, float p=2) -> Tensor" for name in ("pdist", "_pdist_forward")))
 def pdist(x: Tensor, order: float) -> Tensor:
     require(x.ndim == 2 and order >= 0, "pdist needs a matrix and a p of at least 0")
     first, second = (take(x, 0, Tensor(rows)) for rows in np.triu_indices(int(x.shape[0]), 1))
-    return vector_norm(first - second, order if x.shape[1] else 1, 1)
+    return _lengths(first - second, order if x.shape[1] else 1)

@@ -22,7 +22,7 @@ from verglas.operators.layout import (
     is_channels_last,
     preserved_order,
 )
-from verglas.operators.symbolic import Symbolic, greatest, known
+from verglas.operators.symbolic import Symbolic, choose, greatest, known
 from verglas.operators.table import operator
 from verglas.operators.tensor import (
     Tensor,
@@ -193,7 +193,8 @@ def repeated_positions(repeats: Tensor, size: int | None) -> Tensor:
     require(valid, "repeats must be a 1-D tensor of int32 or int64")
     counts = cast(checked(repeats, repeats >= 0, "repeats can not be negative"), dtypes.INT64)
     total = counts.reduce("sum")
-    size = as_size(total) if size is None else size
+    # Without any repeats, torch does not look at the size that it is given.
+    size = as_size(total) if size is None else choose(counts.size == 0, 0, size)
     ends = apply(p.Scan("sum", 0), counts)
     ends = checked(ends, total == size, "output_size is not the sum of the repeats")
     steps = tally(ends, size + 1)

@@ -19,7 +19,7 @@ from verglas.operators.aten.numerics import (
     sqrt,
     widened,
 )
-from verglas.operators.autograd import derivative
+from verglas.operators.autograd import constant, derivative, is_differentiating, sloped
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, where
 
@@ -80,7 +80,7 @@ for _name, _function in {"sum": total, "prod": product, "mean": mean}.items():
 
 @operator(f"nansum(Tensor self, int[1]? dim=None, bool keepdim=False, {_TYPED}) -> Tensor")
 def nansum(x: Tensor, dims: Dims, keep: bool, dtype: int | None) -> Tensor:
-    return total(where(isnan(x), False, x), dims, keep, dtype)
+    return total(sloped(where(isnan(x), False, x), x, ~isnan(x)), dims, keep, dtype)
 
 
 @operator(f"nanmean(Tensor self, int[1]? dim=None, bool keepdim=False, {_TYPED}) -> Tensor")
@@ -112,10 +112,15 @@ def var_mean(x: Tensor, dims: Dims, correction: float | None, keep: bool) -> tup
     require_inexact("var", x)
     axes = reduced_axes(x, dims)
     centre = mean(x, axes, keep=True)
-    squares = squared_magnitude(x - centre).reduce("sum", axes, keep)
-    count = cast(count_along(x, axes), dtypes.real_type(x.dtype))
-    freedom = maximum(count - (1 if correction is None else correction), 0)
-    return squares / freedom, centre.reshape(squares.shape)
+    centred, count = x - centre, cast(count_along(x, axes), dtypes.real_type(x.dtype))
+    freedom = count - (1 if correction is None else correction)
+    variance = squared_magnitude(centred).reduce("sum", axes, keep) / maximum(freedom, 0)
+    if is_differentiating():
+        slope = centred * (2 / freedom)
+        if dims is None:  # torch's formula for the whole differs where no freedom is left
+            slope = where(freedom > 0, slope, abs(constant(centred)) * math.inf)
+        variance = sloped(variance.reshape(centre.shape), x, slope).reshape(variance.shape)
+    return variance, centre.reshape(variance.shape)
 
 
 @derivative(lambda g, y, x: where(y == 0, 0, g / (where(y == 0, 1, y) * 2)))

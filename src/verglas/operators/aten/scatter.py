@@ -10,7 +10,7 @@ from verglas.operators import primitives as p
 from verglas.operators.aten.indexing import element_indices, from_front, index_vector
 from verglas.operators.aten.options import element
 from verglas.operators.aten.views import at_least
-from verglas.operators.autograd import flat, is_differentiating
+from verglas.operators.autograd import flat, is_differentiating, scaling_gradient
 from verglas.operators.dtypes import Scalar
 from verglas.operators.layout import like_input
 from verglas.operators.primitives.reduction import identity
@@ -39,6 +39,11 @@ def _combine(
 
     start = x if include_self else scatter("set", x, identity(kind, x.dtype))
     result = scatter(kind, start, updates)
+    if kind in ("max", "min") and not include_self and is_differentiating():
+        # torch sets a share aside for an old element that equals the result, though it is left out.
+        wins = updates == apply(p.Gather(), result, *indices)
+        count = scatter("sum", full(x.shape, 0, x.dtype), cast(wins, x.dtype))
+        return scaling_gradient(result, where((count > 0) & (x == result), count / (count + 1), 1))
     if how != "mean":
         return result
     counts = scatter("sum", full(x.shape, include_self, dtypes.INT64), 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 
 from verglas.errors import require
@@ -9,9 +10,10 @@ from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.aten import ties
 from verglas.operators.aten.numerics import widened
+from verglas.operators.autograd import constant
 from verglas.operators.layout import like_input
 from verglas.operators.table import operator
-from verglas.operators.tensor import Tensor, along_axis, apply, iota
+from verglas.operators.tensor import Tensor, along_axis, apply, iota, pad
 
 WITH_INDICES = "(Tensor values, Tensor indices)"
 _ORDER = "int dim=-1, bool descending=False"
@@ -63,9 +65,18 @@ def topk(x: Tensor, k: int, dim: int, largest: bool, ordered: bool) -> tuple[Ten
     require(0 <= k <= (x.shape[axis] if x.ndim else 1), "selected index k out of range")
     if not x.ndim:
         return sort(x, axis)
+    choose = partial(ties.least, count=k, ordered=ordered)
     if dtypes.is_integral(x.dtype) and x.size and k:
-        choose = partial(ties.least, count=int(k), ordered=ordered)
-        indices = ties.along(choose, ~x if largest else x, axis)
-    else:
-        indices = argsort(x, axis, largest).narrow(axis, 0, k)
-    return pick(x, axis, indices), indices
+        indices = ties.along(partial(choose, count=int(k)), ~x if largest else x, axis)
+        return pick(x, axis, indices), indices
+    order = argsort(x, axis, largest)
+    indices = order.narrow(axis, 0, k)
+    if not ties.matter(x):
+        return pick(x, axis, indices), indices
+    keys = widened(constant(x))
+    ranked = pick(keys, axis, order).move_axis(axis, -1)
+    following = pad(ranked, [0], [1], math.nan).narrow(-1, 1, k)
+    tied = (ranked.narrow(-1, 0, k) == following).move_axis(-1, axis)
+    if ties.are_settled(keys, tied):
+        indices = ties.along(choose, -keys if largest else keys, axis)
+    return ties.guarded(pick(x, axis, indices), tied, axis), indices

@@ -53,7 +53,7 @@ class _Lines:
         self.length = lines.shape[-1]
         require(self.length > 0, "expected the reduced dimension to have a non-zero size")
         self.indices = argsort(lines, -1)
-        if arrange and lines.size and not isnan(lines).reduce("max"):
+        if arrange and lines.size and not isnan(constant(lines)).reduce("max"):
             self.indices = ties.along(arrange, widened(constant(lines)), -1)
         self.values = pick(lines, -1, self.indices)
         self.shape = [1 if at == axis else n for at, n in enumerate(x.shape) if keep or at != axis]
@@ -71,9 +71,18 @@ class _Lines:
 @operator(f"kthvalue(Tensor self, SymInt k, {_ALONG}) -> {WITH_INDICES}")
 def kthvalue(x: Tensor, k: int, dim: int, keep: bool) -> tuple[Tensor, Tensor]:
     require(1 <= k <= (x.shape[x.axis(dim)] if x.ndim else 1), "kthvalue: k is out of range")
-    arrange = partial(ties.kth, rank=int(k) - 1) if dtypes.is_integral(x.dtype) else None
-    lines = _Lines(x, dim, keep, arrange)
-    return lines.at(cast(k - 1, dtypes.INT64))
+    rank = cast(k - 1, dtypes.INT64)
+    if dtypes.is_integral(x.dtype):
+        return _Lines(x, dim, keep, partial(ties.kth, rank=int(k) - 1)).at(rank)
+    lines = _Lines(x, dim, keep)
+    values, indices = lines.at(rank)
+    if not ties.matter(x):
+        return values, indices
+    keys = constant(lines.values)
+    tied = total(keys == keys.narrow(-1, k - 1, 1), -1, keep=True) > 1
+    if ties.are_settled(keys, tied):
+        return _Lines(x, dim, keep, partial(ties.kth, rank=k - 1)).at(rank)
+    return ties.guarded(values.reshape(tied.shape), tied, -1).reshape(values.shape), indices
 
 
 @operator(f"mode(Tensor self, {_ALONG}) -> {WITH_INDICES}", native=False)

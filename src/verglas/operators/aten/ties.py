@@ -13,9 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from verglas.operators.tensor import Tensor
+from verglas.operators.aten.numerics import checked, isnan
+from verglas.operators.autograd import Autograd, derivative
+from verglas.operators.tensor import RECORDER, Tensor, pad
 
 Keys = list[Any]
+_ROUNDING = 1e-5
+"""Gradients that are equal by symmetry may differ by this share."""
 
 
 @dataclass(order=True)
@@ -114,3 +118,43 @@ def along(function: Callable[[Keys], list[int]], x: Tensor, axis: int) -> Tensor
     """The positions that a function gives for each line of a non-empty tensor without NaN."""
     positions = np.apply_along_axis(lambda line: function(line.tolist()), axis, x.numpy())
     return Tensor(positions.astype(np.int64))
+
+
+def matter(x: Tensor) -> bool:
+    """Whether a derivative may follow the choice among equal elements of `x`."""
+    state = RECORDER.get()
+    return isinstance(state, Autograd) and state.is_enabled and state.may_require_grad(x)
+
+
+def are_settled(keys: Tensor, tied: Tensor) -> bool:
+    """Whether there are ties that the caller can, and so must, break as torch does."""
+    state = RECORDER.get()
+    if not (isinstance(state, Autograd) and state.knows_elements):
+        return False
+    if not tied.numpy().any():
+        return False
+    state.has_met_ties = True
+    return not isnan(keys).numpy().any()
+
+
+def guarded(values: Tensor, tied: Tensor, axis: int) -> Tensor:
+    """Selected values, each `tied` if the next in rank equals it. Compiled code has chosen the
+    first of those, so it gives up if another choice would change the derivative."""
+    state = RECORDER.get()
+    if isinstance(state, Autograd) and state.knows_elements:
+        return values
+    return _untied(values, tied, axes=(axis,))
+
+
+def _unless_tied(g: Tensor, y: Tensor, _: Tensor, tied: Tensor, axes: tuple[int]) -> Tensor:
+    own, tied = (x.move_axis(axes[0], -1) for x in (g, tied))
+    following = pad(own, [0], [1]).narrow(-1, 1, own.shape[-1])
+    differs = abs(own - following) > abs(own) * _ROUNDING
+    return checked(
+        g, ~(tied & differs), "the derivative depends on which of equal values is chosen"
+    )
+
+
+@derivative(_unless_tied)
+def _untied(values: Tensor, tied: Tensor, axes: tuple[int]) -> Tensor:
+    return values

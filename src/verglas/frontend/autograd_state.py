@@ -1,0 +1,104 @@
+"""What a program that takes derivatives needs of its state, and what it may not do with it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from verglas.analysis.graphs import reachable
+from verglas.analysis.points_to import ARGUMENT_TENSOR, Place, PointsTo
+from verglas.dialects import script
+from verglas.dialects.aten import AtenOp
+from verglas.dialects.regions import ops_in
+from verglas.dialects.types import ir_type, type_of
+from verglas.operators import table, types
+
+WATCH = "autograd::requires_grad_"
+_KEEP = "autograd::keep"
+
+
+def prepare_state(program: ModuleOp) -> None:
+    found, ops = PointsTo(program), ops_in(program)
+    calls = [op for op in ops if isinstance(op, AtenOp)]
+    reads = [op for op in ops if isinstance(op, script.GetAttrOp) and not _is_detached(op.result)]
+    differentiated = set(_differentiated(found, calls))
+    leaves = [op for op in reads if differentiated & {*found.places.get(op.result, ())}]
+    assigned = {op.key for op in ops if isinstance(op, script.SetAttrOp)}
+    _refuse_lasting_grads(found, calls)
+    if any(op.key not in assigned for op in leaves):
+        _refuse_lasting_histories(found, ops, {op.key for op in reads})
+    # Parameters count as constants, so that they fold, unless the program may differentiate by
+    # them, or by a result that nothing else can have given a history.
+    if ARGUMENT_TENSOR not in differentiated and all(op.operator_name != WATCH for op in calls):
+        leaves = reads if any(isinstance(x, SSAValue) for x in differentiated) else leaves
+    for read in leaves:
+        if read.field.kind.data == "parameter" and type_of(read.result) == types.TENSOR:
+            insert_after(read, AtenOp.of(WATCH, [read.result]))
+
+
+def insert_after(op: Operation, *new: Operation) -> None:
+    for one in new:
+        one.location = op.location
+    Rewriter.insert_op(new, InsertPoint.after(op))
+
+
+def _differentiated(found: PointsTo, calls: Sequence[AtenOp]) -> Iterator[Place]:
+    for op in calls:
+        if op.operator_name == "aten::grad" and (inputs := op.operand("inputs")):
+            for held in found.places.get(inputs, ()):
+                yield from found.held(held)
+        elif op.operator_name == "aten::retain_grad":
+            yield from found.places.get(op.operands[0], ())
+
+
+def _is_detached(value: SSAValue) -> bool:
+    users, names = (use.operation for use in value.uses), ("aten::detach", "prim::data")
+    return all(isinstance(op, AtenOp) and op.operator_name in names for op in users)
+
+
+def _refuse_lasting_grads(found: PointsTo, calls: Sequence[AtenOp]) -> None:
+    """A `.grad` of the state would have to add up from call to call."""
+    for op in (op for op in calls if op.operator_name == "prim::grad"):
+        are_state = [isinstance(place, str) for place in found.places.get(op.operands[0], ())]
+        is_slot = isinstance(op.operands[0].owner, script.GetAttrOp)
+        if any(are_state) and (is_slot or all(are_state)):
+            label = "the `.grad` of a parameter or buffer (use torch.autograd.grad)"
+            insert_after(op, script.UnsupportedOp.of(label, [], []))
+
+
+def _refuse_lasting_histories(found: PointsTo, ops: Sequence[Operation], read: set[str]) -> None:
+    """A later call could follow such a history back to the state that it differentiates by."""
+    symbols: list[Place] = [place for place, _ in found.cells if isinstance(place, str)]
+    state = {*reachable(symbols, found.held)}
+
+    def is_state(value: SSAValue) -> bool:
+        return not state.isdisjoint(found.places.get(value, ()))
+
+    for op in ops:
+        if isinstance(op, script.SetAttrOp) and op.key in read and is_state(op.receiver):
+            insert_after(op, *_checks(op.value))
+        elif isinstance(op, AtenOp) and not op.call.operator.autograd:
+            insert_after(op, *(new for x in filter(is_state, op.written) for new in _checks(x)))
+
+
+def _checks(value: SSAValue) -> Iterator[Operation]:
+    if not types.holds_tensors(type_ := type_of(value)):
+        return
+    if table.resolve(_KEEP, (type_,)):
+        yield AtenOp.of(_KEEP, [value])
+    elif type_.kind in ("tuple", "dict"):
+        items: Operation
+        if type_.kind == "dict":
+            items = AtenOp.of("aten::values", [value])
+        else:
+            items = script.UnpackOp.create(
+                operands=[value], result_types=[*map(ir_type, type_.args)]
+            )
+        yield items
+        for item in items.results:
+            yield from _checks(item)
+    else:
+        yield script.UnsupportedOp.of(f"a {type_} in a state that is differentiated by", [], [])
