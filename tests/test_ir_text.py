@@ -174,6 +174,11 @@ def test_elided_weights_can_be_transformed_but_not_run(archive, tmp_path):
         verglas.load(tmp_path / "elided.mlir")
 
 
+def test_the_weights_of_an_exported_archive_are_elided(archive):
+    text = verglas_opt(archive, "-p", f"{LOWER},lin-to-linalg", "--elide-weights")
+    assert "dense_resource<__elided__> : tensor<" in text
+
+
 def test_a_kernel_op_names_the_calls_that_led_to_it(archive):
     ir = parse(verglas_opt(archive, "-p", LOWER, "--print-debuginfo"))
     [product] = (op for op in ir.walk() if op.name == "lin.matmul")

@@ -65,6 +65,7 @@ class VerglasOpt(xDSLOptMain):
     def register_all_dialects(self) -> None:
         for name, load in {**Universe.get_multiverse().all_dialects, **COMPLETED}.items():
             self.ctx.register_dialect(name, load)
+        self.ctx.load_registered_dialect("builtin")  # it prints what is elided from an export
 
     def run(self) -> None:
         if self.args.output_file is None:
