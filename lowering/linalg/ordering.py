@@ -109,7 +109,8 @@ class OrderingEmitter(Emitter):
 
             return self.repeated(self.integer("add", stage, 1), order, step)
 
-        start = self.mapped(spec, [], lambda: self.position(axis))
+        # IREE cannot compile a loop that starts from a mere count which is also used after it.
+        start = exchanged(self.mapped(spec, [], lambda: self.position(axis)), self.constant(1))
         return self.repeated(self.doublings(x.shape[axis]), start, merged)
 
     def scanned(self, x: Value, axis: int, kind: str, runs: Value | None = None) -> Value:

@@ -164,3 +164,13 @@ class Choosing(nn.Module):
 def test_a_choice_between_tensors_of_two_sizes(path):
     calls = [("forward", (sign * noise(4, 24).abs(),)) for sign in (1, -1)]
     assert_exports(Choosing(), calls, path, dynamic={"forward": {0: [0]}}, iree=True)
+
+
+class Masking(nn.Module):
+    def forward(self, x):
+        return x[x[:, 0] > 0].sum(0)
+
+
+def test_a_mask_of_dynamic_size(path):
+    calls = [("forward", (noise(n, 3, seed=n),)) for n in (6, 1, 70)]
+    assert_exports(Masking(), calls, path, dynamic={"forward": {0: [0]}}, iree=True)
