@@ -193,9 +193,12 @@ class GlobalAccess(IRDLOperation):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         properties = {"global": parser.parse_attribute()}
-        operands = [parser.parse_operand()] if parser.parse_optional_punctuation("=") else []
+        stored = parser.parse_optional_punctuation("=") and parser.parse_unresolved_operand()
         parser.parse_punctuation(":")
-        results = [parser.parse_type()][len(operands) :]
+        type_ = parser.parse_type()
+        operands, results = (
+            ([parser.resolve_operand(stored, type_)], []) if stored else ([], [type_])
+        )
         return cls.create(operands=operands, result_types=results, properties=properties)
 
     def verify_(self) -> None:
