@@ -86,3 +86,12 @@ func.func @sums(%x: !T) -> (!lin.tensor<f32[]>, !lin.tensor<f32[]>) {
   %z = lin.reduce(%x, kind = "sum", axes = [0]) : !lin.tensor<f32[]>
   return %y, %z : !lin.tensor<f32[]>, !lin.tensor<f32[]>
 }
+
+// Two dynamic sizes share the bits of an element count.
+// CHECK-LABEL: @square
+// CHECK:         cf.assert %{{.*}}, "a size is above 134217728, the most that was exported"
+// CHECK-NOT:     cf.assert
+func.func @square(%x: !lin.tensor<f32[n0, 4]>) -> !lin.tensor<f32[n0, n0, 4]> {
+  %y = lin.broadcast(%x, shape = [n0, n0, 4]) : !lin.tensor<f32[n0, n0, 4]>
+  return %y : !lin.tensor<f32[n0, n0, 4]>
+}

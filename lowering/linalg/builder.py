@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.builder import Builder
-from xdsl.dialects import arith, builtin, tensor
+from xdsl.dialects import arith, builtin, cf, tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, ArrayAttr, IntegerAttr, i64
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
@@ -25,6 +25,8 @@ from verglas.operators.primitives import Shape, Spec
 
 INDEX = builtin.IndexType()
 _LARGEST_SIZE = 2**40
+_ELEMENT_BITS = 56
+"""Of a tensor's count of elements, so that the bytes of several still fit an i64."""
 
 
 class Value(NamedTuple):
@@ -52,9 +54,23 @@ def broadcasting(x: Value, indices: Sequence[AffineExpr]) -> Access:
     return x, [AffineExpr.constant(0) if size == 1 else index for size, index in pairs]
 
 
+def limits_for(shapes: Iterable[Sequence[sizes.Size | None]]) -> dict[sizes.Size, int]:
+    """For the dynamic sizes that meet in a shape. If their product could overflow for all that IREE
+    knows, it loses a tensor's offset in a buffer on the way into a loop."""
+    limits: dict[sizes.Size, int] = {}
+    for shape in shapes:
+        if len(varying := [n for n in shape if not isinstance(n, int)]) > 1:
+            fixed = math.prod(n for n in shape if isinstance(n, int))
+            limit = 1 << (_ELEMENT_BITS - (fixed - 1).bit_length()) // len(varying)
+            limits |= {n: min(limit, limits.get(n, limit)) for n in varying if n is not None}
+    return limits
+
+
 class Emitter:
     def __init__(self, builder: Builder, location: Any, symbols: dict[int, SSAValue]) -> None:
         self.builder, self.location, self.symbols = builder, location, symbols
+        self.limits: dict[sizes.Size, int] = {}
+        self._asserted: set[tuple[Block, sizes.Size]] = set()
 
     def emit(self, op: Operation) -> Any:
         op.location = self.location
@@ -104,12 +120,21 @@ class Emitter:
         return self.emit(arith.IndexCastOp(self.emit(linalg.IndexOp(loop)), i64))
 
     def dynamic(self, values: Sequence[sizes.Size]) -> list[SSAValue]:
-        return [self.to_index(self.bounded(self.size(n))) for n in values if not isinstance(n, int)]
+        return [self.to_index(self.limited(n)) for n in values if not isinstance(n, int)]
 
-    def bounded(self, size: SSAValue) -> Any:
+    def limited(self, size: sizes.Size) -> Any:
+        value, limit = self.size(size), self.limits.get(size, _LARGEST_SIZE)
+        where = self.builder.insertion_point.block, size
+        if size in self.limits and where not in self._asserted:
+            self._asserted.add(where)
+            fits = self.emit(arith.CmpiOp(value, self.constant(limit), "sle"))
+            self.emit(cf.AssertOp(fits, f"a size is above {limit}, the most that was exported"))
+        return self.bounded(value, limit)
+
+    def bounded(self, size: SSAValue, limit: int = _LARGEST_SIZE) -> Any:
         """IREE lays memory out wrongly in a branch if it cannot tell that a size is moderate."""
         at_least = self.emit(arith.MaxSIOp(size, self.constant(0)))
-        return self.emit(arith.MinSIOp(at_least, self.constant(_LARGEST_SIZE)))
+        return self.emit(arith.MinSIOp(at_least, self.constant(limit)))
 
     def made(self, op: Operation, spec: Spec) -> Value:
         return Value(self.emit(op), *spec)

@@ -22,7 +22,7 @@ from verglas.dialects.locations import described, place
 from verglas.dialects.regions import body_of, ops_in, terminator
 from verglas.dialects.verification import require_weights
 from verglas.errors import UnsupportedError, UsageError
-from verglas.lowering.linalg.builder import Value, scalar_in
+from verglas.lowering.linalg.builder import Value, limits_for, scalar_in
 from verglas.lowering.linalg.constants import constant
 from verglas.lowering.linalg.globals import keep_in_globals
 from verglas.lowering.linalg.growth import reserve_room
@@ -55,6 +55,10 @@ class _Converter:
         self.globals = {function.args[index] for index in in_globals}
         self.emitter = PrimitiveEmitter(Builder(InsertPoint.at_end(self.entry)), UnknownLoc(), {})
         self.values: dict[SSAValue, SSAValue] = {}
+        types = (type_ for op in ops_in(function) for type_ in op.result_types)
+        self.emitter.limits = limits_for(
+            x.data.shape for x in types if isinstance(x, lin.TensorType)
+        )
 
     def convert(self) -> func.FuncOp:
         function, emitter, block = self.function, self.emitter, self.function.body.block

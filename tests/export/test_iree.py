@@ -168,9 +168,9 @@ def test_a_choice_between_tensors_of_two_sizes(path):
 
 class Masking(nn.Module):
     def forward(self, x):
-        return x[x[:, 0] > 0].sum(0)
+        return x[x[:, 0] > 0].sum(0), (x[:, :1] > x[:, 0]).nonzero()
 
 
 def test_a_mask_of_dynamic_size(path):
-    calls = [("forward", (noise(n, 3, seed=n),)) for n in (6, 1, 70)]
+    calls = [("forward", (noise(n, 3, seed=n),)) for n in (6, 1, 17)]
     assert_exports(Masking(), calls, path, dynamic={"forward": {0: [0]}}, iree=True)

@@ -7,13 +7,8 @@ from tests.export.exporting import assert_exports
 
 
 @pytest.mark.parametrize(
-    ("name", "iree"),
-    [
-        ("forces_of_pairs", False),  # IREE cannot schedule its `triu_indices`
-        ("backward_through_a_loop_and_a_branch", True),
-        ("second_derivative", True),
-    ],
+    "name", ["forces_of_pairs", "backward_through_a_loop_and_a_branch", "second_derivative"]
 )
-def test_exports_for_any_size(name, iree, tmp_path):
+def test_exports_for_any_size(name, tmp_path):
     module, calls = CASES[f"gradients.{name}"]()
-    assert_exports(module, calls, tmp_path / "model.mlir", dynamic={"forward": {0: 0}}, iree=iree)
+    assert_exports(module, calls, tmp_path / "model.mlir", dynamic={"forward": {0: 0}}, iree=True)
