@@ -17,7 +17,7 @@ from verglas.dialects import lin
 from verglas.dialects.lin import spec_of
 from verglas.dialects.locations import place
 from verglas.operators import primitives as p
-from verglas.operators.dtypes import FLOAT32, HALVES, INT8, INT32, UINT8, Array
+from verglas.operators.dtypes import FLOAT32, HALVES, INT8, INT32, UINT8, Array, is_complex
 from verglas.operators.tensor import Tensor, apply, cast, elementwise, pad
 from verglas.transforms.interning import interned
 from verglas.transforms.lin_canonicalize import constant_of, primitive_of
@@ -121,6 +121,8 @@ def _quantized(x: Tensor, axes: tuple[int, ...], zero: int | None) -> _Quantized
 
 
 def _is_never_negative(value: SSAValue, depth: int = _DEEPEST) -> bool:
+    if is_complex(spec_of(value).dtype):  # a product's parts may be negative where no factor's are
+        return False
     if (array := constant_of(value)) is not None:
         return bool((array >= 0).all())
     primitive, operands = primitive_of(value)
