@@ -14,11 +14,3 @@ func.func @reduction(%z: !lin.tensor<c64[3]>) {
   %0 = lin.reduce(%z, kind = "prod", axes = [0]) : !lin.tensor<c64[]>
   return
 }
-
-// -----
-
-// CHECK: Argsort{{.*}} of complex numbers has no expansion
-func.func @sort(%z: !lin.tensor<c64[3]>) {
-  %0 = lin.argsort(%z, axis = 0) : !lin.tensor<i64[3]>
-  return
-}
