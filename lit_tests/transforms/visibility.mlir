@@ -16,6 +16,8 @@ script.object root @net : @Net {}
 // The user can still call a public method, so its ops are copied to its one caller, and not moved.
 // INLINED:      func.func private @Inner.show
 // INLINED-NEXT:   aten.prim.Print
+// INLINED:      func.func @Net.forward
+// INLINED-NEXT:   aten.prim.Print(%inner)
 func.func private @Inner.show(%self: !script.object<@Inner>) {
   aten.prim.Print(%self)
   return
