@@ -1,4 +1,4 @@
-"""Breaks the passes in every way that mutmut knows, and lists the breaks that no lit test notices.
+"""Breaks the passes as mutmut does and by dropping conditions, and lists what no lit test notices.
 
 Verdicts are kept in build/mutants.json, and last until the function or the lit file changes.
 """
@@ -107,7 +107,7 @@ def main(paths: list[Path], results: dict[str, dict]) -> None:
     measured = results.setdefault(version, {})
     measured |= {name: measure(case) for case, name in names.items() if name not in measured}
     seconds = {case: measured[name][0] for case, name in names.items()}
-    total: Counter[str] = Counter()
+    of_mutmut, of_conditions = Counter(), Counter()
     for path in paths:
         lines = {case: set(measured[name][1].get(str(path), ())) for case, name in names.items()}
         counts, kills = Counter(), Counter()
@@ -121,14 +121,17 @@ def main(paths: list[Path], results: dict[str, dict]) -> None:
                     known.update(zip(map(names.get, new), verdicts, strict=False))
             killer = next((c for c in cases if known.get(names[c], PASSED) != PASSED), None)
             kills[killer, mutant.function] += 1
-            counts[known[names[killer]] if killer else PASSED] += 1
+            verdict = known[names[killer]] if killer else PASSED
+            counts[verdict] += 1
+            (of_conditions if mutant.drops_condition else of_mutmut)[verdict] += 1
             if not killer:
                 print(f"{mutant}{'' if cases else '  (never run)'}")
         if counts:
             print(summary(path, counts), flush=True)
-        total += counts
         RESULTS.write_text(json.dumps(results))
-    print(summary("All", total))
+    for name, counts in (("Dropped conditions", of_conditions), ("mutmut's", of_mutmut)):
+        if counts:
+            print(summary(name, counts))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""mutmut's mutants of a file, each of which can replace its function in a running process."""
+"""The mutants of a file, each of which can replace its function in a running process."""
 
 import __future__
 
@@ -11,6 +11,8 @@ from pathlib import Path
 import libcst
 from mutmut.mutation.file_mutation import Mutation, create_mutations, deep_replace
 
+from tests.mutants.conditions import dropped_conditions
+
 
 @dataclass
 class Mutant:
@@ -22,6 +24,7 @@ class Mutant:
     """It lasts for as long as the function's text does."""
     lines: range
     """Of the statement that it changes."""
+    drops_condition: bool
 
     @property
     def function(self) -> libcst.FunctionDef:
@@ -61,12 +64,13 @@ def _code(node: libcst.CSTNode) -> str:
 def mutants_of(path: Path) -> list[Mutant]:
     source = path.read_text()
     module, mutations, *_ = create_mutations(str(path), source)
+    dropped = [*dropped_conditions(module)]
     classes = [node for node in module.body if isinstance(node, libcst.ClassDef)]
     owners = {member: cls.name.value for cls in classes for member in cls.body.body}
     statements = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.stmt)]
     spans = [range(node.lineno, node.end_lineno + 1) for node in statements]
     by_function = {}
-    for mutation in mutations:
+    for mutation in mutations + dropped:
         by_function.setdefault(mutation.contained_by_top_level_function, []).append(mutation)
     found = []
     for function, inside in by_function.items():
@@ -76,5 +80,5 @@ def mutants_of(path: Path) -> list[Mutant]:
                 line = mutation.source_span.start_line
                 lines = min((span for span in spans if line in span), key=len)
                 identity = f"{path} {owner} {number} {text}"
-                found.append(Mutant(path, mutation, owner, identity, lines))
+                found.append(Mutant(path, mutation, owner, identity, lines, mutation in dropped))
     return found
