@@ -14,9 +14,9 @@ from verglas.lowering.library.stream import END, HELD, IS_AT_END, Layout, fail_i
 from verglas.lowering.llvm.arena import CAPACITY, MEMORY, NEEDED, aligned
 from verglas.lowering.llvm.builder import Builder, Index, Value, greatest
 from verglas.lowering.llvm.fields import Field
-from verglas.lowering.llvm.packing import ALIGNMENT
 from verglas.lowering.llvm.program import Program
 from verglas.lowering.llvm.sequence import FIRST_FAILURE, SHARE, Evaluator
+from verglas.lowering.llvm.slabs import ALIGNMENT
 from verglas.lowering.methods.linking import Form, LinkedMethod
 from verglas.operators import sizes
 from verglas.operators.facts import ANY_EXTENT

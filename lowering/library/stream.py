@@ -17,7 +17,7 @@ from verglas.lowering.library.interface import Status, open_axes
 from verglas.lowering.library.weights import Weights
 from verglas.lowering.llvm.arena import aligned
 from verglas.lowering.llvm.builder import Builder, Index, Value
-from verglas.lowering.llvm.packing import ALIGNMENT
+from verglas.lowering.llvm.slabs import ALIGNMENT
 from verglas.lowering.methods.linking import Form
 from verglas.operators.dtypes import Array
 

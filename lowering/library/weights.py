@@ -9,7 +9,7 @@ import numpy as np
 
 from verglas.lowering.library.names import llvm_bytes
 from verglas.lowering.llvm.arena import aligned
-from verglas.lowering.llvm.packing import ALIGNMENT
+from verglas.lowering.llvm.slabs import ALIGNMENT
 from verglas.operators.dtypes import Array
 from verglas.state.snapshot import extents_of, memory_of
 

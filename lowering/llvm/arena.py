@@ -16,8 +16,8 @@ from typing import TypeVar
 from verglas.lowering.llvm.builder import Builder, Index, greatest
 from verglas.lowering.llvm.fields import Buffer, Field
 from verglas.lowering.llvm.instructions import Instruction, Loop, Remember
-from verglas.lowering.llvm.packing import ALIGNMENT
 from verglas.lowering.llvm.schedule import Schedule
+from verglas.lowering.llvm.slabs import ALIGNMENT
 from verglas.operators.sizes import Size
 
 MEMORY, CAPACITY, NEEDED = range(3)

@@ -9,10 +9,9 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from verglas.lowering.llvm.dots import Dot
+from verglas.lowering.llvm.slabs import ALIGNMENT, gathered
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.sizes import Size
-
-ALIGNMENT = 64
 
 
 class Tile(NamedTuple):
@@ -56,7 +55,7 @@ def derive(function: Callable[..., Array], source: Array, *options: Hashable) ->
     """`function(source, *options)`, shared among the kernels that are alive."""
     key = function, source.ctypes.data, source.shape, source.strides, source.dtype, options
     if (result := _DERIVED.get(key)) is None:
-        result = _DERIVED[key] = function(source, *options).view(_Derived)
+        result = _DERIVED[key] = gathered(function(source, *options)).view(_Derived)
         result.source = source
     return result
 

@@ -1,9 +1,12 @@
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
 from tests.native.graphs import Graph, check
 from tests.native.test_products import convolution, normal
-from verglas.lowering.llvm import products
+from verglas.lowering.llvm import products, slabs
 from verglas.lowering.llvm.program import Program
 from verglas.lowering.llvm.target import NAMED_TARGETS
 from verglas.operators import primitives as p
@@ -80,3 +83,20 @@ def test_all_row_counts_share_one_packed_copy(columns):
     programs = [Program(layer(weight, rows), host_target()) for rows in (None, 1, 2, 7, 100)]
     assert len({x.ctypes.data for program in programs for x in program.constants}) == 1
     check(layer(weight), *((rows, normal(rows, 50)) for rows in ROWS))
+
+
+def test_small_packed_weights_share_memory_that_goes_with_the_last():
+    def arrays():
+        sources = normal(3, 5), normal(70), normal(1 << 20)
+        return [(slabs.gathered(source), source) for source in sources]
+
+    with ThreadPoolExecutor(1) as fresh:
+        pairs = fresh.submit(arrays).result()
+    for copy, source in pairs:
+        np.testing.assert_array_equal(copy, source)
+    (first, _), (second, _), (large, source) = pairs
+    assert large is source
+    assert second.ctypes.data - first.ctypes.data == 64
+    slab = weakref.ref(first.base)
+    del pairs, first, second
+    assert slab() is None
