@@ -34,7 +34,7 @@ def gathered(array: Array) -> Array:
     """The array, or a copy of it beside those that came before."""
     if not (0 < array.nbytes <= _HUGE_PAGE and array.flags.c_contiguous):
         return array
-    slab = _current.slab and _current.slab()
+    slab = None if _current.slab is None else _current.slab()
     if slab is None or _current.used + array.nbytes > slab.size:
         slab = _new_slab()
         _current.slab, _current.used = weakref.ref(slab), -slab.ctypes.data % _HUGE_PAGE
