@@ -23,6 +23,7 @@ from verglas.operators import sizes
 from verglas.operators.dtypes import Array
 from verglas.operators.primitives import Primitive, Spec
 from verglas.transforms.interning import interned
+from verglas.transforms.lin_needed_rows import NeededRows
 from verglas.transforms.rewriting import Pattern, insert, sweep
 
 # Beyond this many new elements, computing a constant is cheaper than streaming it from memory.
@@ -216,12 +217,13 @@ class DropIdleMatch(Pattern[lin.MatchOp]):
 
 
 def canonicalize(region: Region) -> None:
-    sweep(region, *map(ApplyRule, RULES), DropIdleMatch())
+    sweep(region, *map(ApplyRule, RULES), DropIdleMatch(), NeededRows())
 
 
 @dataclass(frozen=True)
 class LinCanonicalize(ModulePass):
-    """Folds lin ops on constants, merges views, and shortens updates of parts of tensors."""
+    """Folds lin ops on constants, merges views, shortens updates of parts of tensors, and
+    multiplies only the rows that are read."""
 
     name = "lin-canonicalize"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from verglas.lowering.tracing.calls import Calls, Message
 from verglas.lowering.tracing.containers import Container, Extended, Stack
 from verglas.lowering.tracing.inputs import Input
 from verglas.lowering.tracing.joins import UNDEFINED, Join, Make, SelfJoining
+from verglas.lowering.tracing.strides import is_contiguous
 from verglas.lowering.tracing.tensors import CONJUGATE, Cell, Real, Traced
 from verglas.operators import primitives as p
 from verglas.operators.primitives import Spec
@@ -63,6 +65,8 @@ class Outputs:
         self._counts: Counter[Any] = Counter()
         self._made: dict[int, tuple[Output, Any]] = {}
         self._visible: dict[Box, None] = {}
+        self._alone: set[Box] = set()
+        """The memory of which only one result for the caller outlives the call."""
         self._last_items: dict[Box, Box] = {}
         """For the memory of a stack, that of its last item."""
 
@@ -94,6 +98,10 @@ class Outputs:
         self._require_true_identities(returned, [*assigned.values(), *held])
         if self.by_value:
             self._require_apart([*assigned.values(), *held])
+        elif self.reshaper.is_whole_method:
+            everything = self._boxes_in([*returned, *assigned.values(), *held], set())
+            kept = set(self._boxes_in([*assigned.values(), *held], set()))
+            self._alone = {box for box, n in Counter(everything).items() if n == 1} - kept
         way_out = Exit(
             [*map(self.output, returned)],
             {place: self.output(value) for place, value in assigned.items()},
@@ -287,6 +295,9 @@ class Outputs:
         cell = x.cell
         if any(view == CONJUGATE for view, _ in x.views):
             raise Refusal("its conjugate view outlasts the compiled code", cell.conjugator)
+        if self._is_lone_end(x):
+            counts = [tuple(map(self._count, values)) for values in (x.sizes, x.placement.strides)]
+            return b.NewView(b.NewTensor(self._result(x.read())), x.dtype, 0, *counts)
         if id(cell) not in self._made:
             self._made[id(cell)] = self._memory(cell), cell
         base = self._made[id(cell)][0]
@@ -296,6 +307,16 @@ class Outputs:
         offset, steps, _ = x.placement
         counts = [tuple(map(self._count, values)) for values in (x.sizes, steps)]
         return b.NewView(base, x.dtype, self._count(offset), *counts)
+
+    def _is_lone_end(self, x: Traced) -> bool:
+        """Whether it is the dense end of a new tensor, whose start nothing can reach any more."""
+        cell, same = x.cell, self.graph.facts.are_equal
+        if cell not in self._alone or cell.place or cell.constant is not None:
+            return False
+        if cell.site or cell.sharers != [cell] or x.dtype != cell.spec.dtype or x.offset == 0:
+            return False
+        end = x.offset + math.prod(x.sizes)
+        return is_contiguous(x.sizes, x.steps, same) and same(end, math.prod(cell.spec.shape))
 
     def _memory(self, cell: Cell) -> Output:
         if cell.place:

@@ -43,6 +43,12 @@ WHOLE = {
             pass
         return row
     """,
+    "last row of a product": "return (x @ x.t()[:, :1].expand(-1, 5) + 1).relu()[-1]",
+    "some rows of a product": """
+        y = torch.ones(2, 1, 1) * x @ torch.ones(x.size(1), 3).cumsum(1) * self.h[0]
+        return y[1:, n::2], (x * 2)[None][:, -1]
+    """,
+    "the end of a tensor that is also returned": "y = x * 2\nreturn y[-1], y[1:], (x + 1)[1:]",
     "write to what may be state": """
         y = self.h if bool(x.sum() > 0) else x.sum(0)
         y.add_(1)
