@@ -15,7 +15,7 @@ from verglas.dialects.literals import Dense, Ref, View, leaves, map_leaves
 from verglas.dialects.types import type_of
 from verglas.errors import ProgramError, UnsupportedError, require
 from verglas.lowering.refusal import Refusal, WouldRaise
-from verglas.lowering.tracing.boxes import BEFORE_THE_CALL, Plan, Site
+from verglas.lowering.tracing.boxes import BEFORE_THE_CALL, Conflict, Plan, Site
 from verglas.lowering.tracing.containers import Container
 from verglas.lowering.tracing.control import Control
 from verglas.lowering.tracing.inputs import Inputs
@@ -37,6 +37,10 @@ _MOST_NUMBERS = 64
 _COMPARING = {
     f"aten::{name}" for name in ("eq", "ne", "count", "index", "remove", "sort", "sorted")
 } | {"aten::__contains__"}
+_SEEING_STRIDES = {
+    f"aten::{name}"
+    for name in ("is_contiguous", "stride", "as_strided", "as_strided_", "as_strided_copy")
+}
 _MAKING_TEXT = ("aten::format", "aten::str", "aten::add", "aten::join", "aten::percentFormat")
 
 
@@ -127,6 +131,9 @@ class Calls:
         tensors = [x for x, p in zip(arguments, parameters, strict=False) if p.type == types.TENSOR]
         if any(value is UNDEFINED for value in (*arguments[:1], *tensors)):
             raise ProgramError("a value is used before it is set")
+        if parameters and parameters[0].type.kind == "list" and parameters[0].written:
+            # After a cast on a way that no call takes, but that the facts could not rule out.
+            require(not isinstance(arguments[0], StandIn | Traced), "a value is not a list")
         if call.operator.gives_tensors and any(value is None for value in tensors):
             raise ProgramError("expected a tensor, and got None")
         return self.recorder.call(op, partial(self._computed, op), arguments)  # type: ignore[no-any-return]
@@ -170,6 +177,10 @@ class Calls:
     def _with_layouts(self, op: AtenOp, arguments: Sequence[Any]) -> Sequence[Any]:
         """Whether a result is a view can depend on sizes of 0 and 1, which seldom matters."""
         graph, same, overload = self.graph, self.recorder.same, op.call.operator
+        cells = [x.cell for x in arguments if isinstance(x, Traced)]
+        guess = next((cell.guessed_order for cell in cells if cell.guessed_order), None)
+        if guess and op.operator_name in _SEEING_STRIDES:
+            raise Conflict(guess)
         same.exact = op in self.plan.exact_layouts or not overload.gives_tensors
         same.exact |= op.may_draw  # which numbers are drawn depends on the layout
         same.guessed, mark, start = False, graph.mark(), graph.tick()
@@ -191,7 +202,11 @@ class Calls:
             for result in tensors_in(results):
                 if isinstance(result, Traced) and result.cell.born > start:
                     result.cell.may_be(sources, Site("layout", op))
-                    result.cell.vague = sources
+                    result.cell.vague, result.cell.guessed_order = sources, result.cell.site
+        elif guess and (overload.pointwise or op.operator_name in ("aten::clone", "aten::to")):
+            for result in tensors_in(results):
+                if isinstance(result, Traced) and result.cell.born > start:
+                    result.cell.guessed_order = guess
         return [self._result(result) for result in results]
 
     def _apply(self, op: AtenOp, arguments: Sequence[Any]) -> tuple[list[Any], list[Any]]:

@@ -63,6 +63,8 @@ class Cell(Box):
         """The tensors that it may be, by the value of `selector`."""
         self.vague: frozenset[Box] = frozenset()
         """The roots that it may be in ways that the options do not tell."""
+        self.guessed_order: Site | None = None
+        """Set if it is, or is laid out like, a copy that at some sizes is a view."""
         self.is_partial = False
         """Whether it stands for tensors of which some are only a part of their storage."""
         self.memory: Traced | None = None

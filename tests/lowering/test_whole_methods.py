@@ -49,6 +49,14 @@ WHOLE = {
         return y[1:, n::2], (x * 2)[None][:, -1]
     """,
     "the end of a tensor that is also returned": "y = x * 2\nreturn y[-1], y[1:], (x + 1)[1:]",
+    "a reshape that is a view only of a square": """
+        y = x.t().reshape(x.size(0), x.size(1))
+        return y.is_contiguous(), y.clone()
+    """,
+    "laid out like such a reshape": """
+        y = x.t().reshape(x.size(0), 3) + 1
+        return y.is_contiguous(), y.clone()
+    """,
     "write to what may be state": """
         y = self.h if bool(x.sum() > 0) else x.sum(0)
         y.add_(1)
