@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Any, NamedTuple, NoReturn
 
@@ -19,6 +20,7 @@ from verglas.lowering.tracing.containers import Container, has_gaps
 from verglas.lowering.tracing.graph import Graph
 from verglas.lowering.tracing.strides import order_of
 from verglas.lowering.tracing.tensors import DETACH, Cell, Real, TensorRecorder, Traced
+from verglas.lowering.tracing.versions import Versions
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.autograd import (
@@ -29,9 +31,10 @@ from verglas.operators.autograd import (
     skips_inputs,
 )
 from verglas.operators.layout import preserved_order
-from verglas.operators.overload import map_tensors, tensors_in
+from verglas.operators.overload import Operator, map_tensors, tensors_in
 from verglas.operators.primitives import Primitive
 from verglas.operators.tensor import Tensor
+from verglas.operators.versions import may_hide_writes
 from verglas.transforms.lin_differentiate import ACROSS_TURNS
 from verglas.transforms.lin_differentiate.dependence import Dependence, Depends
 
@@ -61,8 +64,10 @@ class AutogradRecorder(TensorRecorder, Autograd):
     """A variable is a whole cell whose value no other tensor has. Where the program differentiates
     by any other tensor, tracing starts again, and sets apart the results of the op that made it."""
 
-    def __init__(self, graph: Graph, plan: Plan, starts_enabled: bool) -> None:
+    def __init__(self, graph: Graph, plan: Plan, starts_enabled: bool, ops: list[AtenOp]) -> None:
         super().__init__(graph)
+        hides_writes = any(may_hide_writes(op.call.operator, bool(op.written)) for op in ops)
+        self._versions = Versions(graph, self._mark_result) if hides_writes else None
         self.plan, self._mode = plan, Box(starts_enabled, BEFORE_THE_CALL)
         self._numbers, self._leaves = count(), set[SSAValue]()
         self._depends = Dependence(self._leaves.__contains__, self._of_argument)
@@ -141,6 +146,18 @@ class AutogradRecorder(TensorRecorder, Autograd):
         results = compute(arguments)
         self.finish(overload, arguments)
         return [*map(result, results)]
+
+    def applier(self, operator: Operator) -> Callable[..., Any]:
+        if self._versions is None or operator.autograd:
+            return operator.apply
+        return partial(self._versions.applied, operator, self.is_enabled)
+
+    def _mark_result(self, x: Traced) -> SSAValue | None:
+        if not self._depends_of(x):
+            return None
+        value = self._marked(p.Watch(next(self._numbers)), self.graph.current(x.cell.value))
+        self.graph.set(x.cell, value)
+        return value
 
     def _detached(self, x: Tensor) -> Tensor:
         return x.detached() if self._depends_of(x) and type(x) is Traced else x
@@ -288,6 +305,7 @@ class AutogradRecorder(TensorRecorder, Autograd):
         graph, starts = self.graph, [self._variable_of(x).value for x in inputs]
         ends = [*map(self.read, outputs)]
         used = [x for x in dict.fromkeys(starts) if self._is_used(x, ends, shows_unused)]
+        needs = self._versions.checked(used, ends, seeds) if self._versions else []
         pairs = zip(seeds, ends, strict=True)
         given = [graph.match(self.read(seed), lin.spec_of(end).shape) for seed, end in pairs]
         op = graph.emit(lin.GradientOp.of([*ends, *given, *used], [x.type for x in used]))
@@ -295,7 +313,10 @@ class AutogradRecorder(TensorRecorder, Autograd):
 
         def result(x: Tensor, value: SSAValue) -> Tensor:
             kept = value if create_graph else self._marked(DETACH, value)
-            return self.fresh(kept, preserved_order(x))
+            gradient = self.fresh(kept, preserved_order(x))
+            if self._versions:
+                self._versions.note([gradient], needs)
+            return gradient
 
         wanted = zip(inputs, starts, strict=True)
         return [result(x, found[start]) if start in found else None for x, start in wanted]

@@ -213,7 +213,7 @@ class Calls:
         call = op.call
         parameters = call.operator.schema.parameters
         given = [self._argument(op, index, value) for index, value in enumerate(arguments)]
-        apply = call.operator.apply
+        apply = self.recorder.applier(call.operator)
         if op.may_draw:
             apply = Generator(self.open(GENERATOR_STATE)).as_default(apply)
         results = list(call.results(apply(*given)))

@@ -68,11 +68,12 @@ def lower(
 def _recorder(function: func.FuncOp, graph: Graph, plan: Plan) -> TensorRecorder:
     mode = script.initial_grad_mode(function)
     ops = () if mode is None else ops_in(function)
-    if not any(isinstance(op, AtenOp) and op.call.operator.autograd for op in ops):
+    calls = [op for op in ops if isinstance(op, AtenOp)]
+    if not any(op.call.operator.autograd for op in calls):
         return TensorRecorder(graph)
     from verglas.lowering.tracing.autograd import AutogradRecorder  # few models need the rules
 
-    return AutogradRecorder(graph, plan, bool(mode))
+    return AutogradRecorder(graph, plan, bool(mode), calls)
 
 
 def _attempt(function: func.FuncOp, arguments: Sequence[Any], calls: Calls) -> Lowered | None:

@@ -24,6 +24,7 @@ from verglas.operators import primitives as p
 from verglas.operators import sizes
 from verglas.operators.conditions import Comparison
 from verglas.operators.dtypes import FLOAT32, Array, DType, is_complex
+from verglas.operators.overload import Operator
 from verglas.operators.primitives import Primitive, Shape, Spec
 from verglas.operators.sizes import Size
 from verglas.operators.symbolic import unwrap
@@ -320,6 +321,10 @@ class TensorRecorder:
     def call(self, op: AtenOp, compute: Callable[[Sequence[Any]], Any], arguments: Any) -> Any:
         """Autograd steps in here, around each operator."""
         return compute(arguments)
+
+    def applier(self, operator: Operator) -> Callable[..., Any]:
+        """And here, where the operands are as the operator takes them."""
+        return operator.apply
 
     def stored(self, x: Traced, value: Tensor, whole: SSAValue) -> SSAValue:
         """And here, with what a write of `value` to `x` makes of its cell."""

@@ -9,13 +9,13 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from verglas.analysis.graphs import reachable
 from verglas.errors import UnsupportedError, require
-from verglas.operators import dtypes
+from verglas.operators import dtypes, versions
 from verglas.operators import primitives as p
 from verglas.operators.autograd import WRITE_TO_LEAF, Autograd, flat, skips_inputs
 from verglas.operators.dtypes import Array
@@ -38,7 +38,7 @@ _CLOCK = count()
 class Node:
     """How a value came about. A leaf has no primitive, and nor has an obstacle to derivatives."""
 
-    __slots__ = ("__weakref__", "arrays", "obstacle", "primitive", "sources", "time")
+    __slots__ = ("__weakref__", "arrays", "needs", "obstacle", "primitive", "sources", "time")
 
     def __init__(
         self,
@@ -51,17 +51,42 @@ class Node:
         self.arrays = list(arrays)
         """The operands, and then the result."""
         self.time = next(_CLOCK)
+        self.needs: Sequence[tuple[Access, Sequence[Node | None]]] = ()
+        """What torch keeps for the operator that ends here, and for the derivatives of which."""
+
+
+class Access(NamedTuple):
+    origin: Memory
+    counter: object
+    layout: Array
+    time: int
+
+    def is_overwritten(self) -> bool:
+        """Whether a later write has gone to another of torch's version counters."""
+        return any(
+            time > self.time and _may_overlap(layout, self.layout)
+            for counter, writes in self.origin.writes.items()
+            if counter is not self.counter
+            for layout, time in writes.values()
+        )
+
+
+def _may_overlap(first: Array, second: Array) -> bool:
+    """Of two arrays of one origin. A conjugate view has other memory."""
+    return owner_of(first) is not owner_of(second) or np.may_share_memory(first, second)
 
 
 class Memory:
     """One allocation, with the nodes that must get their own copies before it is written."""
 
-    __slots__ = ("__weakref__", "owner", "readers", "stranger")
+    __slots__ = ("__weakref__", "owner", "readers", "stranger", "writes")
 
     def __init__(self, owner: Array) -> None:
         self.owner, self.readers = owner, list[weakref.ref[Node]]()
         self.stranger: tuple[Array, Node] | None = None
         """An array of unknown origin within it that has been given a history, and that history."""
+        self.writes: dict[object, dict[object, tuple[Array, int]]] = {}
+        """By version counter, each part that has been written, and when that last was."""
 
     def prepare_write(self) -> None:
         for node in filter(None, (reader() for reader in self.readers)):
@@ -73,13 +98,15 @@ class Taped(Tensor):
     """A view takes its history from its parent's, again after each write to their family."""
 
     __slots__ = (
-        *("__weakref__", "_node", "grad", "handle", "is_stranger"),
-        *("leaf", "memory", "parent", "seen", "tape", "view"),
+        *("__weakref__", "_node", "counter", "grad", "handle", "is_stranger"),
+        *("leaf", "memory", "origin", "parent", "seen", "tape", "view"),
     )
 
     def __init__(self, tape: Tape, layout: Array, node: Node | None = None) -> None:
         super().__init__(layout)
         self.tape, self._node, self.memory = tape, node, tape.memory_of(layout)
+        self.origin, self.counter = self.memory, object()
+        """The memory that it is a view of, and what stands for its version counter in torch."""
         self.parent: Taped | None = None
         self.view: Primitive = _CONJUGATE
         self.seen = 0
@@ -111,6 +138,13 @@ class Taped(Tensor):
     def restart(self, node: Node | None) -> None:
         self._node, self.parent = node, None
 
+    def access(self, time: int) -> Access:
+        return Access(self.origin, self.counter, self.layout, time)
+
+    def note_write(self, counter: object, time: int) -> None:
+        part = self.layout.ctypes.data, self.shape, self.layout.strides
+        self.origin.writes.setdefault(counter, {})[part] = self.layout, time
+
     def _peek(self) -> None:
         if self.node is not None:
             self.tape.has_peeked = True
@@ -129,6 +163,7 @@ class Taped(Tensor):
 
     def viewed(self, view: Primitive, layout: Array) -> Taped:
         result = Taped(self.tape, layout)
+        result.origin, result.counter = self.origin, self.counter
         if self.tape.is_enabled:
             result.parent, result.view, result.seen = self, view, self.root.seen
             result._node = self.tape.node(view, [self], result)
@@ -148,6 +183,7 @@ class Taped(Tensor):
             return self
         source = other if isinstance(other, Taped) else Taped(self.tape, other.layout)
         moved = source.viewed(p.Reshape(source.shape), source.layout)
+        moved.counter = self.counter
         if moves := MOVES.get():
             moves.move(self.tape.array_of(self), self.tape.array_of(moved))
         return moved
@@ -190,6 +226,10 @@ class Taped(Tensor):
 
 def _node_of(x: Tensor) -> Node | None:
     return x.node if isinstance(x, Taped) else None
+
+
+def _taped(value: Any) -> list[Taped]:
+    return [x for x in tensors_in(value) if isinstance(x, Taped)]
 
 
 @contextmanager
@@ -244,11 +284,11 @@ class Tape(Autograd):
             self.admit(operator, given)
             if not (operator.gives_tensors or operator.autograd or written):
                 return operator.run(*arguments)
-            targets = [x for i in written for x in tensors_in(given[i]) if isinstance(x, Taped)]
+            targets = _taped([given[i] for i in written])
             for x in targets:
                 x.memory.prepare_write()
             sources = [*filter(None, map(_node_of, tensors_in(given)))]  # before it writes
-            self.has_peeked = False
+            self.has_peeked, start = False, next(_CLOCK)
             with _recording(self):
                 value = operator.apply(*given)
                 self.finish(operator, given)
@@ -256,9 +296,27 @@ class Tape(Autograd):
                     value = self._connected(operator, given, value)
             if sources and self.is_enabled and (self.has_peeked or not operator.has_derivative):
                 value = self._obstructed(operator.schema.name, sources, targets, value)
+            if not operator.autograd:
+                self._note_versions(operator, given, value, start)
             return map_tensors(self.array_of, value)
 
         return run
+
+    def _note_versions(self, operator: Operator, given: Any, value: Any, start: int) -> None:
+        end, results = next(_CLOCK), _taped(value)
+        for x in _taped(versions.overwritten(operator, given)):
+            x.note_write(None if versions.writes_uncounted(operator) else x.counter, end)
+        for y in results if versions.gives_own_counter(operator) else ():
+            y.counter = object()
+        nodes = (y.root.node for y in results)
+        if made := [node for node in nodes if node and node.time > start]:
+            needs = [
+                (x.access(end if is_result else start), [*map(_node_of, by)])
+                for x, by, is_result in versions.kept(operator, given, value)
+                if isinstance(x, Taped)
+            ]
+            for node in made:
+                node.needs = needs
 
     def _connected(self, operator: Operator, given: Any, value: Any) -> Any:
         inputs, results = list(tensors_in(given)), list(tensors_in(value))
@@ -314,6 +372,8 @@ class Tape(Autograd):
             if owner_of(array) is source.memory.owner:
                 return source.viewed(primitive, array)
         result = Taped(self, array)
+        if isinstance(primitive, p.Detach) and isinstance(source := operands[0], Taped):
+            result.origin, result.counter = source.origin, source.counter
         if self.is_enabled:
             result.restart(self.node(primitive, operands, result))
         return result
@@ -383,22 +443,30 @@ class Tape(Autograd):
     ) -> list[Tensor | None]:
         ends, starts = [*map(_node_of, outputs)], [*map(_node_of, inputs)]
         between = _between(starts, ends)
+        needs = (need for node in between for need in node.needs)
+        needed = [access for access, by in needs if any(node in between for node in by)]
+        if any(access.is_overwritten() for access in needed):
+            raise UnsupportedError(versions.OVERWRITTEN)
+        needed += [seed.access(next(_CLOCK)) for seed in _taped(seeds)]
         was_enabled, self.is_enabled = self.is_enabled, create_graph
         try:
             with _recording(self if create_graph else None):
                 pairs = zip(ends, seeds, strict=True)
                 totals = self._sweep(between, pairs, starts)
             return [
-                self._result(x, totals.get(node)) if node in between else None
+                self._result(x, totals.get(node), needed) if node in between else None
                 for x, node in zip(inputs, starts, strict=True)
             ]
         finally:
             self.is_enabled, self.has_peeked = was_enabled, False
 
-    def _result(self, x: Tensor, total: Tensor | None) -> Tensor:
+    def _result(self, x: Tensor, total: Tensor | None, needed: list[Access]) -> Tensor:
         array = np.zeros(x.shape, x.dtype) if total is None else total.layout
         found = Taped(self, array, None if total is None else _node_of(total))
-        return found.copy(preserved_order(x))
+        result = found.copy(preserved_order(x))
+        if node := _node_of(result):  # a second derivative needs again what the first did
+            node.needs = [(access, node.sources) for access in needed]
+        return result
 
     def _sweep(
         self,
