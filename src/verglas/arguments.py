@@ -92,14 +92,6 @@ def _expect(value: Any, kind: Any) -> Any:
     return value
 
 
-def fits_as_it_is(type_: Type, value: str, refer: Callable[[Any], str]) -> str:
-    """Python source that is true only if the value needs no converting."""
-    if type_.kind not in PLAIN:
-        return "False"
-    limits = {"tensor": f"{value}.dtype in {refer(dtypes.CODES)}", "int": f"abs({value}) < {2**63}"}
-    return f"type({value}) is {refer(PLAIN[type_.kind])} and {limits.get(type_.kind, True)}"
-
-
 def as_tensor(value: Any) -> Any:
     if type(value) is np.ndarray and value.dtype in dtypes.CODES:
         return value
@@ -132,7 +124,11 @@ def _as_int(value: Any) -> int:
 
 
 def _as_bool(value: Any) -> bool:
-    return bool(_expect(value, numbers.Integral | np.bool_))
+    return value if type(value) is bool else bool(_expect(value, numbers.Integral | np.bool_))
+
+
+def _as_float(value: Any) -> float:
+    return value if type(value) is float else float(_expect(value, numbers.Real))
 
 
 def _as_number(value: Any) -> Any:
@@ -208,7 +204,7 @@ _ATOMS: dict[str, Converter] = {
     "tensor": as_tensor,
     "int": _as_int,
     "bool": _as_bool,
-    "float": lambda value: float(_expect(value, numbers.Real)),
+    "float": _as_float,
     "complex": lambda value: complex(_expect(value, numbers.Complex)),
     "number": _as_number,
     "str": lambda value: str(_expect(value, str)),

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from operator import call
 from typing import Any, NoReturn
 
 import numpy as np
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute
 
-from verglas.arguments import PLAIN, Classes, Mismatch, converter, fits_as_it_is
+from verglas.arguments import PLAIN, Classes, Mismatch, converter
 from verglas.dialects import lin, script
 from verglas.dialects.literals import Lacking
 from verglas.dialects.locations import place
@@ -106,36 +104,42 @@ def entry_point(
     """It is generated, as the layers of a call cost a small model as much as its arithmetic."""
     converters = [converter(type_, program.heap.classes) for type_ in signature.types]
 
-    def converted(args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
-        if not kwargs and len(args) == len(converters):
-            with suppress(Mismatch):
-                return [*map(call, converters, args)]
-        return signature.bind(program, args, kwargs)
-
     def explained(error: BaseException, values: Sequence[Any]) -> Error:
         return _explained(error, program, zip(signature.parameters, values, strict=True))
 
-    def fail(error: BaseException) -> NoReturn:
-        raise (_explained(error, program, ()) if isinstance(error, _EXPLAINED) else error) from None
+    def fail(error: BaseException, *values: Any) -> NoReturn:
+        if isinstance(error, _EXPLAINED):
+            raise explained(error, values) from None
+        raise error
 
     source, parts = Source(), [part for result in signature.results for part in result.parts()]
     refer, as_it_is = source.refer, not any(part.kind in _HOLDS_STATE for part in parts)
     as_it_is = as_it_is and not program.code.may_give_quantized
-    each = [f"args[{position}]" for position in range(len(converters))]
-    tests = [fits_as_it_is(t, x, refer) for t, x in zip(signature.types, each, strict=True)]
-    fits = " and ".join(["not kwargs", f"len(args) == {len(tests)}", *tests])
+    each = [f"values[{position}]" for position in range(len(converters))]
+    converted = "".join(
+        f"{refer(to)}(args[{position}]), " for position, to in enumerate(converters)
+    )
+    # A quantized tensor, which a result may then be too, is a tuple.
+    plain = [
+        f"type({x}) is not tuple" if type_ == types.TENSOR else f"not {refer(holds_quantized)}({x})"
+        for x, type_ in zip(each, signature.types, strict=True)
+        if type_ == types.TENSOR or type_.kind not in PLAIN
+    ]
     with source.suite("def method(*args, **kwargs)"):
-        source.line(f"is_plain = {as_it_is}")
-        with source.suite(f"if not ({fits})"):
-            source.line(f"args = {refer(converted)}(args, kwargs)")
-            source.line(f"is_plain = is_plain and not {refer(holds_quantized)}(args)")
+        with source.suite("try"):
+            source.line(f"values = None if kwargs or len(args) != {len(each)} else ({converted})")
+        with source.suite(f"except {refer(Mismatch)}"):
+            source.line("values = None")
+        with source.suite("if values is None"):
+            source.line(f"values = {refer(signature)}.bind({refer(program)}, args, kwargs)")
+        source.line(f"is_plain = {' and '.join([str(as_it_is), *plain])}")
         with source.suite("try"):
             # Within the `try`, as an interrupt can arrive just as it returns.
             source.line(f"{refer(program.lock.acquire)}()")
-            source.line(f"result = {refer(function)}({', '.join(each)})")
+            source.line(f"result = {refer(function)}(*values)")
             source.line(f"return result if is_plain else {refer(to_python)}(result)")
         with source.suite(f"except {refer(_EXPLAINED)} as error"):
-            source.line(f"raise {refer(explained)}(error, args) from None")
+            source.line(f"raise {refer(explained)}(error, values) from None")
         with source.suite("finally"):
             with source.suite("try"):
                 source.line(f"{refer(program.lock.release)}()")
@@ -146,7 +150,8 @@ def entry_point(
     method.__name__ = method.__qualname__ = signature.name
     method.__doc__ = str(signature)
     if shortcut and as_it_is and all(type_.kind in PLAIN for type_ in signature.types):
-        return shortcut(method, [PLAIN[type_.kind] for type_ in signature.types], fail)
+        kinds = [PLAIN[type_.kind] for type_ in signature.types]
+        return shortcut.around(method, kinds, shortcut.resume, fail)
     return method
 
 

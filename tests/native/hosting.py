@@ -9,7 +9,7 @@ from verglas.errors import ProgramError
 from verglas.lowering import boundary as b
 from verglas.lowering.llvm.fields import dense_strides
 from verglas.operators import sizes
-from verglas.runtime.hosting import MISS, Workspace
+from verglas.runtime.hosting import RAISES, UNFIT, Workspace
 from verglas.runtime.native.version import NativeVersion
 
 
@@ -62,11 +62,10 @@ class Hosted:
         self.bound = version.bind(None, self.workspace)
 
     def __call__(self, *arguments):
-        arguments, self.workspace.has_raised = passed(self.function, arguments), False
-        while (results := self.bound(*arguments)) is MISS:
-            if not self.workspace.recover():
-                assert self.workspace.has_raised, "the call does not fit"
-                raise ProgramError("the kernel failed")
+        results = self.workspace.first_result([self.bound], passed(self.function, arguments))
+        assert results is not UNFIT, "the call does not fit"
+        if results is RAISES:
+            raise ProgramError("the kernel failed")
         return results
 
 

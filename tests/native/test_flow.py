@@ -14,8 +14,7 @@ from verglas.dialects import lin, new_context
 from verglas.dialects.verification import verify_program
 from verglas.errors import ProgramError
 from verglas.lowering.llvm import functions
-from verglas.lowering.llvm.arena import CAPACITY
-from verglas.runtime.native.entry import WANTED
+from verglas.lowering.llvm.arena import CAPACITY, NEEDED
 from verglas.runtime.native.jit import host_target
 from verglas.runtime.native.version import Arena, NativeVersion
 from verglas.runtime.numpy_version import NumpyVersion
@@ -68,16 +67,16 @@ def small_arguments_are_lent(monkeypatch):
 @pytest.fixture
 def tight_arena(monkeypatch):
     """Room for no more than was asked, so that a call stops at each place where it can."""
-    recover = Arena.recover
+    grow = Arena.grow
 
-    def sparingly(arena, workspace):
-        wanted = arena.header[WANTED]
+    def sparingly(arena):
+        wanted = arena.header[NEEDED]
         arena.memory = arena.memory[:0]
-        if has_grown := recover(arena, workspace):
+        if has_grown := grow(arena):
             arena.header[CAPACITY], arena.memory[:] = wanted, 0x7F
         return has_grown
 
-    monkeypatch.setattr(Arena, "recover", sparingly)
+    monkeypatch.setattr(Arena, "grow", sparingly)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -15,7 +15,7 @@ from tests.support import load
 from verglas.dialects import lin
 from verglas.lowering import boundary as b
 from verglas.operators import primitives as p
-from verglas.runtime.hosting import MISS, Workspace
+from verglas.runtime.hosting import Miss, Workspace
 from verglas.runtime.native.version import NativeVersion
 from verglas.runtime.numpy_version import NumpyVersion
 
@@ -49,8 +49,7 @@ def accumulator(host, expected=None, fitting=None):
     hosted, workspace = lowered(function), Workspace()
     hosted.boundary.expected |= {b.Argument(2): expected} if expected else {}
     bound = HOSTS[host](hosted).bind(None, workspace)
-    if bound(matrix(), matrix(), fitting) is MISS:
-        workspace.recover()
+    workspace.first_result([bound], (matrix(), matrix(), fitting))
     return bound
 
 
@@ -75,8 +74,8 @@ def test_another_kind_of_tensor_misses(host):
     run = accumulator(host)
     for name, make in UNFIT.items():
         total = matrix()
-        assert run(total, make()) is MISS, name
-        assert run(make(), total) is MISS, name
+        assert run(total, make()) is Miss.UNFIT, name
+        assert run(make(), total) is Miss.UNFIT, name
         np.testing.assert_array_equal(total, matrix())
     assert run(total, matrix()) == ()
     np.testing.assert_array_equal(total, 2 * matrix())
@@ -84,13 +83,13 @@ def test_another_kind_of_tensor_misses(host):
 
 def test_native_code_misses_an_unaligned_tensor():
     run = accumulator("native")
-    assert run(matrix(), unaligned()) is MISS
-    assert run(unaligned(), matrix()) is MISS
+    assert run(matrix(), unaligned()) is Miss.UNFIT
+    assert run(unaligned(), matrix()) is Miss.UNFIT
 
 
 def test_only_what_is_written_must_be_writable(host):
     run = accumulator(host)
-    assert run(read_only(matrix()), matrix()) is MISS
+    assert run(read_only(matrix()), matrix()) is Miss.UNFIT
     assert run(matrix(), read_only(matrix())) == ()
 
 
@@ -99,7 +98,7 @@ def test_what_is_written_must_overlap_nothing(host, shift):
     memory = np.ones(36, np.float32)
     total, x = (memory[start : start + 12].reshape(3, 4) for start in (12, 12 + shift))
     is_apart = abs(shift) == 12
-    assert (accumulator(host)(total, x) is not MISS) == is_apart
+    assert (accumulator(host)(total, x) is not Miss.UNFIT) == is_apart
     assert memory.sum() == 36 + 12 * is_apart
 
 
@@ -119,7 +118,7 @@ def test_what_is_written_must_overlap_nothing(host, shift):
 )
 def test_containers_and_numbers_must_be_as_expected(host, expected, fitting, unfit):
     run = accumulator(host, expected, fitting)
-    assert [x for x in unfit if run(matrix(), matrix(), x) is not MISS] == []
+    assert [x for x in unfit if run(matrix(), matrix(), x) is not Miss.UNFIT] == []
     assert run(matrix(), matrix(), fitting) == ()
 
 
@@ -175,7 +174,7 @@ def test_calls_leak_no_reference(host):
                 model(pair, {"rows": bad}, 0.0)
         gc.collect()
         getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()  # they hold on to names
-        watched = x, y, y.base, good, bad, pair, rows, x.dtype, np.ndarray, MISS
+        watched = x, y, y.base, good, bad, pair, rows, x.dtype, np.ndarray, Miss.UNFIT
         return tracemalloc.get_traced_memory()[0], [*map(sys.getrefcount, watched)]
 
     exercise()
@@ -215,3 +214,25 @@ def test_numpy_does_not_copy_large_state():
     finally:
         tracemalloc.stop()
     assert not any(segment.interpreted for segment in model.explain().segments)
+
+
+class Lookup(torch.nn.Module):
+    def forward(self, unused: float, table: torch.Tensor, rows: torch.Tensor):
+        return (table[rows] * 2).relu() + 1
+
+
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+def test_a_call_that_raises_runs_its_kernel_once(backend, monkeypatch):
+    runs, kind = [], {"numpy": NumpyVersion, "native": NativeVersion}[backend]
+
+    def counting(version, heap, workspace, bind=kind.bind):
+        bound = bind(version, heap, workspace)
+        return lambda *arguments: runs.append(arguments) or bound(*arguments)
+
+    monkeypatch.setattr(kind, "bind", counting)
+    model = verglas.compile(load(Lookup()), backend, min_block_size=1)
+    model(0.0, matrix(), np.array([1]))
+    runs.clear()
+    with pytest.raises(verglas.ProgramError, match=r"(?s)out of bounds.*rows: int64.*In the model"):
+        model(0.0, matrix(), np.array([7]))
+    assert len(runs) == 1

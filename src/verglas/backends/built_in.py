@@ -14,6 +14,7 @@ from verglas.backends import Backend
 from verglas.backends.segments import Segment, Stream
 from verglas.lowering.tracing import can_lower
 from verglas.operators.types import Type
+from verglas.runtime.hosting import Shortcut
 
 if TYPE_CHECKING:
     from verglas.lowering.boundary import Lowered
@@ -52,7 +53,8 @@ class NativeBackend(LoweringBackend):
         from verglas.runtime.native import shortcut
 
         stream = super().stream(segment, program)
-        program.shortcuts[segment] = partial(shortcut, stream.versions, program.lock)
+        around = partial(shortcut, stream.versions, program.lock)
+        program.shortcuts[segment] = Shortcut(around, stream.resume)
         return stream
 
     def version(self, lowered: Lowered, threads: int | None) -> Version:

@@ -21,7 +21,7 @@ from verglas.lowering.history import History
 from verglas.lowering.refusal import Overlap, Refusal, WouldRaise
 from verglas.lowering.tracing import lower
 from verglas.operators.overload import FAILURES
-from verglas.runtime.hosting import MISS, Version
+from verglas.runtime.hosting import CRAMPED, RAISES, UNFIT, Miss, Version
 from verglas.runtime.interpreter import translate
 from verglas.runtime.program import Code, Program
 from verglas.state.heap import Heap
@@ -145,19 +145,22 @@ class Stream:
 
     def call(self, *arguments: Any) -> Any:
         for version in self.versions:
-            if (result := version(*arguments)) is not MISS:
-                return result
-        return self.call_slowly(arguments)
+            if (result := version(*arguments)) is not UNFIT:
+                return self.resume(result, *arguments) if type(result) is Miss else result
+        return self.resume(UNFIT, *arguments)
 
-    def call_slowly(self, arguments: Sequence[Any]) -> Any:
-        workspace = self.program.workspace
+    def resume(self, miss: Miss, *arguments: Any) -> Any:
+        """Finishes a call that the versions have been tried on."""
+        workspace, result = self.program.workspace, miss
+        if miss is CRAMPED:
+            has_grown = workspace.native.grow()
+            result = workspace.first_result(self.versions, arguments) if has_grown else RAISES
         try:
-            result = self.compile_and_call(arguments)
-            failure = "a check failed, or memory ran out" if workspace.has_raised else None
+            result = self.compile_and_call(arguments) if result is UNFIT else result
+            failure = "a check failed, or memory ran out" if result is RAISES else None
         except WouldRaise as error:
-            result, failure = MISS, str(error)
-        workspace.has_raised = False
-        if result is MISS:
+            result, failure = RAISES, str(error)
+        if type(result) is Miss:
             result = self.interpret(arguments)
             tape = self.program.tape
             if failure is not None and not (tape and tape.has_met_ties):
@@ -166,43 +169,35 @@ class Stream:
 
     def compile_and_call(self, arguments: Sequence[Any]) -> Any:
         segment, workspace = self.segment, self.program.workspace
-        workspace.recover()
-        workspace.has_raised, result = False, MISS  # that may be left from an interrupted call
-        if segment.compiled and (not segment.partitioned or self.versions):
-            result = self.try_versions(arguments)
-        if result is MISS and workspace.has_failed and segment.is_prepared:
+        result = self.try_new_versions(arguments)
+        if result is UNFIT and workspace.has_failed and segment.is_prepared:
             # The state may be half updated. A whole call mends that, and compiling would stall.
             segment.reason = "it followed a call that raised"
-            return MISS
+            return UNFIT
         for _ in range(2):
-            if result is not MISS or workspace.has_raised:
+            if result is not UNFIT:
                 break
             with segment.code.lock:
-                is_new = len(segment.compiled) > len(self.bound)  # another stream made it
+                is_new = len(segment.compiled) > len(self.versions)  # another stream made it
                 if not (is_new or segment.extend(arguments, self.program.heap)):
                     break
-                if (result := self.try_versions(arguments)) is MISS and not (
-                    is_new or workspace.has_raised
-                ):
+                if (result := self.try_new_versions(arguments)) is UNFIT and not is_new:
                     segment.missed_again()
         return result
 
-    def try_versions(self, arguments: Sequence[Any]) -> Any:
+    def try_new_versions(self, arguments: Sequence[Any]) -> Any:
+        """Those that this stream has not had yet."""
         program, compiled = self.program, self.segment.compiled
-        if len(self.versions) < len(compiled):
-            for one in (one for one in compiled if one not in self.bound):
-                self.bound[one] = one.version.bind(program.heap, program.workspace)
-            # The least general is the fastest, and of those the latest is the likeliest.
-            ranked = list(reversed(compiled))
-            ranked.sort(key=lambda one: len(lin.typical_sizes(one.function)))
-            self.versions[:] = [self.bound[one] for one in ranked]
-        while True:
-            program.workspace.has_raised = False
-            for version in self.versions:
-                if (result := version(*arguments)) is not MISS:
-                    return result
-            if not program.workspace.recover():
-                return MISS
+        if len(self.versions) == len(compiled):
+            return UNFIT
+        for one in (one for one in compiled if one not in self.bound):
+            self.bound[one] = one.version.bind(program.heap, program.workspace)
+        # The least general is the fastest, and of those the latest is the likeliest.
+        ranked = list(reversed(compiled))
+        ranked.sort(key=lambda one: len(lin.typical_sizes(one.function)))
+        new = [self.bound[one] for one in ranked if self.bound[one] not in self.versions]
+        self.versions[:] = [self.bound[one] for one in ranked]
+        return program.workspace.first_result(new, arguments)
 
     def interpret(self, arguments: Sequence[Any]) -> Any:
         segment = self.segment

@@ -3,33 +3,54 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
 from verglas.lowering.boundary import Named, Slot
 from verglas.state.heap import Heap
 
-MISS: Any = type("Miss", (), {})()
-"""What a version gives if it has changed nothing: the call does not fit it, or would raise."""
 
-Shortcut = Callable[..., Callable[..., Any]]
-"""Makes a method quicker to call. The native engine has one."""
+class Miss(Enum):
+    """What a version gives if it has changed nothing."""
+
+    UNFIT = auto()
+    """The call is not one for this version. Another may take it."""
+    RAISES = auto()
+    """The version took the call, and found that the model itself raises."""
+    CRAMPED = auto()
+    """The version took the call, and needs a larger workspace for it."""
+
+
+UNFIT, RAISES, CRAMPED = Miss
+
+
+class Shortcut(NamedTuple):
+    """Makes a method that is one segment quicker to call. The native engine has one."""
+
+    around: Callable[..., Callable[..., Any]]
+    resume: Callable[..., Any]
+    """Finishes a call from its `Miss` and its arguments."""
 
 
 class Workspace:
-    """What one stream's calls work in, and why the last of them missed."""
+    """What one stream's calls work in."""
 
     def __init__(self) -> None:
         self.native: Any = None
         """The native engine's arena, which all versions use in turn."""
-        self.has_raised = False
-        """Whether a version took the call, and found that the model itself raises."""
         self.has_failed = False
         """Whether the last call that was left to the interpreter raised."""
 
-    def recover(self) -> bool:
-        """After every version has missed: whether they are worth trying again."""
-        return bool(self.native and self.native.recover(self))
+    def first_result(self, versions: Sequence[Callable[..., Any]], arguments: Sequence[Any]) -> Any:
+        """Of the first version that takes a call, with all the room that it needs."""
+        for version in versions:
+            while (result := version(*arguments)) is CRAMPED:
+                if not self.native.grow():
+                    return RAISES  # the interpreter may need less, or else says so
+            if result is not UNFIT:
+                return result
+        return UNFIT
 
 
 class Version(ABC):
@@ -37,7 +58,7 @@ class Version(ABC):
 
     @abstractmethod
     def bind(self, heap: Heap, workspace: Workspace) -> Callable[..., Any]:
-        """A function of the original's arguments, which gives its results or `MISS`."""
+        """A function of the original's arguments, which gives its results or a `Miss`."""
 
 
 def holder_of(place: Named | Slot, heap: Heap) -> tuple[Any, int | None]:

@@ -19,7 +19,7 @@ from verglas.operators.dtypes import Array, DType
 from verglas.operators.facts import ANY_EXTENT, ANY_INT
 from verglas.operators.overload import FAILURES
 from verglas.operators.storage import empty_view, spare_of
-from verglas.runtime.hosting import MISS, Version, Workspace, holder_of
+from verglas.runtime.hosting import RAISES, UNFIT, Version, Workspace, holder_of
 from verglas.runtime.in_place import restore
 from verglas.runtime.interpreter import translate_lowered
 from verglas.runtime.lin_source import WrongGuess
@@ -32,7 +32,7 @@ class NumpyVersion(Version):
         self.boundary, self.function = lowered.boundary, translate_lowered(lowered.function)
 
     def bind(self, heap: Heap, workspace: Workspace) -> Callable[..., Any]:
-        return _Host(self.boundary, heap).write(self.function, workspace)
+        return _Host(self.boundary, heap).write(self.function)
 
 
 class _Host:
@@ -41,7 +41,7 @@ class _Host:
         self.refer, self.found = self.source.refer, dict[Place, str]()
         self.count, self.passed = 0, dict[Place, str]()
 
-    def write(self, function: Callable[..., Any], workspace: Workspace) -> Callable[..., Any]:
+    def write(self, function: Callable[..., Any]) -> Callable[..., Any]:
         source, boundary, refer = self.source, self.boundary, self.refer
         with source.suite("def main(*given)"):
             for place, expectation in boundary.expected.items():
@@ -64,10 +64,8 @@ class _Host:
             with source.suite("except BaseException as error"):
                 source.line(f"{refer(restore)}(undo)")
                 source.line(f"if not isinstance(error, {refer((ProgramError, *FAILURES))}): raise")
-                source.line(
-                    f"{refer(workspace)}.has_raised |= type(error) is not {refer(WrongGuess)}"
-                )
-                source.line(f"return {refer(MISS)}")
+                source.line(f"if type(error) is {refer(WrongGuess)}: return {refer(UNFIT)}")
+                source.line(f"return {refer(RAISES)}")
         return source.build("main")
 
     def local(self, expression: str) -> str:
@@ -76,7 +74,7 @@ class _Host:
         return f"x{self.count}"
 
     def require(self, *conditions: str) -> None:
-        self.source.line(f"if not ({' and '.join(conditions)}): return {self.refer(MISS)}")
+        self.source.line(f"if not ({' and '.join(conditions)}): return {self.refer(UNFIT)}")
 
     def where(self, place: Place) -> str:
         if isinstance(place, b.Argument):

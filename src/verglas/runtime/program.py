@@ -95,7 +95,12 @@ class Program:
         if segment is None:
             return None
         self.function(segment)
-        return partial(self.shortcuts[segment], order) if segment in self.shortcuts else None
+        if (found := self.shortcuts.get(segment)) is None:
+            return None
+        return Shortcut(
+            partial(found.around, order),
+            lambda miss, *arguments: found.resume(miss, *(arguments[i] for i in order)),
+        )
 
     def method(self, receiver: Instance, name: str) -> Callable[..., Any]:
         symbol = receiver.cls.methods[name].function_name

@@ -16,7 +16,7 @@ import numpy as np
 
 from verglas.lowering.llvm.builder import Builder, Index, Value
 from verglas.operators import dtypes
-from verglas.runtime.hosting import MISS
+from verglas.runtime.hosting import UNFIT, Miss
 from verglas.runtime.native.cpython import TAKES_KEYWORDS, Method, field
 from verglas.runtime.native.jit import Library, host_target
 
@@ -27,8 +27,9 @@ class _Word(IntEnum):
     """Of those that the builtin is bound to."""
 
     COUNT, PASSED, ORDER = 0, auto(), auto()
-    METHOD, VERSIONS, ACQUIRE, RELEASE, FAIL = auto(), auto(), auto(), auto(), auto()
-    MISS, ARRAY, INT, DTYPES, FIRST_TYPE = auto(), auto(), auto(), auto(), auto()
+    METHOD, VERSIONS, ACQUIRE, RELEASE, RESUME = auto(), auto(), auto(), auto(), auto()
+    FAIL, MISS, UNFIT, ARRAY, INT = auto(), auto(), auto(), auto(), auto()
+    DTYPES, FIRST_TYPE = auto(), auto()
 
 
 def shortcut(
@@ -37,16 +38,18 @@ def shortcut(
     order: Sequence[int],
     method: Callable[..., Any],
     types: Sequence[type],
-    fail: Callable[[BaseException], NoReturn],
+    resume: Callable[..., Any],
+    fail: Callable[..., NoReturn],
 ) -> Callable[..., Any]:
-    """Leaves a call to `method` unless its arguments need no converting and a version takes it.
+    """Leaves a call to `method` unless its arguments need no converting.
 
-    `order` is the positions of the arguments that the versions take.
+    `order` is the positions of the arguments that the versions take. `resume` gets a miss and
+    `fail` an exception, each followed by the arguments.
     """
-    if len(order) > _MOST_PASSED:
+    if max(len(order), len(types)) > _MOST_PASSED:
         return method
-    objects = [np.array(order, np.int64), method, versions, lock.acquire, lock.release, fail]
-    objects += [MISS, np.ndarray, int, dtypes.CODES, *types]
+    objects = [np.array(order, np.int64), method, versions, lock.acquire, lock.release, resume]
+    objects += [fail, Miss, UNFIT, np.ndarray, int, dtypes.CODES, *types]
     address = _library().address("shortcut")
     # `inspect` reads a builtin's signature from the head of its docstring.
     doc = f"{method.__name__}(*args, **kwargs)\n--\n\n{method.__doc__}"
@@ -74,12 +77,17 @@ class _Writer:
         given = [callee, arguments, count, self.keywords]
         return self.code.call("PyObject_Vectorcall", "ptr", given)
 
-    def defer(self) -> None:
-        self.code.leave(self.call(self.object(_Word.METHOD), self.arguments, self.count))
+    def call_after(self, callee: _Word, first: Value) -> Value:
+        """With one more argument before those of the call."""
+        given = self.code.stack(_MOST_PASSED + 1)
+        given.store(first)
+        for position in self.code.range(0, self.count):
+            given.at(position + 1).store(self.arguments.at(position).load("ptr"))
+        return self.call(self.object(callee), given, self.count + 1)
 
     def defer_if(self, condition: Value) -> None:
         with self.code.when(condition):
-            self.defer()
+            self.code.leave(self.call(self.object(_Word.METHOD), self.arguments, self.count))
 
     def locking(self, word: _Word) -> None:
         done = self.code.call("PyObject_CallNoArgs", "ptr", [self.object(word)])
@@ -102,18 +110,31 @@ class _Writer:
             result = self.call(
                 code.call("PyList_GetItem", "ptr", [versions, position]), passed, count
             )
-            with code.when(result.equals(0)):
-                self.fail()
-            with code.when(result.differs(self.object(_Word.MISS))):
-                self.locking(_Word.RELEASE)
-                code.leave(result)
+            with code.when(result.differs(self.object(_Word.UNFIT))):
+                self.fail_unless(result)
+                with code.when(field(result, "type").equals(self.object(_Word.MISS))):
+                    code.call("Py_DecRef", "void", [result])  # its class holds it
+                    self.resume(result)
+                self.finish(result)
             code.call("Py_DecRef", "void", [result])
-        self.locking(_Word.RELEASE)
-        self.defer()
+        self.resume(self.object(_Word.UNFIT))
         return code.definition("ptr @shortcut")
 
+    def resume(self, miss: Value) -> None:
+        result = self.call_after(_Word.RESUME, miss)
+        self.fail_unless(result)
+        self.finish(result)
+
+    def finish(self, result: Value) -> None:
+        self.locking(_Word.RELEASE)
+        self.code.leave(result)
+
+    def fail_unless(self, result: Value) -> None:
+        with self.code.when(result.equals(0)):
+            self.fail()
+
     def check(self, argument: Value, wanted: Value) -> None:
-        """As `fits_as_it_is`. A version checks only what it looks at."""
+        """That it needs no converting. A version checks only what it looks at."""
         code = self.code
         self.defer_if(field(argument, "type").differs(wanted))
         with code.when(wanted.equals(self.object(_Word.ARRAY))):
@@ -129,8 +150,11 @@ class _Writer:
         parts = [code.stack(1) for _ in ("type", "value", "traceback")]
         code.call("PyErr_Fetch", "void", parts)
         code.call("PyErr_NormalizeException", "void", parts)
+        _, error, traceback = (part.load("ptr") for part in parts)
+        with code.when(traceback.differs(0)):
+            code.call("PyException_SetTraceback", "i32", [error, traceback])
         self.locking(_Word.RELEASE)
-        self.call(self.object(_Word.FAIL), parts[1], 1)
+        self.call_after(_Word.FAIL, error)
         for part in parts:
             code.call("Py_DecRef", "void", [part.load("ptr")])
         code.leave(self.null)

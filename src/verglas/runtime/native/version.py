@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 
 from verglas.lowering.boundary import Lowered
-from verglas.lowering.llvm.arena import CAPACITY, MEMORY
+from verglas.lowering.llvm.arena import CAPACITY, MEMORY, NEEDED
 from verglas.lowering.llvm.packing import aligned_empty
 from verglas.lowering.llvm.program import Program
-from verglas.lowering.llvm.sequence import NO_ROOM
 from verglas.lowering.llvm.target import Target
 from verglas.operators.dtypes import UINT8
 from verglas.runtime.hosting import Version, Workspace
 from verglas.runtime.native import pool
 from verglas.runtime.native.cores import usable_cores
 from verglas.runtime.native.cpython import Method
-from verglas.runtime.native.entry import RAISED, STOPPED, WANTED, Entry
+from verglas.runtime.native.entry import Entry
 from verglas.runtime.native.jit import Library, host_target
 from verglas.state.heap import Heap
 
@@ -27,23 +26,18 @@ class Arena:
     """A stream's scratch memory, as large as its largest call has needed."""
 
     def __init__(self) -> None:
-        self.header = np.zeros(WANTED + 1, np.int64)
+        self.header = np.zeros(NEEDED + 1, np.int64)
         self.memory = np.empty(0, UINT8)
 
-    def recover(self, workspace: Workspace) -> bool:
-        header = self.header
-        stopped, wanted = header[STOPPED], int(header[WANTED])
-        header[STOPPED] = header[WANTED] = 0
-        workspace.has_raised |= bool(stopped == RAISED)
-        if stopped != NO_ROOM:
-            return False
+    def grow(self) -> bool:
+        """To what the last call wanted. Gives whether there is that much memory."""
+        header, wanted = self.header, int(self.header[NEEDED])
         # Pages that are never touched cost nothing, so there is room to spare.
         size, header[CAPACITY] = max(wanted + wanted // 2, 2 * self.memory.size), 0
         self.memory = np.empty(0, UINT8)
         try:
             self.memory = aligned_empty(size, UINT8)
-        except (MemoryError, ValueError):  # the interpreter may need less, or else says so
-            workspace.has_raised = True
+        except (MemoryError, ValueError):
             return False
         header[MEMORY] = self.memory.ctypes.data
         header[CAPACITY] = size
@@ -56,7 +50,7 @@ class NativeVersion(Version):
         program = Program(lowered.function, target, threads)
         entry = Entry(program, lowered.boundary)
         self.library = Library(program.text(entry.text()), target)
-        self.sources = [source for _, source in entry.objects.values()]
+        self.sources = [source for _, source in entry.objects.sources.values()]
         self.constants = program.constants
         self.addresses = np.array([array.ctypes.data for array in self.constants], np.int64)
         self.share = pool.start(threads - 1) if program.uses_threads else 0
