@@ -60,6 +60,13 @@ def archive_of(module):
     return stream.getvalue()
 
 
+def function_of(source):
+    """The function `forward` in a piece of TorchScript."""
+    unit = torch.jit.CompilationUnit()
+    unit.define(source, {"torch": torch}.get)
+    return unit.forward
+
+
 def load(module):
     return verglas.load(io.BytesIO(archive_of(module)))
 

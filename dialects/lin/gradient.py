@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
-from xdsl.irdl import irdl_op_definition, traits_def, var_operand_def, var_result_def
+from xdsl.irdl import irdl_op_definition, opt_prop_def, traits_def, var_operand_def, var_result_def
 from xdsl.traits import NoMemoryEffect
 
 from verglas.dialects.lin.base import LinOp
@@ -22,6 +23,8 @@ class GradientOp(LinOp):
     name = "lin.gradient"
     values = var_operand_def(TensorType)
     gradients = var_result_def(TensorType)
+    if_unused = opt_prop_def(StringAttr)
+    """The error of a call in which no output depends on an input that others use."""
     traits = traits_def(NoMemoryEffect())
 
     @property

@@ -24,10 +24,13 @@ from verglas.lowering.tracing.versions import Versions
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.autograd import (
+    UNUSED,
     WRITE_TO_LEAF,
     Autograd,
+    Unused,
     flat,
     following,
+    passes_history,
     skips_inputs,
 )
 from verglas.operators.layout import preserved_order
@@ -75,6 +78,8 @@ class AutogradRecorder(TensorRecorder, Autograd):
         self._grads: dict[Cell, Box] = {}
         self._former_leaves: dict[Cell, Box] = {}
         self._origins: dict[int, Origin] = {}
+        self._has_untracked_view = self._has_graph_of_derivative = False
+        self._untracked_results: set[SSAValue] = set()
 
     def _of_argument(self, argument: BlockArgument) -> Depends:
         is_carried = argument.block is not self.graph.scopes[0].block
@@ -120,6 +125,8 @@ class AutogradRecorder(TensorRecorder, Autograd):
             self._require_history(x)
         if not overload.has_derivative and self.is_enabled and any(map(self._depends_of, given)):
             raise Refusal("it has no derivative")
+        if not self.is_enabled and overload.is_view and passes_history(overload):
+            self._has_untracked_view |= any(map(self._depends_of, given))
         if not self.is_enabled and overload.schema.results[0].type.kind == "list":
             arguments = map_tensors(self._detached, arguments)  # its items may be made later
 
@@ -133,6 +140,7 @@ class AutogradRecorder(TensorRecorder, Autograd):
                     return x
             elif not self.is_enabled and x.cell.born > start:
                 self.graph.set(x.cell, self._marked(DETACH, x.cell.value))
+                self._untracked_results.add(x.cell.value)
             elif not self.is_enabled:
                 x = x.detached()
             elif x.cell.born > start and skips_inputs(overload, [x, *given]):
@@ -228,6 +236,12 @@ class AutogradRecorder(TensorRecorder, Autograd):
             raise Refusal("whether a tensor requires grad depends on the way that the call takes")
         return bool(depends)
 
+    def seems_tracked(self, x: Tensor) -> bool:
+        is_plain = isinstance(x, Traced) and x.cell.value in self._untracked_results
+        if self._has_untracked_view and not (is_plain or self._depends_of(x)):
+            raise Refusal("it reads a flag that a view made without grad mode may have handed on")
+        return False
+
     def may_require_grad(self, x: Tensor) -> bool:
         return bool(self._depends_of(x))
 
@@ -300,15 +314,20 @@ class AutogradRecorder(TensorRecorder, Autograd):
         seeds: Sequence[Tensor],
         inputs: Sequence[Tensor],
         create_graph: bool,
-        shows_unused: bool,
+        unused: Unused,
     ) -> list[Tensor | None]:
         graph, starts = self.graph, [self._variable_of(x).value for x in inputs]
         ends = [*map(self.read, outputs)]
-        used = [x for x in dict.fromkeys(starts) if self._is_used(x, ends, shows_unused)]
+        must_know = unused == Unused.NONE
+        used = [x for x in dict.fromkeys(starts) if self._is_used(x, ends, must_know)]
         needs = self._versions.checked(used, ends, seeds) if self._versions else []
         pairs = zip(seeds, ends, strict=True)
         given = [graph.match(self.read(seed), lin.spec_of(end).shape) for seed, end in pairs]
-        op = graph.emit(lin.GradientOp.of([*ends, *given, *used], [x.type for x in used]))
+        # What a written-out derivative uses is not all that torch's does.
+        is_checked = unused == Unused.RAISES and not self._has_graph_of_derivative
+        self._has_graph_of_derivative |= create_graph
+        error = {"if_unused": UNUSED} if is_checked else {}
+        op = graph.emit(lin.GradientOp.of([*ends, *given, *used], [x.type for x in used], **error))
         found = dict(zip(used, op.results, strict=True))
 
         def result(x: Tensor, value: SSAValue) -> Tensor:

@@ -16,7 +16,7 @@ from verglas.dialects.literals import Ref
 from verglas.dialects.types import ir_type, type_of
 from verglas.entry import Signature
 from verglas.errors import UsageError, unknown_name
-from verglas.frontend.autograd import enable
+from verglas.frontend.autograd import enable_from_outside
 from verglas.headroom import headroom
 from verglas.module import Module, module_of
 from verglas.operators import types
@@ -45,7 +45,7 @@ def grad(
         callees = {callee.name: callee for callee in script.entry_points(program)}
         if method not in callees:
             raise unknown_name("method", method, callees)
-        enable(program, "enabled")
+        enable_from_outside(program)
         for name in (method, "__call__") if method == "forward" else (method,):  # with its hooks
             if name in callees:
                 _wrap(program, callees[name], names)

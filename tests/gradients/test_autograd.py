@@ -235,6 +235,15 @@ def a_nan_that_no_turn_passes_on(x):
 
 
 @COMPILED.append
+def used_with_a_derivative_of_zero(x):
+    a, b = leaf(x), leaf(x)
+    y = a * b if bool(x[0, 0] > 0) else a + b.floor()
+    if bool(x.sum() > 1e9):
+        y = a * 2
+    return slope(y, b)
+
+
+@COMPILED.append
 def a_counted_loop(x):
     x = leaf(x)
     h, other = torch.zeros(4), x[0]
@@ -430,6 +439,21 @@ def by_what_is_not_watched(x):
 @RAISING.append
 def by_what_is_unused(x):
     return slope(leaf(x), leaf(x))
+
+
+@RAISING.append
+def by_what_only_another_arm_uses(x):
+    a, b = leaf(x), leaf(x)
+    return slope(a * b if bool(x.sum() > 1e9) else a * 2, b)
+
+
+@RAISING.append
+def by_what_only_a_loop_without_turns_uses(x):
+    a, b = leaf(x), leaf(x)
+    y = a * 2
+    for _ in range(int(x.sum() > 1e9) * 20):
+        y = y * b
+    return slope(y, b)
 
 
 @RAISING.append

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from xdsl.context import Context
-from xdsl.dialects import func, scf
+from xdsl.dialects import cf, func, scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 from xdsl.passes import ModulePass
@@ -23,7 +23,7 @@ from verglas.transforms.lin_canonicalize import canonicalize
 from verglas.transforms.lin_dead_code import remove_dead_code
 from verglas.transforms.lin_differentiate.dependence import Dependence, Depends
 from verglas.transforms.lin_differentiate.flows import Flow, masked
-from verglas.transforms.lin_differentiate.reverse import Reverse
+from verglas.transforms.lin_differentiate.reverse import Reverse, Usage
 from verglas.transforms.lin_differentiate.writing import Writer
 from verglas.transforms.rewriting import functions
 
@@ -73,12 +73,28 @@ def _expand(op: lin.GradientOp, function: func.FuncOp, writer: Writer) -> None:
     blocks = {inner.parent for inner in (op, *enclosing(op))}
     ops = [inner for inner in ops_in(function) if inner.parent in blocks]
     reverse.sweep(ops, op.outputs, [Flow(writer.named(seed)) for seed in op.seeds])
+    if op.if_unused:
+        for x in op.inputs:
+            _require_used(writer, Dependence({x}.__contains__, of_argument), ops, op, x)
     results = []
     for x in op.inputs:
         flow = reverse.totals.get(x)
         total = masked(writer, flow) if flow else zeros_like(writer.named(x))
         results.append(writer.matched(writer.value(total), x.type))
     Rewriter.replace_op(op, [], results)
+
+
+def _require_used(
+    writer: Writer, depends: Dependence, ops: list[Operation], op: lin.GradientOp, x: SSAValue
+) -> None:
+    if max(map(depends, op.outputs)) != Depends.SOMETIMES:
+        return
+    usage = Usage(writer, depends)
+    usage.sweep(ops, op.outputs, [Flow(writer.named(seed)) for seed in op.seeds])
+    if (flow := usage.totals.get(x)) and flow.counts is not None:
+        assertion = cf.AssertOp(flow.counts, op.plain("if_unused"))
+        assertion.location = op.location
+        Rewriter.insert_op(assertion, writer.point)
 
 
 def _merge_equal(block: Block, seen: dict[Hashable, SSAValue]) -> None:

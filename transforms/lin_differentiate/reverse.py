@@ -72,7 +72,7 @@ class Reverse:
                 keeps_zeros = op.primitive.is_view or isinstance(op.primitive, _MOVING)
                 found = [
                     (op.operands[i], Flow(x, counts, is_masked and keeps_zeros))
-                    for i, x in pull_back(step, wanted)
+                    for i, x in self.pulled(step, wanted)
                 ]
             case lin.MatchOp(), [flow]:
                 found = [(op.input, flow)]
@@ -88,6 +88,9 @@ class Reverse:
         for value, flow in found:
             self.add(value, flow)
 
+    def pulled(self, step: Step[Any], positions: Sequence[int]) -> Iterable[tuple[int, Tensor]]:
+        return pull_back(step, positions)
+
     def recomputed(
         self, write: Callable[[], Values], seeds: Gradients, sources: Values
     ) -> Gradients:
@@ -95,7 +98,7 @@ class Reverse:
         writer, start = self.writer, len(self.writer.written)
         outputs = write()
         ops = [op for op in list(writer.written)[start:] if op.parent is writer.point.block]
-        inner = Reverse(writer, Dependence(lambda _: False))
+        inner = type(self)(writer, Dependence(lambda _: False))
         defined = {result for op in ops for result in op.results}
         used = (x for x in (*outputs, *(x for op in ops for x in carrying(op))) if x not in defined)
         inner.depends.known |= dict.fromkeys(used, Depends.NEVER)
@@ -231,3 +234,10 @@ class Reverse:
 
         last = writer.counted(writer.as_size(counting.results[0]), op.operands, turn)
         return writer.again(test, last)[1:]
+
+
+class Usage(Reverse):
+    """Finds only the conditions under which values are used, even with a derivative of zero."""
+
+    def pulled(self, step: Step[Any], positions: Sequence[int]) -> Iterable[tuple[int, Tensor]]:
+        return [(i, zeros_like(step.operands[i])) for i in positions]

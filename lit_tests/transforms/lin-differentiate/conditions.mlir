@@ -48,3 +48,34 @@ func.func @carries_a_float(%x: !lin.tensor<f32[]>, %f: f64, %n: i64) -> !lin.ten
   %dx = lin.gradient(%y, %x, %x) : !lin.tensor<f32[]>
   return %dx : !lin.tensor<f32[]>
 }
+
+// -----
+
+// An input that only one arm uses is an error on the other, even if its derivative is zero.
+// CHECK-LABEL: @used_by_one_arm(
+// CHECK:         cf.assert %{{.*}}, "unused"
+// CHECK-NOT:     cf.assert
+// CHECK-LABEL: @used_by_both_arms(
+// CHECK-NOT:     cf.assert
+// CHECK:         func.return
+func.func @used_by_one_arm(%x: !lin.tensor<f32[4]>, %g: !lin.tensor<f32[4]>, %c: i1) -> !lin.tensor<f32[4]> {
+  %y = scf.if %c -> (!lin.tensor<f32[4]>) {
+    %s = lin.elementwise(%x, function = "floor") : !lin.tensor<f32[4]>
+    scf.yield %s : !lin.tensor<f32[4]>
+  } else {
+    scf.yield %g : !lin.tensor<f32[4]>
+  }
+  %dx = lin.gradient(%y, %g, %x, if_unused = "unused") : !lin.tensor<f32[4]>
+  return %dx : !lin.tensor<f32[4]>
+}
+
+func.func @used_by_both_arms(%x: !lin.tensor<f32[4]>, %g: !lin.tensor<f32[4]>, %c: i1) -> !lin.tensor<f32[4]> {
+  %y = scf.if %c -> (!lin.tensor<f32[4]>) {
+    %s = lin.elementwise(%x, function = "floor") : !lin.tensor<f32[4]>
+    scf.yield %s : !lin.tensor<f32[4]>
+  } else {
+    scf.yield %x : !lin.tensor<f32[4]>
+  }
+  %dx = lin.gradient(%y, %g, %x, if_unused = "unused") : !lin.tensor<f32[4]>
+  return %dx : !lin.tensor<f32[4]>
+}

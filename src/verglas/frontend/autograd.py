@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import ops_in
+from verglas.frontend.autograd_flags import FlagReadings, Flags, makes_leaf
 from verglas.frontend.autograd_state import WATCH, insert_after, prepare_state
 
 _DERIVATIVES = {"aten::grad", "aten::backward"}
@@ -20,13 +22,26 @@ _WITH_OTHER_FORMS = {
 }
 
 
-def enable_if_observed(program: ModuleOp, names: set[str]) -> None:
+def enable_if_observed(program: ModuleOp, names: set[str], flags: Flags) -> None:
     """`names` are those of the operators that the program calls."""
-    if names & _DERIVATIVES:
+    takes_derivative, needs_autograd = bool(names & _DERIVATIVES), False
+    if names & {*_READING_FLAGS, "prim::grad"}:
+        may_turn_on = "aten::set_grad_enabled" in names and any(map(_turns_on, ops_in(program)))
+        readings = FlagReadings(program, flags, takes_derivative or may_turn_on)
+        readings.prepare()
+        needs_autograd = readings.needs_autograd
+    if takes_derivative:
         enable(program, "enabled")
-        prepare_state(program)
-    elif names & _NEEDING_STATE or _reads_what_it_sets(program, names):
+        prepare_state(program, {symbol for symbol, found in flags.items() if True in found})
+    elif needs_autograd or names & _NEEDING_STATE or _reads_what_it_sets(program, names):
         enable(program, "disabled")
+
+
+def enable_from_outside(program: ModuleOp) -> None:
+    """For differentiating a loaded program, which no longer knows the flags of its parameters."""
+    if not script.initial_grad_mode(program):
+        FlagReadings(program, None, has_histories=True).prepare()
+    enable(program, "enabled")
 
 
 def _reads_what_it_sets(program: ModuleOp, names: set[str]) -> bool:
@@ -36,20 +51,18 @@ def _reads_what_it_sets(program: ModuleOp, names: set[str]) -> bool:
     for op in ops_in(program) if reads_flags or reads_mode else ():
         if not isinstance(op, AtenOp):
             continue
-        if reads_flags and (op.operator_name == "aten::requires_grad_" or _makes_leaf(op)):
+        if reads_flags and (op.operator_name == "aten::requires_grad_" or makes_leaf(op)):
             return True
-        if reads_mode and op.operator_name == "aten::set_grad_enabled" and _may_turn_on(op):
+        if reads_mode and _turns_on(op):
             return True
     return False
 
 
-def _may_turn_on(op: AtenOp) -> bool:
-    """`no_grad` only puts back what it has kept in a slot."""
+def _turns_on(op: Operation) -> bool:
+    """Whether it may. `no_grad` only puts back what it has kept in a slot."""
+    if not isinstance(op, AtenOp) or op.operator_name != "aten::set_grad_enabled":
+        return False
     return op.literal("val") is not False and not isinstance(op.operands[0].owner, script.GetAttrOp)
-
-
-def _makes_leaf(op: AtenOp) -> bool:
-    return op.operator_name == "aten::tensor" and op.literal("requires_grad") is not False
 
 
 def enable(program: ModuleOp, mode: str) -> None:
@@ -64,5 +77,5 @@ def enable(program: ModuleOp, mode: str) -> None:
             new = AtenOp.of(name, op.operands, op.keywords)
             new.location = op.location
             Rewriter.replace_op(op, new)
-        elif _makes_leaf(op) and (flag := op.operand("requires_grad")):
+        elif makes_leaf(op) and (flag := op.operand("requires_grad")):
             insert_after(op, AtenOp.of(WATCH, [op.results[0], flag]))

@@ -20,10 +20,11 @@ WATCH = "autograd::requires_grad_"
 _KEEP = "autograd::keep"
 
 
-def prepare_state(program: ModuleOp) -> None:
+def prepare_state(program: ModuleOp, tracked: set[str]) -> None:
+    """`tracked` are the storages of the tensors that require grad in the archive."""
     found, ops = PointsTo(program), ops_in(program)
     calls = [op for op in ops if isinstance(op, AtenOp)]
-    reads = [op for op in ops if isinstance(op, script.GetAttrOp) and not _is_detached(op.result)]
+    reads = [op for op in ops if isinstance(op, script.GetAttrOp) and not is_detached(op.result)]
     differentiated = set(_differentiated(found, calls))
     leaves = [op for op in reads if differentiated & {*found.places.get(op.result, ())}]
     assigned = {op.key for op in ops if isinstance(op, script.SetAttrOp)}
@@ -35,8 +36,14 @@ def prepare_state(program: ModuleOp) -> None:
     if ARGUMENT_TENSOR not in differentiated and all(op.operator_name != WATCH for op in calls):
         leaves = reads if any(isinstance(x, SSAValue) for x in differentiated) else leaves
     for read in leaves:
-        if read.field.kind.data == "parameter" and type_of(read.result) == types.TENSOR:
-            insert_after(read, AtenOp.of(WATCH, [read.result]))
+        is_tensor = types.without_none(type_of(read.result)) == types.TENSOR
+        is_fixed = read.field.kind.data == "parameter" or read.key not in assigned
+        if is_tensor and is_fixed and not tracked.isdisjoint(found.places.get(read.result, ())):
+            watch_parameter(read)
+
+
+def watch_parameter(read: script.GetAttrOp) -> None:
+    insert_after(read, AtenOp.of("autograd::watch", [read.result]))
 
 
 def insert_after(op: Operation, *new: Operation) -> None:
@@ -54,7 +61,7 @@ def _differentiated(found: PointsTo, calls: Sequence[AtenOp]) -> Iterator[Place]
             yield from found.places.get(op.operands[0], ())
 
 
-def _is_detached(value: SSAValue) -> bool:
+def is_detached(value: SSAValue) -> bool:
     users, names = (use.operation for use in value.uses), ("aten::detach", "prim::data")
     return all(isinstance(op, AtenOp) and op.operator_name in names for op in users)
 
@@ -79,16 +86,19 @@ def _refuse_lasting_histories(found: PointsTo, ops: Sequence[Operation], read: s
 
     for op in ops:
         if isinstance(op, script.SetAttrOp) and op.key in read and is_state(op.receiver):
-            insert_after(op, *_checks(op.value))
+            insert_after(op, *keeping(op.value, _KEEP))
         elif isinstance(op, AtenOp) and not op.call.operator.autograd:
-            insert_after(op, *(new for x in filter(is_state, op.written) for new in _checks(x)))
+            insert_after(
+                op, *(new for x in filter(is_state, op.written) for new in keeping(x, _KEEP))
+            )
 
 
-def _checks(value: SSAValue) -> Iterator[Operation]:
+def keeping(value: SSAValue, check: str) -> Iterator[Operation]:
+    """The ops that call an operator on all tensors in a value."""
     if not types.holds_tensors(type_ := type_of(value)):
         return
-    if table.resolve(_KEEP, (type_,)):
-        yield AtenOp.of(_KEEP, [value])
+    if table.resolve(check, (type_,)):
+        yield AtenOp.of(check, [value])
     elif type_.kind in ("tuple", "dict"):
         items: Operation
         if type_.kind == "dict":
@@ -99,6 +109,6 @@ def _checks(value: SSAValue) -> Iterator[Operation]:
             )
         yield items
         for item in items.results:
-            yield from _checks(item)
+            yield from keeping(item, check)
     else:
-        yield script.UnsupportedOp.of(f"a {type_} in a state that is differentiated by", [], [])
+        yield script.UnsupportedOp.of(f"a {type_} in a state that autograd looks at", [], [])

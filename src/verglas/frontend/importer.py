@@ -77,7 +77,7 @@ class _Importer:
         self.check(module)
         if self.state.reshapes:
             reshaped_constants.move_to_slots(module, self.names, LOAD_FUNCTION)
-        enable_if_observed(module, self.state.operators)
+        enable_if_observed(module, self.state.operators, self.state.flags)
         require_unwritten(module, self.state.separated())
         return module
 

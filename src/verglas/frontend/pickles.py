@@ -37,6 +37,7 @@ class Tensor:
     strides: tuple[int, ...]
     conjugated: bool = False
     negated: bool = False
+    requires_grad: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +118,8 @@ def _tensor(storage: Any, offset: Any, shape: Any, strides: Any, *rest: Any) -> 
     marks = rest[2] if len(rest) > 2 else Dict()
     _expect(isinstance(marks, Dict) and set(marks) <= {"conj", "neg"}, "known marks on a tensor")
     _expect(not marks or storage.dtype != dtypes.BOOL, "no marks on a bool tensor")
-    return Tensor(storage, offset, shape, strides, bool(marks.get("conj")), bool(marks.get("neg")))
+    flags = bool(marks.get("conj")), bool(marks.get("neg")), bool(rest) and rest[0] is True
+    return Tensor(storage, offset, shape, strides, *flags)
 
 
 def _quantized(storage: Any, offset: Any, shape: Any, strides: Any, scheme: Any, *_: Any) -> Any:

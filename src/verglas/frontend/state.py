@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -62,6 +62,8 @@ class State:
         self.scalars: dict[str, Array] = {}
         self.copies: dict[str, list[str]] = {}
         """By record, the storages made for its conjugated or negated views."""
+        self.flags: dict[str, set[bool]] = defaultdict(set)
+        """By storage, the `requires_grad` of the tensors in it."""
         self.holders: list[Operation] = []
         self.restorations: list[Restoration] = []
         self.operators: set[str] = set()
@@ -171,7 +173,11 @@ class State:
 
     def mutable(self, value: Any, wanted: Type, path: str) -> tuple[Any, Type]:
         if isinstance(value, pickles.Tensor):
-            return self.tensor(value, path), types.TENSOR
+            tensor = self.tensor(value, path)
+            self.flags[tensor.symbol].add(
+                value.requires_grad and not dtypes.is_integral(value.storage.dtype)
+            )
+            return tensor, types.TENSOR
         if isinstance(value, pickles.Quantized):
             return self.quantized(value, path), types.TENSOR
         if isinstance(value, pickles.Instance):

@@ -5,8 +5,10 @@ Nothing here costs more than a look at the recorder, unless the program takes a 
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from enum import Enum, auto
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -26,11 +28,32 @@ None is zero. A rule may leave out the last operands, which then have no derivat
 
 OWN_RULES: dict[str, OwnRule] = {}
 WRITE_TO_LEAF = "a leaf Variable that requires grad is being used in an in-place operation"
+UNUSED = (
+    "One of the differentiated Tensors appears to not have been used in the graph. "
+    "Set allow_unused=True if this is the desired behavior."
+)
 _COMPARING_IN_PLACE = {
     f"aten::{name}_"
     for names in ("eq ne lt le gt ge", "not_equal less less_equal greater greater_equal")
     for name in names.split()
 }
+
+
+# In torch the slope of these is a function of the operand, though its own derivative is zero.
+_FLAT_SLOPE = re.compile(
+    r"aten::(abs(olute)?|(p|leaky_)?relu6?|threshold|hardtanh|(hard|soft)shrink|l1_loss|nll_loss.*"
+    r"|(linalg_(vector_)?)?norm|_?(adaptive_|fractional_)?(max|avg)_pool.d(_with_indices)?"
+    r"|(reflection|replication)_pad.d)_?"
+)
+_SLOPE_OF_ALL = re.compile(r"aten::(_?conv.*|batch_norm)")
+
+
+class Unused(Enum):
+    """What the program makes of an input that no output depends on."""
+
+    NONE = auto()
+    ZEROS = auto()
+    RAISES = auto()
 
 
 class Differentiating:
@@ -57,6 +80,15 @@ class Autograd(Differentiating, ABC):
     def is_leaf(self, x: Tensor) -> bool: ...
 
     @abstractmethod
+    def seems_tracked(self, x: Tensor) -> bool:
+        """In torch a view that is made without grad mode has its base's flag and hands it on to
+        what is computed from it, though no derivative passes."""
+
+    def seems_computed(self, x: Tensor) -> bool:
+        """Whether it is such a result, and so no leaf."""
+        return self.seems_tracked(x)
+
+    @abstractmethod
     def watch(self, x: Tensor) -> None:
         """Makes a tensor require grad."""
 
@@ -71,11 +103,11 @@ class Autograd(Differentiating, ABC):
         seeds: Sequence[Tensor],
         inputs: Sequence[Tensor],
         create_graph: bool,
-        shows_unused: bool,
+        unused: Unused,
     ) -> list[Tensor | None]:
         """New tensors, or None for an input that no output depends on.
 
-        Without `shows_unused`, an input that is used only on some ways may get zeros on the others.
+        For one that only some ways use, lowering itself gives zeros or raises on the others.
         """
 
     @abstractmethod
@@ -179,9 +211,28 @@ def sloped(value: Tensor, x: Tensor, slope: Tensor) -> Tensor:
     return value
 
 
+def has_flat_slope(operator: Operator, arguments: Sequence[Any]) -> bool:
+    """Whether a second derivative through a call is at least zeros, and never None."""
+    name = operator.schema.name
+    if name in ("aten::pow", "aten::pow_"):
+        return not isinstance(arguments[1], Tensor) and arguments[1] == 1
+    if name == "aten::pad":
+        return arguments[2] in ("reflect", "replicate")
+    return bool(_FLAT_SLOPE.fullmatch(name))
+
+
+def has_tracked_slope(operator: Operator) -> bool:
+    """Whether torch's slope requires grad even where it does not depend on any such operand."""
+    return bool(_SLOPE_OF_ALL.fullmatch(operator.schema.name))
+
+
+def passes_history(operator: Operator) -> bool:
+    name = operator.schema.name
+    return not (name.endswith(("_like", "::data")) or "::new_" in name or "detach" in name)
+
+
 def skips_inputs(operator: Operator, tensors: Sequence[Tensor]) -> bool:
     """Whether a call may have taken a short cut for tensors without elements, such as a lone atom's
     list of neighbours. In torch its results would still depend on its inputs."""
-    name, results = operator.schema.name, operator.schema.results
-    is_new = name.endswith("_like") or "::new_" in name or "detach" in name
-    return not (is_new or results[0].aliases) and any(known(x.size == 0) for x in tensors)
+    is_computed = passes_history(operator) and not operator.schema.results[0].aliases
+    return is_computed and any(known(x.size == 0) for x in tensors)

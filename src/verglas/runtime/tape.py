@@ -8,228 +8,33 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from verglas.analysis.graphs import reachable
-from verglas.errors import UnsupportedError, require
+from verglas.errors import UnsupportedError
 from verglas.operators import dtypes, versions
 from verglas.operators import primitives as p
-from verglas.operators.autograd import WRITE_TO_LEAF, Autograd, flat, skips_inputs
+from verglas.operators.autograd import (
+    Autograd,
+    Unused,
+    flat,
+    has_flat_slope,
+    has_tracked_slope,
+    passes_history,
+    skips_inputs,
+)
 from verglas.operators.dtypes import Array
 from verglas.operators.gradients import Step, carriers, pull_back
+from verglas.operators.gradients.base import zeros_like
+from verglas.operators.gradients.pointwise import STEPS
 from verglas.operators.layout import preserved_order
 from verglas.operators.overload import Operator, map_tensors, tensors_in
-from verglas.operators.primitives import Primitive, Shape
-from verglas.operators.storage import MOVES, is_same_view, owner_of
+from verglas.operators.primitives import Primitive
+from verglas.operators.storage import owner_of
 from verglas.operators.tensor import RECORDER, Recorder, Tensor, evaluate
-
-_CONJUGATE = p.Elementwise("conj")
-_INVERSES: dict[Primitive, Primitive] = {
-    _CONJUGATE: _CONJUGATE,
-    p.ToParts(): p.FromParts(),
-    p.FromParts(): p.ToParts(),
-}
-_CLOCK = count()
-
-
-class Node:
-    """How a value came about. A leaf has no primitive, and nor has an obstacle to derivatives."""
-
-    __slots__ = ("__weakref__", "arrays", "needs", "obstacle", "primitive", "sources", "time")
-
-    def __init__(
-        self,
-        primitive: Primitive | None = None,
-        sources: Sequence[Node | None] = (),
-        arrays: Sequence[Array] = (),
-        obstacle: str = "",
-    ) -> None:
-        self.primitive, self.sources, self.obstacle = primitive, sources, obstacle
-        self.arrays = list(arrays)
-        """The operands, and then the result."""
-        self.time = next(_CLOCK)
-        self.needs: Sequence[tuple[Access, Sequence[Node | None]]] = ()
-        """What torch keeps for the operator that ends here, and for the derivatives of which."""
-
-
-class Access(NamedTuple):
-    origin: Memory
-    counter: object
-    layout: Array
-    time: int
-
-    def is_overwritten(self) -> bool:
-        """Whether a later write has gone to another of torch's version counters."""
-        return any(
-            time > self.time and _may_overlap(layout, self.layout)
-            for counter, writes in self.origin.writes.items()
-            if counter is not self.counter
-            for layout, time in writes.values()
-        )
-
-
-def _may_overlap(first: Array, second: Array) -> bool:
-    """Of two arrays of one origin. A conjugate view has other memory."""
-    return owner_of(first) is not owner_of(second) or np.may_share_memory(first, second)
-
-
-class Memory:
-    """One allocation, with the nodes that must get their own copies before it is written."""
-
-    __slots__ = ("__weakref__", "owner", "readers", "stranger", "writes")
-
-    def __init__(self, owner: Array) -> None:
-        self.owner, self.readers = owner, list[weakref.ref[Node]]()
-        self.stranger: tuple[Array, Node] | None = None
-        """An array of unknown origin within it that has been given a history, and that history."""
-        self.writes: dict[object, dict[object, tuple[Array, int]]] = {}
-        """By version counter, each part that has been written, and when that last was."""
-
-    def prepare_write(self) -> None:
-        for node in filter(None, (reader() for reader in self.readers)):
-            node.arrays = [x.copy("K") if owner_of(x) is self.owner else x for x in node.arrays]
-        self.readers.clear()
-
-
-class Taped(Tensor):
-    """A view takes its history from its parent's, again after each write to their family."""
-
-    __slots__ = (
-        *("__weakref__", "_node", "counter", "grad", "handle", "is_stranger"),
-        *("leaf", "memory", "origin", "parent", "seen", "tape", "view"),
-    )
-
-    def __init__(self, tape: Tape, layout: Array, node: Node | None = None) -> None:
-        super().__init__(layout)
-        self.tape, self._node, self.memory = tape, node, tape.memory_of(layout)
-        self.origin, self.counter = self.memory, object()
-        """The memory that it is a view of, and what stands for its version counter in torch."""
-        self.parent: Taped | None = None
-        self.view: Primitive = _CONJUGATE
-        self.seen = 0
-        """The number of writes to its family that its node accounts for."""
-        self.grad: Tensor | None = None
-        self.leaf: Node | None = None
-        """It is the same leaf whenever it requires grad again."""
-        self.handle: weakref.ref[Array] | None = None
-        """The array that the program knows it as."""
-        self.is_stranger = False
-        """Whether it came from outside the tape, which then does not know its views."""
-
-    @property
-    def root(self) -> Taped:
-        found = self
-        while found.parent is not None:
-            found = found.parent
-        return found
-
-    @property
-    def node(self) -> Node | None:
-        if self.parent is not None and self.seen != (writes := self.root.seen):
-            self._node, self.seen = self.tape.node(self.view, [self.parent], self), writes
-        elif self.is_stranger and (other := self.memory.stranger) and other[0] is not self.layout:
-            if self._node is None and np.may_share_memory(other[0], self.layout):
-                return Node(None, [other[1]], obstacle="a write to an alias of an input")
-        return self._node
-
-    def restart(self, node: Node | None) -> None:
-        self._node, self.parent = node, None
-
-    def access(self, time: int) -> Access:
-        return Access(self.origin, self.counter, self.layout, time)
-
-    def note_write(self, counter: object, time: int) -> None:
-        part = self.layout.ctypes.data, self.shape, self.layout.strides
-        self.origin.writes.setdefault(counter, {})[part] = self.layout, time
-
-    def _peek(self) -> None:
-        if self.node is not None:
-            self.tape.has_peeked = True
-
-    def numpy(self) -> Array:
-        self._peek()
-        return self.layout
-
-    def item(self) -> Any:
-        self._peek()
-        return self.layout.item()
-
-    def tolist(self) -> Any:
-        self._peek()
-        return self.layout.tolist()
-
-    def viewed(self, view: Primitive, layout: Array) -> Taped:
-        result = Taped(self.tape, layout)
-        result.origin, result.counter = self.origin, self.counter
-        if self.tape.is_enabled:
-            result.parent, result.view, result.seen = self, view, self.root.seen
-            result._node = self.tape.node(view, [self], result)
-        return result
-
-    def conjugated(self) -> Tensor:
-        return self.viewed(_CONJUGATE, super().conjugated().layout)
-
-    def owned(self, order: Shape | None = None, others: Sequence[Tensor] = ()) -> Tensor:
-        result = Taped(self.tape, super().owned(order, others).layout)
-        if self.tape.is_enabled and (node := self.node) is not None:
-            result._node = Node(p.Watch(0), [node])
-        return result
-
-    def become(self, other: Tensor) -> Tensor:
-        if is_same_view(self.layout, other.layout):
-            return self
-        source = other if isinstance(other, Taped) else Taped(self.tape, other.layout)
-        moved = source.viewed(p.Reshape(source.shape), source.layout)
-        moved.counter = self.counter
-        if moves := MOVES.get():
-            moves.move(self.tape.array_of(self), self.tape.array_of(moved))
-        return moved
-
-    def store(self, value: Tensor) -> None:
-        node, root = _node_of(value), self.root
-        if self.tape.is_enabled and (node or root.node):
-            require(not root.node or root.node.sources, WRITE_TO_LEAF)
-            # As in torch, it goes on depending on what it held.
-            sources = [None, node, self.node]
-            self.rewrite(Node(p.Derived(flat.__name__, ()), sources, [self.layout] * 4))
-        self.memory.prepare_write()
-        super().store(Tensor(value.layout))
-
-    def rewrite(self, node: Node) -> None:
-        """Gives its elements a new history, and so the rest of its family too."""
-        parent, view = self.parent, self.view
-        if parent is None:
-            self._node, self.seen = node, self.seen + 1
-            if self.is_stranger:
-                self.memory.stranger = self.layout, node
-            return
-        # These rules need only the shapes of the arrays.
-        whole, part = parent.layout, self.layout
-        if isinstance(view, p.Slice):
-            write = p.UpdateSlice(view.starts, view.steps)
-            node = Node(write, [parent.node, node], [whole, part, whole])
-        elif isinstance(view, p.Broadcast | p.Reindex):
-            indices = [view.evaluator()(np.asarray(x)) for x in np.indices(whole.shape)]
-            if indices:
-                sources = [parent.node, node, *[None] * len(indices)]
-                node = Node(p.Scatter("set"), sources, [whole, part, *indices, whole])
-            else:
-                node = Node(p.Reshape(()), [node], [part, whole])
-        else:
-            back = view.inverse() if isinstance(view, p.Permute) else p.Reshape(parent.shape)
-            node = Node(_INVERSES.get(view, back), [node], [part, whole])
-        parent.rewrite(node)
-
-
-def _node_of(x: Tensor) -> Node | None:
-    return x.node if isinstance(x, Taped) else None
-
-
-def _taped(value: Any) -> list[Taped]:
-    return [x for x in tensors_in(value) if isinstance(x, Taped)]
+from verglas.runtime.taped import CLOCK, Access, Memory, Node, Taped, node_of, taped_in
 
 
 @contextmanager
@@ -284,11 +89,11 @@ class Tape(Autograd):
             self.admit(operator, given)
             if not (operator.gives_tensors or operator.autograd or written):
                 return operator.run(*arguments)
-            targets = _taped([given[i] for i in written])
+            targets = taped_in([given[i] for i in written])
             for x in targets:
                 x.memory.prepare_write()
-            sources = [*filter(None, map(_node_of, tensors_in(given)))]  # before it writes
-            self.has_peeked, start = False, next(_CLOCK)
+            sources = [*filter(None, map(node_of, tensors_in(given)))]  # before it writes
+            self.has_peeked, start = False, next(CLOCK)
             with _recording(self):
                 value = operator.apply(*given)
                 self.finish(operator, given)
@@ -298,31 +103,46 @@ class Tape(Autograd):
                 value = self._obstructed(operator.schema.name, sources, targets, value)
             if not operator.autograd:
                 self._note_versions(operator, given, value, start)
+                self._hand_on_flags(operator, taped_in(given), taped_in(value))
             return map_tensors(self.array_of, value)
 
         return run
 
+    def _hand_on_flags(self, operator: Operator, inputs: list[Taped], results: list[Taped]) -> None:
+        if not (tracked := [x for x in inputs if x.seems or (x.node and not self.is_enabled)]):
+            return
+        for y in results if passes_history(operator) else ():
+            if self.is_enabled and not dtypes.is_integral(y.dtype):
+                is_same = any(y is x for x in inputs) and operator.is_view
+                y.seems = y.seems if is_same else "computed"
+            elif y.node is None and any(y.counter is x.counter for x in tracked):
+                y.seems = y.seems or "leaf"
+
     def _note_versions(self, operator: Operator, given: Any, value: Any, start: int) -> None:
-        end, results = next(_CLOCK), _taped(value)
-        for x in _taped(versions.overwritten(operator, given)):
+        end, results = next(CLOCK), taped_in(value)
+        for x in taped_in(versions.overwritten(operator, given)):
             x.note_write(None if versions.writes_uncounted(operator) else x.counter, end)
         for y in results if versions.gives_own_counter(operator) else ():
             y.counter = object()
         nodes = (y.root.node for y in results)
         if made := [node for node in nodes if node and node.time > start]:
             needs = [
-                (x.access(end if is_result else start), [*map(_node_of, by)])
+                (x.access(end if is_result else start), [*map(node_of, by)])
                 for x, by, is_result in versions.kept(operator, given, value)
                 if isinstance(x, Taped)
             ]
             for node in made:
                 node.needs = needs
+                if has_flat_slope(operator, given):
+                    node.slope = "flat"
+                elif has_tracked_slope(operator):
+                    node.slope = "tracked"
 
     def _connected(self, operator: Operator, given: Any, value: Any) -> Any:
         inputs, results = list(tensors_in(given)), list(tensors_in(value))
-        if not (sources := [*filter(_node_of, inputs)]):
+        if not (sources := [*filter(node_of, inputs)]):
             return value
-        if not operator.native and not any(map(_node_of, results)):
+        if not operator.native and not any(map(node_of, results)):
             self.has_peeked = True  # in whatever way it got at the elements
         if skips_inputs(operator, [*inputs, *results]):
             return map_tensors(lambda x: flat(x, *sources), value)
@@ -384,7 +204,7 @@ class Tape(Autograd):
 
     def node(self, primitive: Primitive, operands: Sequence[Tensor], result: Taped) -> Node | None:
         carrying = carriers(primitive, len(operands), result.dtype)
-        sources = [_node_of(x) if i in carrying else None for i, x in enumerate(operands)]
+        sources = [node_of(x) if i in carrying else None for i, x in enumerate(operands)]
         if not any(sources):
             return None
         tensors = (*operands, result)
@@ -400,12 +220,18 @@ class Tape(Autograd):
     # Autograd.
 
     def requires_grad(self, x: Tensor) -> bool:
-        return _node_of(x) is not None
+        return node_of(x) is not None
 
     may_require_grad = requires_grad
 
     def is_leaf(self, x: Tensor) -> bool:
-        return (node := _node_of(x)) is None or not node.sources
+        return (node := node_of(x)) is None or not node.sources
+
+    def seems_tracked(self, x: Tensor) -> bool:
+        return isinstance(x, Taped) and x.seems is not None
+
+    def seems_computed(self, x: Tensor) -> bool:
+        return isinstance(x, Taped) and x.seems == "computed"
 
     def watch(self, x: Tensor) -> None:
         assert isinstance(x, Taped)
@@ -417,6 +243,7 @@ class Tape(Autograd):
     def forget(self, x: Tensor) -> None:
         assert isinstance(x, Taped)
         x.restart(None)
+        x.seems = None
 
     def retain(self, x: Tensor) -> None:
         assert isinstance(x, Taped)
@@ -439,32 +266,42 @@ class Tape(Autograd):
         seeds: Sequence[Tensor],
         inputs: Sequence[Tensor],
         create_graph: bool,
-        shows_unused: bool,
+        unused: Unused,
     ) -> list[Tensor | None]:
-        ends, starts = [*map(_node_of, outputs)], [*map(_node_of, inputs)]
+        ends, starts = [*map(node_of, outputs)], [*map(node_of, inputs)]
         between = _between(starts, ends)
         needs = (need for node in between for need in node.needs)
         needed = [access for access, by in needs if any(node in between for node in by)]
         if any(access.is_overwritten() for access in needed):
             raise UnsupportedError(versions.OVERWRITTEN)
-        needed += [seed.access(next(_CLOCK)) for seed in _taped(seeds)]
+        needed += [seed.access(next(CLOCK)) for seed in taped_in(seeds)]
         was_enabled, self.is_enabled = self.is_enabled, create_graph
         try:
             with _recording(self if create_graph else None):
-                pairs = zip(ends, seeds, strict=True)
+                pairs = [*zip(ends, seeds, strict=True)]
                 totals = self._sweep(between, pairs, starts)
-            return [
+                if create_graph and any(map(_is_step, between)):
+                    # torch sends zeros on from there, and what they meet gives them a history.
+                    for node, g in self._sweep(between, pairs, starts, sends_zeros=True).items():
+                        totals[node] = flat(totals.get(node, zeros_like(g)), g)
+            results = [
                 self._result(x, totals.get(node), needed) if node in between else None
                 for x, node in zip(inputs, starts, strict=True)
             ]
+            if create_graph and any(node.slope for node in between):
+                for x, start in zip(results, starts, strict=True):
+                    if isinstance(x, Taped) and x.node is None:
+                        later = (node for node in _between([start], ends) if node is not start)
+                        x.seems = "computed" if any(node.slope for node in later) else None
+            return results
         finally:
             self.is_enabled, self.has_peeked = was_enabled, False
 
     def _result(self, x: Tensor, total: Tensor | None, needed: list[Access]) -> Tensor:
         array = np.zeros(x.shape, x.dtype) if total is None else total.layout
-        found = Taped(self, array, None if total is None else _node_of(total))
+        found = Taped(self, array, None if total is None else node_of(total))
         result = found.copy(preserved_order(x))
-        if node := _node_of(result):  # a second derivative needs again what the first did
+        if node := node_of(result):  # a second derivative needs again what the first did
             node.needs = [(access, node.sources) for access in needed]
         return result
 
@@ -473,6 +310,7 @@ class Tape(Autograd):
         between: dict[Node, None],
         seeds: Iterable[tuple[Node | None, Tensor]],
         wanted: Sequence[Node | None],
+        sends_zeros: bool = False,
     ) -> dict[Node, Tensor]:
         totals: dict[Node, Tensor] = {}
         kept = set(wanted)
@@ -490,6 +328,8 @@ class Tape(Autograd):
             gradient = totals[node] if node in kept else totals.pop(node)
             if node.primitive is None:
                 raise UnsupportedError(f"the derivative of {node.obstacle} is not supported")
+            if node.slope == "flat" and self.is_enabled:
+                gradient = flat(gradient, Taped(self, gradient.layout, node))
             if isinstance(node.primitive, p.Watch):
                 add(node.sources[0], gradient)
                 continue
@@ -501,7 +341,13 @@ class Tape(Autograd):
             step = Step(node.primitive, operands, result, gradient)
             for position, found in pull_back(step, positions):
                 add(node.sources[position], found)
+            if sends_zeros and _is_step(node):
+                add(node.sources[0], zeros_like(operands[0]))
         return totals
+
+
+def _is_step(node: Node) -> bool:
+    return isinstance(node.primitive, p.Elementwise) and node.primitive.function in STEPS
 
 
 def _between(starts: Sequence[Node | None], ends: Sequence[Node | None]) -> dict[Node, None]:

@@ -3,13 +3,13 @@ flags, which elsewhere do nothing and fold away."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from verglas.errors import UnsupportedError, require
 from verglas.operators import dtypes
 from verglas.operators.aten.numerics import same_shape
-from verglas.operators.autograd import Autograd
+from verglas.operators.autograd import UNUSED, Autograd, Unused
 from verglas.operators.overload import tensors_in
 from verglas.operators.table import operator
 from verglas.operators.tensor import RECORDER, Tensor, cast, full
@@ -18,7 +18,12 @@ _stateful = partial(operator, autograd=True, lays_out=True)
 _KEEP = "bool? retain_graph=None, bool create_graph=False"
 _HINT = "Here only `requires_grad_` in the same call, or `verglas.grad`, starts a history"
 _UNTRACKED = f"does not require grad and does not have a grad_fn. {_HINT}"
+_UNKNOWN_FLAG = (
+    "reading `requires_grad`, `is_leaf` or `.grad` is not supported where it depends on which "
+    "parameters are frozen"
+)
 
+Check = Callable[[object], None]
 Seeds = Sequence[Tensor | None] | None
 
 
@@ -40,12 +45,12 @@ def set_grad_enabled(is_enabled: bool) -> None:
 
 @_stateful("autograd::requires_grad(Tensor a) -> bool")
 def requires_grad(x: Tensor) -> bool:
-    return _state().requires_grad(x)
+    return _state().requires_grad(x) or _state().seems_tracked(x)
 
 
 @_stateful("autograd::is_leaf(Tensor self) -> bool")
 def is_leaf(x: Tensor) -> bool:
-    return _state().is_leaf(x)
+    return _state().is_leaf(x) and not _state().seems_computed(x)
 
 
 @_stateful("autograd::requires_grad_(Tensor(a!) self, bool requires_grad=True) -> Tensor(a!)")
@@ -58,6 +63,13 @@ def set_requires_grad(x: Tensor, is_required: bool) -> Tensor:
     elif state.is_leaf(x):
         state.forget(x)
     return x
+
+
+@_stateful("autograd::watch(Tensor(a!)? self) -> ()")
+def watch(x: Tensor | None) -> None:
+    """Follows a read of a tensor that requires grad in the archive."""
+    if x is not None and not dtypes.is_integral(x.dtype):
+        _state().watch(x)
 
 
 @_stateful("autograd::detach_(Tensor(a!) self) -> Tensor(a!)")
@@ -81,9 +93,40 @@ def grad_of(x: Tensor) -> Tensor | None:
     return _state().grad_of(x)
 
 
-@_stateful(
-    *(f"autograd::keep({kind} value) -> ()" for kind in ("Tensor?", "Tensor[]", "Tensor?[]"))
-)
+def _checking(name: str) -> Callable[[Check], Check]:
+    kinds = ("Tensor?", "Tensor[]", "Tensor?[]")
+    return _stateful(*(f"autograd::{name}({kind} value) -> ()" for kind in kinds))
+
+
+@_checking("require_flag")
+def require_flag(value: object) -> None:
+    """Before `requires_grad` is read, where parameters whose flags are not known may decide it."""
+    if not all(_state().requires_grad(x) for x in _inexact(value)):
+        raise UnsupportedError(_UNKNOWN_FLAG)
+
+
+@_checking("require_history")
+def require_history(value: object) -> None:
+    """Likewise, where it matters whether a tensor is a leaf."""
+    if any(_state().is_leaf(x) for x in _inexact(value)):
+        raise UnsupportedError(_UNKNOWN_FLAG)
+
+
+def _inexact(value: object) -> list[Tensor]:
+    return [x for x in tensors_in(value) if not dtypes.is_integral(x.dtype)]
+
+
+@_checking("keep_plain")
+def keep_plain(value: object) -> None:
+    """Follows a write to a part of the state whose flags a later call may read."""
+    if any(map(requires_grad, tensors_in(value))):
+        raise UnsupportedError(
+            "keeping a tensor that requires grad in the state, where a later call may read its "
+            "`requires_grad` or `is_leaf`, is not supported (detach the tensor)"
+        )
+
+
+@_checking("keep")
 def keep(value: object) -> None:
     """Follows a write to the state, in a program that also differentiates by the state."""
     state = _state()
@@ -127,12 +170,9 @@ def grad(
     for x in inputs:
         problem = f"One of the differentiated Tensors does not require grad. {_HINT}"
         require(state.may_require_grad(x), problem)
-    found = state.gradients(outputs, _seeded(outputs, seeds), inputs, create_graph, allow_unused)
-    require(
-        allow_unused or all(x is not None for x in found),
-        "One of the differentiated Tensors appears to not have been used in the graph. "
-        "Set allow_unused=True if this is the desired behavior.",
-    )
+    unused = Unused.NONE if allow_unused else Unused.RAISES
+    found = state.gradients(outputs, _seeded(outputs, seeds), inputs, create_graph, unused)
+    require(allow_unused or all(x is not None for x in found), UNUSED)
     return found
 
 
@@ -146,7 +186,7 @@ def backward(outputs: list[Tensor], seeds: Seeds, _retain: bool | None, create_g
     state = _state()
     require(any(map(state.may_require_grad, outputs)), f"element 0 of tensors {_UNTRACKED}")
     keepers = state.keepers()
-    found = state.gradients(outputs, _seeded(outputs, seeds), keepers, create_graph, True)
+    found = state.gradients(outputs, _seeded(outputs, seeds), keepers, create_graph, Unused.NONE)
     was_enabled, state.is_enabled = state.is_enabled, create_graph
     for x, gradient in zip(keepers, found, strict=True):
         if gradient is None:
@@ -164,6 +204,6 @@ def backward(outputs: list[Tensor], seeds: Seeds, _retain: bool | None, create_g
 def derivatives(y: Tensor, inputs: list[Tensor]) -> list[Tensor]:
     """Of the sum of `y`, with zeros for what it does not depend on. `verglas.grad` calls it."""
     require(dtypes.is_floating(y.dtype), f"cannot differentiate a result of dtype {y.dtype}")
-    found = _state().gradients([y], [full(y.shape, 1, y.dtype)], inputs, False, False)
+    found = _state().gradients([y], [full(y.shape, 1, y.dtype)], inputs, False, Unused.ZEROS)
     pairs = zip(inputs, found, strict=True)
     return [full(x.shape, 0, x.dtype).copy() if g is None else g for x, g in pairs]

@@ -11,6 +11,7 @@ from verglas.operators.gradients.base import Step, conjugate, rule
 from verglas.operators.tensor import Tensor, cast, elementwise, where
 
 _sqrt, _sin, _cos = (partial(elementwise, name) for name in ("sqrt", "sin", "cos"))
+STEPS = ("floor", "ceil", "trunc", "round")
 
 
 def _direction(x: Tensor, length: Tensor) -> Tensor:
@@ -55,7 +56,7 @@ PARTIALS: dict[str, tuple[Callable[..., Tensor | None], ...]] = {
     "asinh": (lambda g, y, x: g / _sqrt(x * x + 1),),
     "acosh": (lambda g, y, x: g / (_sqrt(x + 1) * _sqrt(x - 1)),),
     "atanh": (lambda g, y, x: g / (1 - x * x),),
-    **dict.fromkeys(("floor", "ceil", "trunc", "round"), (lambda g, y, x: None,)),
+    **dict.fromkeys(STEPS, (lambda g, y, x: None,)),
     "neg": (lambda g, y, x: -g,),
     "abs": (lambda g, y, x: g * _direction(x, y),),
     "conj": (lambda g, y, x: conjugate(g),),

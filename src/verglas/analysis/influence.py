@@ -1,0 +1,80 @@
+"""Which reads of the state a tensor may be computed from, within one call."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+
+from verglas.analysis.call_graph import CallGraph, direct_callee
+from verglas.analysis.graphs import reachable
+from verglas.analysis.points_to import Place, PointsTo
+from verglas.dialects import script
+from verglas.dialects.aten import AtenOp
+from verglas.dialects.regions import blocks_of, enclosing, ops_in
+
+
+class Order:
+    """Of the ops that calls can reach. It ignores the branches that `is_skipped` names."""
+
+    def __init__(self, program: ModuleOp, is_skipped: Callable[[scf.IfOp], bool]) -> None:
+        self._methods, self._is_skipped = CallGraph(program).methods, is_skipped
+        self._callers: dict[Operation, list[Operation]] = defaultdict(list)
+        self.ops = self._within(entry.function for entry in script.entry_points(program))
+        for op in self.ops:
+            for callee in self._callees(op):
+                self._callers[callee].append(op)
+
+    def _callees(self, op: Operation) -> list[func.FuncOp]:
+        if isinstance(op, script.CallInterfaceOp):
+            return [method.function for method in self._methods if method.key == op.key]
+        return [callee] if (callee := direct_callee(op)) else []
+
+    def _within(self, ops: Iterable[Operation]) -> dict[Operation, None]:
+        def inside(op: Operation) -> list[Operation]:
+            blocks = blocks_of(op)[isinstance(op, scf.IfOp) and self._is_skipped(op) :]
+            return [*self._callees(op), *(inner for block in blocks for inner in block.ops)]
+
+        return reachable(ops, inside)
+
+    def before(self, op: Operation) -> dict[Operation, None]:
+        """The ops that may have run earlier in the same call."""
+
+        def earlier(op: Operation) -> Iterator[Operation]:
+            if isinstance(op, scf.ForOp | scf.WhileOp):
+                yield op
+            previous = None if isinstance(op, func.FuncOp) else op.prev_op
+            while previous is not None:
+                yield previous
+                previous = previous.prev_op
+            if isinstance(parent := op.parent_op(), script.TryOp):
+                yield parent
+
+        around = reachable([op], lambda x: [*enclosing(x), *self._callers.get(x, ())])
+        return self._within(found for x in around for found in earlier(x))
+
+
+class Sources:
+    """By place, whatever the order of the program."""
+
+    def __init__(self, found: PointsTo, follows_results: bool) -> None:
+        """Without `follows_results`, a tensor comes only from what it is an alias of."""
+        self.found = found
+        self._operands: dict[Place, list[SSAValue]] = defaultdict(list)
+        for op in ops_in(found.program) if follows_results else ():
+            if isinstance(op, AtenOp):
+                for value in (*op.results, *op.written):
+                    for place in found.places.get(value, ()):
+                        self._operands[place] += op.operands
+
+    def of(self, value: SSAValue) -> dict[Place, None]:
+        places = self.found.places
+
+        def earlier(place: Place) -> list[Place]:
+            operands = self._operands.get(place, ())
+            return [*self.found.held(place), *(x for v in operands for x in places.get(v, ()))]
+
+        return reachable(places.get(value, ()), earlier)

@@ -1,0 +1,181 @@
+"""Makes `requires_grad` and `is_leaf` true to torch for the state, and for what follows from it.
+
+The state has no flags, and parameters count as constants so that they fold. Only those that may
+reach a reading of a flag are made to require grad. What cannot be told in this way is refused.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
+
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from verglas.analysis.graphs import reachable
+from verglas.analysis.influence import Order, Sources
+from verglas.analysis.points_to import Place, PointsTo, is_object
+from verglas.dialects import script
+from verglas.dialects.aten import AtenOp
+from verglas.dialects.types import may_hold_tensors, type_of
+from verglas.frontend.autograd_state import (
+    insert_after,
+    is_detached,
+    keeping,
+    watch_parameter,
+)
+from verglas.operators import types
+
+Flags = Mapping[str, Collection[bool]]
+"""By storage, the `requires_grad` of the tensors in it."""
+
+
+def _name(op: Operation) -> str:
+    """The same in both forms of an operator."""
+    return op.operator_name.partition("::")[2] if isinstance(op, AtenOp) else ""
+
+
+def makes_leaf(op: Operation) -> bool:
+    if not isinstance(op, AtenOp) or op.operator_name != "aten::tensor":
+        return False
+    return op.literal("requires_grad") is not False
+
+
+def _reads_grad(op: Operation) -> bool:
+    return isinstance(op, AtenOp) and op.operator_name == "prim::grad"
+
+
+def _is_in_grad_mode(branch: scf.IfOp) -> bool:
+    return isinstance(op := branch.cond.owner, Operation) and _name(op) == "is_grad_enabled"
+
+
+class FlagReadings:
+    def __init__(self, program: ModuleOp, flags: Flags | None, has_histories: bool) -> None:
+        """Without `flags`, a parameter may or may not require grad. torch's own layers read flags
+        in grad mode only to choose a kernel, which then does not count."""
+        self.program, self.flags, self.has_histories = program, flags, has_histories
+        heeds_mode = has_histories and flags is not None
+        self.order = Order(program, lambda op: not heeds_mode and _is_in_grad_mode(op))
+        self.needs_autograd = False
+        self._watched: set[Operation] = set()
+        self._kept: set[Operation] = set()
+
+    @cached_property
+    def found(self) -> PointsTo:
+        return PointsTo(self.program)
+
+    @cached_property
+    def sources(self) -> Sources:
+        return Sources(self.found, self.has_histories)
+
+    @cached_property
+    def _may_set_flags(self) -> bool:
+        setting = (_name(op) == "requires_grad_" or makes_leaf(op) for op in self.order.ops)
+        return self.has_histories or any(setting)
+
+    def prepare(self) -> None:
+        names = ["requires_grad", "is_leaf"] if self.has_histories else ["requires_grad"]
+        # Only a leaf gets a `.grad`, and `requires_grad_` makes one of a tensor without a history.
+        if self.has_histories and any(map(_reads_grad, self.order.ops)):
+            names.append("requires_grad_")
+        pending = [(op, op.operands[0]) for op in self.order.ops if _name(op) in names]
+        while pending:
+            pending += self._settle(*pending.pop())
+
+    def _settle(self, op: Operation, value: SSAValue) -> list[tuple[Operation, SSAValue]]:
+        """For an op that depends on a value's flags. Gives the writes that then do so too."""
+        sources, is_certain = self.sources.of(value), True
+        writes: list[tuple[Operation, SSAValue]] = []
+        for read in self.order.before(op):
+            if not isinstance(read, script.GetAttrOp) or not _may_pass_flags(read):
+                continue
+            if not (places := self._inside(read.result)) & sources.keys():
+                continue
+            flags, changes = self._flags_of(read, places), self._changes(read, places)
+            is_tensor = types.without_none(type_of(read.result)) == types.TENSOR
+            if True not in flags:
+                writes += changes if self._may_set_flags and _name(op) != "requires_grad_" else []
+            elif False in flags or not is_tensor or any(_drops_flag(x) for x, _ in changes):
+                is_certain = False
+            elif read.result is value and _name(op) == "requires_grad":
+                true = script.ConstantOp.of(True, types.BOOL)
+                Rewriter.insert_op(true, InsertPoint.before(op))
+                op.results[0].replace_all_uses_with(true.result)
+                return []
+            elif read not in self._watched:
+                self._watched.add(read)
+                self.needs_autograd = True
+                watch_parameter(read)
+        if not is_certain:
+            self.needs_autograd = True
+            self._require_certain(op, value)
+        writes = [(write, x) for write, x in writes if write not in self._kept]
+        for write, x in writes:
+            self._kept.add(write)
+            insert_after(write, *keeping(x, "autograd::keep_plain"))
+        self.needs_autograd |= bool(writes)
+        return writes
+
+    def _inside(self, value: SSAValue) -> set[Place]:
+        return {*reachable(self.found.places.get(value, ()), self.found.held)}
+
+    def _flags_of(self, read: script.GetAttrOp, places: Iterable[Place]) -> set[bool]:
+        if self.flags is None:
+            return {False, read.field.kind.data == "parameter"}
+        return {flag for x in places if isinstance(x, str) for flag in self.flags.get(x, ())}
+
+    @cached_property
+    def _writes(self) -> list[tuple[Operation, SSAValue]]:
+        """What may leave a tensor with other flags: each op, with the value that it leaves."""
+        found: list[tuple[Operation, SSAValue]] = []
+        for op in self.order.ops:
+            if isinstance(op, script.SetAttrOp) and may_hold_tensors(op.value):
+                found.append((op, op.value))
+            elif _name(op) in ("requires_grad_", "detach_"):
+                found.append((op, op.operands[0]))
+            elif isinstance(op, AtenOp) and not op.call.operator.autograd:
+                is_history = self.has_histories
+                found += [(op, x) for x in op.written if is_history or type_of(x) != types.TENSOR]
+        return found
+
+    def _changes(
+        self, read: script.GetAttrOp, places: set[Place]
+    ) -> list[tuple[Operation, SSAValue]]:
+        """Those by which one call may change the flags that a later one finds in a slot."""
+        owners, lasting = self.found.places.get(read.receiver, {}), self._state
+        if lasting.isdisjoint(owners):
+            return []
+
+        def changes(op: Operation, value: SSAValue) -> bool:
+            if isinstance(op, script.SetAttrOp):
+                receivers = self.found.places.get(op.receiver, ())
+                return op.key == read.key and any(x in owners for x in receivers)
+            return not places.isdisjoint(self.found.places.get(value, ()))
+
+        return [write for write in self._writes if changes(*write)]
+
+    @cached_property
+    def _state(self) -> set[Place]:
+        symbols: list[Place] = [place for place, _ in self.found.cells if isinstance(place, str)]
+        return {*reachable(symbols, self.found.held)}
+
+    def _require_certain(self, op: Operation, value: SSAValue) -> None:
+        """A tensor that has a history here has one in torch, whatever the parameters' flags."""
+        what = "flag" if _name(op) == "requires_grad" else "history"
+        checks = [*keeping(value, f"autograd::require_{what}")]
+        for check in checks:
+            check.location = op.location
+        Rewriter.insert_op(checks, InsertPoint.before(op))
+
+
+def _may_pass_flags(read: script.GetAttrOp) -> bool:
+    value = read.result
+    return may_hold_tensors(value) and not is_object(type_of(value)) and not is_detached(value)
+
+
+def _drops_flag(op: Operation) -> bool:
+    if isinstance(op, AtenOp) and _name(op) == "requires_grad_":
+        return op.literal("requires_grad") is not True
+    return isinstance(op, script.SetAttrOp) or _name(op) == "detach_"

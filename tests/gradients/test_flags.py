@@ -1,0 +1,224 @@
+"""`requires_grad` and `is_leaf` of the state, and of what is computed from it."""
+
+import pytest
+import torch
+from torch import Tensor, nn
+
+import verglas
+from tests.gradients.checking import check, rand
+from tests.gradients.test_autograd import CALLS, leaf, name_of, slope
+from tests.support import assert_matches_torch, assert_same, at_stage, function_of, load
+
+STAGES = ("load", "text", "freeze", "numpy")
+
+
+def flags(x: Tensor) -> tuple[bool, bool]:
+    return x.requires_grad, x.is_leaf
+
+
+class Base(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gain, self.h = nn.Parameter(torch.ones(4)), torch.zeros(4)
+        self.frozen = nn.Parameter(torch.ones(4), requires_grad=False)
+        self.tracked, self.conv = torch.ones(4, requires_grad=True), nn.Conv1d(1, 1, 1)
+
+
+class Directly(Base):
+    def forward(self, x):
+        return x * 2, self.gain.requires_grad, self.frozen.requires_grad, self.gain.is_leaf
+
+
+class ThroughAliases(Base):
+    def forward(self, x):
+        bias = self.conv.bias
+        assert bias is not None
+        aliases = [self.gain[1:], self.gain.detach(), self.gain.data, self.tracked, bias]
+        aliases += [self.frozen[0], self.gain * x]
+        return [flags(y) for y in aliases]
+
+
+@pytest.mark.parametrize("cls", [Directly, ThroughAliases], ids=name_of)
+def test_without_a_derivative(cls, tmp_path):
+    assert_matches_torch(cls(), [("forward", x) for x in CALLS[:2]], STAGES, tmp_path)
+
+
+class Attending(nn.Module):
+    """torch's layer reads the flags of its parameters, in grad mode."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.TransformerEncoderLayer(4, 2, 8, batch_first=True).eval()
+
+    def forward(self, x):
+        return self.layer(x[None])
+
+
+class KeepsAndReads(Base):
+    def forward(self, x):
+        was_tracked, self.h = self.h.requires_grad, x[0] * self.gain
+        return was_tracked
+
+
+@pytest.mark.parametrize("cls", [Directly, Attending, KeepsAndReads], ids=name_of)
+def test_reading_flags_alone_needs_no_tape(cls):
+    assert load(cls())._program.tape is None
+
+
+class Computed(Base):
+    def forward(self, x):
+        made = [x * self.gain, x * self.frozen, x * self.gain.detach(), self.conv(x[:, None])]
+        made += [self.gain, self.tracked + 1]
+        x = leaf(x)
+        return [flags(y) for y in made], slope(x.sin(), x)
+
+
+class InTheNextTurn(Base):
+    def forward(self, x):
+        y, seen = x + 1, 0
+        for _ in range(3):
+            seen += int(y.requires_grad)
+            y = y * self.gain
+        x = leaf(x)
+        return seen, slope(x.sin(), x)
+
+
+class ViewedWithoutGradMode(Base):
+    def forward(self, x):
+        x = leaf(x)
+        with torch.no_grad():
+            row, doubled = x[0], x * 2
+        return [flags(y) for y in [row, row * 2, row.detach(), doubled]], slope(x * row, x)
+
+
+class NoLeafAfterAll(Base):
+    def forward(self, x):
+        h = (x * self.gain).requires_grad_()
+        h.sin().sum().backward()
+        return h.grad
+
+
+class DetachedState(Base):
+    def forward(self, x):
+        before, x = flags(self.h), leaf(x)
+        self.h = (self.h + x[0] * self.gain).detach()
+        return before, slope(x * self.h, x)
+
+
+class ByAnOptionalParameter(Base):
+    def forward(self, x):
+        bias = self.conv.bias
+        assert bias is not None
+        return slope(self.conv(x[:, None]).sin(), bias), slope(x * self.tracked, self.tracked)
+
+
+@pytest.mark.filterwarnings("ignore:The .grad attribute")
+@pytest.mark.parametrize(
+    "cls",
+    [
+        *(Computed, InTheNextTurn, ViewedWithoutGradMode),
+        *(NoLeafAfterAll, DetachedState, ByAnOptionalParameter),
+    ],
+    ids=name_of,
+)
+def test_with_a_derivative(cls, tmp_path):
+    check(cls(), CALLS[:2], STAGES, tmp_path, compiles=cls is not ViewedWithoutGradMode)
+
+
+class ReadsFirst(Base):
+    """As NequIP does, with one dict for its inputs and its results."""
+
+    def forward(self, data: dict[str, Tensor]):
+        was_tracked = data["x"].requires_grad
+        data["x"].requires_grad_(True)
+        data["y"] = data["x"] * self.gain
+        return was_tracked, slope(data["y"], data["x"])
+
+
+def test_parameters_that_come_later_stay_constants():
+    assert "autograd.watch" not in str(load(ReadsFirst()))
+    assert "autograd.watch" in str(load(Computed()))
+
+
+class KeptHistory(Base):
+    def forward(self, x):
+        before, x = self.h.requires_grad, leaf(x)
+        self.h = x[0] * 2
+        return before, slope(x.sin(), x)
+
+
+class KeptFromParameters(Base):
+    def forward(self, x):
+        before, x = self.h.is_leaf, leaf(x)
+        self.h.add_(self.gain)
+        return before, slope(x.sin(), x)
+
+
+class KeptFlag(Base):
+    def forward(self, x):
+        before = self.h.requires_grad
+        self.h.requires_grad_()
+        return before
+
+
+class Unfrozen(Base):
+    def forward(self, x):
+        before = self.gain.requires_grad
+        self.gain.requires_grad_(False)
+        return before
+
+
+class PartlyFrozen(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Linear(4, 4), nn.Linear(4, 4).requires_grad_(False)
+
+    def forward(self, x):
+        found, x = (self.first(x) + self.second(x)).requires_grad, leaf(x)
+        return found, slope(x.sin(), x)
+
+
+@pytest.mark.parametrize("stage", ["load", "numpy"])
+@pytest.mark.parametrize(
+    ("cls", "named"),
+    [
+        *((cls, "a later call may read") for cls in (KeptHistory, KeptFromParameters, KeptFlag)),
+        *((cls, "which parameters are frozen") for cls in (Unfrozen, PartlyFrozen)),
+    ],
+)
+def test_refuses_a_flag_that_it_cannot_know(cls, named, stage):
+    with pytest.raises(verglas.UnsupportedError, match=named):
+        at_stage(load(cls()), stage)(rand(3, 4).numpy())
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        *("x.relu()", "(x * 2).relu_() @ x.detach().t()", "x.abs()", "x.norm(1)", "x ** 1"),
+        *("torch.ops.aten.leaky_relu(x)", "torch.ops.aten.hardtanh(x)", "torch.prelu(x, c[0])"),
+        *("torch.max_pool1d(x, 2)", "torch.avg_pool1d(x, 2)", "x.sin().floor()", "x.floor()"),
+        *("torch.ops.aten.pad(x, [1, 1], 'reflect')", "torch.conv1d(x[:, None], c[None])"),
+        *("x.clamp(0, 1)", "x.clamp(0, 1).round()", "x.amax(1)", "x.cumsum(0)", "x.sin()"),
+    ],
+)
+def test_a_second_derivative_is_none_or_zeros_as_in_torch(expression):
+    source = f"""def forward(x):
+    x, c = x.detach().requires_grad_(), torch.ones(1, 1)
+    first = torch.autograd.grad([({expression}).sum()], [x], create_graph=True)[0]
+    assert first is not None
+    total = (first + x.detach().requires_grad_()).sum()
+    return first, first.requires_grad, torch.autograd.grad([total], [x], allow_unused=True)
+"""
+    check(function_of(source), CALLS[:1], ("load", "numpy"), compiles=False)
+
+
+class Asking(Base):
+    def forward(self, x, y):
+        return x * y if (y * self.gain).requires_grad else x
+
+
+def test_from_outside_only_the_argument_is_known_to_require_grad():
+    x, y = rand(3, 4), rand(4)
+    assert_same(verglas.grad(load(Asking()), wrt="y")(x.numpy(), y.numpy()), (x * y, x.sum(0)))
+    with pytest.raises(verglas.UnsupportedError, match="which parameters are frozen"):
+        verglas.grad(load(Asking()), wrt="x")(x.numpy(), y.numpy())
