@@ -28,6 +28,8 @@ class History:
     """Whether a costly way that no call has taken may be left to a later version."""
     spreads: bool = True
     """Whether a size that equals one which varies is taken to vary too."""
+    minds_single_strides: bool = True
+    """Whether fixed shapes get code for each stride that an axis of size 1 has, as in `x[None]`."""
     spares: dict[Spare, Array | None] = field(default_factory=dict)
     """For a host without aliasing: an example of each that it keeps, or None if that is empty."""
     seen: dict[Hashable, set[Hashable]] = field(default_factory=lambda: defaultdict(set))

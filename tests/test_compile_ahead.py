@@ -130,34 +130,6 @@ def test_a_list_that_is_returned_with_its_last_item():
     assert_never_compiles(load(Steps()), calls, {"forward": {"x": [0]}}, backend="numpy")
 
 
-class Torn(nn.Module):
-    last: torch.Tensor | None
-
-    def __init__(self):
-        super().__init__()
-        self.count, self.last = 0, None
-
-    def forward(self, x, index):
-        self.count += 1
-        y, last = x[index] * self.count, self.last
-        self.last = y
-        return y if last is None else y + last
-
-
-@pytest.mark.parametrize("backend", ["numpy", "native"])
-def test_the_state_that_a_failed_call_leaves_compiles_nothing(backend):
-    model, x, index = load(Torn()), plain(noise(3)), np.array([1])
-    fast = verglas.compile(model, backend, inputs={"forward": (x, index)}, min_block_size=1)
-    before = fast.explain().compilations
-    for module in (model, fast, model, fast):
-        with pytest.raises(verglas.ProgramError, match="out of bounds"):
-            module(x, index + 5)
-    for _ in range(4):
-        assert_same(fast(x, index), model(x, index))
-    after = fast.explain()
-    assert (after.compilations, after.segments[0].interpreted) == (before, 1)
-
-
 class Reordered(nn.Module):
     def forward(self, unused, gain: float, pair: tuple[torch.Tensor, torch.Tensor], rows: int):
         y = (pair[0].relu() + pair[1].sum())[:rows]

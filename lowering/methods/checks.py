@@ -46,7 +46,12 @@ def _refusals(method: Method, case: Case, root: str | None) -> Iterator[Refusal]
             yield Refusal(
                 f"it writes to the state {name_of(place, root)!r}, which {problem}", writer
             )
-    for op in ops_in(case.lowered.function):
-        if isinstance(op, cf.AssertOp) and lin.GUESS in op.attributes:
-            if op.msg.data not in (NO_BROADCAST, TOO_LARGE):  # limits that the manual states
-                yield Refusal(f"no one function serves all sizes and states: {op.msg.data}", op)
+    for op in guesses_of(case):
+        yield Refusal(f"no one function serves all sizes and states: {op.msg.data}", op)
+
+
+def guesses_of(case: Case) -> list[cf.AssertOp]:
+    """But for the limits that the manual states."""
+    found = (op for op in ops_in(case.lowered.function) if isinstance(op, cf.AssertOp))
+    guesses = (op for op in found if lin.GUESS in op.attributes)
+    return [op for op in guesses if op.msg.data not in (NO_BROADCAST, TOO_LARGE)]

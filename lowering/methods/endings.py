@@ -42,7 +42,7 @@ def ending_of(lowered: Lowered, way_out: Exit, before: State) -> Ending:
     return _Reader(lowered, way_out, before.copy()).ending()
 
 
-class _Nodes(dict[Place, Node]):
+class Nodes(dict[Place, Node]):
     """Also by the places that only a list of any length has."""
 
     def __missing__(self, place: Place) -> Node:
@@ -52,12 +52,17 @@ class _Nodes(dict[Place, Node]):
             return items[place.key]
         return Tensor(np.array([item.example for item in items]))
 
+    def literal(self, value: Any) -> Node:
+        if isinstance(value, Ref | View):
+            return self.get(b.Named(value), value)
+        return leaf_of(elements(value) if isinstance(value, Dense | External) else value)
+
 
 class _Reader:
     def __init__(self, lowered: Lowered, way_out: Exit, state: State) -> None:
         self.boundary, self.way_out, self.state = lowered.boundary, way_out, state
         self.results = terminator(lowered.function.body.block).operands
-        self.found = _Nodes(state.nodes())
+        self.found = Nodes(state.nodes())
         self.example = Example(lowered, self.found, with_state=True)
         self.made: dict[Output, Node] = {}
         self.stacks: list[Node] = []
@@ -71,15 +76,8 @@ class _Reader:
         refilled = {place: self.node(output) for place, output in way_out.refilled.items()}
         for place, (dropped, appended) in way_out.edited.items():
             refilled[place] = self.found[place][dropped:] + self.node(appended)
-        for place, contents in refilled.items():
-            container = self.found[place]
-            container.clear()
-            if isinstance(container, dict):
-                container.update(contents)
-            else:
-                container += [contents] if contents in self.stacks else contents
-        roots = (self.state.roots | assigned).items()
-        after = State({root: x for root, x in roots if not isinstance(root, b.Argument | b.Spare)})
+        fills = [(self.found[at], [x] if x in self.stacks else x) for at, x in refilled.items()]
+        after = self.state.updated(assigned, fills)
         after.roots |= {place: self.node(output) for place, output in way_out.spares.items()}
         is_open = any(leaf in self.stacks for leaf in after.leaves().values())
         return Ending(returned, after.with_overlaps_noted(), is_open)
@@ -98,7 +96,7 @@ class _Reader:
                 node = self.found[place]
                 return replace(node) if isinstance(node, Number) else node
             case b.Fixed(literal):
-                return mapped(literal, self.literal, {})
+                return mapped(literal, self.found.literal, {})
             case b.NewNumber(kind, result):
                 example = self.example.likely(self.value(result)) if kind is int else 1
                 position = Computed(self.boundary.results[result])
@@ -124,11 +122,6 @@ class _Reader:
             joined.widen(option)
             joined.memory |= option.memory
         return joined
-
-    def literal(self, value: Any) -> Node:
-        if isinstance(value, Ref | View):
-            return self.found.get(b.Named(value), value)
-        return leaf_of(elements(value) if isinstance(value, Dense | External) else value)
 
     def tensor(self, result: b.Result) -> Tensor:
         shape, dtype = lin.spec_of(self.value(result))

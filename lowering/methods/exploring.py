@@ -27,6 +27,7 @@ from verglas.lowering.boundary import (
 )
 from verglas.lowering.history import Axis, History
 from verglas.lowering.methods.endings import Ending, ending_of
+from verglas.lowering.methods.midway import Midway
 from verglas.lowering.methods.states import (
     Leaf,
     Number,
@@ -35,8 +36,10 @@ from verglas.lowering.methods.states import (
     leaf_of,
     mapped,
     name_of,
+    named_in,
     varying,
     within,
+    zeros_with,
 )
 from verglas.lowering.refusal import Refusal, WouldRaise
 from verglas.lowering.tracing import lower
@@ -45,8 +48,6 @@ from verglas.operators.storage import spare_of
 from verglas.state.heap import Heap
 
 MOST_STRUCTURES = 64
-_ITEMS_AT_EACH_END = 2
-"""Of a list that grows. They stand for it at all greater lengths."""
 
 
 @dataclass(eq=False)
@@ -107,6 +108,9 @@ def arguments_of(method: Method, with_layouts: bool) -> State:
         if shape != array.shape or not with_layouts:
             x.example = from_memory(np.zeros(math.prod(shape), array.dtype), shape, order)
             x.is_irregular = False
+        else:
+            x.example = zeros_with(shape, array.strides, array.dtype)
+        x.strides_vary = x.is_irregular
     return state
 
 
@@ -132,16 +136,40 @@ class Explorer:
         self.by_value, self.with_layouts = by_value, with_layouts
         self.root = root.symbol if (root := script.find_root(program)) else None
         self.arguments = {method: arguments_of(method, not by_value) for method in methods}
-        self.initial = State.of(program, heap)
+        self.initial = State.of(heap, named_in(program, heap))
         self.writers = _writers(program)
         self.growing: set[Place] = set()
         """The lists in the state that every method takes at any length."""
         self.structures: dict[Hashable, Structure] = {}
         self.pending: dict[tuple[Structure, Method], None] = {}
+        self.settled: dict[Hashable, State] = {}
+        """What earlier explorations have covered."""
+        self.midway: list[State] = []
+        """What calls may leave if they raise, unless it is by value: then they leave nothing."""
         self.reach(self.initial)
 
     def explore(self) -> list[Structure]:
         """The first is that of the state as it is. Raises `MethodRefusal`."""
+        self.lower_pending()
+        for method in self.methods:
+            cases = [structure.cases[method] for structure in self.structures.values()]
+            if isinstance(cases[0], WouldRaise) and not any(isinstance(x, Case) for x in cases):
+                raise MethodRefusal(method, cases[0])
+        return list(self.structures.values())
+
+    def explore_from(self, state: State) -> list[Structure]:
+        """They have cases only for what `settle` has not put aside. Raises `MethodRefusal`."""
+        self.initial = state
+        self.start_again()
+        self.lower_pending()
+        return list(self.structures.values())
+
+    def settle(self) -> None:
+        """The structures that were last explored need not be lowered again."""
+        self.settled = {key: structure.state for key, structure in self.structures.items()}
+        self.structures = {}
+
+    def lower_pending(self) -> None:
         while self.pending:
             structure, method = key = next(iter(self.pending))
             del self.pending[key]
@@ -156,11 +184,6 @@ class Explorer:
                 self.keep_spare(need.place, method)
             except Refusal as refusal:
                 raise MethodRefusal(method, refusal) from None
-        for method in self.methods:
-            cases = [structure.cases[method] for structure in self.structures.values()]
-            if isinstance(cases[0], WouldRaise) and not any(isinstance(x, Case) for x in cases):
-                raise MethodRefusal(method, cases[0])
-        return list(self.structures.values())
 
     def keep_spare(self, place: Spare, method: Method) -> None:
         """Starts again, with the rest of a slot's storage as further state."""
@@ -177,13 +200,15 @@ class Explorer:
         self.start_again()
 
     def start_again(self) -> None:
-        self.structures, self.pending = {}, {}
+        settled, self.pending = enumerate(self.settled.items()), {}
+        self.structures = {key: Structure(number, state.copy()) for number, (key, state) in settled}
         self.reach(self.initial)
 
     def case(self, structure: Structure, method: Method) -> Case:
         arguments = self.arguments[method]
         before = State(arguments.roots | structure.state.roots).copy()
         history = History(set(varying(before.nodes())), spreads=False)
+        history.minds_single_strides = self.by_value
         for place, node in before.nodes():
             if isinstance(node, Tensor) and node.strides_vary:
                 history.count((place, "strides"), None)
@@ -194,7 +219,12 @@ class Explorer:
                 history.declared.update(_varying_in_any_list(place, node))
         heap = structure.state.heap_like(self.heap, self.with_layouts)
         given = mapped([*arguments.roots.values()], _example, {})
-        lowered = lower(method.function, given, heap, history, self.by_value)
+        midway = Midway(before)
+        try:
+            watcher = None if self.by_value else midway.note
+            lowered = lower(method.function, given, heap, history, self.by_value, watcher)
+        finally:
+            self.midway += midway.states
         lists = {at for at, form in lowered.boundary.expected.items() if isinstance(form, AnyList)}
         if lists - self.growing:
             raise _Grows(lists)
@@ -207,9 +237,8 @@ class Explorer:
         return Case(lowered, before, [(x, self.reach(x.state)) for x in endings])
 
     def reach(self, state: State) -> Structure:
-        for place, node in [*state.nodes()] if self.growing else ():
-            if place in self.growing and isinstance(node, list):
-                del node[_ITEMS_AT_EACH_END:-_ITEMS_AT_EACH_END]
+        if self.growing:
+            state.shorten(self.growing)
         key = state.structure(self.with_layouts)
         if key not in self.structures:
             if len(self.structures) >= MOST_STRUCTURES:

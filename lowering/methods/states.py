@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -20,6 +20,8 @@ from verglas.operators.dtypes import Array
 from verglas.state.heap import GENERATOR_STATE, Heap
 from verglas.state.objects import Instance
 from verglas.state.snapshot import extents_of
+
+_ITEMS_AT_EACH_END = 2
 
 
 class Computed(NamedTuple):
@@ -112,28 +114,37 @@ def leaf_of(value: Any) -> Node:
     return Number(value, is_signed=value < 0) if isinstance(value, int | float) else value
 
 
+def named_in(program: ModuleOp, heap: Heap) -> list[Named]:
+    """The state that code reaches without a slot."""
+    ops = ops_in(program)
+    draws = any(isinstance(op, AtenOp) and op.may_draw for op in ops)
+    constants = (op for op in ops if isinstance(op, script.ConstantOp))
+    return [Named(GENERATOR_STATE)] * draws + [
+        Named(name)
+        for op in constants
+        for name in leaves(op.value.data)
+        if isinstance(name, Ref | View) and not isinstance(heap.value(name), Instance)
+    ]
+
+
 @dataclass(eq=False)
 class State:
     roots: dict[Root, Node]
 
     @staticmethod
-    def of(program: ModuleOp, heap: Heap) -> State:
+    def of(heap: Heap, named: Iterable[Named]) -> State:
         found: dict[Root, Any] = {
             Slot(Ref(symbol), name): value.get(name)
             for symbol, value in heap.symbols.items()
             if isinstance(value, Instance)
             for name in value.cls.fields
         }
-        ops = ops_in(program)
-        if any(isinstance(op, AtenOp) and op.may_draw for op in ops):
-            found[Named(GENERATOR_STATE)] = heap.value(GENERATOR_STATE)
-        constants = (op for op in ops if isinstance(op, script.ConstantOp))
-        for name in (leaf for op in constants for leaf in leaves(op.value.data)):
-            if isinstance(name, Ref | View) and not isinstance(heap.value(name), Instance):
-                found[Named(name)] = heap.value(name)
+        found |= {place: heap.value(place.name) for place in named}
 
         def node(value: Any) -> Node:
-            return Ref(heap.names[id(value)]) if isinstance(value, Instance) else leaf_of(value)
+            if isinstance(value, Instance):  # no code takes one that was made at run time
+                return Ref(heap.names[id(value)]) if id(value) in heap.names else value.cls
+            return leaf_of(value)
 
         state = State(mapped(found, node, {}))
         tensors = {id(x.example): x for x in state.leaves().values() if isinstance(x, Tensor)}
@@ -162,6 +173,20 @@ class State:
             return replace(node, source=places[node]) if isinstance(node, Leaf) else node
 
         return State(mapped(self.roots, twin, {}))
+
+    def shorten(self, lists: Container[Place] | None = None) -> None:
+        """Leaves the ends of some lists, or of all. They stand for all greater lengths."""
+        for place, node in [*self.nodes()]:
+            if isinstance(node, list) and (lists is None or place in lists):
+                del node[_ITEMS_AT_EACH_END:-_ITEMS_AT_EACH_END]
+
+    def updated(self, assigned: dict[Slot, Node], refilled: Iterable[tuple[Node, Node]]) -> State:
+        """Without the arguments. Its containers are refilled in place."""
+        for container, contents in refilled:
+            container.clear()
+            (container.update if isinstance(container, dict) else container.extend)(contents)
+        roots = (self.roots | assigned).items()
+        return State({root: x for root, x in roots if not isinstance(root, Argument | Spare)})
 
     def overlapping(self) -> list[Tensor]:
         holders: dict[object, list[Tensor]] = {}

@@ -25,7 +25,7 @@ from verglas.lowering.tracing.inputs import COUNTER, UNOPENED, Input, Inputs, Sa
 from verglas.lowering.tracing.numbers import StandIn
 from verglas.lowering.tracing.outputs import Exits, Outputs, in_memory_order
 from verglas.lowering.tracing.tensors import TensorRecorder, Traced
-from verglas.lowering.tracing.tracer import Goal, Tracer
+from verglas.lowering.tracing.tracer import Goal, Tracer, Watcher
 from verglas.operators.autograd import Autograd
 from verglas.operators.symbolic import Symbolic
 from verglas.operators.tensor import RECORDER
@@ -42,6 +42,7 @@ def lower(
     heap: Heap,
     history: History,
     by_value: bool = False,
+    watcher: Watcher | None = None,
 ) -> Lowered:
     """For arguments and state like these. Raises `Refusal` if it cannot.
 
@@ -55,7 +56,7 @@ def lower(
         token = RECORDER.set(recorder)
         try:
             with np.errstate(all="ignore"):
-                if lowered := _attempt(function, arguments, calls):
+                if lowered := _attempt(function, arguments, Tracer(calls, watcher)):
                     return lowered
         except Conflict as conflict:
             plan.sharpen(conflict.site)
@@ -76,9 +77,9 @@ def _recorder(function: func.FuncOp, graph: Graph, plan: Plan) -> TensorRecorder
     return AutogradRecorder(graph, plan, bool(mode), calls)
 
 
-def _attempt(function: func.FuncOp, arguments: Sequence[Any], calls: Calls) -> Lowered | None:
+def _attempt(function: func.FuncOp, arguments: Sequence[Any], tracer: Tracer) -> Lowered | None:
     """None if the state that the call leaves has shown that more must stay general."""
-    tracer, inputs, block = Tracer(calls), calls.inputs, function.body.block
+    calls, inputs, block = tracer.calls, tracer.inputs, function.body.block
     tracer.bind(block.args, [inputs.at(Argument(i), x) for i, x in enumerate(arguments)])
     end, widened = terminator(block), []
 

@@ -287,7 +287,8 @@ class Inputs:
         given = tuple(step // example.itemsize for step in example.strides)
         order, is_static = strides.order_of(example)[0], sizes.is_static(shape)
         is_dense = example.transpose(order).flags.c_contiguous
-        if is_dense and not is_static:
+        is_exact = is_static and (self.history.minds_single_strides or _is_turned_image(example))
+        if is_dense and not is_exact:
             if _is_turned_image(example):
                 order = Strided(example.shape, given).by_stride()
                 usual = zip(given, strides.dense_strides(example.shape, order), strict=True)

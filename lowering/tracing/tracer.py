@@ -25,6 +25,7 @@ from verglas.lowering.tracing.boxes import PEELED, ROLLED, UNROLLED, WIDEST_REAC
 from verglas.lowering.tracing.calls import Calls, Message
 from verglas.lowering.tracing.containers import Container, kind_of
 from verglas.lowering.tracing.graph import Undecided
+from verglas.lowering.tracing.inputs import Inputs
 from verglas.lowering.tracing.joins import UNDEFINED
 from verglas.lowering.tracing.numbers import StandIn
 from verglas.lowering.tracing.rehearsal import Rehearsal
@@ -53,6 +54,9 @@ _LOWERED = (
     *(script.IsInstanceOp, script.SameOp, script.GetAttrOp, script.SetAttrOp, script.SubmoduleOp),
 )
 
+Watcher = Callable[[Operation, Inputs], None]
+"""Is shown each op before it is traced."""
+
 
 def can_lower(op: Operation) -> bool:
     """Whether an op lowers for some inputs, its regions aside."""
@@ -78,7 +82,8 @@ class Progress(NamedTuple):
 
 
 class Tracer:
-    def __init__(self, calls: Calls) -> None:
+    def __init__(self, calls: Calls, watcher: Watcher | None = None) -> None:
+        self.watcher = watcher
         self.calls, self.inputs, self.plan = calls, calls.inputs, calls.plan
         self.graph, self.control = calls.graph, calls.control
         self.values: dict[Any, Any] = {}
@@ -181,6 +186,8 @@ class Tracer:
         operands = self.look_up(op.operands)
         if not can_lower(op):
             raise Refusal(_why_not(op))
+        if self.watcher:
+            self.watcher(op, self.inputs)
         match op:
             case scf.IfOp():
                 region = op.regions[not self.calls.open(operands[0])]

@@ -2,50 +2,202 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import Any
 
-import numpy as np
 from xdsl.dialects import func
 
 from verglas.backends.segments import Segment
+from verglas.dialects import script
+from verglas.dialects.literals import Ref
 from verglas.dialects.regions import ops_in
-from verglas.errors import ProgramError
+from verglas.errors import Error
 from verglas.examples import Dynamic, Inputs, methods_of
-from verglas.lowering.boundary import Argument, Item, Place, root_of
-from verglas.lowering.methods.checks import cases_of
-from verglas.lowering.methods.exploring import Explorer, Method, MethodRefusal
+from verglas.fitting import Guard
+from verglas.headroom import headroom
+from verglas.lowering.boundary import Argument, Item, Place, Slot, root_of
+from verglas.lowering.methods.checks import cases_of, guesses_of
+from verglas.lowering.methods.exploring import (
+    MOST_STRUCTURES,
+    Explorer,
+    Method,
+    MethodRefusal,
+    Structure,
+)
 from verglas.lowering.methods.linking import explained
+from verglas.lowering.methods.states import Number, State, named_in
 from verglas.lowering.refusal import WouldRaise
 from verglas.module import Module
-from verglas.operators.dtypes import Array
+from verglas.rehearsing import Rehearsal
 from verglas.runtime.interpreter import only_segment
 from verglas.runtime.program import Program
-from verglas.state.objects import Instance
 
-_MOST_CALLS = 64
-_QUIET_CALLS = 3
-"""After so many calls in a row that compile nothing, the state is taken to have settled."""
+_OPS_FOR_FAILURES = 3000
+"""About how many are lowered for the states that calls leave if they raise."""
 
 
-def compile_ahead(module: Module, inputs: Inputs, dynamic: Dynamic) -> None:
-    """The module's state stays as it is."""
+def compile_ahead(module: Module, inputs: Inputs, dynamic: Dynamic) -> Module:
+    """Gives a module of the same state, in which no call that fits will compile."""
     program = module._program
-    methods = methods_of(program, inputs, dynamic)
-    whole, segments = [], dict[Method, Segment]()
-    for method in methods:
-        function, order = only_segment(method.function)
-        if function is not None:
-            program.function(function)
-            if function in program.code.segments:
-                whole.append(_as_segment(method, function, order))
-                segments[whole[-1]] = program.code.segments[function]
-        elif all(op.name != "func.call" for op in ops_in(method.function)):
-            whole.append(method)  # it is too small to compile, but may change the state
-    if len(whole) < len(methods) or not _explored(program, whole, segments):
-        _rehearse(module, methods)
+    with headroom():
+        program.preparation = Preparation(program, methods_of(program, inputs, dynamic), dynamic)
+    prepared = Module(program, program.root)
+    for name in inputs:
+        prepared[name]  # binding a method generates code too
+    return prepared
+
+
+class Preparation:
+    """What the copies of a module know about the calls and the states that have code."""
+
+    def __init__(self, program: Program, methods: Sequence[Method], dynamic: Dynamic) -> None:
+        program.code.is_prepared = True
+        self.methods, self.dynamic, self.named = (
+            methods,
+            dynamic,
+            named_in(program.ir, program.heap),
+        )
+        self.segments: dict[Method, Segment] = {}
+        self.made: list[object] = []
+        self.met: dict[Hashable, State] = {}
+        """The states that something other than a call that fits has left."""
+        self.settable = _preserved_numbers(program)
+        self.has_guessed = False
+        self.explorer = self._explorer_for(program)
+        self._is_new(program)
+        if self.explorer and not self._explore(self.explorer):
+            self.explorer = None
+        if not self._is_complete:
+            self._rehearse(program, is_first=True)
+
+    def repeated(self, program: Program) -> Callable[[Module], Module]:
+        """Prepares a module with other code for the same calls. It can be pickled."""
+        root = Module(program, program.root)
+        inputs = {method.name: root._to_python(method.examples) for method in self.methods}
+        return partial(compile_ahead, inputs=inputs, dynamic=self.dynamic)
+
+    def guard(self, program: Program, function: func.FuncOp) -> Guard:
+        method = next((x for x in self.methods if x.function is function), None)
+        return Guard(program, function, method, partial(self.cover, program))
+
+    @property
+    def _is_complete(self) -> bool:
+        """Of a list that grows, the explorer sees only the ends."""
+        return self.explorer is not None and not (self.has_guessed or self.explorer.growing)
+
+    def _explorer_for(self, program: Program) -> Explorer | None:
+        """If no method is partitioned."""
+        whole = []
+        for method in self.methods:
+            function, order = only_segment(method.function)
+            if function is not None:
+                program.function(function)
+                if function in program.code.segments:
+                    whole.append(_as_segment(method, function, order))
+                    self.segments[whole[-1]] = program.code.segments[function]
+            elif _is_interpreted(method.function):
+                whole.append(method)  # it is too small to compile, but may change the state
+        if len(whole) < len(self.methods):
+            return None
+        return Explorer(program.ir, program.heap, whole, by_value=False, with_layouts=True)
+
+    def _explore(self, explorer: Explorer) -> bool:
+        """Compiles each method for every structure of the state, if they all lower as a whole."""
+        start = explorer.initial
+        try:
+            self._compile(explorer, explorer.explore())
+        except MethodRefusal as failure:
+            if isinstance(failure.refusal, WouldRaise):
+                raise explained(failure, "compile") from None
+            return False
+        # These come second, so that they do not make the usual code more general.
+        if self.settable:
+            for slot in self.settable:
+                start.roots[slot].varies = True
+            with suppress(MethodRefusal):
+                self._compile(explorer, explorer.explore_from(start), is_rare=True)
+        spent = 0
+        while explorer.midway and spent < _OPS_FOR_FAILURES:
+            with suppress(MethodRefusal):
+                structures = explorer.explore_from(explorer.midway.pop(0))
+                spent += sum(len(ops_in(m.function)) for x in structures for m in x.cases)
+                self._compile(explorer, structures, is_rare=True)
+        explorer.midway.clear()
+        return True
+
+    def _compile(
+        self, explorer: Explorer, structures: Sequence[Structure], is_rare: bool = False
+    ) -> None:
+        for method, case in cases_of(structures):
+            # Structures that differ only in what a method never looks at share its code.
+            guesses, boundary = [op.msg.data for op in guesses_of(case)], case.lowered.boundary
+            key = method, boundary.expected, boundary.identities, guesses
+            if method in self.segments and key not in self.made:
+                self.segments[method].history.declared |= method.dynamic
+                self.segments[method].history.prunes = False
+                self.segments[method].add(case.lowered, is_rare)
+                self.made.append(key)
+                self.has_guessed |= bool(guesses)
+        explorer.settle()
+
+    def _rehearse(self, program: Program, is_first: bool = False) -> None:
+        rehearsal = Rehearsal(program, self.methods, self.settable)
+        try:
+            rehearsal.examples()
+        except Error:
+            if is_first:  # later on, it is the state's fault, and the call will say so
+                raise
+        rehearsal.variations()
+        if any(isinstance(node, list) for state in self.met.values() for _, node in state.nodes()):
+            rehearsal.long_stream()
+        rehearsal.generalize()
+
+    def _is_new(self, program: Program) -> bool:
+        """Notes the state. Gives whether it is unlike those that were noted before."""
+        state = State.of(program.heap, self.named)
+        state.shorten()
+        key = state.structure(with_layouts=True)
+        if key not in self.met:
+            for slot in self.settable:
+                if isinstance(number := state.roots[slot], Number):
+                    number.varies = True
+            return len(self.met) < MOST_STRUCTURES and self.met.setdefault(key, state) is state
+        is_new = self.met[key].widen(state)
+        for root, node in self.met[key].roots.items() if is_new else ():
+            if isinstance(root, Slot) and isinstance(node, Number) and node.varies:
+                self.settable.add(root)
+        return is_new
+
+    def cover(self, program: Program) -> None:
+        """Compiles for a state that did not come from calls that fit, so that they need not."""
+        with program.code.lock:
+            if not self._is_new(program):
+                return
+            with headroom():
+                is_explored = False
+                if explorer := self.explorer:
+                    with suppress(MethodRefusal):
+                        state = State.of(program.heap, self.named)
+                        self._compile(explorer, explorer.explore_from(state))
+                        is_explored = True
+                    explorer.midway.clear()
+                if not (is_explored and self._is_complete):
+                    self._rehearse(program)
+
+
+def _is_interpreted(function: func.FuncOp) -> bool:
+    return not any(isinstance(op, func.CallOp) for op in ops_in(function))
+
+
+def _preserved_numbers(program: Program) -> set[Slot]:
+    return {
+        Slot(Ref(owner.symbol), slot.key)
+        for owner in program.ir.ops
+        if isinstance(owner, script.ObjectOp)
+        for slot in owner.slots()
+        if slot.mark == "preserved" and isinstance(slot.value.data, int | float)
+    }
 
 
 def _as_segment(method: Method, segment: func.FuncOp, order: Sequence[int]) -> Method:
@@ -64,109 +216,3 @@ def _as_segment(method: Method, segment: func.FuncOp, order: Sequence[int]) -> M
     }
     examples, names = [method.examples[i] for i in order], [method.parameters[i] for i in order]
     return Method(method.name, segment, examples, dynamic, names)
-
-
-def _explored(program: Program, methods: Sequence[Method], segments: dict[Method, Segment]) -> bool:
-    """Compiles each method for every structure of the state, if they all lower as a whole.
-
-    Gives whether that is sure to be enough. Of a list that grows, it has seen only the ends.
-    """
-    explorer = Explorer(program.ir, program.heap, methods, by_value=False, with_layouts=True)
-    try:
-        structures = explorer.explore()
-    except MethodRefusal as failure:
-        if isinstance(failure.refusal, WouldRaise):
-            raise explained(failure, "compile") from None
-        return False
-    made = []
-    for method, case in cases_of(structures):
-        # Structures that differ only in what a method never looks at share its code.
-        key = method, case.lowered.boundary.expected, case.lowered.boundary.identities
-        if method in segments and key not in made:
-            made.append(key)
-            segments[method].history.declared |= method.dynamic
-            segments[method].history.prunes = False
-            segments[method].add(case.lowered)
-            segments[method].is_prepared = not segments[method].is_required
-    return not explorer.growing
-
-
-def _rehearse(module: Module, methods: Sequence[Method]) -> None:
-    """Calls copies of the module with several sizes, from which each segment learns what varies."""
-    for failure in _settle(module, methods, lambda x, axis: x):
-        raise failure
-    if any(method.dynamic for method in methods):
-        for change in (_doubled, _halved, _lengthened):  # a model may refuse some
-            _settle(module, methods, change)
-
-
-def _settle(
-    module: Module, methods: Sequence[Method], change: Callable[[Any, int | None], Any]
-) -> list[ProgramError]:
-    """Gives the error of each method that never took its arguments."""
-    twin, failures, served = copy.deepcopy(module), dict[Method, ProgramError](), set[Method]()
-
-    def call(method: Method) -> None:
-        given = [_varied(Argument(i), x, method, change) for i, x in enumerate(method.examples)]
-        try:
-            twin[Module.default_method(twin) if method.name == "forward" else method.name](*given)
-        except ProgramError as error:
-            failures.setdefault(method, error)
-        else:
-            served.add(method)
-
-    def until_quiet(action: Callable[[], None], calls: int) -> None:
-        quiet = 0
-        for _ in range(_MOST_CALLS):
-            before = Module.explain(twin).compilations
-            action()
-            quiet = quiet + 1 if Module.explain(twin).compilations == before else 0
-            if quiet == calls:
-                return
-
-    def each_method() -> None:
-        for method in methods:
-            until_quiet(partial(call, method), _QUIET_CALLS)
-
-    until_quiet(each_method, 1)
-    return [error for method, error in failures.items() if method not in served]
-
-
-def _varied(
-    place: Place, value: Any, method: Method, change: Callable[[Any, int | None], Any]
-) -> Any:
-    """With copies of the arrays, as a method may write to them."""
-    if isinstance(value, dict):
-        return {key: _varied(Item(place, key), x, method, change) for key, x in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)(_varied(Item(place, i), x, method, change) for i, x in enumerate(value))
-    if isinstance(value, Instance) and not value.cls.op.module:
-        twin = Instance(value.cls)
-        twin.slots = _varied(place, value.slots, method, change)
-        return twin
-    for axis in (axis for where, axis in method.dynamic if where == place):
-        value = change(value, axis)
-    return value.copy("K") if isinstance(value, np.ndarray) else value
-
-
-def _resized(x: Array, axis: int, size: int) -> Array:
-    """It repeats the example's elements, which may have to be valid indices."""
-    if not x.shape[axis]:
-        return np.zeros((*x.shape[:axis], size, *x.shape[axis + 1 :]), x.dtype)
-    return np.take(x, np.arange(size), axis, mode="wrap")
-
-
-def _doubled(x: Any, axis: int | None) -> Any:
-    if axis is not None:
-        return _resized(x, axis, 2 * x.shape[axis])
-    return not x if isinstance(x, bool) else x * 2
-
-
-def _halved(x: Any, axis: int | None) -> Any:
-    if axis is not None:
-        return _resized(x, axis, (x.shape[axis] + 1) // 2)
-    return x / 2 if isinstance(x, float) else type(x)(x // 2)
-
-
-def _lengthened(x: Any, axis: int | None) -> Any:
-    return type(x)(x + 1) if axis is None else _resized(x, axis, x.shape[axis] + 1)

@@ -85,8 +85,7 @@ def compile(
     if inputs is not None or dynamic is not None:
         from verglas.ahead import compile_ahead
 
-        with headroom():
-            compile_ahead(compiled, inputs or {}, dynamic or {})
+        return compile_ahead(compiled, inputs or {}, dynamic or {})
     return compiled
 
 

@@ -120,7 +120,9 @@ class Module:
         if holds_quantized(value) and not self._program.code.may_give_quantized:
             raise UsageError(f"{name!r} cannot be quantized, as nothing else in the module is")
         with self._program.lock:
-            instance.slots[instance.cls.indices[name]] = value
+            old, instance.slots[instance.cls.indices[name]] = instance.get(name), value
+            if not _is_laid_out_alike(old, value):
+                self._cover()
 
     def __dir__(self) -> list[str]:
         slots = [field.key for field, _ in self._instance.items()] if self._instance else []
@@ -141,12 +143,14 @@ class Module:
             program = self._program
             needs_snapshot = conjugates.LINKS or program.code.has_globals
             if self._instance is not program.root or needs_snapshot:
-                return module_of(Module.to_ir(self), program.threads)
+                return _restored(Module.to_ir(self), program.threads, self._preparer())
             twin = Program(program.code, copied(program.heap))
+            twin.preparation = program.preparation
         return Module(twin, twin.root)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (*saved.to_text(Module.to_ir(self)), self._program.threads)
+        text, weights = saved.to_text(Module.to_ir(self))
+        return _unpickle, (text, weights, self._program.threads, self._preparer())
 
     def to_ir(self) -> ModuleOp:
         """The program and its current state as an xDSL module, which the caller owns."""
@@ -197,6 +201,7 @@ class Module:
             for _, module in self._modules(set()):
                 if module.get("training") is not MISSING:
                     module.slots[module.cls.indices["training"]] = bool(mode)
+            self._cover()
         return self
 
     def eval(self) -> Self:
@@ -226,7 +231,19 @@ class Module:
         if callee.is_method:
             function = partial(function, self._instance)
         shortcut = None if callee.is_method else program.shortcut(callee.function)
+        if program.preparation:
+            guard = program.preparation.guard(program, callee.function)
+            function, shortcut = guard.around(function), guard.around_misses(shortcut)
         return entry_point(program, function, Signature.of(callee), self._to_python, shortcut)
+
+    def _cover(self) -> None:
+        """After the state was changed from Python."""
+        if self._program.preparation:
+            self._program.preparation.cover(self._program)
+
+    def _preparer(self) -> Preparer | None:
+        preparation = self._program.preparation
+        return preparation.repeated(self._program) if preparation else None
 
     def _lend(self) -> ModuleOp:
         """As `to_ir`, for a caller who only reads the tensors, and so may not need copies."""
@@ -303,6 +320,8 @@ class Module:
         return iter(first.values())
 
 
+Preparer = Callable[[Module], Module]
+"""Compiles a module at once, for the calls that another was compiled for."""
 _API = frozenset(name for name in vars(Module) if not name.startswith("_"))
 
 
@@ -325,7 +344,20 @@ def _dotted(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
-def _unpickle(text: str, weights: saved.Weights, threads: int | None) -> Module:
+def _is_laid_out_alike(*values: Any) -> bool:
+    if not all(isinstance(x, np.ndarray) for x in values):
+        return False
+    return len({(x.dtype, x.shape, x.strides) for x in values}) == 1
+
+
+def _restored(ir: ModuleOp, threads: int | None, prepare: Preparer | None) -> Module:
+    module = module_of(ir, threads)
+    return prepare(module) if prepare else module
+
+
+def _unpickle(
+    text: str, weights: saved.Weights, threads: int | None, prepare: Preparer | None = None
+) -> Module:
     # Arrays may arrive in read-only buffers, and state is written.
     owned = {name: np.require(array, requirements="W") for name, array in weights.items()}
-    return module_of(saved.from_text(text, "a pickled module", lambda _: owned), threads)
+    return _restored(saved.from_text(text, "a pickled module", lambda _: owned), threads, prepare)

@@ -4,20 +4,27 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from xdsl.dialects import func
 from xdsl.ir import Operation
 
+from verglas.backends.gaps import Gaps
 from verglas.dialects import lin, script
 from verglas.dialects.aten import display_name
 from verglas.dialects.locations import place
 from verglas.errors import CompilerWarning, UnsupportedError
 from verglas.headroom import headroom
-from verglas.lowering.boundary import Lowered
-from verglas.lowering.history import History
+from verglas.lowering.boundary import Argument, Lowered, Place
+from verglas.lowering.history import Axis, History
+from verglas.lowering.methods.states import Leaf, Tensor, leaf_of, mapped, within
 from verglas.lowering.refusal import Overlap, Refusal, WouldRaise
 from verglas.lowering.tracing import lower
 from verglas.operators.overload import FAILURES
@@ -29,6 +36,9 @@ from verglas.state.heap import Heap
 MOST_VERSIONS = 64
 _LASTING = 3
 """How often arguments must overlap before that is taken to be the rule."""
+_NOT_FORESEEN = (
+    "no code that was compiled at once takes this state, or these sizes, strides or aliases"
+)
 
 Engine = Callable[[Lowered, int | None], Version]
 
@@ -38,6 +48,8 @@ class Compiled(NamedTuple):
     function: func.FuncOp
     narrowed: tuple[str, ...]
     """The products that are computed in int8."""
+    is_rare: bool
+    """Whether it was made in case, and so is tried last."""
 
 
 class Segment:
@@ -48,24 +60,24 @@ class Segment:
         self.function, self.code, self.engine = function, code, engine
         self.is_required = script.FULLY_COMPILED in code.ir.attributes
         self.history = History(patience=math.inf) if self.is_required else History()
-        self.history.prunes = True
+        self.history.prunes, self.history.minds_single_strides = True, not code.is_prepared
         self.compiled: tuple[Compiled, ...] = ()
         """In the order in which they were made."""
+        self.written: frozenset[Place] = frozenset()
+        """The tensors that some version writes to."""
         self.partitioned: func.FuncOp | None = None
         """A copy of the function that leaves out an op which has turned out not to lower."""
         self.interpreted, self.reason = 0, ""
         """How many calls that did not raise ran in the interpreter, and why the last did."""
+        self.generalized: set[tuple[Place, Axis]] = set()
         self.overlaps = self.wait = self.patience = 0
-        self.is_prepared = False
-        """Whether it was compiled at once, for the states that whole calls leave, and may be
-        interpreted."""
 
     @staticmethod
     def of(function: func.FuncOp, code: Code, engine: Engine) -> Segment:
         found: Segment = code.segments.setdefault(function, Segment(function, code, engine))
         return found
 
-    def add(self, lowered: Lowered) -> None:
+    def add(self, lowered: Lowered, is_rare: bool = False) -> None:
         narrowed = []
         with headroom():
             if script.INT8 in self.code.ir.attributes:
@@ -73,7 +85,8 @@ class Segment:
 
                 narrowed = narrow(lowered.function)
             version = self.engine(lowered, self.code.threads)
-        self.compiled += (Compiled(version, lowered.function, tuple(narrowed)),)
+        self.compiled += (Compiled(version, lowered.function, tuple(narrowed), is_rare),)
+        self.written |= set(lowered.boundary.written)
         self.history.versions = len(self.compiled)
 
     def extend(self, arguments: Sequence[Any], heap: Heap) -> bool:
@@ -102,6 +115,22 @@ class Segment:
             return True
         return False
 
+    def generalize(self, arguments: Sequence[Any], heap: Heap, positions: Iterable[int]) -> None:
+        """Adds a version for any sizes and numbers in some arguments, if they lower."""
+        nodes = (within(Argument(i), mapped(arguments[i], leaf_of, {})) for i in positions)
+        declared = {
+            (place, axis)
+            for place, leaf in chain(*nodes)
+            if isinstance(leaf, Leaf)
+            for axis in (range(leaf.example.ndim) if isinstance(leaf, Tensor) else [None])
+        }
+        if not declared <= self.generalized:
+            self.generalized |= declared
+            history = replace(self.history, declared=self.history.declared | declared)
+            history.seen = defaultdict(set, {key: copy(x) for key, x in history.seen.items()})
+            with suppress(UnsupportedError):
+                self.add(lower(self.function, arguments, heap, history), is_rare=True)
+
     def refuse(self, refusal: UnsupportedError) -> None:
         op: Operation | None = refusal.op if isinstance(refusal, Refusal) else None
         if self.is_required:
@@ -116,6 +145,25 @@ class Segment:
 
             with headroom():
                 self.partitioned = without_op(self.function, op, self.reason)
+
+    def decline(self, arguments: Sequence[Any], heap: Heap) -> None:
+        """Notes a call that has no version, and must not wait for one.
+
+        Raises `WouldRaise` for a call that cannot succeed, if it would otherwise be refused.
+        """
+        if self.is_required:
+            try:
+                lower(self.function, arguments, heap, History())
+            except Refusal as refusal:
+                if isinstance(refusal, WouldRaise):
+                    raise
+                self.refuse(refusal)
+            self.refuse(Refusal(_NOT_FORESEEN))
+        self.reason = self.reason if self.partitioned else _NOT_FORESEEN
+
+    @cached_property
+    def gaps(self) -> Gaps:
+        return Gaps(self.function)
 
     def missed_again(self) -> None:
         """A version does not fit the very call that it was made for, as data belied a guess."""
@@ -170,10 +218,8 @@ class Stream:
     def compile_and_call(self, arguments: Sequence[Any]) -> Any:
         segment, workspace = self.segment, self.program.workspace
         result = self.try_new_versions(arguments)
-        if result is UNFIT and workspace.has_failed and segment.is_prepared:
-            # The state may be half updated. A whole call mends that, and compiling would stall.
-            segment.reason = "it followed a call that raised"
-            return UNFIT
+        if result is UNFIT and workspace.call_fits and workspace.call_fits():
+            return self.call_without_compiling(arguments)
         for _ in range(2):
             if result is not UNFIT:
                 break
@@ -181,8 +227,18 @@ class Stream:
                 is_new = len(segment.compiled) > len(self.versions)  # another stream made it
                 if not (is_new or segment.extend(arguments, self.program.heap)):
                     break
+                if workspace.compiled_for is not None:
+                    workspace.compiled_for[segment] = arguments, self.program.heap
                 if (result := self.try_new_versions(arguments)) is UNFIT and not is_new:
                     segment.missed_again()
+        return result
+
+    def call_without_compiling(self, arguments: Sequence[Any]) -> Any:
+        segment, program, result = self.segment, self.program, UNFIT
+        if dense := segment.gaps.closed(arguments, segment.written, program.heap):
+            result = program.workspace.first_result(self.versions, dense)
+        if result is UNFIT:
+            segment.decline(arguments, program.heap)
         return result
 
     def try_new_versions(self, arguments: Sequence[Any]) -> Any:
@@ -194,7 +250,7 @@ class Stream:
             self.bound[one] = one.version.bind(program.heap, program.workspace)
         # The least general is the fastest, and of those the latest is the likeliest.
         ranked = list(reversed(compiled))
-        ranked.sort(key=lambda one: len(lin.typical_sizes(one.function)))
+        ranked.sort(key=lambda one: (one.is_rare, len(lin.typical_sizes(one.function))))
         new = [self.bound[one] for one in ranked if self.bound[one] not in self.versions]
         self.versions[:] = [self.bound[one] for one in ranked]
         return program.workspace.first_result(new, arguments)
@@ -204,8 +260,6 @@ class Stream:
         function = segment.partitioned or segment.function
         if function not in self.interpreters:
             self.interpreters[function] = translate(function, self.program)
-        self.program.workspace.has_failed = True
         result = self.interpreters[function](*arguments)
-        self.program.workspace.has_failed = False
         segment.interpreted += function is segment.function
         return result

@@ -39,8 +39,10 @@ class Workspace:
     def __init__(self) -> None:
         self.native: Any = None
         """The native engine's arena, which all versions use in turn."""
-        self.has_failed = False
-        """Whether the last call that was left to the interpreter raised."""
+        self.call_fits: Callable[[], bool] | None = None
+        """Tells whether the current call is like one that the module was compiled for at once."""
+        self.compiled_for: dict[Any, tuple[Sequence[Any], Heap]] | None = None
+        """If given, it gets the last call that each segment made a version for."""
 
     def first_result(self, versions: Sequence[Callable[..., Any]], arguments: Sequence[Any]) -> Any:
         """Of the first version that takes a call, with all the room that it needs."""

@@ -22,6 +22,7 @@ from verglas.state.objects import Instance
 from verglas.transforms.backends import find_backend
 
 if TYPE_CHECKING:
+    from verglas.ahead import Preparation
     from verglas.runtime.tape import Tape
 
 
@@ -38,6 +39,8 @@ class Code:
         """What the backends have made of each."""
         self.lock = forks.new_lock()
         """Held while a segment is compiled."""
+        self.is_prepared = False
+        """Whether it is compiled at once, for example calls."""
 
     @cached_property
     def may_give_quantized(self) -> bool:
@@ -61,6 +64,7 @@ class Program:
         """Held during a call, so that other threads and forked children see whole states."""
         self.reshaping = Reshaping(code.ir, heap) if heap.reshapes else None
         self.tape = _tape_for(code.ir)
+        self.preparation: Preparation | None = None
         self.shortcuts: dict[func.FuncOp, Shortcut] = {}
         self._functions: dict[func.FuncOp, Callable[..., Any]] = {}
         self._methods: dict[str, Callable[..., Any]] = {}

@@ -1,0 +1,214 @@
+"""Calls copies of a module in several ways, from which each segment learns what varies."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import cycle, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from xdsl.dialects import func
+from xdsl.ir import BlockArgument, SSAValue
+
+from verglas.analysis.call_graph import direct_callee
+from verglas.backends.segments import Segment
+from verglas.dialects.aten import AtenOp
+from verglas.dialects.regions import ops_in
+from verglas.errors import ProgramError, UnsupportedError
+from verglas.lowering.boundary import Argument, Item, Place, Slot
+from verglas.lowering.methods.exploring import Method
+from verglas.module import Module
+from verglas.operators.dtypes import Array
+from verglas.runtime.hosting import holder_of
+from verglas.runtime.program import Program
+from verglas.state.heap import Heap
+from verglas.state.objects import Instance
+from verglas.transforms.rewriting import FALLBACK
+
+_MOST_CALLS = 64
+_MOST_ROUNDS = 4
+_QUIET_CALLS = 3
+"""After so many calls in a row that compile nothing, the state is taken to have settled."""
+
+
+class _Variation(NamedTuple):
+    change: Callable[[Any, int | None], Any]
+    """Of a dynamic axis or number."""
+    gain: float
+    """For float elements, on which sizes may depend."""
+
+
+class Rehearsal:
+    """`settable` holds the slots whose numbers something other than these methods may change."""
+
+    def __init__(
+        self, program: Program, methods: Sequence[Method], settable: Collection[Slot]
+    ) -> None:
+        self.module, self.code = Module(program, program.root), program.code
+        self.methods, self.settable = methods, settable
+        self.failures: dict[Method, ProgramError] = {}
+        self.served: set[Method] = set()
+        self.compiled_for: dict[Segment, tuple[Sequence[Any], Heap]] = {}
+
+    def examples(self) -> None:
+        """Raises the error of a method that never takes its example."""
+        self.settle(_AS_GIVEN)
+        for method, error in self.failures.items():
+            if method not in self.served:
+                raise error
+
+    def variations(self) -> None:
+        """An op that needs exact values is left out after some, and the rest must learn anew."""
+        variations = _VARIATIONS
+        for eighths in range(1, 3 * _MOST_ROUNDS, 3):
+            before = self.progress()
+            for variation in variations:
+                with suppress(UnsupportedError):  # such a call will be refused when it comes
+                    self.settle(variation)
+            if self.progress() == before:
+                return
+            variations = [_Variation(partial(_grown, eighths + n), 1) for n in range(3)]
+
+    def long_stream(self) -> None:
+        """Lets lists grow, with items of one size and of several."""
+        for variations in ([_AS_GIVEN], _VARIATIONS[:3]):
+            twin = self.twin(_AS_GIVEN)
+            with suppress(UnsupportedError):
+                for variation in islice(cycle(variations), _MOST_CALLS):
+                    for method in self.methods:
+                        self.call(twin, method, variation)
+            if not any(method.dynamic for method in self.methods):
+                break
+
+    def generalize(self) -> None:
+        """What the interpreter hands to a segment may depend on data in ways not yet seen."""
+        for segment, (arguments, heap) in self.compiled_for.items():
+            if not segment.partitioned:
+                segment.generalize(arguments, heap, _after_fallback(segment.function))
+
+    def progress(self) -> tuple[int, int]:
+        """How many versions there are, and how many segments have been split."""
+        segments = list(self.code.segments.values())
+        return sum(len(x.compiled) for x in segments), sum(bool(x.partitioned) for x in segments)
+
+    def twin(self, variation: _Variation) -> Module:
+        twin = copy.deepcopy(self.module)
+        twin._program.preparation = None  # so that it may compile
+        twin._program.workspace.compiled_for = self.compiled_for
+        for slot in self.settable:
+            slots, index = holder_of(slot, twin._program.heap)
+            if isinstance(slots[index], int | float):
+                slots[index] = variation.change(slots[index], None)
+        return twin
+
+    def call(self, twin: Module, method: Method, variation: _Variation) -> None:
+        given = [_varied(Argument(i), x, method, variation) for i, x in enumerate(method.examples)]
+        try:
+            twin[Module.default_method(twin) if method.name == "forward" else method.name](*given)
+        except ProgramError as error:  # a model may refuse some variations
+            self.failures.setdefault(method, error)
+        else:
+            self.served.add(method)
+
+    def settle(self, variation: _Variation) -> None:
+        twin = self.twin(variation)
+
+        def each_method() -> None:
+            for method in self.methods:
+                self.until_quiet(partial(self.call, twin, method, variation), _QUIET_CALLS)
+
+        self.until_quiet(each_method, 1)
+
+    def until_quiet(self, action: Callable[[], None], calls: int) -> None:
+        quiet = 0
+        for _ in range(_MOST_CALLS):
+            before = self.progress()
+            action()
+            quiet = quiet + 1 if self.progress() == before else 0
+            if quiet == calls:
+                return
+
+
+def _after_fallback(segment: func.FuncOp) -> Iterator[int]:
+    """The positions of the arguments whose sizes or values an interpreted op may decide."""
+    has_fallback = False
+    for op in ops_in(segment.get_toplevel_object()):
+        if isinstance(op, func.FuncOp):
+            has_fallback = False
+        elif isinstance(op, AtenOp) and op.results and FALLBACK in op.attributes:
+            has_fallback |= not (op.call.operator.pointwise or op.call.operator.reads_only_metadata)
+        elif has_fallback and direct_callee(op) is segment:
+            given = enumerate(op.operands)
+            yield from (i for i, x in given if not _is_parameter(x))
+
+
+def _is_parameter(value: SSAValue) -> bool:
+    return isinstance(value, BlockArgument) and isinstance(value.block.parent_op(), func.FuncOp)
+
+
+def _varied(place: Place, value: Any, method: Method, variation: _Variation) -> Any:
+    """With copies of the arrays, as a method may write to them."""
+    if isinstance(value, dict):
+        return {key: _varied(Item(place, key), x, method, variation) for key, x in value.items()}
+    if isinstance(value, list | tuple):
+        items = enumerate(value)
+        return type(value)(_varied(Item(place, i), x, method, variation) for i, x in items)
+    if isinstance(value, Instance) and not value.cls.op.module:
+        twin = Instance(value.cls)
+        twin.slots = _varied(place, value.slots, method, variation)
+        return twin
+    for axis in (axis for where, axis in method.dynamic if where == place):
+        value = variation.change(value, axis)
+    if isinstance(value, np.ndarray):
+        value = value.copy("K")
+        if value.dtype.kind == "f":
+            value *= variation.gain
+    return value
+
+
+def _resized(x: Array, axis: int, size: int) -> Array:
+    """It repeats the example's elements, which may have to be valid indices."""
+    resized = np.zeros_like(x, shape=(*x.shape[:axis], size, *x.shape[axis + 1 :]))
+    if x.shape[axis]:
+        resized[...] = np.take(x, np.arange(size), axis, mode="wrap")
+    return resized
+
+
+def _doubled(x: Any, axis: int | None) -> Any:
+    if axis is not None:
+        return _resized(x, axis, 2 * x.shape[axis])
+    return not x if isinstance(x, bool) else x * 2
+
+
+def _halved(x: Any, axis: int | None) -> Any:
+    if axis is not None:
+        return _resized(x, axis, (x.shape[axis] + 1) // 2)
+    return x / 2 if isinstance(x, float) else type(x)(x // 2)
+
+
+def _lengthened(x: Any, axis: int | None) -> Any:
+    return type(x)(x + 1) if axis is None else _resized(x, axis, x.shape[axis] + 1)
+
+
+def _grown(eighths: int, x: Any, axis: int | None) -> Any:
+    if axis is None:
+        return type(x)(x + 1 + eighths)
+    return _resized(x, axis, x.shape[axis] + max(x.shape[axis] * eighths // 8, 1 + eighths))
+
+
+def _single(x: Any, axis: int | None) -> Any:
+    return type(x)(1) if axis is None else _resized(x, axis, 1)
+
+
+def _emptied(x: Any, axis: int | None) -> Any:
+    return type(x)(x + 3) if axis is None else _resized(x, axis, 0)
+
+
+_AS_GIVEN = _Variation(lambda x, axis: x, 1)
+_VARIATIONS = [
+    *(_Variation(_doubled, 0.5), _Variation(_halved, 0.25), _Variation(_lengthened, 0.75)),
+    *(_Variation(_single, 1), _Variation(_emptied, 1)),
+]
