@@ -20,6 +20,7 @@ from tests.support import (
     assert_matches_torch,
     assert_same,
     at_stage,
+    function_of,
     load,
     observe,
     plain,
@@ -507,6 +508,105 @@ def test_constants_of_a_trace(cls, tmp_path):
     model = load(module)
     got = observe(model, CALLS[:2]) + observe(saved("model.mlir")(model, tmp_path), CALLS[2:])
     assert_same(got, observe(torch.jit.load(io.BytesIO(archive_of(module))), CALLS))
+
+
+class Defaulted(nn.Module):
+    def forward(self, x, scratch: Tensor = torch.arange(40.0)):  # noqa: B008
+        before = scratch.sum(), scratch.size()
+        return before, torch.add(x, 1, out=scratch).sum(0)
+
+
+class DefaultedInside(nn.Module):
+    def grown(self, y: Tensor | None = torch.ones(2)):  # noqa: B008
+        assert y is not None
+        return y.unsqueeze_(0).dim()
+
+    def forward(self, x, pair: tuple[Tensor, int] = (torch.ones(2, 3), 1)):
+        return x.sum() + pair[0].t_().size(pair[1]), self.grown(), self.grown(x + 1)
+
+
+@pytest.mark.parametrize("cls", [Defaulted, DefaultedInside])
+def test_a_default_keeps_its_new_shape_from_call_to_call(cls, tmp_path):
+    given = torch.zeros(3, 4) if cls is Defaulted else (torch.ones(1, 1), 0)
+    calls = [*CALLS[:2], ("forward", (noise(3, 4), given)), *CALLS[2:]]
+    assert_matches_torch(cls(), calls, STAGES, tmp_path)
+    archive = archive_of(cls())
+    model = verglas.load(io.BytesIO(archive))
+    got = observe(model, CALLS[:3]) + observe(saved("model.mlir")(model, tmp_path), CALLS[3:])
+    assert_same(got, observe(torch.jit.load(io.BytesIO(archive)), CALLS))
+
+
+def with_constant(value, body):
+    """An archive whose `forward` has a constant `held`, as freezing leaves of an attribute."""
+    graph = function_of(f"def forward(x, held: {value[0]}):\n  {body}\n").graph
+    with graph.insert_point_guard(next(iter(graph.nodes()))):
+        list(graph.inputs())[1].replaceAllUsesWith(graph.insertConstant(value[1]))
+    graph.eraseInput(1)
+    return torch._C._create_function_from_graph("forward", graph)
+
+
+@pytest.mark.parametrize(
+    ("value", "item"),
+    [
+        (("List[Tensor]", [torch.ones(2, 3), torch.ones(1)]), "0"),
+        (("Tuple[Tensor, Tensor]", (torch.ones(2, 3), torch.ones(1))), "0"),
+        (("Dict[str, Tensor]", {"a": torch.ones(2, 3)}), "'a'"),
+    ],
+    ids=["list", "tuple", "dict"],
+)
+def test_a_tensor_in_a_constant_container(value, item, tmp_path):
+    function = with_constant(value, f"return held[{item}].t_().size(), held[{item}].sum(0) + 1")
+    assert_matches_torch(function, CALLS[:3], STAGES, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:.*quantize_per_tensor")
+@pytest.mark.parametrize(
+    "change",
+    [
+        *("q.t_().unsqueeze_(0)", "q.resize_([2])", "q.resize_as_(r)", "q.resize_as_(x[0])"),
+        *("q.set_(r, 1, [2], [2])", "torch.ops.aten.set_data(q, r)", "q.as_strided_([2], [3])"),
+        *("torch.relu(r, out=q)", "torch.index_select(r, 0, torch.tensor([0]), out=q)"),
+        *("torch.ops.aten.flip(r, [0], out=q)", "torch.ops.aten.repeat(r, [2, 1], out=q)"),
+        *("torch.ops.aten.clone(r, out=q)", "torch.ops.aten.constant_pad_nd(r, [1, 1], out=q)"),
+        *(f"torch.ops.quantized.{name}_out(r, r, q)" for name in ("add", "mul", "add_relu")),
+    ],
+)
+def test_a_quantized_tensor(change):
+    source = f"""def forward(x):
+    q = torch.quantize_per_tensor(x, 0.1, 30, torch.quint8)
+    r = torch.quantize_per_tensor(x[:1] * 2, 0.2, 50, torch.quint8)
+    held = [q]
+    {change}
+    return held[0], r
+"""
+    assert_matches_torch(function_of(source), CALLS[:3], ("load", "freeze", "numpy"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *("z.resize_([3]).mul_(2)", "c.resize_([3]).mul_(2)", "c.resize_([0]).resize_([2])"),
+        *("z.resize_([40])[1:].fill_(z[0])", "c.resize_([40])[1:].fill_(z[0, 0])"),
+        *("torch.mul(whole[0], whole[0], out=z)", "z[1:].imag.resize_([3]).add_(1)"),
+        *("part.resize_([6]).add_(1)", "part.conj().resize_([6]).add_(1)"),
+    ],
+)
+def test_with_a_conjugate_view(change):
+    source = f"""def forward(x):
+    z, whole = torch.complex(x, x + 1), torch.complex(x, x * 2)
+    c, part = z.conj(), whole[0, 1:3].conj()
+    held = {change}
+    z.mul_(3)
+    whole.mul_(5)
+    return z + 0, c + 0, whole + 0, part + 0, held + 0
+"""
+    assert_matches_torch(function_of(source), CALLS[:3], ("load", "freeze", "numpy"))
+
+
+def test_a_part_of_a_conjugate_view_is_refused():
+    source = "def forward(x):\n  return torch.complex(x, x).conj().imag.resize_([3])\n"
+    with pytest.raises(verglas.UnsupportedError, match="the parts of a conjugate view"):
+        load(function_of(source))(noise(3, 4).numpy())
 
 
 @pytest.mark.parametrize("stage", ["load", "numpy", "split"])

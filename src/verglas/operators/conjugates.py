@@ -14,6 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from verglas.errors import UnsupportedError
+from verglas.operators import storage
 from verglas.operators.dtypes import Array
 
 
@@ -50,6 +52,27 @@ def _pairs() -> Iterator[tuple[int, Array, Array]]:
     for key, (source, reference) in LINKS.copy().items():  # a collection may drop one meanwhile
         if (memory := reference()) is not None:
             yield key, source, _mirror_in(memory, source)
+
+
+def elements_from(array: Array, count: int) -> Array:
+    """As `storage.elements_from`, on either side of a link. A mirror has no storage of its own."""
+    owner = storage.owner_of(array)
+    if (link := LINKS.get(id(owner))) is not None:
+        source = link.source
+        offset = array.ctypes.data - _mirror_in(owner, source).ctypes.data
+        if array.dtype != source.dtype:
+            raise UnsupportedError("resizing the parts of a conjugate view is not supported")
+        start = storage.empty_view(source, offset, [0], source.dtype)
+        # Without elements it would be no mirror, and could not grow as one.
+        return conjugate_view(elements_from(start, max(count, 1)))[:count]
+    elements = storage.elements_from(array, count)
+    if (grown := storage.owner_of(elements)) is not owner:
+        address = storage.storage_of(array)[0].ctypes.data
+        for key, (source, memory) in LINKS.copy().items():
+            if storage.owner_of(source) is owner:
+                place = source.ctypes.data - address, source.strides
+                LINKS[key] = _Link(np.ndarray(source.shape, source.dtype, grown, *place), memory)
+    return elements
 
 
 def is_linked(*arrays: Array) -> bool:

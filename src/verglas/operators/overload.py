@@ -60,6 +60,8 @@ class Operator:
     """The positions of both kinds."""
     quantized: tuple[int, ...] | None = None
     """If it is made for quantized tensors, or gives them: the positions that must hold such."""
+    functional: Operator | None = None
+    """Of a derived in-place or `out=` form: the overload that computes what it writes."""
 
     def __post_init__(self) -> None:
         outs = (p for p in self.schema.parameters if p.keyword_only and p.type == types.TENSOR)
@@ -232,7 +234,9 @@ class Operator:
             yield self._writing(schema, self._write_in_place)
 
     def _writing(self, schema: Schema, function: Callable[..., Any]) -> Operator:
-        return replace(self, schema=schema, function=function, widen=False, effects_if=None)
+        return replace(
+            self, schema=schema, function=function, widen=False, effects_if=None, functional=self
+        )
 
     def _write_in_place(self, target: Tensor, *others: Any) -> Tensor:
         value = self.compute([target, *others], [target, *tensors_in(others)])

@@ -81,7 +81,7 @@ def rule(names: str, order: Rule | None = None) -> Callable[[F], F]:
     """Says what operators on ordinary tensors do with quantized ones.
 
     The function takes the overload first. `order` is for torch's kernels that lay out a quantized
-    result in another way.
+    result in another way. `name.out` is for the forms with `out=`.
     """
 
     def register(function: F) -> F:
@@ -100,9 +100,10 @@ def adapted(overload: Operator, arguments: Sequence[Any]) -> Operator:
             given = arguments[position]
             found += [(position, x) for x in (given if isinstance(given, list) else [given])]
     if overload.quantized is None and any(isinstance(x, Quantized) for _, x in found):
-        if name not in RULES or any(p.written and p.keyword_only for p in parameters):
+        key = f"{name}.out" if any(p.written and p.keyword_only for p in parameters) else name
+        if key not in RULES:
             raise refusal(name)
-        function, order = RULES[name]
+        function, order = RULES[key]
         layout: Any = {"order": order, "pointwise": False} if order else {}
         return replace(overload, function=partial(function, overload), **layout)
     for position, x in found:

@@ -15,7 +15,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from verglas.errors import ProgramError, UnsupportedError, require
+from verglas.errors import ProgramError, require
 from verglas.operators import conjugates, dtypes, storage
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import Array, DType, Scalar
@@ -98,9 +98,7 @@ class Tensor:
     def storage(self, count: int) -> Tensor:
         """So many elements of its storage, from its own first on, as a vector. The storage grows
         if it must, so the operator must say that it `resizes`."""
-        if conjugates.LINKS and conjugates.is_linked(self.layout):
-            raise UnsupportedError("resizing a tensor with a conjugate view is not supported")
-        return Tensor(storage.elements_from(self.layout, count))
+        return Tensor(conjugates.elements_from(self.layout, count))
 
     def resized(self, shape: Sequence[int], order: Shape | None = None) -> Tensor:
         """As `resize_` and `out=` do it: a tensor that has the shape keeps its strides."""

@@ -91,9 +91,12 @@ def _define(name: str, of_two: Function, with_number: Function, rectifies: bool)
     @static_operator(
         *(f"{name}(Tensor qa, Tensor qb, {out}" for name in (plain, f"{plain}_out")),
         quantized=(0, 1, 2),
+        reshapes=True,
+        resizes=True,
     )
     def tensors_into(a: Quantized, b: Quantized, target: Quantized) -> Quantized:
-        return overwrite(target, tensors(a, b, target.scale, target.zero))
+        result = tensors(a, b, target.scale, target.zero)
+        return overwrite(target.holding(target.values.resized(result.values.shape)), result)
 
     @pointwise_operator(
         f"{plain}(Tensor qa, Scalar b) -> Tensor",

@@ -88,7 +88,7 @@ def _to(overload: Operator, *arguments: Any) -> Quantized:
     "index index_select channel_shuffle empty_like max_pool2d max_pool3d "
     "upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d "
     "_upsample_nearest_exact2d _upsample_nearest_exact3d "
-    "repeat_interleave resize_ sort topk squeeze_ unsqueeze_ transpose_ t_"
+    "repeat_interleave resize_ sort topk squeeze_ unsqueeze_ transpose_ t_ as_strided_"
 )
 def moved(overload: Operator, *arguments: Any) -> Any:
     """Any results after the first are indices."""
@@ -159,6 +159,57 @@ def overwrite(target: Quantized, source: Quantized) -> Quantized:
     per_tensor(target).scale.assign(source.scale)
     target.zero.assign(source.zero)
     return target
+
+
+@rule("resize_as_")
+def _resize_as(overload: Operator, x: Any, template: Any, memory_format: int | None) -> Any:
+    if isinstance(x, Tensor):
+        return overload.function(x, _values(template), memory_format)
+    return moved(overload, x, _values(template), memory_format)
+
+
+def _alike(overload: Operator, *tensors: Any) -> Quantized:
+    """The first of some tensors, which must be quantized per tensor and in one dtype."""
+    first, *others = (uniform(overload, [x]) for x in tensors)
+    if any(x.values.dtype != first.values.dtype for x in others):
+        raise refusal("changing the dtype")
+    return first
+
+
+@rule("set_")
+def _set(overload: Operator, x: Any, *arguments: Any) -> Quantized:
+    """It keeps its grid. torch has only the form with an offset and sizes."""
+    if len(arguments) < 2:
+        raise refusal(overload.schema.name)
+    return moved(overload, _alike(overload, x, arguments[0]), *_values(arguments))  # type: ignore[no-any-return]
+
+
+@rule("set_data")
+def _set_data(overload: Operator, x: Any, source: Any) -> None:
+    _alike(overload, x, source).values.become(source.values)
+    x.scale.assign(source.scale)
+    x.zero.assign(source.zero)
+
+
+@rule("relu.out repeat.out flip.out clone.out constant_pad_nd.out")
+def _into(overload: Operator, *given: Any) -> Quantized:
+    """`out` takes the result's shape and grid."""
+    return overwrite(*_resized_for_result(overload, given))
+
+
+@rule("index_select.out")
+def _integers_into(overload: Operator, *given: Any) -> Quantized:
+    """As in torch, `out` keeps its grid."""
+    out, result = _resized_for_result(overload, given)
+    return out.holding(out.values.assign(result.values))
+
+
+def _resized_for_result(overload: Operator, given: Sequence[Any]) -> tuple[Quantized, Quantized]:
+    assert overload.functional
+    *arguments, out = given
+    result = quantized.adapted(overload.functional, arguments).function(*arguments)
+    out = _alike(overload, out, result)
+    return out.holding(out.values.resized(result.values.shape)), result
 
 
 def relu(x: Quantized) -> Quantized:
