@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from verglas.dialects.holding import Held
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.layout import preserved_order
 from verglas.operators.primitives import Shape
@@ -66,17 +67,29 @@ class View:
         return np.ndarray(self.shape, self.dtype, memory, self.offset * width, strides)
 
 
-@dataclass(frozen=True, eq=False)
 class Dense:
-    """A tensor's elements. Nothing copies the array."""
+    """A tensor's elements. Nothing copies the array, but it may be dropped and restored."""
 
-    array: Array
+    __match_args__ = ("array",)
+
+    def __init__(self, array: Array) -> None:
+        self._elements = array if array.nbytes <= INLINE_BYTES else Held(array)
+
+    @property
+    def array(self) -> Array:
+        return self._elements.array if isinstance(self._elements, Held) else self._elements
 
     @cached_property
     def key(self) -> Hashable:
-        array = self.array
-        content = array.tobytes() if array.nbytes <= INLINE_BYTES else array.ctypes.data
-        return array.dtype, array.shape, array.strides, content
+        if isinstance(array := self._elements, Held):
+            return array.key
+        return array.dtype, array.shape, array.strides, array.tobytes()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dense, (self.array,)
+
+    def __repr__(self) -> str:
+        return f"Dense({self.array!r})"
 
 
 @dataclass(frozen=True)

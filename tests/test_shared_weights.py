@@ -1,6 +1,7 @@
 """Freezing borrows a loaded model's weights, and neither module can then change the other."""
 
 import copy
+import gc
 import tracemalloc
 
 import numpy as np
@@ -99,6 +100,7 @@ def test_a_large_model_holds_its_weights_once(
         model = verglas.compile(verglas.load(tmp_path / f"model.{suffix}").eval(), threads=1)
         for rows in (1, 8, 1, most_rows):
             copy.deepcopy(model)(np.ones((rows, *shape), np.float32))
+            gc.collect()  # or the copy's arena would count for as long as the collector waits
 
     serve()  # imports
     tracemalloc.start()

@@ -16,13 +16,13 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from verglas.dialects import lin
 from verglas.dialects.lin import spec_of
-from verglas.dialects.literals import Dense
+from verglas.dialects.literals import INLINE_BYTES, Dense
 from verglas.errors import ProgramError
 from verglas.operators import primitives as p
 from verglas.operators import sizes
 from verglas.operators.dtypes import Array
 from verglas.operators.primitives import Primitive, Spec
-from verglas.transforms.interning import interned
+from verglas.transforms.interning import folded
 from verglas.transforms.lin_needed_rows import NeededRows
 from verglas.transforms.rewriting import Pattern, insert, sweep
 
@@ -153,8 +153,10 @@ def _folded(maker: Maker, primitive: Primitive, operands: Operands, spec: Spec) 
             result = np.asarray(primitive.evaluator(*arrays)(*arrays))
     except ProgramError:
         return None
-    is_new = result.size and not any(np.may_share_memory(result, array) for array in arrays)
-    return maker.constant(interned(result) if is_new else result)
+    if result.nbytes <= INLINE_BYTES or any(np.may_share_memory(result, x) for x in arrays):
+        return maker.constant(result)
+    held = folded(primitive, arrays, result)
+    return maker.constant(held.array)
 
 
 RULES: list[Callable[[Maker, Primitive, Operands, Spec], SSAValue | None]] = [

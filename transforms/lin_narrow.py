@@ -14,6 +14,7 @@ from xdsl.ir import Block, SSAValue
 from xdsl.passes import ModulePass
 
 from verglas.dialects import lin
+from verglas.dialects.holding import Held
 from verglas.dialects.lin import spec_of
 from verglas.dialects.locations import place
 from verglas.operators import primitives as p
@@ -90,7 +91,7 @@ def _excess(value: SSAValue) -> Array | None:
     return excess
 
 
-def _quantized_weights(weights: Array, excess: Array | None, mixes: bool) -> tuple[Array, Array]:
+def _quantized_weights(weights: Array, excess: Array | None, mixes: bool) -> tuple[Held, Array]:
     """Bytes, and a scale for each position along the first axis."""
     scaled = weights.astype(FLOAT32, order="C")
     if excess is not None:
@@ -190,7 +191,8 @@ class _NarrowProduct(Expansion):
         source, rank = op.operands[1 - position], len(spec_of(op.results[0]).shape)
         mixes = _mixing_pays(weights, source)
         excess = _excess(source) if position and weights.ndim == 2 else None
-        bytes_, scales = _quantized_weights(weights, excess, mixes)
+        held, scales = _quantized_weights(weights, excess, mixes)
+        bytes_ = held.array
         if isinstance(primitive, p.Convolution):
             x, sums = self.convolution(builder, primitive, source, bytes_)
             channels = (-1, *[1] * (rank - 2))

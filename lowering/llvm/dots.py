@@ -10,7 +10,7 @@ from typing import NamedTuple
 from verglas.lowering.llvm.builder import Builder, Value
 from verglas.lowering.llvm.elements import cast, stored_type
 from verglas.lowering.llvm.target import Target
-from verglas.operators.dtypes import INT8, INT16, INT32, UINT8, DType
+from verglas.operators.dtypes import FLOAT16, INT8, INT16, INT32, UINT8, DType
 
 SMALL_BYTE = 128
 """Two products of an int8 and a number up to this add up within 16 bits."""
@@ -27,6 +27,8 @@ class Dot(NamedTuple):
     """The element of an integer product's right factors."""
     stops_halfway: bool = False
     """Whether the instruction adds only pairs, in 16 bits, and leaves the rest to a second."""
+    halved: DType | None = None
+    """The 16-bit float in which the right factors of a float32 product lie, if they do."""
 
     @property
     def is_narrow(self) -> bool:
@@ -43,6 +45,10 @@ class Dot(NamedTuple):
         return place.load(f"i{8 * self.left.itemsize * self.terms}", lanes, alignment=1)
 
     def load_right(self, place: Value, lanes: int) -> Value:
+        if self.halved == FLOAT16:
+            return place.load("half", lanes, alignment=2).convert("fpext", "float")
+        if self.halved is not None:
+            return cast(place.load(stored_type(self.halved), lanes), self.halved, self.sums)
         if not self.is_narrow:
             return place.load(stored_type(self.sums), lanes)
         weights = place.load(self.right, lanes * self.terms)

@@ -115,6 +115,13 @@ def pack(weights: Array, option: tuple[int, tuple[int, ...]], tile: Tile) -> Arr
     return packing.pack(np.ascontiguousarray(merged).view(word), len(terms), tile)
 
 
+def unpack(weights: Array, packed: Array, option: tuple[int, tuple[int, ...]], tile: Tile) -> None:
+    axis, terms = option
+    words = np.empty((*weights.shape[: axis + 1], *terms[:-1], packed.shape[-2]), packed.dtype)
+    packing.unpack(words, packed, len(terms), tile)
+    weights[...] = words.view(weights.dtype)[..., : terms[-1]].reshape(weights.shape)
+
+
 def words(schedule: Schedule, right: Field, axis: int, terms: Sizes, dot: Dot) -> Field:
     """The words of right factors that are only known at run time."""
     right = schedule.reshape(right, right.shape[: axis + 1] + terms)

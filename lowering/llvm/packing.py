@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
 
+from verglas.dialects.holding import Held
 from verglas.lowering.llvm.dots import Dot
 from verglas.lowering.llvm.slabs import ALIGNMENT, gathered
 from verglas.operators.dtypes import Array, DType
@@ -38,11 +39,11 @@ class Tile(NamedTuple):
 
 
 class _Derived(np.ndarray[Any, Any]):
-    source: Array
-    """Kept alive, so that its address names the same elements for as long as this is cached."""
+    holds: tuple[Held, Held]
+    """Itself and its source, which keeps its entry in the cache."""
 
 
-_DERIVED: WeakValueDictionary[Hashable, _Derived] = WeakValueDictionary()
+_DERIVED: WeakValueDictionary[Hashable, Held] = WeakValueDictionary()
 
 
 def aligned_empty(count: int, dtype: DType) -> Array:
@@ -51,29 +52,56 @@ def aligned_empty(count: int, dtype: DType) -> Array:
     return memory[start : start + count * dtype.itemsize].view(dtype)
 
 
-def derive(function: Callable[..., Array], source: Array, *options: Hashable) -> Array:
-    """`function(source, *options)`, shared among the kernels that are alive."""
-    key = function, source.ctypes.data, source.shape, source.strides, source.dtype, options
-    if (result := _DERIVED.get(key)) is None:
-        result = _DERIVED[key] = gathered(function(source, *options)).view(_Derived)
-        result.source = source
+def derive(
+    function: Callable[..., Array],
+    source: Array,
+    *options: Hashable,
+    undo: Callable[..., None] | None = None,
+) -> Array:
+    """`function(source, *options)`, shared among the kernels that are alive.
+
+    `undo(source, result, *options)` fills in the source again, which then need not be kept.
+    """
+    origin = Held(source)
+    key = function, origin.key, options
+    if (held := _DERIVED.get(key)) is None:
+        held = _DERIVED[key] = Held(gathered(function(source, *options)))
+    if undo:
+        held.note_origins([(source, lambda source, result: undo(source, result, *options))])
+    result = held.array.view(_Derived)
+    result.holds = held, origin
     return result
 
 
+@np.errstate(invalid="ignore")  # for a NaN that is made shorter
 def pack(weights: Array, depth: int, tile: Tile) -> Array:
     """`[*batch, column, *terms]` as `[*batch, panel, *terms, column of the panel]`.
 
     A vector that would pass the last column is moved back to end there.
     """
-    axis = weights.ndim - depth - 1
+    axis, halved = weights.ndim - depth - 1, tile.dot.halved
+    dtype = weights.dtype if halved is None else halved
     batch, width, terms = weights.shape[:axis], weights.shape[axis], weights.shape[axis + 1 :]
     shape = (*batch, -(-width // tile.columns), *terms, tile.columns)
-    packed = aligned_empty(int(np.prod(shape)), weights.dtype).reshape(shape)
-    source, panels = np.moveaxis(weights, axis, -1), np.moveaxis(packed, axis, 0)
-    for panel, first in zip(panels, range(0, width, tile.columns), strict=True):
-        if first + tile.columns <= width:
-            panel[...] = source[..., first : first + tile.columns]
-            continue
-        starts = np.minimum(first + np.arange(tile.vectors) * tile.lanes, width - tile.lanes)
-        panel[...] = source[..., (starts[:, None] + np.arange(tile.lanes)).ravel()]
+    packed = aligned_empty(int(np.prod(shape)), dtype).reshape(shape)
+    source = np.moveaxis(weights, axis, -1)
+    for panel, columns in zip(np.moveaxis(packed, axis, 0), _columns(width, tile), strict=True):
+        panel[...] = source[..., columns]
     return packed
+
+
+def unpack(weights: Array, packed: Array, depth: int, tile: Tile) -> None:
+    axis = weights.ndim - depth - 1
+    target, width = np.moveaxis(weights, axis, -1), weights.shape[axis]
+    for panel, columns in zip(np.moveaxis(packed, axis, 0), _columns(width, tile), strict=True):
+        target[..., columns] = panel
+
+
+def _columns(width: int, tile: Tile) -> Iterator[slice | Array]:
+    """Of each panel."""
+    for first in range(0, width, tile.columns):
+        if first + tile.columns <= width:
+            yield slice(first, first + tile.columns)
+        else:
+            starts = np.minimum(first + np.arange(tile.vectors) * tile.lanes, width - tile.lanes)
+            yield (starts[:, None] + np.arange(tile.lanes)).ravel()

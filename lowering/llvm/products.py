@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from xdsl.dialects import func
 
 from verglas.dialects import lin
+from verglas.dialects.holding import Allocation
 from verglas.lowering.llvm import narrow, packing
 from verglas.lowering.llvm.dots import Dot, narrow_dot
 from verglas.lowering.llvm.fields import (
@@ -25,7 +26,7 @@ from verglas.lowering.llvm.fields import (
 from verglas.lowering.llvm.packing import Tile
 from verglas.lowering.llvm.schedule import Schedule
 from verglas.operators import dtypes
-from verglas.operators.dtypes import Array
+from verglas.operators.dtypes import Array, DType
 from verglas.operators.primitives import Convolution, Matmul, Primitive
 from verglas.operators.primitives.contraction import is_narrow
 from verglas.operators.sizes import Size
@@ -111,6 +112,8 @@ def _streamed(schedule: Schedule, a: Field, b: Field, shape: Sizes, dot: Dot) ->
     weights = b.as_array()
     if weights is None or not _has_tiles(dot) or min(weights.shape) < _LEAST_STREAMED:
         return None
+    if _halved(schedule, weights) is not None:  # half as much to read, once it is packed
+        return None
     (columns, terms), rows = weights.shape, product(shape[:-1])
     if b.access.strides[0] != 1 and b.access.strides != (terms, 1):
         return None
@@ -177,15 +180,28 @@ def contract(schedule: Schedule, *operands: Field, depth: int, dot: Dot) -> Fiel
             right, tile = _pack_at_run_time(schedule, right, axis, tile)
         else:
             shape = right.shape[: axis + 1] + left.shape[axis + 1 :]
-            right, tile = packed(shape, len(terms), tile, narrow.pack, weights, (axis, terms))
+            words = packing.derive(
+                narrow.pack, weights, (axis, terms), tile.panel, undo=narrow.unpack
+            )
+            right, tile = in_panels(words, shape, len(terms), tile)
     elif weights is None:
         right, tile = _pack_at_run_time(schedule, right, axis, tile)
     else:
-        right, tile = packed(right.shape, depth, tile, packing.pack, weights, depth)
+        tile = tile._replace(dot=dot._replace(halved=_halved(schedule, weights)))
+        array = packing.derive(packing.pack, weights, depth, tile.panel, undo=packing.unpack)
+        right, tile = in_panels(array, right.shape, depth, tile)
         tile = tile._replace(skips_zeros=_can_skip_zeros(left, weights, axis))
     result = schedule.allocate(left.shape[: axis + 1], dot.sums)
     add_contraction(schedule, result, left, right, tile)
     return result
+
+
+def _halved(schedule: Schedule, weights: Array) -> DType | None:
+    """The 16-bit float that the weights came from, if the processor widens it as it loads."""
+    dtype, target = Allocation.of(weights).exact_in, schedule.target
+    if dtype is None or weights.dtype != dtypes.FLOAT32:
+        return None
+    return dtype if dtypes.is_bfloat16(dtype) or target.is_arm or target.has("f16c") else None
 
 
 def _can_skip_zeros(left: Field, weights: Array, axis: int) -> bool:
@@ -245,16 +261,8 @@ def _best_tile(rows: int, vectors: int, registers: int, widths: Sequence[int]) -
     return min(tiles, key=cycles)
 
 
-def packed(
-    shape: Sizes,
-    depth: int,
-    tile: Tile,
-    pack: Callable[..., Array],
-    source: Array,
-    option: Hashable,
-) -> tuple[Field, Tile]:
-    """The right operand of this shape, from `pack(source, option, tile)`."""
-    array = packing.derive(pack, source, option, tile.panel)
+def in_panels(array: Array, shape: Sizes, depth: int, tile: Tile) -> tuple[Field, Tile]:
+    """The right operand of this shape, from packed weights."""
     return _panels(Buffer(array.dtype, array.size, "constant", array), shape, depth, tile)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from verglas.dialects.holding import Held
 from verglas.lowering.llvm.fields import (
     Access,
     Apply,
@@ -116,6 +117,8 @@ class Schedule:
     """Padded inputs of int8 convolutions, each as it lies in memory."""
     small: set[Expr] = field(default_factory=set)
     """Left factors of int8 matrix products that never exceed `SMALL_BYTE`."""
+    held: list[Held] = field(default_factory=list)
+    """Constants that were computed on the way, and that other kernels can share."""
     _typical: dict[Size, int] = field(default_factory=dict)
 
     @property
@@ -196,7 +199,7 @@ class Schedule:
         if value.buffer and (value.access.strides[order[-1]] == 1 or value.shape[order[-1]] == 1):
             return value
         if (array := value.as_array()) is not None:
-            moved = derive(np.ascontiguousarray, array.transpose(order))
+            moved = derive(np.ascontiguousarray, array.transpose(order), undo=np.copyto)
             return Field.constant(moved).unpermute(order)
         return self.copy(value, order)
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from functools import reduce
 
-import numpy as np
-
 from verglas.errors import UnsupportedError
 from verglas.lowering.llvm import products, windows
 from verglas.lowering.llvm.fields import (
@@ -19,11 +17,11 @@ from verglas.lowering.llvm.fields import (
     product,
     size_field,
 )
-from verglas.lowering.llvm.packing import derive
 from verglas.lowering.llvm.schedule import Schedule
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import FLOAT32, FLOAT64, HALVES, INT32, INT64
+from verglas.transforms.interning import folded
 
 _OUT_OF_BOUNDS = "an index is out of bounds"
 
@@ -74,7 +72,7 @@ def lower(schedule: Schedule, primitive: p.Primitive, operands: list[Field], sha
         case p.Matmul() | p.Convolution() if 0 in x.shape[1:] and 0 in others[0].shape:
             return Field.full(shape, 0, products.dot_for(schedule, x, others[0]).sums)
         case p.Matmul() | p.Convolution() if x.dtype in HALVES:
-            widened = list(map(_widened, operands))
+            widened = [_widened(schedule, operand) for operand in operands]
             return lower(schedule, primitive, widened, shape).cast(x.dtype)
         case p.Matmul():
             return products.matmul(schedule, x, others[0], shape)
@@ -83,10 +81,11 @@ def lower(schedule: Schedule, primitive: p.Primitive, operands: list[Field], sha
     raise UnsupportedError(f"native code has no lowering of lin.{primitive.name}")
 
 
-def _widened(x: Field) -> Field:
+def _widened(schedule: Schedule, x: Field) -> Field:
     if (array := x.as_array()) is None:
         return x.cast(FLOAT32)
-    return Field.constant(derive(np.asarray, array, FLOAT32))
+    schedule.held.append(folded(p.Cast(FLOAT32), [array], array.astype(FLOAT32)))
+    return Field.constant(schedule.held[-1].array)
 
 
 def _require_nonzero(schedule: Schedule, x: Field) -> None:

@@ -38,7 +38,9 @@ def gathered(array: Array) -> Array:
     if slab is None or _current.used + array.nbytes > slab.size:
         slab = _new_slab()
         _current.slab, _current.used = weakref.ref(slab), -slab.ctypes.data % _HUGE_PAGE
-    copy: Array = np.ndarray(array.shape, array.dtype, slab, _current.used)
+    # Through a memoryview, so that the copy counts as an allocation of its own.
+    part = slab.data[_current.used : _current.used + array.nbytes]
+    copy: Array = np.frombuffer(part, array.dtype).reshape(array.shape)
     _current.used += array.nbytes + -array.nbytes % ALIGNMENT
     copy[...] = array
     return copy

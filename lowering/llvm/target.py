@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from verglas.errors import UsageError
 
 _X86, _ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
-_V3 = "+avx,+avx2,+fma"
+_V3 = "+avx,+avx2,+fma,+f16c"
 _V4 = f"{_V3},+avx512f,+avx512bw"
 
 

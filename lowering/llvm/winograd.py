@@ -12,7 +12,7 @@ from verglas.lowering.llvm import packing, winograd_repair
 from verglas.lowering.llvm.dots import Dot
 from verglas.lowering.llvm.fields import Access, Buffer, Field, Sizes, apply, dense_strides, product
 from verglas.lowering.llvm.packing import Tile
-from verglas.lowering.llvm.products import add_contraction, ceiling, choose_tile, packed
+from verglas.lowering.llvm.products import add_contraction, ceiling, choose_tile, in_panels
 from verglas.lowering.llvm.registers import CACHE_LINE
 from verglas.lowering.llvm.schedule import Schedule
 from verglas.operators import primitives as p
@@ -58,7 +58,8 @@ def convolution(
     parts = list(bands(batch, counts[0], counts[1], most))
     tile = choose_tile(schedule, Dot(FLOAT32, FLOAT32), product(parts[0][1]), outputs)
     count, points = span * span, _POINTS[size]
-    kernels, tile = packed((count + 1, 1, 1, 1, outputs, inputs), 1, tile, _pack, weights, size)
+    filters = packing.derive(_pack, weights, size, tile.panel)
+    kernels, tile = in_panels(filters, (count + 1, 1, 1, 1, outputs, inputs), 1, tile)
     for first, tiles in parts:
         spectra, products = (planes(count + 1, (*tiles, n), FLOAT32) for n in (inputs, outputs))
         source = patches.slice((0, 0, *first, 0), (span, span, *tiles, inputs))

@@ -91,7 +91,8 @@ def _fits(weights: Array) -> bool:
 def _kernels(schedule: Schedule, weights: Array, tile: Tile) -> tuple[Field, Tile]:
     """The transformed weights as `[plane, 1, 1, 1, output, word]`, in panels."""
     (outputs, inputs), terms = weights.shape[:2], tile.dot.terms
-    taps = packing.derive(narrow.pack, weights.transpose(2, 3, 0, 1), (2, (inputs,)), tile.panel)
+    by_tap = weights.transpose(2, 3, 0, 1)
+    taps = packing.derive(narrow.pack, by_tap, (2, (inputs,)), tile.panel, undo=narrow.unpack)
     source = Field.constant(taps.reshape(3, 3, -1).view(INT8)).cast(INT16)
     kernels = winograd.planes(_PLANES, source.shape[2:], INT16)
     schedule.add("map", *winograd.transformed(source, winograd.square(kernels, _SPAN), _spread))

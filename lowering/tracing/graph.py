@@ -203,7 +203,8 @@ class Graph(Solver, Maker):
         return self._everywhere[key]
 
     def constant(self, array: Array) -> SSAValue:
-        return self._in_prologue(Dense(array).key, lambda: lin.ConstantOp.holding(array))
+        dense = Dense(array)  # its key names the memory only while something holds that
+        return self._in_prologue(dense.key, lambda: lin.ConstantOp.holding(array))
 
     def create(self, primitive: Primitive, operands: Sequence[SSAValue], spec: Spec) -> SSAValue:
         return self.shared((primitive, *operands), lambda: lin.applying(primitive, operands, spec))

@@ -10,6 +10,7 @@ from xdsl.dialects import func
 
 from verglas.backends.segments import Segment
 from verglas.dialects import script
+from verglas.dialects.holding import restoring_once
 from verglas.dialects.literals import Ref
 from verglas.dialects.regions import ops_in
 from verglas.errors import Error
@@ -40,7 +41,7 @@ _OPS_FOR_FAILURES = 3000
 def compile_ahead(module: Module, inputs: Inputs, dynamic: Dynamic) -> Module:
     """Gives a module of the same state, in which no call that fits will compile."""
     program = module._program
-    with headroom():
+    with headroom(), restoring_once():
         program.preparation = Preparation(program, methods_of(program, inputs, dynamic), dynamic)
     prepared = Module(program, program.root)
     for name in inputs:
@@ -174,7 +175,7 @@ class Preparation:
         with program.code.lock:
             if not self._is_new(program):
                 return
-            with headroom():
+            with headroom(), restoring_once():
                 is_explored = False
                 if explorer := self.explorer:
                     with suppress(MethodRefusal):

@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from verglas import forks
 from verglas.building import build as build
+from verglas.dialects.holding import restoring_once
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import Dense
 from verglas.dialects.script import StorageOp
@@ -97,7 +98,7 @@ def _transformed(
 
     if not isinstance(model, Module):
         raise UsageError(f"expected a module from verglas.load, not a {type(model).__name__}")
-    with forks.new_lock(), headroom():
+    with forks.new_lock(), headroom(), restoring_once():
         ir = Module._lend(model)
         if options.get("backend") == "native":
             from verglas.ir_cache import remembered

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from _thread import RLock
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from functools import partial
@@ -32,6 +33,10 @@ from verglas.state.snapshot import snapshot
 
 if TYPE_CHECKING:
     from verglas.explanation import Explanation
+
+_LIVE = ("_program", "_instance")
+_LEAST_RESTING = 4 << 20
+"""Bytes of weights that are worth another copy of the IR."""
 
 
 class Memory(Enum):
@@ -67,6 +72,9 @@ class Module:
     _memory: Memory
     _methods: dict[str, script.Callee]
     _bound: dict[str, Callable[..., Any]]
+    _resting: tuple[ModuleOp, int | None, RLock]
+    """The IR, threads and lock of a module that has no live state, as that would keep its weights
+    from being dropped. The state comes back when `_program` or `_instance` is read."""
 
     def __init__(
         self, program: Program, instance: Instance | None, memory: Memory = Memory.IN_USE
@@ -84,6 +92,8 @@ class Module:
         __call__ = _Call(attrgetter("_default_method"))
 
     def __getattr__(self, name: str) -> Any:
+        if name in _LIVE:
+            return self._wake()[name]
         if name == "_default_method":
             vars(self)[name] = self[Module.default_method(self)]
         elif name in self._methods:
@@ -251,7 +261,25 @@ class Module:
             if self._memory is Memory.IN_USE or conjugates.LINKS:
                 return self._snapshot(copy=True)
             vars(self)["_memory"] = Memory.LENT
-            return self._snapshot(copy=False)
+            ir, program = self._snapshot(copy=False), self._program
+            storages = (x for x in program.heap.symbols.values() if isinstance(x, np.ndarray))
+            if sum(storage.nbytes for storage in storages) >= _LEAST_RESTING:
+                resting = self._snapshot(copy=False), program.threads, program.lock
+                others = {key: value for key, value in vars(self).items() if key not in _LIVE}
+                object.__setattr__(self, "__dict__", {**others, "_resting": resting})
+            return ir
+
+    def _wake(self) -> dict[str, Any]:
+        with self._resting[2]:
+            if "_program" not in vars(self):
+                ir, threads, lock = self._resting
+                program = Program.of(ir, threads)
+                program.lock, methods = lock, _callees(program, program.root)
+                resting = ModuleOp([]), threads, lock
+                vars(self).update(
+                    _program=program, _instance=program.root, _methods=methods, _resting=resting
+                )
+            return vars(self)
 
     def _use(self) -> None:
         """Comes before anything that runs the model, or lets a tensor or submodule in or out."""

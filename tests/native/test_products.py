@@ -44,6 +44,16 @@ def test_matmul_in_other_precisions(dtype):
     check(*single(p.Matmul(), a, b, constants=(1,)), tolerance=0)
 
 
+@pytest.mark.parametrize("dtype", [dtypes.FLOAT16, dtypes.bfloat16()], ids=str)
+def test_every_short_float_is_widened_exactly(dtype):
+    weights = np.arange(1 << 16, dtype=np.uint16).view(dtype).reshape(1, -1)
+    kernel, arguments = single(p.Matmul(), np.ones((2, 1), dtype), weights, constants=(1,))
+    check(kernel, arguments, tolerance=0)
+    assert [x.nbytes < 1.1 * weights.nbytes for x in Program(kernel, host_target()).constants] == [
+        1
+    ]
+
+
 @pytest.mark.parametrize(
     ("op", "image", "weight"),
     [

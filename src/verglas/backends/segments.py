@@ -19,6 +19,7 @@ from xdsl.ir import Operation
 from verglas.backends.gaps import Gaps
 from verglas.dialects import lin, script
 from verglas.dialects.aten import display_name
+from verglas.dialects.holding import drop_originals, has_restored, restoring_once
 from verglas.dialects.locations import place
 from verglas.errors import CompilerWarning, UnsupportedError
 from verglas.headroom import headroom
@@ -39,6 +40,8 @@ _LASTING = 3
 _NOT_FORESEEN = (
     "no code that was compiled at once takes this state, or these sizes, strides or aliases"
 )
+_RARE_FAILURES = 16
+"""After more calls than this have raised, weights are no longer restored for each."""
 
 Engine = Callable[[Lowered, int | None], Version]
 
@@ -84,6 +87,8 @@ class Segment:
                 from verglas.transforms.lin_narrow import narrow
 
                 narrowed = narrow(lowered.function)
+            constants = (op for op in lowered.function.walk() if isinstance(op, lin.ConstantOp))
+            drop_originals(op.array for op in constants)
             version = self.engine(lowered, self.code.threads)
         self.compiled += (Compiled(version, lowered.function, tuple(narrowed), is_rare),)
         self.written |= set(lowered.boundary.written)
@@ -190,6 +195,7 @@ class Stream:
         self.bound: dict[Compiled, Callable[..., Any]] = {}
         self.versions: list[Callable[..., Any]] = []
         self.interpreters: dict[func.FuncOp, Callable[..., Any]] = {}
+        self.failures = 0
 
     def call(self, *arguments: Any) -> Any:
         for version in self.versions:
@@ -197,6 +203,7 @@ class Stream:
                 return self.resume(result, *arguments) if type(result) is Miss else result
         return self.resume(UNFIT, *arguments)
 
+    @restoring_once()
     def resume(self, miss: Miss, *arguments: Any) -> Any:
         """Finishes a call that the versions have been tried on."""
         workspace, result = self.program.workspace, miss
@@ -260,6 +267,12 @@ class Stream:
         function = segment.partitioned or segment.function
         if function not in self.interpreters:
             self.interpreters[function] = translate(function, self.program)
-        result = self.interpreters[function](*arguments)
+        try:
+            result = self.interpreters[function](*arguments)
+        except Exception:
+            self.failures += 1
+            if self.failures <= _RARE_FAILURES and has_restored():
+                del self.interpreters[function]  # it holds the weights as the model has them
+            raise
         segment.interpreted += function is segment.function
         return result

@@ -6,6 +6,7 @@ A storage is the memory of the array that owns it. When it grows, all of its vie
 
 from __future__ import annotations
 
+import mmap
 import secrets
 import weakref
 from collections.abc import Iterable, Sequence
@@ -26,6 +27,20 @@ def owner_of(array: Array) -> Array:
         owner = base if isinstance(base, np.ndarray) else owner
         base = getattr(base, "base", None)  # `as_strided` puts another object in between
     return owner
+
+
+class _Pages(mmap.mmap):
+    pass
+
+
+def pages(count: int) -> Array:
+    """Zero bytes that go back to the system as soon as they are freed, unlike those of `malloc`."""
+    return np.ndarray(count, np.uint8, _Pages(-1, count, access=mmap.ACCESS_COPY))
+
+
+def is_allocated_here(owner: Array) -> bool:
+    """Whether its storage is known to start where it does."""
+    return owner.flags.owndata or isinstance(owner.base, _Pages)
 
 
 def fills_storage(array: Array) -> bool:

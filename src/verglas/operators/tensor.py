@@ -150,7 +150,7 @@ class Tensor:
     def may_start_inside(self) -> bool:
         """Whether its storage may begin before its first element."""
         owner = storage.owner_of(self.layout)
-        return not owner.flags.owndata or owner.ctypes.data != self.layout.ctypes.data
+        return not storage.is_allocated_here(owner) or owner.ctypes.data != self.layout.ctypes.data
 
     def can_view(self, shape: Sequence[int]) -> bool:
         """Whether `reshape` gives a view and not a copy."""

@@ -68,7 +68,7 @@ class Source:
         self.namespace[_LOCATIONS] = [location for _, location in self.lines]
         text = "\n".join(line for line, _ in self.lines)
         exec(_compiled(text), self.namespace)
-        function: Callable[..., Any] = self.namespace[name]
+        function: Callable[..., Any] = self.namespace.pop(name)  # which would be a cycle
         return function
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from verglas.dialects.holding import drop_originals
 from verglas.lowering.boundary import Lowered
 from verglas.lowering.llvm.arena import CAPACITY, MEMORY, NEEDED
 from verglas.lowering.llvm.packing import aligned_empty
@@ -48,10 +49,11 @@ class NativeVersion(Version):
     def __init__(self, lowered: Lowered, threads: int | None, target: Target | None = None) -> None:
         threads, target = threads or usable_cores(), target or host_target()
         program = Program(lowered.function, target, threads)
+        drop_originals(program.constants)
         entry = Entry(program, lowered.boundary)
         self.library = Library(program.text(entry.text()), target)
         self.sources = [source for _, source in entry.objects.sources.values()]
-        self.constants = program.constants
+        self.constants, self.held = program.constants, program.schedule.held
         self.addresses = np.array([array.ctypes.data for array in self.constants], np.int64)
         self.share = pool.start(threads - 1) if program.uses_threads else 0
 
