@@ -16,8 +16,9 @@ from verglas.dialects.aten import AtenOp
 from verglas.errors import require
 from verglas.lowering.refusal import Refusal
 from verglas.lowering.tracing.boxes import BEFORE_THE_CALL, Box, Conflict, Plan, Site
-from verglas.lowering.tracing.containers import Container, has_gaps
+from verglas.lowering.tracing.containers import Container
 from verglas.lowering.tracing.graph import Graph
+from verglas.lowering.tracing.layouts import in_own_cell
 from verglas.lowering.tracing.strides import order_of
 from verglas.lowering.tracing.tensors import DETACH, Cell, Real, TensorRecorder, Traced
 from verglas.lowering.tracing.versions import Versions
@@ -179,10 +180,7 @@ class AutogradRecorder(TensorRecorder, Autograd):
 
     def _set_apart(self, x: Traced, op: Operation) -> Traced:
         if x.views:
-            site, source = Site("layout", op), x
-            x = self.fresh(source.read(), order_of(source.layout)[0])
-            x.cell.may_be(source.cell.roots, site)
-            x.cell.may_have_gaps = site if has_gaps(source) else None
+            source, x = x, in_own_cell(x, Site("layout", op))
             x.cell.selector = number = self.option_number(source)
             x.cell.options = {number: source}
         if self._depends_of(x) and not self._variable(x):

@@ -24,7 +24,7 @@ ROLLED, PEELED, UNROLLED = range(3)
 class Site:
     """Where tracing left aliasing open."""
 
-    kind: Literal["branch", "loop", "layout", "variable"]
+    kind: Literal["branch", "loop", "layout", "strides", "variable"]
     op: Operation
     outer: Site | None = None
     """For a branch that is joined only with the region around it: that region's site."""
@@ -55,6 +55,8 @@ class Plan:
     reasons: dict[Operation, str] = field(default_factory=dict)
     """Why a loop cannot stay one."""
     exact_layouts: set[Operation] = field(default_factory=set)
+    is_strict: bool = False
+    """Whether the program can tell strides that are in doubt from torch's."""
     set_apart: set[Operation] = field(default_factory=set)
     """The ops whose results the program differentiates by."""
 
@@ -62,6 +64,8 @@ class Plan:
         op = site.op
         if site.kind == "layout" and op not in self.exact_layouts:
             self.exact_layouts.add(op)
+        elif site.kind == "strides" and not self.is_strict:
+            self.is_strict = True
         elif site.kind == "variable":
             if op in self.set_apart:
                 raise Refusal("compiled code cannot differentiate by its result", op)

@@ -15,18 +15,19 @@ from verglas.dialects.literals import Dense, Ref, View, leaves, map_leaves
 from verglas.dialects.types import type_of
 from verglas.errors import ProgramError, UnsupportedError, require
 from verglas.lowering.refusal import Refusal, WouldRaise
-from verglas.lowering.tracing.boxes import BEFORE_THE_CALL, Conflict, Plan, Site
+from verglas.lowering.tracing.boxes import BEFORE_THE_CALL, Plan
 from verglas.lowering.tracing.containers import Container
 from verglas.lowering.tracing.control import Control
 from verglas.lowering.tracing.inputs import Inputs
 from verglas.lowering.tracing.joins import UNDEFINED
+from verglas.lowering.tracing.layouts import Layouts
 from verglas.lowering.tracing.lists import Lists
 from verglas.lowering.tracing.numbers import FOLDS, Numbers, StandIn
 from verglas.lowering.tracing.reshaping import Reshaper
 from verglas.lowering.tracing.tensors import Real, Traced
 from verglas.operators import types
 from verglas.operators.generators import Generator
-from verglas.operators.overload import FAILURES, tensors_in
+from verglas.operators.overload import FAILURES
 from verglas.operators.quantized import integers_of
 from verglas.operators.symbolic import Flag, Symbolic
 from verglas.operators.tensor import Tensor
@@ -37,10 +38,6 @@ _MOST_NUMBERS = 64
 _COMPARING = {
     f"aten::{name}" for name in ("eq", "ne", "count", "index", "remove", "sort", "sorted")
 } | {"aten::__contains__"}
-_SEEING_STRIDES = {
-    f"aten::{name}"
-    for name in ("is_contiguous", "stride", "as_strided", "as_strided_", "as_strided_copy")
-}
 _MAKING_TEXT = ("aten::format", "aten::str", "aten::add", "aten::join", "aten::percentFormat")
 
 
@@ -58,6 +55,7 @@ class Calls:
         self.graph, self.control = inputs.graph, Control(self.recorder, self.open)
         self.numbers, self.lists = Numbers(self.recorder), Lists(inputs, self.control, plan)
         self.reshaper = Reshaper(inputs, function)
+        self.layouts = Layouts(self.recorder, plan)
         self._lifted: dict[int, tuple[Any, Any]] = {}
 
     def open(self, value: Any) -> Any:
@@ -158,7 +156,9 @@ class Calls:
         if not call.operator.gives_tensors and any(isinstance(x, StandIn) for x in arguments):
             if (result := self.numbers.compute(op, arguments)) is not None:
                 return call.results(result)
-        return self._with_layouts(op, arguments)
+        given = [self._argument(op, index, value) for index, value in enumerate(arguments)]
+        apply = partial(self._apply, op, arguments, given)
+        return [*map(self._result, self.layouts.call(op, given, apply))]
 
     def _text(self, op: AtenOp, arguments: Sequence[Any]) -> Any:
         def shown(leaf: Any) -> Any:
@@ -174,45 +174,9 @@ class Calls:
         text = op.call.operator.run(*plain)
         return Message(text, op) if vague else text
 
-    def _with_layouts(self, op: AtenOp, arguments: Sequence[Any]) -> Sequence[Any]:
-        """Whether a result is a view can depend on sizes of 0 and 1, which seldom matters."""
-        graph, same, overload = self.graph, self.recorder.same, op.call.operator
-        cells = [x.cell for x in arguments if isinstance(x, Traced)]
-        guess = next((cell.guessed_order for cell in cells if cell.guessed_order), None)
-        if guess and op.operator_name in _SEEING_STRIDES:
-            raise Conflict(guess)
-        same.exact = op in self.plan.exact_layouts or not overload.gives_tensors
-        same.exact |= op.may_draw  # which numbers are drawn depends on the layout
-        same.guessed, mark, start = False, graph.mark(), graph.tick()
-        try:
-            given, results = self._apply(op, arguments)
-        except (ProgramError, UnsupportedError) as error:
-            # Only an operator that must give a view raises for want of the right layout.
-            is_view = any(result.aliases for result in overload.schema.results)
-            is_final = isinstance(error, Refusal if is_view else Refusal | ProgramError)
-            if is_final or not same.guessed:
-                raise
-            graph.roll_back(mark)
-            self.plan.exact_layouts.add(op)
-            return self._with_layouts(op, arguments)
-        finally:
-            same.exact = False
-        if same.guessed and overload.is_view:
-            sources = frozenset().union(*(x.cell.roots for x in tensors_in(given)))  # type: ignore[attr-defined]
-            for result in tensors_in(results):
-                if isinstance(result, Traced) and result.cell.born > start:
-                    result.cell.may_be(sources, Site("layout", op))
-                    result.cell.vague, result.cell.guessed_order = sources, result.cell.site
-        elif guess and (overload.pointwise or op.operator_name in ("aten::clone", "aten::to")):
-            for result in tensors_in(results):
-                if isinstance(result, Traced) and result.cell.born > start:
-                    result.cell.guessed_order = guess
-        return [self._result(result) for result in results]
-
-    def _apply(self, op: AtenOp, arguments: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+    def _apply(self, op: AtenOp, arguments: Sequence[Any], given: Sequence[Any]) -> list[Any]:
         call = op.call
         parameters = call.operator.schema.parameters
-        given = [self._argument(op, index, value) for index, value in enumerate(arguments)]
         apply = self.recorder.applier(call.operator)
         if op.may_draw:
             apply = Generator(self.open(GENERATOR_STATE)).as_default(apply)
@@ -226,7 +190,7 @@ class Calls:
                 self.lists.write(box, held)
             if isinstance(box, Container) and parameter.aliases:
                 results = [box if result is held else result for result in results]
-        return given, results
+        return results
 
     def _argument(self, op: AtenOp, index: int, value: Any) -> Any:
         overload = op.call.operator

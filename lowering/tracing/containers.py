@@ -14,8 +14,9 @@ from verglas.dialects.lin import spec_of
 from verglas.errors import require
 from verglas.lowering.boundary import Place
 from verglas.lowering.tracing.boxes import Box, Site, Unjoinable
-from verglas.lowering.tracing.strides import order_of
-from verglas.lowering.tracing.tensors import Real, TensorRecorder, Traced
+from verglas.lowering.tracing.doubts import doubt_once_merged
+from verglas.lowering.tracing.strides import Doubt, order_of
+from verglas.lowering.tracing.tensors import Real, TensorRecorder, Traced, has_gaps
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import INT64
@@ -23,7 +24,7 @@ from verglas.operators.primitives import Shape
 from verglas.operators.quantized import Quantized, is_quantized
 from verglas.operators.sizes import Size
 from verglas.operators.symbolic import Flag, Symbolic, choose, known
-from verglas.operators.tensor import Tensor, apply, cast, concat, iota
+from verglas.operators.tensor import Tensor, apply, cast, concat, iota, is_row_major
 from verglas.transforms.lin_canonicalize import constant_of
 
 KINDS = {Flag: bool, Symbolic: int, Real: float, Traced: Tensor}
@@ -86,13 +87,6 @@ def merged_order(tensors: Sequence[tuple[Shape, Shape]]) -> Shape:
     return order
 
 
-def has_gaps(x: Traced) -> bool:
-    return (
-        bool(x.cell.may_have_gaps)
-        or not x.layout.transpose(order_of(x.layout)[0]).flags.c_contiguous
-    )
-
-
 @dataclass(frozen=True, eq=False)
 class Stack:
     """A list of numbers, or of tensors of one rank and dtype, as one tensor.
@@ -114,6 +108,7 @@ class Stack:
     """The very tensor that is its last item, if that is known."""
     grid: Grid | None = None
     """If the items are quantized, it holds their integers, and this is common to them."""
+    doubt: Doubt = Doubt.NONE
 
 
 def _integers_and_grid(item: Any) -> tuple[Any, Grid | None]:
@@ -154,7 +149,15 @@ class Stacks:
         memory.may_be(rows.cell.roots, site)
         axes = tuple(range(rows.ndim - 1))
         long = tuple(axis for axis in axes if rows.layout.shape[axis + 1] > 1)
-        return Stack(kind, rows.read(), memory, (axes, long), are_distinct=False)
+        doubt = Doubt.ORDER if self._doubt_about(rows) else Doubt.NONE
+        return Stack(kind, rows.read(), memory, (axes, long), are_distinct=False, doubt=doubt)
+
+    def _doubt_about(self, item: Traced) -> Doubt:
+        if not self.recorder.same.is_strict:
+            return doubt_once_merged([item])
+        if not is_row_major(item.layout):
+            raise Unjoinable("the strides of the items matter, in a list whose length varies")
+        return Doubt.NONE
 
     def of(self, items: Sequence[Any], site: Site) -> Stack:
         """From one item or more."""
@@ -183,6 +186,7 @@ class Stacks:
             has_gaps=stack.has_gaps or has_gaps(item),
             are_distinct=stack.are_distinct and is_new,
             last=item,
+            doubt=max(stack.doubt, self._doubt_about(item)),
         )
 
     def copied(self, stack: Stack) -> Stack:
@@ -261,7 +265,7 @@ class Stacks:
         item = self.recorder.fresh(self.recorder.read(part), stack.order[0])
         assert stack.memory.site
         item.cell.may_be(stack.memory.roots, stack.memory.site)
-        item.cell.vague = stack.memory.roots
+        item.cell.vague, item.cell.doubt = stack.memory.roots, stack.doubt
         item.cell.may_have_gaps = stack.memory.site if stack.has_gaps else None
         return self._as_item(stack, item)
 
@@ -280,7 +284,11 @@ class Stacks:
     def joined(self, stack: Stack, dim: int, is_new_axis: bool) -> Any:
         """`torch.stack` or `torch.cat`, or None if the items do not allow it here."""
         whole = self._whole(stack, dim, is_new_axis)
-        return None if whole is None else self._as_item(stack, whole)
+        if whole is None:
+            return None
+        assert isinstance(whole, Traced)
+        whole.cell.doubt = Doubt.ORDER if stack.doubt and whole.ndim > 3 else Doubt.NONE
+        return self._as_item(stack, whole)
 
     def _whole(self, stack: Stack, dim: int, is_new_axis: bool) -> Tensor | None:
         stack.memory.checked()

@@ -353,12 +353,14 @@ class Graph(Solver, Maker):
         if self.history.count((self.op, "exact"), value) > self.history.patience:
             raise Refusal("it needs the exact value of something that keeps changing")
 
-    def pin(self, size: Size) -> int:
+    def pin(self, size: Size, gives_up: bool = True) -> int:
+        """Unless it `gives_up` after a few values, each gets a version."""
         if isinstance(size := self.facts.simplified(size), int):
             return size
         if (example := self.example(size)) is None:
             raise Refusal("it needs the exact value of a number that depends on data")
-        self.note_exact(example)
+        if gives_up:
+            self.note_exact(example)
         message = f"the code was made for a size or number of {example}"
         self.require(Comparison("eq", size, example), message, is_guess=True)
         return example

@@ -22,14 +22,14 @@ from verglas.lowering.tracing.containers import (
     Extended,
     Stack,
     Stacks,
-    has_gaps,
     kind_of,
     merged_order,
 )
+from verglas.lowering.tracing.doubts import doubt_once_merged, order_with_hints
 from verglas.lowering.tracing.graph import Scope
 from verglas.lowering.tracing.inputs import Input
 from verglas.lowering.tracing.strides import order_of
-from verglas.lowering.tracing.tensors import Cell, Real, TensorRecorder, Traced
+from verglas.lowering.tracing.tensors import Cell, Real, TensorRecorder, Traced, has_gaps
 from verglas.operators.conditions import Condition, all_of, any_of, negation
 from verglas.operators.dtypes import FLOAT64
 from verglas.operators.facts import ANY_INT, Range
@@ -290,15 +290,17 @@ class Join:
             raise Unjoinable("which weights are used depends on the way that the call takes")
         if any(map(has_gaps, given)) and (views := self._common_views(pair)):
             return self._same_view(pair, views)
-        order = merged_order([order_of(x.layout) for x in given])
+        order, doubt = merged_order([order_of(x.layout) for x in given]), doubt_once_merged(given)
+        if self.recorder.same.is_strict:
+            order = order_with_hints(given)
         make = self.tensor_value(self.each(Traced.read, pair))
         options: dict[int, Traced] = {}
         vague: set[Box] = set()
         selector = self.size([self._selector(x, options, vague) for x in pair])
         roots, gaps = self._roots([x.cell for x in given]), any(map(has_gaps, given))
         outer_vague = frozenset(root for root in vague if root.born <= self.start)
-        is_partial = any(_is_partial(x) for x in given)
-        self.signature.append((order, gaps, frozenset(options), outer_vague))
+        is_partial = any(x.is_partial for x in given)
+        self.signature.append((order, doubt, gaps, frozenset(options), outer_vague))
 
         def tensor(filling: Filling) -> Traced:
             joined = self.recorder.fresh(make(filling), order)
@@ -306,7 +308,7 @@ class Join:
             cell.may_be(roots, self.site)
             cell.selector, cell.options = self.filled_size(selector, filling), options
             cell.vague, cell.may_have_gaps = frozenset(vague), self.site if gaps else None
-            cell.is_partial = is_partial
+            cell.is_partial, cell.doubt = is_partial, doubt
             return joined
 
         return tensor
@@ -428,7 +430,8 @@ class Join:
         roots, gaps = self._roots([x.memory for x in given]), any(x.has_gaps for x in given)
         distinct = all(x.are_distinct for x in given)
         stale = next(filter(None, (x.memory.stale for x in given)), None)
-        self.signature.append((first.kind, along, order, gaps, distinct, bool(stale)))
+        doubt = max(x.doubt for x in given)
+        self.signature.append((first.kind, along, order, doubt, gaps, distinct, bool(stale)))
         last = self._last_item(pair)
 
         def stack(filling: Filling) -> Stack:
@@ -438,7 +441,9 @@ class Join:
             joined = Stack(
                 first.kind, data(filling), memory, order, gaps, distinct, along, grid=first.grid
             )
-            return replace(joined, ends=ends(filling) if ends else None, last=last(filling))
+            return replace(
+                joined, ends=ends(filling) if ends else None, last=last(filling), doubt=doubt
+            )
 
         return stack
 
@@ -475,11 +480,6 @@ def _either(condition: Condition, chosen: Condition, other: Condition) -> Condit
     if chosen is True or other is True:
         return any_of(condition, other) if chosen is True else any_of(negation(condition), chosen)
     return any_of(all_of(condition, chosen), all_of(negation(condition), other))
-
-
-def _is_partial(x: Traced) -> bool:
-    shape = x.views[-1][1].shape if x.views else x.cell.spec.shape
-    return x.cell.is_partial or math.prod(shape) != math.prod(x.cell.spec.shape)
 
 
 def _is_large_constant(cell: Cell) -> bool:

@@ -116,6 +116,7 @@ class Reshaper:
         cell = x.cell
         if x.dtype != cell.spec.dtype or _is_conjugate(x):
             raise Refusal("it resizes a conjugate view, or one of another dtype")
+        x.require_true_order()
         if known(count <= x.size) and self._is_dense(x):
             return x.reshape([x.size]).narrow(0, 0, count)
         if cell.site:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from enum import IntEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -18,13 +19,23 @@ from verglas.operators import primitives as p
 from verglas.operators import sizes
 from verglas.operators.conditions import Comparison, negation
 from verglas.operators.dtypes import Array, DType
+from verglas.operators.layout import AreEqual, reshaped_axes
 from verglas.operators.primitives import Primitive, Shape
 from verglas.operators.sizes import Size
 
 Sizes = tuple[Size, ...]
-AreEqual = Callable[[Size, Size], bool]
 _MOST_QUESTIONS = 6
 """That one op's layout gets branches for. Each can double the code after it."""
+
+
+class Doubt(IntEnum):
+    """What about a tensor's strides may be otherwise in torch, at some sizes."""
+
+    NONE = 0
+    HINTS = 1
+    """Those of axes of size 1, from which torch reads a memory format."""
+    ORDER = 2
+    """Any of them."""
 
 
 class Layout(NamedTuple):
@@ -73,13 +84,16 @@ def strided(
     sample = _model_shape(graph, shape)
     if sizes.is_static(shape + strides):
         return Layout(offset, strides, model_array(sample, strides, dtype))
-    modelled, step, span = [0] * len(shape), 1, 1
+    modelled, step, span, known = [0] * len(shape), 1, 1, {0: 0, 1: 1}
     for axis in sorted(range(len(shape)), key=lambda axis: (depths[axis], shape[axis] != 1, -axis)):
         if shape[axis] == 1:
-            modelled[axis] = step if strides[axis] != 0 else 0
+            modelled[axis] = step
         elif strides[axis] != 0:
             modelled[axis] = step if graph.facts.are_equal(strides[axis], span) else step + 1
             step, span = modelled[axis] * max(sample[axis], 1), strides[axis] * shape[axis]  # type: ignore[assignment]
+            known |= {span: step, strides[axis]: modelled[axis]}  # type: ignore[dict-item]
+    for axis in (axis for axis, size in enumerate(shape) if size == 1):
+        modelled[axis] = known.get(strides[axis], modelled[axis])  # type: ignore[arg-type]
     return Layout(offset, strides, model_array(sample, tuple(modelled), dtype))
 
 
@@ -103,7 +117,7 @@ def viewed(
         except ValueError:
             return None
         return Layout(offset, tuple([step // dtype.itemsize for step in model.strides]), model)
-    axes: list[tuple[Size, tuple[int, ...]]] | None
+    axes: list[tuple[Size, tuple[int, ...]]]
     match view:
         case p.Permute(order):
             axes = [(strides[axis], depths[axis]) for axis in order]
@@ -116,9 +130,11 @@ def viewed(
         case p.Reindex(steps=rows):
             axes = [_moved(graph, row, strides, depths) for row in rows]
         case _:
-            axes = _reshaped(before, strides, depths, shape, same)
-    if axes is None:
-        return None
+            places = reshaped_axes(before, strides, shape, same)
+            inner = [*depths, (1,)]  # the last is for a tensor without axes
+            if places is None:
+                return None
+            axes = [(step, (*inner[old], -new)) for new, (step, old) in enumerate(places)]
     return strided(graph, offset, shape, tuple(s for s, _ in axes), dtype, [d for _, d in axes])
 
 
@@ -140,28 +156,10 @@ def _moved(graph: Graph, steps: Sizes, strides: Sizes, depths: Sequence[Any]) ->
     return sum(a * b for a, b in zip(steps, strides, strict=True)), max(moves, default=(0,))
 
 
-def _reshaped(
-    before: Sizes, strides: Sizes, depths: Sequence[Any], shape: Sizes, same: AreEqual
-) -> list[tuple[Size, Any]] | None:
-    """Each run of axes that is evenly spaced can be cut up anew, and no other."""
-    runs: list[tuple[Size, Size, Any]] = []
-    for size, stride, depth in reversed([*zip(before, strides, depths, strict=True)]):
-        if size == 1:
-            continue
-        if runs and (same(stride, runs[-1][0] * runs[-1][1]) or same(size, 1)):
-            runs[-1] = (runs[-1][0] * size, *runs[-1][1:])
-        else:
-            runs[len(runs) - bool(runs and same(runs[-1][0], 1)) :] = [(size, stride, depth)]
-    runs, axes = runs or [(1, 1, (1,))], list[tuple[Size, Any]]()
-    covered: Size = 1
-    for size in reversed(shape):
-        if len(runs) > 1 and size != 1 and same(covered, runs[0][0]):
-            covered, runs = 1, runs[1:]
-        axes.append((runs[0][1] * covered, (*runs[0][2], len(axes))))
-        covered *= size
-    if len(runs) > 1 and not same(math.prod(before), 0):
-        return None
-    return axes[::-1]
+def only_splits(before: Sizes, shape: Sizes) -> bool:
+    """Whether a reshape is a view whatever the strides."""
+    inner = {math.prod(shape[axis:]) for axis in range(len(shape) + 1)}
+    return all(math.prod(before[axis:]) in inner for axis in range(1, len(before)))
 
 
 def is_contiguous(shape: Sizes, strides: Sizes, same: AreEqual) -> bool:
@@ -179,6 +177,10 @@ class Comparer:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.exact = self.guessed = False
+        self.doubted = False
+        """Whether a choice between a view and a copy went by strides that are in doubt."""
+        self.is_strict = False
+        """Whether every op is exact. They then share one allowance of questions."""
         self._asked: Counter[Operation | None] = Counter()
 
     def __call__(self, left: Size, right: Size) -> bool:
@@ -191,9 +193,11 @@ class Comparer:
         if not self.exact:
             self.guessed = True
             return False
-        self._asked[graph.op] += 1
+        asker = None if self.is_strict else graph.op
+        self._asked[asker] += 1
         example = graph.example_truth(truth.condition)
-        if self._asked[graph.op] > _MOST_QUESTIONS and example is not None:
+        if self._asked[asker] > _MOST_QUESTIONS and example is not None:
             condition = truth.condition if example else negation(truth.condition)
             graph.require(condition, "the code was made for another layout", is_guess=True)
+            return example
         return bool(truth)

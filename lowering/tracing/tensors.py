@@ -6,6 +6,7 @@ a read replays the chain, and a write scatters back through it.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -19,9 +20,8 @@ from verglas.lowering.refusal import Refusal
 from verglas.lowering.tracing import strides
 from verglas.lowering.tracing.boxes import BEFORE_THE_CALL, Box, Conflict, Site
 from verglas.lowering.tracing.graph import Graph
-from verglas.lowering.tracing.strides import Comparer, Layout, Sizes
+from verglas.lowering.tracing.strides import Comparer, Doubt, Layout, Sizes
 from verglas.operators import primitives as p
-from verglas.operators import sizes
 from verglas.operators.conditions import Comparison
 from verglas.operators.dtypes import FLOAT32, Array, DType, is_complex
 from verglas.operators.overload import Operator
@@ -64,8 +64,7 @@ class Cell(Box):
         """The tensors that it may be, by the value of `selector`."""
         self.vague: frozenset[Box] = frozenset()
         """The roots that it may be in ways that the options do not tell."""
-        self.guessed_order: Site | None = None
-        """Set if it is, or is laid out like, a copy that at some sizes is a view."""
+        self.doubt = Doubt.NONE
         self.is_partial = False
         """Whether it stands for tensors of which some are only a part of their storage."""
         self.memory: Traced | None = None
@@ -123,16 +122,18 @@ class Traced(Tensor):
 
     @property
     def exact_strides(self) -> Shape:
-        return tuple(map(self.recorder.graph.size, self.placement.strides))
+        return tuple(map(self.recorder.graph.size, self.steps))
 
     @property
     def placement(self) -> Layout:
-        """Operators may have changed the model's strides along axes of size 1."""
-        if self.layout.shape == self.sizes and sizes.is_static(self.steps):
-            pairs = zip(self.sizes, self.steps, self.strides, strict=True)
-            steps = tuple([hint if size == 1 else step for size, step, hint in pairs])
-            return Layout(self.offset, steps, self.layout)
         return Layout(self.offset, self.steps, self.layout)
+
+    def restride(self, steps: Shape) -> None:
+        graph, depths = self.recorder.graph, [*map(abs, self.layout.strides)]
+        simple = graph.facts.simplified(unwrap(steps))
+        _, self.steps, self.layout = strides.strided(
+            graph, self.offset, self.sizes, simple, self.dtype, depths
+        )
 
     def stages(self, base: SSAValue | None = None) -> list[SSAValue]:
         """The cell's value, and what each view makes of it."""
@@ -169,6 +170,12 @@ class Traced(Tensor):
         return Traced(self.recorder, self.cell, views, self.placement)
 
     @property
+    def is_partial(self) -> bool:
+        """Whether it may be only a part of its storage."""
+        shape = self.views[-1][1].shape if self.views else self.cell.spec.shape
+        return self.cell.is_partial or math.prod(shape) != math.prod(self.cell.spec.shape)
+
+    @property
     def is_detached(self) -> bool:
         return any(view == DETACH for view, _ in self.views)
 
@@ -194,10 +201,16 @@ class Traced(Tensor):
     def shares_memory(self, other: Tensor) -> bool:
         return isinstance(other, Traced) and other.cell is self.cell
 
-    def _comparer(self) -> Comparer:
-        if self.cell.may_have_gaps and self.recorder.same.exact:
+    def require_true_order(self) -> None:
+        if self.cell.doubt is Doubt.ORDER:
+            self.recorder.require_true_strides()
+
+    def _comparer(self, strides_matter: bool = True) -> Comparer:
+        same = self.recorder.same
+        if self.cell.may_have_gaps and same.exact:
             raise Conflict(self.cell.may_have_gaps)
-        return self.recorder.same
+        same.doubted |= strides_matter and self.cell.doubt is Doubt.ORDER
+        return same
 
     @property
     def is_contiguous(self) -> bool:
@@ -211,7 +224,9 @@ class Traced(Tensor):
 
     def viewed(self, view: Primitive, shape: Sizes) -> Traced | None:
         recorder = self.recorder
-        same = self._comparer() if isinstance(view, p.Reshape) else recorder.same
+        same = recorder.same
+        if isinstance(view, p.Reshape):
+            self._comparer(bool(self.cell.doubt) and not strides.only_splits(self.sizes, shape))
         layout = strides.viewed(recorder.graph, self.placement, self.sizes, view, shape, same)
         if layout is None:
             return None
@@ -219,7 +234,9 @@ class Traced(Tensor):
         return Traced(recorder, self.cell, views, layout)
 
     def can_view(self, shape: Sequence[int]) -> bool:
-        return self.viewed(p.Reshape(unwrap(shape)), unwrap(shape)) is not None
+        can = self.is_contiguous or self.viewed(p.Reshape(unwrap(shape)), unwrap(shape)) is not None
+        self.recorder.same.doubted &= not can  # where torch cannot, it raises: it never copies
+        return can
 
     def owned(self, order: Shape | None = None, others: Sequence[Tensor] = ()) -> Tensor:
         return self.recorder.fresh(self.read(), order)
@@ -265,6 +282,11 @@ class Traced(Tensor):
 
     def __repr__(self) -> NoReturn:
         raise Refusal("it prints a tensor")
+
+
+def has_gaps(x: Traced) -> bool:
+    is_dense = x.layout.transpose(strides.order_of(x.layout)[0]).flags.c_contiguous
+    return bool(x.cell.may_have_gaps) or not is_dense
 
 
 class Real(Traced):
@@ -329,6 +351,11 @@ class TensorRecorder:
     def stored(self, x: Traced, value: Tensor, whole: SSAValue) -> SSAValue:
         """And here, with what a write of `value` to `x` makes of its cell."""
         return whole
+
+    def require_true_strides(self) -> None:
+        if not self.same.is_strict:
+            assert self.graph.op
+            raise Conflict(Site("strides", self.graph.op))
 
     def whole(self, cell: Cell) -> Traced:
         if cell not in self._wholes:

@@ -14,14 +14,14 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from numpy.lib.stride_tricks import as_strided
-
 from verglas.operators.primitives import Shape
+from verglas.operators.sizes import Size
 from verglas.operators.tensor import Tensor, is_row_major
 
 Order = Shape | None
 """Axes from outermost to innermost, or None if in order."""
 Rule = Callable[..., Order]
+AreEqual = Callable[[Size, Size], bool]
 
 
 class Strided(NamedTuple):
@@ -133,12 +133,40 @@ def sorted_axes(shape: Shape, inputs: Sequence[Strided]) -> Shape:
     return tuple(reversed(outward))
 
 
+def reshaped_axes(
+    before: Sequence[Size], strides: Sequence[Size], shape: Sequence[Size], same: AreEqual
+) -> list[tuple[Size, int]] | None:
+    """For each axis of a view, its stride and the innermost old axis of its run. None for a copy.
+
+    Each run of axes that is evenly spaced can be cut up anew, and no other.
+    """
+    runs: list[tuple[Size, Size, int]] = []
+    for axis, (size, stride) in reversed([*enumerate(zip(before, strides, strict=True))]):
+        if size == 1:
+            continue
+        if runs and (same(stride, runs[-1][0] * runs[-1][1]) or same(size, 1)):
+            runs[-1] = (runs[-1][0] * size, *runs[-1][1:])
+        else:
+            runs[len(runs) - bool(runs and same(runs[-1][0], 1)) :] = [(size, stride, axis)]
+    last = (strides[-1], len(before) - 1) if before else (1, 0)
+    runs, axes = runs or [(1, *last)], list[tuple[Size, int]]()
+    covered: Size = 1
+    is_trailing = bool(before) and before[-1] == 1
+    for size in reversed(shape):
+        if len(runs) > 1 and size != 1 and same(covered, runs[0][0]):
+            covered, runs = 1, runs[1:]
+        is_trailing &= size == 1
+        axes.append(last if is_trailing else (runs[0][1] * covered, runs[0][2]))
+        covered *= size
+    if len(runs) > 1 and not same(math.prod(before), 0):
+        return None
+    return axes[::-1]
+
+
 def with_strides(view: Tensor, strides: Shape) -> Tensor:
     """A new view, with torch's strides for its axes of size 1 and not those that numpy chose."""
     if view.ndim > 2 and view.layout.size:
-        in_bytes = tuple(step * view.dtype.itemsize for step in strides)
-        if in_bytes != view.layout.strides:
-            view.layout = as_strided(view.layout, strides=in_bytes)
+        view.restride(strides)
     return view
 
 

@@ -37,6 +37,8 @@ class Operator:
     """Any other rule of `layout` for the results' memory order: one for all, or one for each."""
     lays_out: bool = False
     """Whether the function itself gives results their memory order, and copies where it must."""
+    sees_strides: bool = False
+    """Whether the value of a result depends on how the arguments lie in memory."""
     widen: bool = False
     """Whether 16-bit floats are computed in float32 and rounded once."""
     effect: bool = False

@@ -14,6 +14,7 @@ from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from verglas.errors import ProgramError, require
 from verglas.operators import conjugates, dtypes, storage
@@ -142,6 +143,12 @@ class Tensor:
         """While lowering these may be stand-ins, where `strides` only has their order and gaps."""
         return self.strides
 
+    def restride(self, steps: Shape) -> None:
+        """Gives a new view other strides for its axes of size 1."""
+        in_bytes = tuple(step * self.dtype.itemsize for step in steps)
+        if in_bytes != self.layout.strides:
+            self.layout = as_strided(self.layout, strides=in_bytes)
+
     @property
     def is_contiguous(self) -> bool:
         return self.layout.flags.c_contiguous
@@ -154,6 +161,8 @@ class Tensor:
 
     def can_view(self, shape: Sequence[int]) -> bool:
         """Whether `reshape` gives a view and not a copy."""
+        if self.is_contiguous:
+            return True
         try:
             self.layout.reshape(shape, copy=False)
         except ValueError:

@@ -71,6 +71,7 @@ def length(x: Tensor) -> int:
 @query(
     "is_contiguous(Tensor self) -> bool",
     "is_contiguous(Tensor self, MemoryFormat memory_format) -> bool",
+    sees_strides=True,
 )
 def is_contiguous(x: Tensor, memory_format: int = CONTIGUOUS) -> bool:
     return has_format(x, memory_format)

@@ -36,7 +36,8 @@ for _view, _heads in {
     ],
     views.as_strided: ["as_strided_({}, int[] size, int[] stride, int? storage_offset=None)"],
 }.items():
-    operator(*(f"{head.format(_SELF)} -> Tensor(a!)" for head in _heads), reshapes=True)(
+    _schemas = (f"{head.format(_SELF)} -> Tensor(a!)" for head in _heads)
+    operator(*_schemas, reshapes=True, sees_strides=_view is views.as_strided)(
         partial(_in_place, _view)  # type: ignore[arg-type]
     )
 
@@ -107,7 +108,9 @@ def _require_dtype(x: Tensor, source: Tensor) -> None:
     require(x.dtype == source.dtype, f"cannot set a tensor of {x.dtype} to one of {source.dtype}")
 
 
-@operator(f"resize(Tensor self, int[] size, *, {FORMAT}) -> Tensor", lays_out=True)
+@operator(
+    f"resize(Tensor self, int[] size, *, {FORMAT}) -> Tensor", lays_out=True, sees_strides=True
+)
 def resize(x: Tensor, shape: list[int], memory_format: int | None) -> Tensor:
     """The elements of a copy in the order of memory, cut or followed by zeros."""
     if memory_format is None and same_shape(shape, x.shape):
@@ -118,6 +121,10 @@ def resize(x: Tensor, shape: list[int], memory_format: int | None) -> Tensor:
     return pad(kept, [0], [count - kept.size]).unflattened(shape, order).owned(order, [x])
 
 
-@operator(f"resize_as(Tensor self, Tensor the_template, *, {FORMAT}) -> Tensor", lays_out=True)
+@operator(
+    f"resize_as(Tensor self, Tensor the_template, *, {FORMAT}) -> Tensor",
+    lays_out=True,
+    sees_strides=True,
+)
 def resize_as(x: Tensor, template: Tensor, memory_format: int | None) -> Tensor:
     return resize(x, list(template.shape), _format_like(template, memory_format))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from operator import eq
 from typing import Any, TypeVar
 
 from verglas.errors import UnsupportedError, require
@@ -13,7 +14,7 @@ from verglas.operators.aten.complex_numbers import conj_view, view_as_complex, v
 from verglas.operators.aten.conversion import alias
 from verglas.operators.aten.metadata import item, storage_offset, to_int_list
 from verglas.operators.aten.options import axis_order
-from verglas.operators.layout import Strided, with_strides
+from verglas.operators.layout import Strided, reshaped_axes, with_strides
 from verglas.operators.symbolic import choose, every, greatest, known, least
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, is_row_major
@@ -65,14 +66,24 @@ def _completed(shape: Sequence[int], size: int) -> list[int]:
     "view_copy(Tensor self, int[] size) -> Tensor",
 )
 def reshape(x: Tensor, shape: Sequence[int]) -> Tensor:
-    return x.reshape(_completed(shape, x.size))
+    return _reshaped(x, _completed(shape, x.size))
+
+
+def _reshaped(x: Tensor, shape: Sequence[int]) -> Tensor:
+    result = x.reshape(shape)
+    if 1 not in result.layout.shape or is_row_major(x.layout):
+        return result
+    if any(type(size) is not int for size in (*x.shape, *result.shape)):
+        return result  # lowering has given it these strides
+    axes = reshaped_axes(x.shape, x.strides, result.shape, eq)
+    return result if axes is None else with_strides(result, tuple(step for step, _ in axes))  # type: ignore[misc]
 
 
 @operator("view(Tensor(a) self, int[] size) -> Tensor(a)")
 def view(x: Tensor, shape: Sequence[int]) -> Tensor:
     result = reshape(x, shape)
     require(
-        x.is_contiguous or x.can_view(result.shape),
+        x.can_view(result.shape),
         "view size is not compatible with the tensor's size and stride. Use .reshape(...) instead",
     )
     return result
@@ -80,7 +91,7 @@ def view(x: Tensor, shape: Sequence[int]) -> Tensor:
 
 @operator("reshape_as(Tensor(a) self, Tensor other) -> Tensor(a)")
 def reshape_as(x: Tensor, other: Tensor) -> Tensor:
-    return x.reshape(other.shape)
+    return _reshaped(x, other.shape)
 
 
 @operator("_reshape_from_tensor(Tensor(a) self, Tensor shape) -> Tensor(a)")
@@ -99,7 +110,7 @@ def flatten(x: Tensor, start: int = 0, end: int = -1) -> Tensor:
     require(start < stop, "flatten() has invalid args: start_dim cannot come after end_dim")
     if x.ndim and stop == start + 1:
         return x
-    return x.reshape((*x.shape[:start], math.prod(x.shape[start:stop]), *x.shape[stop:]))
+    return _reshaped(x, (*x.shape[:start], math.prod(x.shape[start:stop]), *x.shape[stop:]))
 
 
 @operator("ravel(Tensor(a) self) -> Tensor(a)")
@@ -112,7 +123,7 @@ def unflatten(x: Tensor, dim: int, sizes: list[int]) -> Tensor:
     axis = ranked_axis(x, dim)
     sizes = _completed(sizes, x.shape[axis])
     require(sizes and math.prod(sizes) == x.shape[axis], "unflatten: the sizes do not multiply up")
-    return x.reshape((*x.shape[:axis], *sizes, *x.shape[axis + 1 :]))
+    return _reshaped(x, (*x.shape[:axis], *sizes, *x.shape[axis + 1 :]))
 
 
 @view_and_copy(
@@ -129,7 +140,7 @@ def squeeze(x: Tensor, dims: int | list[int] | None = None) -> Tensor:
 def _keeping_strides(view: Tensor, x: Tensor, axes: Iterable[int]) -> Tensor:
     if view.ndim < 3 or is_row_major(x.layout):
         return view
-    strides = x.strides
+    strides = x.exact_strides
     return with_strides(view, tuple(strides[axis] for axis in axes))
 
 
@@ -142,7 +153,7 @@ def unsqueeze(x: Tensor, dim: int) -> Tensor:
     view = x.unsqueeze(dim)
     if is_row_major(x.layout):
         return view
-    strided = Strided(x.layout.shape, x.strides).unsqueeze(view.axis(dim))
+    strided = Strided(x.shape, x.exact_strides).unsqueeze(view.axis(dim))
     return with_strides(view, strided.strides)
 
 
@@ -344,7 +355,8 @@ def unfold(x: Tensor, dim: int, size: int, step: int) -> Tensor:
 
 
 @view_and_copy(
-    "as_strided(Tensor(a) self, int[] size, int[] stride, int? storage_offset=None) -> Tensor(a)"
+    "as_strided(Tensor(a) self, int[] size, int[] stride, int? storage_offset=None) -> Tensor(a)",
+    sees_strides=True,
 )
 def as_strided(x: Tensor, shape: list[int], strides: list[int], offset: int | None) -> Tensor:
     """Only the elements of `x` are known to be in its storage, so the view must stay in them."""

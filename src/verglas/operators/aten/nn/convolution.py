@@ -68,13 +68,20 @@ def _result_order(
     operands = [Strided.of(weight), Strided.of(x) if is_batched else Strided.of(x).unsqueeze(0)]
     if rank == 1:  # as images of one row, after making the input contiguous
         operands = [operand.unsqueeze(2) for operand in operands[: 1 + x.is_contiguous]]
-    if not any(operand.suggests_channels_last() for operand in operands):
+    if not any(map(_stays_channels_last, operands)):
         return None
     if rank == 3:
         extras = zip(per_axis(output_padding, rank), per_axis(stride, rank), strict=True)
         if any(extra >= step for extra, step in extras) or not _suits_onednn(x, weight, groups):
             return None
     return channels_last(result.ndim) if is_batched else (*range(1, result.ndim), 0)
+
+
+def _stays_channels_last(x: Strided) -> bool:
+    """Torch makes an operand dense in its format, and then reads the format again."""
+    order = channels_last(len(x.shape))
+    dense = x if x.is_dense_in(order) else Strided.dense(x.shape, order)
+    return x.suggests_channels_last() and dense.suggests_channels_last()
 
 
 def _suits_onednn(x: Tensor, weight: Tensor, groups: int) -> bool:

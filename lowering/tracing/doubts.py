@@ -1,0 +1,97 @@
+"""How far the strides that tracing gives a tensor can be from torch's.
+
+Tracing takes sizes that vary to be above 1 and to differ from each other. Where they are not, torch
+may give a view for a copy, or choose another memory order. That seldom shows, so it is only noted.
+If a program can tell, it is traced again strictly: each op first settles which sizes are 1.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+
+from verglas.lowering.tracing import strides
+from verglas.lowering.tracing.boxes import Unjoinable
+from verglas.lowering.tracing.strides import Doubt
+from verglas.lowering.tracing.tensors import Traced, has_gaps
+from verglas.operators import primitives as p
+from verglas.operators import sizes
+from verglas.operators.dtypes import Array
+from verglas.operators.layout import Strided
+from verglas.operators.overload import Operator
+from verglas.operators.primitives import Shape
+from verglas.operators.tensor import is_row_major
+
+
+def _is_in_order(x: Traced) -> bool:
+    """Whether it is row-major but for gaps and repeats, which no sizes make another format."""
+    axes = [(size, step) for size, step in zip(*Strided.of(x), strict=True) if step]
+    is_nested = all(outer >= size * step for (_, outer), (size, step) in pairwise(axes))
+    return is_nested and not _skips(x)
+
+
+def _skips(x: Traced) -> bool:
+    """Then the stride of an axis may reach beyond that of the next."""
+    slices = (view for view, _ in x.views if isinstance(view, p.Slice))
+    return any(step != 1 for view in slices for step in view.steps)
+
+
+def doubt_of(x: Traced) -> Doubt:
+    if x.cell.doubt or sizes.is_static(x.sizes) or _is_in_order(x):
+        return x.cell.doubt
+    return Doubt.HINTS
+
+
+def doubt_after(overload: Operator, operands: Sequence[Traced], result: Traced) -> Doubt:
+    """About the new tensor that an operator gives."""
+    if result.ndim < 2 or not (overload.pointwise or overload.order or overload.lays_out):
+        return Doubt.NONE
+    doubt = max(map(doubt_of, operands), default=Doubt.NONE)
+    if doubt is not Doubt.HINTS:
+        return doubt
+    if overload.pointwise:
+        deciding = operands if all(map(_is_in_order, operands)) else operands[:1]
+        is_sure = any(x.sizes == result.sizes and 0 not in x.layout.strides for x in deciding)
+    else:
+        is_sure = result.ndim < 3 or not (overload.order or overload.quantized)
+    return Doubt.HINTS if is_sure else Doubt.ORDER
+
+
+def doubt_once_merged(tensors: Sequence[Traced]) -> Doubt:
+    """About a dense tensor that stands for any of these, and keeps only their order."""
+    return max(max(x.cell.doubt, Doubt(not _is_in_order(x))) for x in tensors)
+
+
+def order_with_hints(tensors: Sequence[Traced]) -> Shape:
+    """The order in which a dense tensor has the very strides of each of these."""
+    models = [Strided.of(x) for x in tensors if not is_row_major(x.layout)]
+    order = models[0].by_stride() if models else tuple(range(tensors[0].ndim))
+    if models and any(Strided.of(x) != Strided.dense(x.layout.shape, order) for x in tensors):
+        raise Unjoinable("a tensor's strides matter, and depend on the way that the call takes")
+    return order
+
+
+def _true_model(x: Traced) -> Array:
+    graph, same = x.recorder.graph, x.recorder.same
+    ones = [size for size in x.sizes if same(size, 1)]
+    # No model has gaps that are out of order just as they are at all sizes.
+    is_odd = not _is_in_order(x) and (x.is_partial or _skips(x) or has_gaps(x))
+    fixed = (x.sizes, x.steps) if is_odd else graph.facts.simplified(tuple(ones))
+    for number in sorted(sizes.symbols_in(fixed)):
+        graph.pin(sizes.symbol(number), gives_up=False)  # a split would lose the doubt
+    steps, depths = graph.facts.simplified(x.steps), [*map(abs, x.layout.strides)]
+    return strides.strided(graph, x.offset, x.sizes, steps, x.dtype, depths).model
+
+
+@contextmanager
+def with_true_strides(operands: Sequence[Traced]) -> Iterator[None]:
+    """Settles which of their sizes are 1, and models the tensors so for a while."""
+    modelled = [] if all(map(_is_in_order, operands)) else [(x, x.layout) for x in operands]
+    try:
+        for x, _ in modelled:
+            x.layout = _true_model(x)
+        yield
+    finally:
+        for x, model in modelled:
+            x.layout = model

@@ -1,0 +1,104 @@
+"""Whether an operator gives a view can depend on sizes. That is left open until it matters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from verglas.dialects.aten import AtenOp
+from verglas.errors import ProgramError, UnsupportedError
+from verglas.lowering.refusal import Refusal
+from verglas.lowering.tracing.boxes import Plan, Site
+from verglas.lowering.tracing.doubts import (
+    doubt_after,
+    doubt_of,
+    doubt_once_merged,
+    with_true_strides,
+)
+from verglas.lowering.tracing.strides import Doubt, order_of
+from verglas.lowering.tracing.tensors import TensorRecorder, Traced, has_gaps
+from verglas.operators.aten.options import PRESERVE
+from verglas.operators.overload import map_tensors, tensors_in
+
+Apply = Callable[[], list[Any]]
+
+
+def in_own_cell(x: Traced, site: Site) -> Traced:
+    """A tensor like this one, that may share its memory or not."""
+    own = x.recorder.fresh(x.read(), order_of(x.layout)[0])
+    own.cell.may_be(x.cell.roots, site)
+    own.cell.may_have_gaps = site if has_gaps(x) else None
+    own.cell.doubt = doubt_once_merged([x])
+    return own
+
+
+def _traced_in(values: Sequence[Any]) -> list[Traced]:
+    return [x for x in tensors_in(values) if isinstance(x, Traced)]
+
+
+def _asks_for_format(op: AtenOp, given: Sequence[Any]) -> bool:
+    """`to` copies unless the strides suggest the format, even those of axes of size 1."""
+    last = op.call.operator.schema.parameters[-1]
+    has_format = op.operator_name == "aten::to" and last.name == "memory_format"
+    return has_format and given[-1] not in (None, PRESERVE)
+
+
+class Layouts:
+    def __init__(self, recorder: TensorRecorder, plan: Plan) -> None:
+        self.recorder, self.plan, self.graph = recorder, plan, recorder.graph
+        self.same = recorder.same
+        self.same.is_strict = plan.is_strict
+
+    def call(self, op: AtenOp, given: Sequence[Any], apply: Apply) -> list[Any]:
+        overload, same = op.call.operator, self.same
+        operands = _traced_in([given[index] for index in overload.tensor_parameters])
+        sees_strides = overload.sees_strides or op.may_draw  # draws go in the order of memory
+        for x in operands if sees_strides else ():
+            x.require_true_order()
+        is_exact = op in self.plan.exact_layouts or same.is_strict
+        same.exact = is_exact or sees_strides or not overload.gives_tensors
+        same.guessed, mark, start = False, self.graph.mark(), self.graph.tick()
+        same.doubted = _asks_for_format(op, given) and any(map(doubt_of, operands))
+        is_modelled = same.is_strict and (overload.gives_tensors or sees_strides)
+        try:
+            with with_true_strides(operands if is_modelled else ()):
+                results = apply()
+        except (ProgramError, UnsupportedError) as error:
+            # Only an operator that must give a view raises for want of the right layout.
+            is_view = any(result.aliases for result in overload.schema.results)
+            if isinstance(error, Refusal if is_view else Refusal | ProgramError):
+                raise
+            if same.doubted:
+                self.recorder.require_true_strides()
+            if not same.guessed:
+                raise
+            self.graph.roll_back(mark)
+            self.plan.exact_layouts.add(op)
+            return self.call(op, given, apply)
+        finally:
+            same.exact = False
+        if same.is_strict:
+            return results
+        if overload.is_view and same.doubted and is_exact:
+            self.recorder.require_true_strides()
+        if overload.is_view and (same.guessed or same.doubted):
+            return [self._left_open(op, operands, result, start) for result in results]
+        for x in _traced_in(results):
+            if x.cell.born > start:
+                x.cell.doubt = doubt_after(overload, operands, x)
+        return results
+
+    def _left_open(self, op: AtenOp, operands: Sequence[Traced], result: Any, start: int) -> Any:
+        site, sources = Site("layout", op), frozenset().union(*(x.cell.roots for x in operands))
+
+        def opened(x: Traced) -> Traced:
+            if x.cell.born <= start and not self.same.doubted:
+                return x
+            x = x if x.cell.born > start else in_own_cell(x, site)
+            x.cell.may_be(sources, site)
+            x.cell.vague = sources
+            # Whether it copies or not, its result is dense in the format.
+            x.cell.doubt = Doubt.HINTS if op.operator_name == "aten::contiguous" else Doubt.ORDER
+            return x
+
+        return map_tensors(opened, result, Traced)

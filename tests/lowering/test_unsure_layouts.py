@@ -1,0 +1,133 @@
+"""Sizes of 1, and sizes that happen to be equal, change torch's strides. Code that is compiled for
+all sizes must follow wherever a program can tell."""
+
+import io
+from random import Random
+
+import pytest
+import torch
+
+import verglas
+from tests.fuzz.running import archive_from
+from tests.support import plain
+from verglas.comparison import difference
+
+MODULE = """\
+import torch
+import torch.nn.functional as F
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        y = x * 1
+        {body}
+
+model = Model()
+"""
+STEPS = [
+    "y = y.permute(0, 3, 1, 2)",
+    "y = y.permute(0, 2, 3, 1)",
+    "y = y.transpose(2, 3)",
+    "y = y.transpose(1, 2)",
+    "y = y.transpose(0, 1)",
+    "y = y.reshape(y.size(0), y.size(2), y.size(1), y.size(3))",
+    "y = y.reshape(y.size(1), y.size(0), y.size(3), y.size(2))",
+    "y = y.flatten(2).unsqueeze(2)",
+    "y = y.flatten(0, 1).unsqueeze(0)",
+    "y = y[:, :, :, ::2]",
+    "y = y[:, :1]",
+    "y = y.contiguous()",
+    "y = y.contiguous(memory_format=torch.channels_last)",
+    "y = y.to(memory_format=torch.channels_last)",
+    "y = y.clone()",
+    "y = y + 1",
+    "y = y.sum(2, keepdim=True) + y",
+    "y = y[:, :1] * y.transpose(2, 3).contiguous().transpose(2, 3)",
+    "y = torch.cat([y, y], 1)",
+    "y = torch.cat([y, y], 3)",
+    "y = F.pad(y, [1, 1, 1, 0])",
+    "y = F.interpolate(y, scale_factor=2.0)",
+    "y = F.max_pool2d(y, 2, 1, 1)",
+    "y = torch.conv2d(y, torch.ones(2, y.size(1), 2, 2), None, 1, 1)",
+    "y = y * 2 if bool(y.sum() > 0) else y + 2",
+    "for _ in range(x.size(0)): y = y + 1",
+]
+PROBES = [
+    "y.contiguous().add_(1); return y.sum()",
+    "y.contiguous(memory_format=torch.channels_last).add_(1); return y.sum()",
+    "y.to(memory_format=torch.channels_last).add_(1); return y.sum()",
+    "y.flatten(1).add_(1); return y.sum()",
+    "y.flatten(2).add_(1); return y.sum()",
+    "z = y.reshape(-1); y.add_(1); return z.sum()",
+    "return y.is_contiguous()",
+    "return y.view(-1).sum()",
+]
+
+
+def generated(seed):
+    random = Random(seed)
+    return [*random.choices(STEPS, k=random.randint(2, 4)), random.choice(PROBES)]
+
+
+def check(lines, seed=0, backend="numpy", calls=14):
+    archive = archive_from(MODULE.format(body="\n        ".join(lines)))
+    oracle, model = torch.jit.load(io.BytesIO(archive)), verglas.load(io.BytesIO(archive))
+    model = verglas.compile(model, backend, min_block_size=1)
+    random = Random(seed)
+    shapes = [(2, 3, 4, 5), (3, 4, 5, 2)]
+    shapes += [tuple(random.choices([1, 1, 2, 3], k=4)) for _ in range(calls)]
+    for shape in shapes:
+        x = torch.arange(torch.Size(shape).numel()).view(shape) % 3 - 1.0
+        try:
+            with torch.no_grad(), torch.jit.optimized_execution(False):
+                want = plain(oracle(x))
+        except RuntimeError:
+            continue  # a view that torch refuses at these sizes only, compiled code may carry out
+        assert difference(plain(model(x.numpy())), want, 1e-4) is None, shape
+    return model
+
+
+FOUND = {
+    "a reshape that is a view of a square": [
+        "y = y.transpose(2, 3).reshape(y.size())",
+        "y.contiguous().add_(1); return y.sum()",
+    ],
+    "one channel keeps the format": [
+        "y = y.contiguous(memory_format=torch.channels_last)[:, :1]",
+        "y = torch.conv2d(y, torch.ones(2, 1, 2, 2), None, 1, 1)",
+        "y.contiguous().add_(1); return y.sum()",
+    ],
+    "an odd width hides the format": [
+        "y = F.max_pool2d(y.permute(0, 3, 1, 2)[:, :, :, ::2], 2, 1, 1)",
+        "z = y.reshape(-1); y.add_(1); return z.sum()",
+    ],
+    "a view gives single axes torch's strides": [
+        "y = y[:, :, :, ::2] + 1",
+        "y = y.reshape(y.size(0), y.size(2), y.size(1), y.size(3))",
+        "y.to(memory_format=torch.channels_last).add_(1); return y.sum()",
+    ],
+    "through a list": [
+        "ys = [y.transpose(2, 3).reshape(y.size()) for _ in range(x.size(0))]",
+        "y = ys[-1] + 1",
+        "y.contiguous().add_(1); return y.sum()",
+    ],
+}
+
+
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+@pytest.mark.parametrize("name", FOUND)
+def test_programs_that_can_tell(name, backend):
+    check(FOUND[name], backend=backend, calls=20 if backend == "numpy" else 5)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_generated_programs(seed):
+    check(generated(seed), seed)
+
+
+def test_a_program_that_cannot_tell_is_compiled_once_for_all_sizes():
+    lines = [
+        "y = torch.conv2d(y.permute(0, 3, 1, 2).sum(1, keepdim=True), torch.ones(2, 1, 1, 1))",
+        "y = y.transpose(1, 2).reshape(y.size(0), y.size(2), 2 * y.size(3)).contiguous() + 1",
+        "return y.flatten(1).relu_().view(-1)",
+    ]
+    assert check(lines).explain().compilations == 2
