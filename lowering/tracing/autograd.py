@@ -302,7 +302,7 @@ class AutogradRecorder(TensorRecorder, Autograd):
             self._require_one_way(x)
         return self._grads[x.cell].value if x.cell in self._grads else None
 
-    def set_grad(self, x: Tensor, grad: Tensor) -> None:
+    def set_grad(self, x: Tensor, grad: Tensor | None) -> None:
         assert isinstance(x, Traced)
         self.graph.set(self._grads.setdefault(x.cell, Box(None, x.cell.born)), grad)
 
@@ -316,13 +316,15 @@ class AutogradRecorder(TensorRecorder, Autograd):
     ) -> list[Tensor | None]:
         graph, starts = self.graph, [self._variable_of(x).value for x in inputs]
         ends = [*map(self.read, outputs)]
-        must_know = unused == Unused.NONE
-        used = [x for x in dict.fromkeys(starts) if self._is_used(x, ends, must_know)]
+        uses = {x: self._use_of(x, ends) for x in starts}
+        used, varies = [x for x in uses if uses[x]], Depends.SOMETIMES in uses.values()
+        if varies and unused == Unused.NONE:
+            raise Refusal("whether a tensor has a gradient depends on the way that the call takes")
         needs = self._versions.checked(used, ends, seeds) if self._versions else []
         pairs = zip(seeds, ends, strict=True)
         given = [graph.match(self.read(seed), lin.spec_of(end).shape) for seed, end in pairs]
         # What a written-out derivative uses is not all that torch's does.
-        is_checked = unused == Unused.RAISES and not self._has_graph_of_derivative
+        is_checked = varies and unused == Unused.RAISES and not self._has_graph_of_derivative
         self._has_graph_of_derivative |= create_graph
         error = {"if_unused": UNUSED} if is_checked else {}
         op = graph.emit(lin.GradientOp.of([*ends, *given, *used], [x.type for x in used], **error))
@@ -338,7 +340,7 @@ class AutogradRecorder(TensorRecorder, Autograd):
         wanted = zip(inputs, starts, strict=True)
         return [result(x, found[start]) if start in found else None for x, start in wanted]
 
-    def _is_used(self, start: SSAValue, ends: Sequence[SSAValue], must_know: bool) -> bool:
+    def _use_of(self, start: SSAValue, ends: Sequence[SSAValue]) -> Depends:
         blocks = [scope.block for scope in self.graph.scopes]
         assert isinstance(start.owner, Operation) and start.owner.parent
         depth = blocks.index(start.owner.parent)
@@ -348,10 +350,7 @@ class AutogradRecorder(TensorRecorder, Autograd):
                 raise Refusal(ACROSS_TURNS)
             return Depends.NEVER
 
-        depends = max(map(Dependence(lambda x: x is start, of_argument), ends), default=0)
-        if must_know and depends == Depends.SOMETIMES:
-            raise Refusal("whether a tensor has a gradient depends on the way that the call takes")
-        return bool(depends)
+        return max(map(Dependence(lambda x: x is start, of_argument), ends), default=Depends.NEVER)
 
 
 def _is_watched_next(op: AtenOp) -> bool:

@@ -393,6 +393,20 @@ def through_linear_algebra(x):
 
 
 @INTERPRETED.append
+def through_factorizations(x):
+    x = leaf(x)
+    square = x.t() @ x + torch.diag(torch.arange(1.0, 5.0))
+    values, vectors = torch.linalg.eigh(square, "U")
+    root = vectors * values.sqrt() @ vectors.t()
+    u, sizes, vh = torch.linalg.svd(x, full_matrices=False)
+    lower = torch.linalg.cholesky(square)
+    solved = torch.linalg.solve_triangular(lower, x.t(), upper=False)
+    y = root.sin().sum() + (u @ vh).sin().sum() + sizes.log().sum() + solved.sin().sum()
+    first = slope(y + torch.special.i0(x).sum(), x, True)
+    return first, slope(first.sin(), x)
+
+
+@INTERPRETED.append
 def a_detached_alias_gets_a_history(x):
     x = leaf(x)
     y = x * 2
@@ -647,12 +661,12 @@ def test_a_large_model_compiles_a_way_once_a_call_takes_it():
 
 def through_an_eigenvalue(x):
     x = leaf(x)
-    return slope(torch.linalg.eigvalsh(x @ x.t()) + x.sum(), x)
+    return slope(torch.linalg.eigvals(x @ x.t()).abs() + x.sum(), x)
 
 
 def through_a_bessel_function(x):
     x = leaf(x)
-    return slope(torch.special.i0(x) + x, x)
+    return slope(torch.special.bessel_j0(x) + x, x)
 
 
 def through_one_in_place(x):
@@ -668,6 +682,38 @@ class GradOfState(nn.Module):
     def forward(self, x):
         (leaf(x) * self.gain).sum().backward()
         return self.gain.grad
+
+
+class Descending(nn.Module):
+    """It takes a step on every other call, with the gradients of both."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers, self.calls = nn.ModuleList([nn.Linear(4, 4), nn.Linear(4, 4)]), 0
+
+    def forward(self, x):
+        for layer in self.layers:
+            x = layer(x).tanh()
+        x.sum().backward(retain_graph=True)
+        x.square().mean().backward()
+        self.calls += 1
+        if self.calls % 2 == 0:
+            for each in self.layers:
+                each.weight.data.sub_(0.1 * each.weight.grad)
+                each.weight.grad.zero_()
+        return x.detach(), self.layers[0].bias.grad + 0
+
+
+@pytest.mark.parametrize("cls", [GradOfState, Descending], ids=name_of)
+def test_the_grad_of_a_parameter_adds_up_over_calls(cls, tmp_path):
+    check(cls(), CALLS, ("load", "text", "freeze", "numpy", "native"), tmp_path)
+
+
+class GradInAList(GradOfState):
+    def forward(self, x):
+        x = leaf(x)
+        (x * self.gain).sum().backward()
+        return [y.grad for y in [x, self.gain]]
 
 
 class GradOfASlot(Recurrent):
@@ -693,11 +739,11 @@ class Quantized(nn.Module):
 @pytest.mark.parametrize(
     ("make", "named"),
     [
-        (lambda: through_an_eigenvalue, "derivative of aten::linalg_eigvalsh"),
-        (lambda: through_a_bessel_function, "derivative of aten::i0"),
+        (lambda: through_an_eigenvalue, "derivative of aten::linalg_eigvals"),
+        (lambda: through_a_bessel_function, "derivative of aten::special_bessel_j0"),
         (lambda: through_one_in_place, "derivative of aten::i0_"),
-        (GradOfState, "`.grad` of a parameter"),
-        (GradOfASlot, "`.grad` of a parameter"),
+        (GradInAList, "`.grad` of a buffer, or of a parameter"),
+        (GradOfASlot, "`.grad` of a buffer"),
         (Recurrent, "a history in the state"),
         (RecurrentInPlace, "a history in the state"),
         (RecurrentPair, "a history in the state"),
@@ -711,7 +757,7 @@ def test_refuses_what_has_no_derivative(make, named, stage):
 
 def beside_the_path(x):
     x = leaf(x)
-    return slope(x * torch.linalg.eigvalsh(x.t() @ x).detach(), x)
+    return slope(x * torch.linalg.cond(x.t() @ x + torch.eye(4)).detach(), x)
 
 
 def test_an_operator_without_a_derivative_may_lie_beside_the_path():

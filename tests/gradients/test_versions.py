@@ -226,6 +226,29 @@ class SharedStorage(nn.Module):
         return slope(y, x)
 
 
+class AliasFromEarlier(nn.Module):
+    """The alias is older than the history, and from the second call on older than the call."""
+
+    def __init__(self):
+        super().__init__()
+        self.w, self.alias = torch.ones(4), torch.ones(4)
+
+    def forward(self, x):
+        alias, self.alias = self.alias, self.w.data
+        x = leaf(x.cos() * 2)
+        y = x * self.w
+        alias.mul_(2)
+        return slope(y, x)
+
+
+@pytest.mark.parametrize("stage", ["load", "freeze", "numpy", "native", "split"])
+def test_an_alias_that_an_earlier_call_has_left(stage):
+    model, x = at_stage(load(AliasFromEarlier()), stage), rand(3, 4).numpy()
+    assert (model(x) == 1).all()
+    with pytest.raises(verglas.UnsupportedError, match="changed through"):
+        model(x)
+
+
 @pytest.mark.parametrize("program", [*HARMLESS, Clipped], ids=name_of)
 def test_a_write_that_does_not_matter_is_compiled(program):
     check(program() if program is Clipped else program, CALLS, ("load", "freeze", "numpy"))
@@ -234,7 +257,7 @@ def test_a_write_that_does_not_matter_is_compiled(program):
 @pytest.mark.parametrize("program", [*REFUSED, ClippedLate, SharedStorage], ids=name_of)
 def test_a_write_that_torch_would_differentiate_with_is_refused(program, tmp_path):
     module, x = program() if isinstance(program, type) else program, rand(3, 4).numpy()
-    for stage in ("load", "freeze", "numpy"):
+    for stage in ("load", "freeze", "numpy", "split"):
         with pytest.raises(verglas.UnsupportedError, match="changed through"):
             at_stage(load(module), stage)(x)
     with pytest.raises(verglas.UnsupportedError):

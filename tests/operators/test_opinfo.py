@@ -76,16 +76,11 @@ KINKED = [
     *("nn.functional.max_pool2d", "nn.functional.conv2d", "scatter_reduce.prod", "fft.irfft"),
 ]
 WITHOUT_DERIVATIVE = {
-    ("gradients", "float32", "load"): {
-        *("cholesky_inverse", "linalg.cholesky", "linalg.cholesky_ex", "lu_unpack", "erfinv"),
-        *("special.i1", "special.log_ndtr", "special.ndtri"),
-    },
-    ("gradients", "float32", "native"): {
-        *("linalg.lstsq", "linalg.lu_solve", "linalg.tensorinv", "norm.nuc"),
-    },
-    ("gradients", "float64", "numpy"): {"linalg.lu_factor_ex", "special.erfcx"},
-    ("curvature", "float64", "load"): {"linalg.cholesky", "logcumsumexp", "qr", "triangular_solve"},
-    ("curvature", "float64", "numpy"): {"cholesky_inverse"},
+    ("gradients", "float32", "load"): {"lu_unpack"},
+    ("gradients", "float32", "native"): {"linalg.lu_solve", "linalg.tensorinv", "norm.nuc"},
+    ("gradients", "float64", "numpy"): {"linalg.lu_factor_ex"},
+    ("curvature", "float64", "load"): {"logcumsumexp"},
+    ("curvature", "float64", "numpy"): set(),
 }
 """What a sweep meets whose derivative is refused."""
 

@@ -9,8 +9,8 @@ from xdsl.rewriter import Rewriter
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import ops_in
-from verglas.frontend.autograd_flags import FlagReadings, Flags, makes_leaf
-from verglas.frontend.autograd_state import WATCH, insert_after, prepare_state
+from verglas.frontend.autograd_flags import FlagReadings, makes_leaf
+from verglas.frontend.autograd_state import WATCH, Flags, insert_after, prepare_state
 
 _DERIVATIVES = {"aten::grad", "aten::backward"}
 _NEEDING_STATE = {"prim::grad", "aten::retain_grad"}
@@ -32,7 +32,7 @@ def enable_if_observed(program: ModuleOp, names: set[str], flags: Flags) -> None
         needs_autograd = readings.needs_autograd
     if takes_derivative:
         enable(program, "enabled")
-        prepare_state(program, {symbol for symbol, found in flags.items() if True in found})
+        prepare_state(program, flags)
     elif needs_autograd or names & _NEEDING_STATE or _reads_what_it_sets(program, names):
         enable(program, "disabled")
 

@@ -6,7 +6,7 @@ reach a reading of a flag are made to require grad. What cannot be told in this 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 
 from xdsl.dialects import scf
@@ -21,15 +21,14 @@ from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.types import may_hold_tensors, type_of
 from verglas.frontend.autograd_state import (
+    Flags,
+    drops_flag,
     insert_after,
     is_detached,
     keeping,
     watch_parameter,
 )
 from verglas.operators import types
-
-Flags = Mapping[str, Collection[bool]]
-"""By storage, the `requires_grad` of the tensors in it."""
 
 
 def _name(op: Operation) -> str:
@@ -97,7 +96,7 @@ class FlagReadings:
             is_tensor = types.without_none(type_of(read.result)) == types.TENSOR
             if True not in flags:
                 writes += changes if self._may_set_flags and _name(op) != "requires_grad_" else []
-            elif False in flags or not is_tensor or any(_drops_flag(x) for x, _ in changes):
+            elif False in flags or not is_tensor or any(drops_flag(x) for x, _ in changes):
                 is_certain = False
             elif read.result is value and _name(op) == "requires_grad":
                 true = script.ConstantOp.of(True, types.BOOL)
@@ -173,9 +172,3 @@ class FlagReadings:
 def _may_pass_flags(read: script.GetAttrOp) -> bool:
     value = read.result
     return may_hold_tensors(value) and not is_object(type_of(value)) and not is_detached(value)
-
-
-def _drops_flag(op: Operation) -> bool:
-    if isinstance(op, AtenOp) and _name(op) == "requires_grad_":
-        return op.literal("requires_grad") is not True
-    return isinstance(op, script.SetAttrOp) or _name(op) == "detach_"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
@@ -14,23 +14,30 @@ from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import ops_in
 from verglas.dialects.types import ir_type, type_of
+from verglas.frontend import lasting_grads
 from verglas.operators import table, types
+
+Flags = Mapping[str, Collection[bool]]
+"""By storage, the `requires_grad` of the tensors in it."""
 
 WATCH = "autograd::requires_grad_"
 _KEEP = "autograd::keep"
 
 
-def prepare_state(program: ModuleOp, tracked: set[str]) -> None:
-    """`tracked` are the storages of the tensors that require grad in the archive."""
+def prepare_state(program: ModuleOp, flags: Flags) -> None:
+    tracked = {symbol for symbol, found in flags.items() if True in found}
     found, ops = PointsTo(program), ops_in(program)
     calls = [op for op in ops if isinstance(op, AtenOp)]
     reads = [op for op in ops if isinstance(op, script.GetAttrOp) and not is_detached(op.result)]
-    differentiated = set(_differentiated(found, calls))
-    leaves = [op for op in reads if differentiated & {*found.places.get(op.result, ())}]
     assigned = {op.key for op in ops if isinstance(op, script.SetAttrOp)}
-    _refuse_lasting_grads(found, calls)
+    unflagging = (op.operands[0] for op in calls if drops_flag(op))
+    fixed: set[Place] = {symbol for symbol in tracked if False not in flags[symbol]}
+    fixed -= {place for value in unflagging for place in found.places.get(value, ())}
+    differentiated = set(_differentiated(found, calls))
+    differentiated |= lasting_grads.keep_in_slots(found, calls, fixed, assigned)
+    leaves = [op for op in reads if differentiated & {*found.places.get(op.result, ())}]
     if any(op.key not in assigned for op in leaves):
-        _refuse_lasting_histories(found, ops, {op.key for op in reads})
+        _refuse_lasting_histories(found, [op for op in ops if op.parent], {op.key for op in reads})
     # Parameters count as constants, so that they fold, unless the program may differentiate by
     # them, or by a result that nothing else can have given a history.
     if ARGUMENT_TENSOR not in differentiated and all(op.operator_name != WATCH for op in calls):
@@ -40,6 +47,13 @@ def prepare_state(program: ModuleOp, tracked: set[str]) -> None:
         is_fixed = read.field.kind.data == "parameter" or read.key not in assigned
         if is_tensor and is_fixed and not tracked.isdisjoint(found.places.get(read.result, ())):
             watch_parameter(read)
+
+
+def drops_flag(op: Operation) -> bool:
+    name = op.operator_name.partition("::")[2] if isinstance(op, AtenOp) else ""
+    if isinstance(op, AtenOp) and name == "requires_grad_":
+        return op.literal("requires_grad") is not True
+    return isinstance(op, script.SetAttrOp) or name == "detach_"
 
 
 def watch_parameter(read: script.GetAttrOp) -> None:
@@ -64,16 +78,6 @@ def _differentiated(found: PointsTo, calls: Sequence[AtenOp]) -> Iterator[Place]
 def is_detached(value: SSAValue) -> bool:
     users, names = (use.operation for use in value.uses), ("aten::detach", "prim::data")
     return all(isinstance(op, AtenOp) and op.operator_name in names for op in users)
-
-
-def _refuse_lasting_grads(found: PointsTo, calls: Sequence[AtenOp]) -> None:
-    """A `.grad` of the state would have to add up from call to call."""
-    for op in (op for op in calls if op.operator_name == "prim::grad"):
-        are_state = [isinstance(place, str) for place in found.places.get(op.operands[0], ())]
-        is_slot = isinstance(op.operands[0].owner, script.GetAttrOp)
-        if any(are_state) and (is_slot or all(are_state)):
-            label = "the `.grad` of a parameter or buffer (use torch.autograd.grad)"
-            insert_after(op, script.UnsupportedOp.of(label, [], []))
 
 
 def _refuse_lasting_histories(found: PointsTo, ops: Sequence[Operation], read: set[str]) -> None:

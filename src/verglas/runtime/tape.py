@@ -28,6 +28,7 @@ from verglas.operators.autograd import (
 from verglas.operators.dtypes import Array
 from verglas.operators.gradients import Step, carriers, pull_back
 from verglas.operators.gradients.base import zeros_like
+from verglas.operators.gradients.libraries import with_history
 from verglas.operators.gradients.pointwise import STEPS
 from verglas.operators.layout import preserved_order
 from verglas.operators.overload import Operator, map_tensors, tensors_in
@@ -100,7 +101,10 @@ class Tape(Autograd):
                 if self.is_enabled and operator.gives_tensors and not operator.autograd:
                     value = self._connected(operator, given, value)
             if sources and self.is_enabled and (self.has_peeked or not operator.has_derivative):
-                value = self._obstructed(operator.schema.name, sources, targets, value)
+                with _recording(self):
+                    found = with_history(operator, given, value)
+                name = operator.schema.name
+                value = self._obstructed(name, sources, targets, value) if found is None else found
             if not operator.autograd:
                 self._note_versions(operator, given, value, start)
                 self._hand_on_flags(operator, taped_in(given), taped_in(value))
@@ -256,7 +260,7 @@ class Tape(Autograd):
         assert isinstance(x, Taped)
         return x.grad
 
-    def set_grad(self, x: Tensor, grad: Tensor) -> None:
+    def set_grad(self, x: Tensor, grad: Tensor | None) -> None:
         assert isinstance(x, Taped)
         x.grad = grad
 

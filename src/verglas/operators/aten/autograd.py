@@ -93,6 +93,17 @@ def grad_of(x: Tensor) -> Tensor | None:
     return _state().grad_of(x)
 
 
+@_stateful("autograd::collect_grad(Tensor self, Tensor(a!)? total) -> Tensor(a!)?")
+def collect_grad(x: Tensor, total: Tensor | None) -> Tensor | None:
+    """Follows a `backward`: adds what it has given a parameter to the `.grad` that lasts."""
+    state = _state()
+    if (gradient := state.grad_of(x)) is None:
+        return total
+    keep(gradient)
+    state.set_grad(x, None)
+    return gradient if total is None else total.assign(total + gradient)
+
+
 def _checking(name: str) -> Callable[[Check], Check]:
     kinds = ("Tensor?", "Tensor[]", "Tensor?[]")
     return _stateful(*(f"autograd::{name}({kind} value) -> ()" for kind in kinds))

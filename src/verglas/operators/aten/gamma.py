@@ -39,7 +39,7 @@ def _of_log_gamma(g: Tensor, _: Tensor, x: Tensor) -> Tensor:
 
 
 @derivative(_of_log_gamma)
-def _log_gamma(x: Tensor) -> Tensor:
+def log_gamma(x: Tensor) -> Tensor:
     size = abs(x)
     far = where(size < _FAR, size + _FAR, size)
     series = polynomial(1 / (far * far), [b / (n * (n - 1)) for n, b in _BERNOULLI.items()]) / far
@@ -92,7 +92,7 @@ def _zeta(power: Tensor, start: Tensor) -> Tensor:
     return where(power < 1, math.nan, where((power == 1) | is_pole, math.inf, value))
 
 
-operator(*unary("lgamma special_gammaln"), pointwise=True)(partial(in_double, _log_gamma))
+operator(*unary("lgamma special_gammaln"), pointwise=True)(partial(in_double, log_gamma))
 operator(*unary("digamma special_digamma special_psi"), pointwise=True)(
     partial(in_double, _digamma)
 )
@@ -119,7 +119,7 @@ def mvlgamma(x: Tensor, dimension: int) -> Tensor:
     require(dimension >= 1, "mvlgamma needs p to be at least 1")
 
     def formula(x: Tensor) -> Tensor:
-        terms = _log_gamma(x.unsqueeze(-1) - iota(dimension) / 2)
+        terms = log_gamma(x.unsqueeze(-1) - iota(dimension) / 2)
         return terms.reduce("sum", [-1]) + dimension * (dimension - 1) * math.log(math.pi) / 4
 
     return in_double(formula, x)

@@ -65,7 +65,7 @@ def entr(x: Tensor) -> Tensor:
     return where(x < 0, -math.inf, where(x == 0, 0, -x * log(x)))
 
 
-def _by_scipy(formula: str | Callable[..., Any], *operands: Operand) -> Tensor:
+def by_scipy(formula: str | Callable[..., Any], *operands: Operand) -> Tensor:
     """A function that `scipy.special` has by name, or a formula that is given that module first."""
     special = scipy_module("special")
     require(not dtypes.is_complex(floating_type(*operands)), "expected real numbers")
@@ -90,7 +90,7 @@ for _schemas, _formula in [
     (schemas("igamma special_gammainc", _PAIR), "gammainc"),
     (schemas("igammac special_gammaincc", _PAIR), "gammaincc"),
 ]:
-    operator(*_schemas, pointwise=True, native=False)(partial(_by_scipy, _formula))
+    operator(*_schemas, pointwise=True, native=False)(partial(by_scipy, _formula))
 
 
 def _single_only(formula: str | Callable[..., Any], x: Tensor) -> Tensor:
@@ -99,7 +99,7 @@ def _single_only(formula: str | Callable[..., Any], x: Tensor) -> Tensor:
             "Bessel J, Bessel Y and Airy functions of float64 are not supported: torch's own values"
             " are off by up to 3e-6, so accurate ones would not match them"
         )
-    return _by_scipy(formula, x)
+    return by_scipy(formula, x)
 
 
 for _schemas, _formula in [

@@ -32,7 +32,7 @@ def _solution_order(left_at: int) -> Rule:
     return lambda result, *arguments: column_major(result) if arguments[left_at] else None
 
 
-def _substitute(a: Array, b: Array, upper: bool, unit: bool = False) -> Array:
+def substitute(a: Array, b: Array, upper: bool, unit: bool = False) -> Array:
     """Solve with one triangle of `a`. A zero on the diagonal gives infinities, as in torch."""
     size = square_size(a)
     require(b.ndim >= 2 and b.shape[-2] == size, "the shapes of the system do not match")
@@ -52,7 +52,7 @@ def _substitute(a: Array, b: Array, upper: bool, unit: bool = False) -> Array:
     order=column_major,
 )
 def solve_triangular(a: Array, b: Array, upper: bool, left: bool, unit: bool) -> Array:
-    return _substitute(a, b, upper, unit) if left else _substitute(a.mT, b.mT, not upper, unit).mT
+    return substitute(a, b, upper, unit) if left else substitute(a.mT, b.mT, not upper, unit).mT
 
 
 @on_arrays(
@@ -63,11 +63,11 @@ def solve_triangular(a: Array, b: Array, upper: bool, left: bool, unit: bool) ->
 def triangular_solve(
     b: Array, a: Array, upper: bool, transpose: bool, unit: bool
 ) -> tuple[Array, Array]:
-    x = _substitute(a.mT if transpose else a, b, upper != transpose, unit)
+    x = substitute(a.mT if transpose else a, b, upper != transpose, unit)
     return x, np.broadcast_to(a, x.shape[:-2] + a.shape[-2:])
 
 
-def _holds_vectors(a: Array | Tensor, b: Array | Tensor) -> bool:
+def holds_vectors(a: Array | Tensor, b: Array | Tensor) -> bool:
     return b.ndim == 1 or b.shape == a.shape[:-1]
 
 
@@ -77,12 +77,12 @@ def transposed(a: Tensor) -> Tensor:
 
 
 def _of_solution(g: Tensor, x: Tensor, a: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
-    pulled = _solution(transposed(a), g)
+    pulled = solution(transposed(a), g)
     return -pulled @ transposed(x), pulled
 
 
 @derivative(_of_solution)
-def _solution(a: Tensor, b: Tensor) -> Tensor:
+def solution(a: Tensor, b: Tensor) -> Tensor:
     return by_arrays(np.linalg.solve, a, b)  # type: ignore[no-any-return]
 
 
@@ -93,10 +93,10 @@ def _solution(a: Tensor, b: Tensor) -> Tensor:
 )
 def solve(a: Tensor, b: Tensor, left: bool) -> Tensor:
     require(a.ndim >= 2 and b.ndim >= 1, "expected a batch of matrices, and right-hand sides")
-    if _holds_vectors(a, b):
+    if holds_vectors(a, b):
         require(left, "a vector right-hand side needs left=True")
-        return _solution(a, b.unsqueeze(-1)).select(-1, 0)
-    return _solution(a, b) if left else _solution(a.transpose(), b.transpose()).transpose()
+        return solution(a, b.unsqueeze(-1)).select(-1, 0)
+    return solution(a, b) if left else solution(a.transpose(), b.transpose()).transpose()
 
 
 @operator(
@@ -148,7 +148,7 @@ def cholesky_ex(a: Array, upper: bool, check: bool) -> tuple[Array, Array]:
 )
 def cholesky_solve(b: Array, factor: Array, upper: bool) -> Array:
     lower = adjoint(factor) if upper else factor
-    return _substitute(adjoint(lower), _substitute(lower, b, False), True)
+    return substitute(adjoint(lower), substitute(lower, b, False), True)
 
 
 @on_arrays("cholesky_inverse(Tensor self, bool upper=False) -> Tensor", order=column_major)
@@ -222,8 +222,8 @@ def lu_solve(factors: Array, pivots: Array, b: Array, left: bool, conjugate: boo
     permutation = _permutation(factors, pivots)
     if conjugate:
         factors = adjoint(factors)
-        return permutation @ _substitute(factors, _substitute(factors, b, False), True, unit=True)
-    return _substitute(factors, _substitute(factors, permutation.mT @ b, False, unit=True), True)
+        return permutation @ substitute(factors, substitute(factors, b, False), True, unit=True)
+    return substitute(factors, substitute(factors, permutation.mT @ b, False, unit=True), True)
 
 
 on_arrays("lu_solve(Tensor self, Tensor LU_data, Tensor LU_pivots) -> Tensor", order=column_major)(
@@ -238,7 +238,7 @@ on_arrays("lu_solve(Tensor self, Tensor LU_data, Tensor LU_pivots) -> Tensor", o
 )
 def solve_ex(a: Array, b: Array, left: bool, check: bool) -> tuple[Array, Array]:
     factors, pivots, status = lu_factor_ex(a, True, check)
-    if _holds_vectors(a, b):
+    if holds_vectors(a, b):
         return lu_solve(factors, pivots, b[..., None], left, False)[..., 0], status
     return lu_solve(factors, pivots, b, left, False), status
 
@@ -258,7 +258,7 @@ def lstsq(a: Array, b: Array, rcond: float | None, driver: str | None) -> tuple[
     """Every driver is done by SVD. The choice decides only which results are filled in."""
     driver = driver or "gelsy"
     require(driver in ("gels", "gelsy", "gelsd", "gelss"), f"unknown lstsq driver {driver!r}")
-    (rows, columns), vectors = a.shape[-2:], _holds_vectors(a, b)
+    (rows, columns), vectors = a.shape[-2:], holds_vectors(a, b)
     b = b[..., None] if vectors else b
     a = np.broadcast_to(a, (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), rows, columns))
     if rcond is None:
