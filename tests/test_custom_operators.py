@@ -89,3 +89,16 @@ def test_a_view_can_be_written_by_the_model_but_not_by_the_operator():
     assert x.tolist() == [1, 0]
     with pytest.raises(verglas.ProgramError, match="read-only"):
         writing_through("sly")(x)
+
+
+def test_an_operator_that_is_named_like_dropout_is_not_dropped():
+    schema = "again::scaled_dropout(Tensor x, float p, bool train) -> Tensor"
+    verglas.register_operator(schema, lambda x, p, train: x * np.float32(1 - p))
+    text = """func.func @forward(%x: !script.tensor) -> !script.tensor {
+      %p = script.constant 0.25 : f64
+      %no = script.constant false : i1
+      %y = aten.again.scaled_dropout(%x, %p, %no) : !script.tensor
+      return %y : !script.tensor
+    }"""
+    frozen = verglas.freeze(verglas.load(io.BytesIO(text.encode())))
+    assert frozen(np.ones(1, np.float32)).tolist() == [0.75]

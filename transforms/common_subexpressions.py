@@ -74,8 +74,7 @@ class MergeEqual(Pattern[Operation]):
 
 
 def _dominates(earlier: Operation, op: Operation) -> bool:
-    block = earlier.parent
-    return block is op.parent or (block is not None and block.is_ancestor(op))
+    return earlier.parent is not None and earlier.parent.is_ancestor(op)
 
 
 def merge_common(function: func.FuncOp, aliasing: Aliasing | None = None) -> None:

@@ -13,6 +13,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from verglas.analysis.aliasing import Aliasing
 from verglas.analysis.graphs import on_cycles
+from verglas.analysis.points_to import argument_classes
 from verglas.dialects import script
 from verglas.dialects.literals import Ref
 from verglas.dialects.locations import place
@@ -40,9 +41,10 @@ class DispatchOverTargets(Pattern[script.CallInterfaceOp]):
     def targets(self, op: script.CallInterfaceOp) -> list[Target]:
         found: dict[Target, None] = {}
         for receiver in self.aliasing.places_of(op.receiver):
-            cls = self.aliasing.class_of(receiver)
-            type_ = types.object_of(cls.symbol) if cls else types.NONE
-            if cls and script.is_subtype(op, type_, type_of(op.receiver)):
+            if not (cls := self.aliasing.class_of(receiver)):
+                continue
+            type_ = types.object_of(cls.symbol)
+            if script.is_subtype(op, type_, type_of(op.receiver)):
                 if (cls.method(op.key).function, receiver) in self.recursive:
                     return []
                 found[type_, receiver if isinstance(receiver, str) else None] = None
@@ -108,6 +110,8 @@ def _retype_fields(program: ModuleOp, aliasing: Aliasing) -> None:
                 held.setdefault(field, set()).update(found)
     if held:
         assigned = {op.field for op in ops_in(program) if isinstance(op, script.SetAttrOp)}
+        made_by_callers = (cls for cls in argument_classes(program) if not cls.module)
+        assigned.update(field for cls in made_by_callers for field in cls.fields())
         for field, classes_held in held.items():
             if len(classes_held) == 1 and field not in assigned:
                 field.declared = ir_type(classes_held.pop())

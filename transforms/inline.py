@@ -115,7 +115,7 @@ def inline(program: ModuleOp, optimize_callees: bool = True) -> int:
                 sweep(function.body, *PEEPHOLES, FoldOperator())  # calls in dead branches go first
             if callees[function]:
                 sweep(function.body, pattern)
-            if optimize_callees and (function not in movable or function in entries):
+            if optimize_callees and function not in movable:
                 optimize(function)
             _check_growth(function, copies[function])
     moved = {function.sym_name.data for function in pattern.moved}

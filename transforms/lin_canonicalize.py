@@ -65,15 +65,11 @@ def _identity(_: Maker, primitive: Primitive, operands: Operands, spec: Spec) ->
             candidates = [x for x in operands if spec_of(x).shape[axis] != 0]
         case p.Permute(axes) if list(axes) == sorted(axes):
             candidates = operands
-        case p.Slice(starts, _, steps) | p.UpdateSlice(starts, steps) if _is_plain(starts, steps):
+        case p.Slice(steps=steps) | p.UpdateSlice(steps=steps) if set(steps) <= {1}:
             candidates = operands[-1:]
         case _:
             return None
     return candidates[0] if len(candidates) == 1 and spec_of(candidates[0]) == spec else None
-
-
-def _is_plain(starts: Sequence[int], steps: Sequence[int]) -> bool:
-    return set(starts) <= {0} and set(steps) <= {1}
 
 
 def _merged_views(

@@ -19,13 +19,15 @@ from verglas.dialects.regions import blocks_of, ops_in, terminator
 from verglas.transforms.rewriting import functions
 
 Node = Operation | SSAValue
+_TRIMMED = (scf.IfOp, scf.ForOp, scf.WhileOp)
+"""These lose their unused results. Any other op with regions stays or goes whole."""
 
 
 def _sources(value: SSAValue) -> list[SSAValue]:
     """What flows into a result or an argument of a branch or loop."""
     owner = value.owner
     op = owner if isinstance(owner, Operation) else owner.parent_op()
-    if not isinstance(op, scf.IfOp | scf.ForOp | scf.WhileOp):
+    if not isinstance(op, _TRIMMED):
         return []
     assert isinstance(value, OpResult | BlockArgument)
     index, blocks = value.index, blocks_of(op)
@@ -45,7 +47,9 @@ def _steering(op: Operation) -> list[SSAValue]:
     """The operands that an op needs, whichever of its results are used."""
     if isinstance(op, scf.WhileOp):
         return [terminator(op.before_region.block).operands[0]]
-    return list(op.operands[:3] if isinstance(op, scf.ForOp) else op.operands)
+    if isinstance(op, scf.IfOp | scf.ForOp):
+        return list(op.operands[:3])
+    return [*op.operands, *(x for block in blocks_of(op) for x in terminator(block).operands)]
 
 
 def _has_effect(op: Operation) -> bool:
@@ -75,12 +79,12 @@ def remove_dead_code(function: func.FuncOp, harmless: Container[Operation] = ())
     roots: list[Node] = [op for op in ops if _has_effect(op) and op not in harmless]
     live = reachable(roots, needs)
     for op in ops:
-        if op in live and isinstance(op, scf.IfOp | scf.ForOp | scf.WhileOp):
+        if op in live and isinstance(op, _TRIMMED):
             _drop_dead_operands(op, live)
     for op in reversed(ops):
         if op not in live and not op.has_trait(IsTerminator):
             Rewriter.erase_op(op, safe_erase=False)
-        elif op.regions and op in live:
+        elif isinstance(op, _TRIMMED):
             _drop_dead_results(op, live)
 
 

@@ -152,14 +152,13 @@ def _weights_of(op: lin.PrimitiveOp) -> tuple[int, Array] | None:
 
 def _pays(primitive: p.Primitive, weights: Array) -> bool:
     """The number of rows has no say, so that a row's result does not depend on the others."""
-    is_convolution = isinstance(primitive, p.Convolution)
     groups = primitive.groups if isinstance(primitive, p.Convolution) else 1
     return (
         weights.dtype in (FLOAT32, *HALVES)
         and math.prod(weights.shape[1:]) in _TERMS
         and len(weights) // groups >= _LEAST_OUTPUTS
         and weights.size >= _LEAST_WEIGHTS
-        and not (is_convolution and weights.shape[1] < _LEAST_CHANNELS)
+        and weights.shape[1] >= _LEAST_CHANNELS
         # Weights of one sign select, average or filter, and were not trained to bear noise.
         and bool(-np.inf < weights.min() < 0 < weights.max() < np.inf)
     )

@@ -40,7 +40,7 @@ class FormSegments(Pattern[func.FuncOp]):
         placements = [Placement(op.body.block, self.rules)] if op in self.functions else []
         for placement in placements:
             blocks = (block for inner in placement.reasons for block in blocks_of(inner))
-            placements += [Placement(block, self.rules) for block in blocks if block.last_op]
+            placements += [Placement(block, self.rules) for block in blocks]
         for placement in placements:
             stages = placement.stages()
             for stage in (stage for stage in stages if stage % 2):

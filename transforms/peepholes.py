@@ -177,18 +177,19 @@ class FoldNoneTest(Pattern[AtenOp]):
                 replace_with_literals(rewriter, op, [op.operator_name == "aten::__isnot__"])
 
 
+_DROPOUTS = {f"aten::{kind}dropout" for kind in ("", "alpha_", "feature_", "feature_alpha_")}
+
+
 class DropIdleDropout(Pattern[AtenOp]):
     """Outside training, dropout gives its very input."""
 
     matches = AtenOp
 
     def rewrite(self, op: AtenOp, rewriter: PatternRewriter) -> None:
-        if op.operator_name.rstrip("_").endswith("dropout") and len(op.results) == 1:
-            schema = op.call.operator.schema
-            if [p.name for p in schema.parameters[1:]] == ["p", "train"]:
-                chance = op.literal("p")
-                if op.literal("train") is False and isinstance(chance, float) and 0 <= chance <= 1:
-                    replace(rewriter, op, [op.operands[0]])
+        if op.operator_name.removesuffix("_") in _DROPOUTS and op.call.sources[0] == 0:
+            chance = op.literal("p")
+            if op.literal("train") is False and isinstance(chance, float) and 0 <= chance <= 1:
+                replace(rewriter, op, [op.operands[0]])
 
 
 def only_reads(use: Use) -> bool:

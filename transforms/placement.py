@@ -64,7 +64,7 @@ class Rules:
         if isinstance(op, scf.IfOp):
             return not any(FALLBACK in inner.attributes for inner in ops_in(op))
         inside = (inner for block in blocks_of(op) for inner in body_of(block))
-        return FALLBACK not in op.attributes and all(map(self.objects_only_to_branches, inside))
+        return all(map(self.objects_only_to_branches, inside))
 
     def _escapes(self, op: Operation) -> bool:
         aliasing = self.dependencies.aliasing

@@ -101,8 +101,7 @@ class Liveness:
             assert isinstance(op, script.SlotOp | script.ContainerOp | script.StorageOp)
             return [state[symbol] for symbol in symbols_in(op.value.data)]
 
-        users = (op for op in self.live if isinstance(op, func.FuncOp | script.MethodOp))
-        named: list[Operation] = [state[s] for op in users for s in script.symbols_used(op)]
+        named: list[Operation] = [state[s] for op in self.live for s in script.symbols_used(op)]
         self.live.update(reachable([*named, root] if root else named, uses))
 
     def add_declarations(self) -> None:

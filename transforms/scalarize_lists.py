@@ -83,7 +83,7 @@ def _read(
     index = script.literal_of(op.operands[-1])
     if name == "aten::len":
         replace_with_literals(rewriter, op, [len(items)])
-    elif name == "aten::__getitem__" and use.index == 0 and _is_within(index, items):
+    elif name == "aten::__getitem__" and _is_within(index, items):
         replace(rewriter, op, [items[index]])
     else:
         made = insert(rewriter, script.ListOp.of(items, type_of(original.result)), op)

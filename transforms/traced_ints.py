@@ -25,9 +25,8 @@ class UnwrapTracedInt(Pattern[AtenOp]):
     matches = AtenOp
 
     def rewrite(self, op: AtenOp, rewriter: PatternRewriter) -> None:
-        if op.operator_name in _READERS and type_of(op.operands[0]) == types.TENSOR:
-            if _is_int(op.operands[0], _DEEPEST):
-                replace(rewriter, op, [_unwrap(op.operands[0], op, rewriter)])
+        if op.operator_name in _READERS and _is_int(op.operands[0], _DEEPEST):
+            replace(rewriter, op, [_unwrap(op.operands[0], op, rewriter)])
 
 
 def _int_operator(op: AtenOp) -> str | None:

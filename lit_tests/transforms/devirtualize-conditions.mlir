@@ -144,3 +144,44 @@ func.func @caller() {
   func.call @not_an_entry_point() : () -> ()
   return
 }
+
+// -----
+
+!Stage = !script.interface<@Stage>
+script.interface @Stage { script.signature "step" : () -> () }
+script.class @A { script.method "step" = @A.step }
+script.class module @Net { script.field "stage" : !Stage }
+script.class @Holder { script.field "stage" : !Stage }
+script.object @a : @A {}
+script.object @net : @Net { script.slot "stage" = @a }
+func.func private @A.step(%self: !script.object<@A>) { return }
+
+// What a caller passes is of no one class.
+// CHECK-LABEL: @arguments
+// CHECK:         script.call_method
+// STRICT: "stage" is reassigned
+func.func @arguments(%stage: !Stage, %holder: !script.object<@Holder>) {
+  script.call_interface %stage["step"]()
+  script.setattr %holder["stage"] = %stage
+  script.setattr %holder["stage"] = %stage
+  %net = script.constant @net : !script.object<@Net>
+  script.setattr %net["stage"] = %stage
+  return
+}
+
+// -----
+
+// The state's holder has an @A, but one that a caller makes may have a @B.
+// CHECK: script.field "of_a_caller" : !script.interface<@Stage>
+// CHECK: script.field "of_a_module" : !script.object<@A>
+script.interface @Stage {}
+script.class @A {}
+script.class @B {}
+script.class @Holder { script.field "of_a_caller" : !script.interface<@Stage> }
+script.class module @Net { script.field "of_a_module" : !script.interface<@Stage> }
+script.object @a : @A {}
+script.object @holder : @Holder { script.slot "of_a_caller" = @a }
+script.object @net : @Net { script.slot "of_a_module" = @a }
+func.func @callers_make_holders(%holder: !script.object<@Holder>, %net: !script.object<@Net>) {
+  return
+}

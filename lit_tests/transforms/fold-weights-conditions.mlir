@@ -176,3 +176,43 @@ func.func @rank_is_checked_too_late(%x: !T, %message: !script.str) {
   }
   return
 }
+
+// CHECK-LABEL: @norm_uses_the_batch
+// CHECK:         aten.batch_norm
+func.func private @norm_uses_the_batch() {
+  %x = script.constant dense<f32[2, 1] = 0.0> : !T
+  %w = script.constant dense<f32[1, 1] = 3.0> : !T
+  %v = script.constant dense<f32[1] = 4.0> : !T
+  %training = script.constant true : i1
+  %one = script.constant 1.0 : f64
+  %y = aten.linear(%x, %w) : !T
+  %z = aten.batch_norm(%y, %v, %v, %v, %v, %training, %one, %one, %training) : !T
+  return
+}
+
+// CHECK-LABEL: @keywords_swap_operands
+// CHECK:         %is_subtracted = aten.sub
+// CHECK:         %has_an_unknown_rank = aten.batch_norm
+func.func @keywords_swap_operands(%x: !T) {
+  %w = script.constant dense<f32[1, 1] = 3.0> : !T
+  %v = script.constant dense<f32[1] = 4.0> : !T
+  %no = script.constant false : i1
+  %one = script.constant 1.0 : f64
+  %y0 = aten.linear(%x, %w) : !T
+  %is_subtracted = aten.sub(other = %y0, self = %v) : !T
+  %hidden = aten.linear(weight = %w, input = %x) : !T
+  %y1 = aten.linear(%hidden, %w) : !T
+  %has_an_unknown_rank = aten.batch_norm(%y1, %v, %v, %v, %v, %no, %one, %one, %no) : !T
+  return
+}
+
+// Only a divisor must have no zero.
+// CHECK-LABEL: @adds_zero
+// CHECK-NOT:     aten.add
+func.func @adds_zero(%x: !T) {
+  %w = script.constant dense<f32[2, 2] = 1.0> : !T
+  %shift = script.constant dense<f32[2] = [0.0, 1.0]> : !T
+  %y = aten.linear(%x, %w) : !T
+  %z = aten.add(%y, %shift) : !T
+  return
+}

@@ -104,9 +104,7 @@ def _reordered_terms(op: Operation) -> _Reordered | None:
     if not terms.follows(op.operands[0], len(shape) - 1):
         return None
     users = {use.operation for value in terms.axes for use in value.uses}
-    is_private = users <= {op, *(value.owner for value in terms.axes)}
-    is_whole = all(spec_of(value).shape[axis] == shape[-1] for value, axis in terms.axes.items())
-    return terms if is_private and is_whole else None
+    return terms if users <= {op, *(value.owner for value in terms.axes)} else None
 
 
 class ReorderWeights(Expansion):

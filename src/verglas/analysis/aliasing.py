@@ -85,6 +85,8 @@ class Aliasing(PointsTo):
             return self.places[value]
         if isinstance(value.owner, script.ConstantOp):
             return list(symbols_in(value.owner.value.data))
+        if isinstance(value.owner, script.CastOp):  # a rewrite has made it since
+            return self.places_of(value.owner.input) if is_mutable(value) else ()
         return (ARGUMENT_TENSOR, ARGUMENT_CONTAINER) if is_mutable(value) else ()
 
     def why_slot_varies(self, owner: Place, name: str) -> str | None:

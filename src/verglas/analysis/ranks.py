@@ -30,6 +30,8 @@ def rank_at(value: SSAValue, user: Operation, reshaped: Container[SSAValue]) -> 
         op = value.owner
         if not isinstance(op, AtenOp) or not op.operands:
             return None
+        if any(source not in (i, None) for i, source in enumerate(op.call.sources[:2])):
+            return None  # keywords have put its operands in another order
         match op.operator_name:
             case "aten::view" | "aten::reshape":
                 return _length(op.operands[1])
