@@ -1,4 +1,9 @@
 // RUN: verglas-opt %s -p script-cse | filecheck %s
+// RUN: verglas-opt %s -p script-devirtualize | filecheck %s
+// RUN: verglas-opt %s -p aten-fold-constants | filecheck %s
+// RUN: verglas-opt %s -p script-prune | filecheck %s
+// RUN: verglas-opt %s -p script-partition | filecheck %s
+// RUN: verglas-opt %s -p script-fold | filecheck %s --check-prefixes CHECK,STATE
 // RUN: verglas-opt %s -p script-fold-state | filecheck %s --check-prefixes CHECK,STATE
 
 // A pass that analyses the module unrolls the loop first, and so sees its write.

@@ -1,4 +1,9 @@
 // RUN: not verglas-opt %s -p script-inline 2>&1 | filecheck %s
+// RUN: sed '/^func.*@f7/,$d; s/private @f6/@f6/' %s | verglas-opt -p script-inline | filecheck %s --check-prefix ONCE
+
+// A large function that is not copied is within the limit.
+// ONCE:      func.func @f6
+// ONCE-NEXT:   aten.prim.Print
 
 // Each function has four copies of the one before it. That is seen long before they are all made.
 // CHECK: error: inlining would exceed the limit of 1,000,000 ops: @f6 has 4,098, and would be copied 256 times

@@ -141,3 +141,32 @@ func.func @no_whole_blocks(%x: !lin.tensor<f32[1, 72]>) -> !lin.tensor<f32[1, 12
   %y = lin.matmul(%x, %w) : !lin.tensor<f32[1, 128]>
   return %y : !lin.tensor<f32[1, 128]>
 }
+
+// What a ReLU gives is not mixed, as it would lose its zeros.
+// CHECK-LABEL: @never_negative(
+// CHECK:         lin.reduce(%relu, kind = "max"
+func.func @never_negative(%x: !X) -> !X {
+  %pair = lin.constant(value = dense<f32[2] = [1.0, -0.5]>) : !lin.tensor<f32[2]>
+  %many = lin.broadcast(%pair, shape = [8192, 2]) : !lin.tensor<f32[8192, 2]>
+  %w = lin.reshape(%many, shape = [128, 128]) : !X
+  %zero = lin.constant(value = dense<f32[] = 0.0>) : !lin.tensor<f32[]>
+  %relu = lin.elementwise(%x, %zero, function = "max") : !X
+  %y = lin.matmul(%relu, %w) : !X
+  return %y : !X
+}
+
+// The gains and the blocks lie along the last axis at any rank.
+// CHECK-LABEL: @three_axes(
+// CHECK:         [[EVEN:%\w+]] = lin.elementwise(%normed, {{.*}}, function = "mul")
+// CHECK-NEXT:    lin.reshape([[EVEN]], shape = [2, 3, 8, 16])
+func.func @three_axes(%x: !lin.tensor<f32[2, 3, 128]>) -> !lin.tensor<f32[2, 3, 128]> {
+  %pair = lin.constant(value = dense<f32[2] = [1.0, -0.5]>) : !lin.tensor<f32[2]>
+  %many = lin.broadcast(%pair, shape = [8192, 2]) : !lin.tensor<f32[8192, 2]>
+  %w = lin.reshape(%many, shape = [128, 128]) : !X
+  %four = lin.constant(value = dense<f32[4] = [1.0, 1.0, 1.0, 16.0]>) : !lin.tensor<f32[4]>
+  %repeated = lin.broadcast(%four, shape = [32, 4]) : !lin.tensor<f32[32, 4]>
+  %gains = lin.reshape(%repeated, shape = [1, 1, 128]) : !lin.tensor<f32[1, 1, 128]>
+  %normed = lin.elementwise(%x, %gains, function = "mul") : !lin.tensor<f32[2, 3, 128]>
+  %y = lin.matmul(%normed, %w) : !lin.tensor<f32[2, 3, 128]>
+  return %y : !lin.tensor<f32[2, 3, 128]>
+}

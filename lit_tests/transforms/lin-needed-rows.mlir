@@ -79,3 +79,37 @@ func.func @integers(%x: !lin.tensor<i64[2, 2]>) {
   %r = lin.slice(%y, starts = [1, 0], sizes = [1, 2], steps = [1, 1]) : !lin.tensor<i64[1, 2]>
   return
 }
+
+// CHECK-LABEL: @last_row_with_a_vector
+// CHECK:         lin.matmul({{.*}}) : !lin.tensor<f32[1, 5]>
+func.func @last_row_with_a_vector(%x: !X, %w: !W, %b: !lin.tensor<f32[5]>) -> !R {
+  %y = lin.matmul(%x, %w) : !Y
+  %z = lin.elementwise(%y, %b, function = "add") : !Y
+  %r = lin.slice(%z, starts = [5, 0], sizes = [1, 5], steps = [1, 1]) : !R
+  return %r : !R
+}
+
+// CHECK-LABEL: @three_axes
+// CHECK:         %term_for_each_row = lin.slice(%z,
+// CHECK:         %reversed = lin.slice(%other,
+func.func @three_axes(%x: !lin.tensor<f32[2, 3, 4]>, %w: !W, %b: !lin.tensor<f32[1, 3, 5]>) {
+  %y = lin.matmul(%x, %w) : !lin.tensor<f32[2, 3, 5]>
+  %z = lin.elementwise(%y, %b, function = "add") : !lin.tensor<f32[2, 3, 5]>
+  %term_for_each_row = lin.slice(%z, starts = [0, 2, 0], sizes = [2, 1, 5], steps = [1, 1, 1]) : !lin.tensor<f32[2, 1, 5]>
+  %other = lin.matmul(%x, %w) : !lin.tensor<f32[2, 3, 5]>
+  %reversed = lin.slice(%other, starts = [0, 2, 4], sizes = [2, 1, 5], steps = [1, 1, -1]) : !lin.tensor<f32[2, 1, 5]>
+  return
+}
+
+// Without columns, a reshape may change the number of rows. A symbol may be zero too.
+// CHECK-LABEL: @no_columns
+// CHECK:         %none = lin.slice(%fewer,
+// CHECK:         %unknown = lin.slice(%b,
+func.func @no_columns(%x: !X, %empty: !lin.tensor<f32[4, 0]>, %w: !lin.tensor<f32[4, n0]>) {
+  %a = lin.matmul(%x, %empty) : !lin.tensor<f32[6, 0]>
+  %fewer = lin.reshape(%a, shape = [3, 0]) : !lin.tensor<f32[3, 0]>
+  %none = lin.slice(%fewer, starts = [2, 0], sizes = [1, 0], steps = [1, 1]) : !lin.tensor<f32[1, 0]>
+  %b = lin.matmul(%x, %w) : !lin.tensor<f32[6, n0]>
+  %unknown = lin.slice(%b, starts = [5, 0], sizes = [1, n0], steps = [1, 1]) : !lin.tensor<f32[1, n0]>
+  return
+}

@@ -23,3 +23,10 @@ func.func @operands_have_keywords(%n: i64) {
   aten.prim.Print(%list)
   return
 }
+
+// CHECK-LABEL: @list_is_unused
+// CHECK-NEXT:    func.return
+func.func @list_is_unused() {
+  %list = script.list() : !Ints
+  return
+}

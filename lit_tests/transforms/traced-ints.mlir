@@ -109,3 +109,42 @@ func.func @read_as_a_float(%n: i64) -> f64 {
   %float = aten.Float(%boxed) : f64
   return %float : f64
 }
+
+// CHECK-LABEL: @keywords_swap_operands
+// CHECK:         aten.Int(%difference)
+func.func @keywords_swap_operands(%m: i64, %n: i64) {
+  %a = aten.prim.NumToTensor(%m) : !T
+  %b = aten.prim.NumToTensor(%n) : !T
+  %difference = aten.sub(other = %a, self = %b) : !T
+  %0 = aten.Int(%difference) : i64
+  return
+}
+
+// CHECK-LABEL: @divides_in_place
+// CHECK:         aten.Int(%quotient)
+func.func private @divides_in_place(%n: i64) {
+  %floor = script.constant "floor" : !script.str
+  %six = script.constant dense<i64[] = 6> : !T
+  %quotient = aten.div_(%six, %n, rounding_mode = %floor) : !T
+  %0 = aten.Int(%quotient) : i64
+  return
+}
+
+// Each level doubles the ops that would be written, so there are at most eight.
+// CHECK-LABEL: @too_deep
+// CHECK-NOT:     aten.Int(%h)
+// CHECK:         aten.Int(%i)
+func.func @too_deep(%n: i64) {
+  %a = aten.prim.NumToTensor(%n) : !T
+  %b = aten.add(%a, %a) : !T
+  %c = aten.add(%b, %b) : !T
+  %d = aten.add(%c, %c) : !T
+  %e = aten.add(%d, %d) : !T
+  %f = aten.add(%e, %e) : !T
+  %g = aten.add(%f, %f) : !T
+  %h = aten.add(%g, %g) : !T
+  %i = aten.add(%h, %h) : !T
+  %0 = aten.Int(%h) : i64
+  %1 = aten.Int(%i) : i64
+  return
+}

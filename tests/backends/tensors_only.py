@@ -47,3 +47,10 @@ class SharedTensors(TensorsOnly):
 
     def compile(self, segment, program):
         return translate(segment, program)
+
+
+class WithEffects(SharedTensors):
+    """It also takes the ops that draw numbers or use autograd."""
+
+    def takes(self, op):
+        return op.call.operator.native if isinstance(op, AtenOp) else super().takes(op)

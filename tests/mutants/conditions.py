@@ -12,7 +12,8 @@ from libcst.metadata import MetadataWrapper, PositionProvider
 from mutmut.mutation.data import SourceSpan
 from mutmut.mutation.file_mutation import Mutation, OuterFunctionProvider
 
-_NOTHING = m.Name("None") | m.Name("False")
+_REPLACEABLE = m.FunctionDef(decorators=[m.ZeroOrOne(m.Decorator(m.Name("staticmethod")))])
+_NOTHING = m.Name("None") | m.Name("False") | m.List([])
 _GIVES_UP = m.SimpleStatementLine(
     [m.Continue() | m.Break() | m.Raise() | m.Return(m.MatchIfTrue(lambda x: not x) | _NOTHING)]
 )
@@ -24,7 +25,7 @@ def dropped_conditions(module: libcst.Module) -> Iterator[Mutation]:
     functions = wrapper.resolve(OuterFunctionProvider)
     positions = wrapper.resolve(PositionProvider)
     for node, function in functions.items():
-        if isinstance(function, libcst.FunctionDef) and not function.decorators:
+        if isinstance(function, libcst.FunctionDef) and m.matches(function, _REPLACEABLE):
             for condition, answer in _conditions(node):
                 if not isinstance(condition, libcst.BooleanOperation):  # its operands have a turn
                     code, at = module.code_for_node(condition), positions[condition]
@@ -40,6 +41,6 @@ def _conditions(node: libcst.CSTNode) -> list[tuple[libcst.BaseExpression, bool]
             return [(operand, isinstance(operator, libcst.And)) for operand in (left, right)]
         case libcst.If(test=test, body=body):
             return [(test, not m.matches(body.body[-1], _GIVES_UP))]
-        case libcst.CompIf(test=test):
+        case libcst.CompIf(test=test) | libcst.MatchCase(guard=test) if test:
             return [(test, True)]
     return []

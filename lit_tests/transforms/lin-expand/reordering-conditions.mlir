@@ -227,3 +227,16 @@ func.func @views_keep_the_terms_together(%z: !Z, %x: !Square) -> !lin.tensor<f32
   %y = lin.matmul(%t, %w) : !lin.tensor<f32[2, 2, 4]>
   return %y : !lin.tensor<f32[2, 2, 4]>
 }
+
+// CHECK-LABEL: @reshaped_operand_is_not_reordered
+// CHECK:         %y = lin.matmul(%t, %w)
+func.func @reshaped_operand_is_not_reordered(%z: !Z, %x: !Square, %other: !lin.tensor<f32[4, 2, 2]>) -> !Square {
+  %order = lin.constant(value = dense<i64[4] = [2, 0, 3, 1]>) : !Order
+  %w = lin.constant(value = dense<f32[4, 4] = 1.0>) : !Square
+  %g = lin.gather(%x, %order) : !Square
+  %flat = lin.reshape(%other, shape = [4, 4]) : !Square
+  %sum = lin.elementwise(%g, %flat, function = "add") : !Square
+  %t = lin.permute(%sum, axes = [1, 0]) : !Square
+  %y = lin.matmul(%t, %w) : !Square
+  return %y : !Square
+}
