@@ -572,8 +572,15 @@ class Saliency(nn.Module):
         return slope(self.head(words).tanh() * x, words)
 
 
-def test_differentiates_by_what_parameters_give():
-    check(Saliency(), CALLS, ("load", "freeze", "numpy"))
+class SaliencyBesideALeaf(Saliency):
+    def forward(self, x):
+        words, x = self.words(torch.arange(x.size(0))), leaf(x)
+        return torch.autograd.grad([(self.head(words).tanh() * x).sum()], [words, x])
+
+
+@pytest.mark.parametrize("cls", [Saliency, SaliencyBesideALeaf], ids=name_of)
+def test_differentiates_by_what_parameters_give(cls):
+    check(cls(), CALLS, ("load", "freeze", "numpy"))
 
 
 class Recurrent(nn.Module):

@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from verglas.analysis.graphs import reachable
+from verglas.analysis.influence import Sources
 from verglas.analysis.points_to import ARGUMENT_TENSOR, Place, PointsTo
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
@@ -40,13 +41,22 @@ def prepare_state(program: ModuleOp, flags: Flags) -> None:
         _refuse_lasting_histories(found, [op for op in ops if op.parent], {op.key for op in reads})
     # Parameters count as constants, so that they fold, unless the program may differentiate by
     # them, or by a result that nothing else can have given a history.
-    if ARGUMENT_TENSOR not in differentiated and all(op.operator_name != WATCH for op in calls):
-        leaves = reads if any(isinstance(x, SSAValue) for x in differentiated) else leaves
+    if ARGUMENT_TENSOR not in differentiated and _needs_parameters(found, calls, differentiated):
+        leaves = reads
     for read in leaves:
         is_tensor = types.without_none(type_of(read.result)) == types.TENSOR
         is_fixed = read.field.kind.data == "parameter" or read.key not in assigned
         if is_tensor and is_fixed and not tracked.isdisjoint(found.places.get(read.result, ())):
             watch_parameter(read)
+
+
+def _needs_parameters(found: PointsTo, calls: Sequence[AtenOp], differentiated: set[Place]) -> bool:
+    flagged = (op.operands[0] for op in calls if op.operator_name == WATCH)
+    watched = {place for value in flagged for place in found.places.get(value, ())}
+    if not (results := [x for x in differentiated - watched if isinstance(x, SSAValue)]):
+        return False
+    sources = Sources(found, follows_results=True)
+    return any(watched.isdisjoint(sources.of(x)) for x in results)
 
 
 def drops_flag(op: Operation) -> bool:
