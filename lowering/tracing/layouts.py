@@ -38,8 +38,8 @@ def _traced_in(values: Sequence[Any]) -> list[Traced]:
 
 def _asks_for_format(op: AtenOp, given: Sequence[Any]) -> bool:
     """`to` copies unless the strides suggest the format, even those of axes of size 1."""
-    last = op.call.operator.schema.parameters[-1]
-    has_format = op.operator_name == "aten::to" and last.name == "memory_format"
+    parameters = op.call.operator.schema.parameters
+    has_format = op.operator_name == "aten::to" and parameters[-1].name == "memory_format"
     return has_format and given[-1] not in (None, PRESERVE)
 
 
