@@ -31,7 +31,9 @@ _numbers = count()
 _allocations: weakref.WeakValueDictionary[int, Allocation] = weakref.WeakValueDictionary()
 """By the `id` of the array that owns the memory."""
 _restored: ContextVar[list[Array] | None] = ContextVar("restored", default=None)
-_uncollected = 0
+_unwanted: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
+"""Memory that only garbage may still refer to."""
+_drops = 0
 
 
 class Place(NamedTuple):
@@ -84,19 +86,17 @@ class Allocation:
 
     def memory(self, equal: Array | None = None) -> Array:
         """Its bytes. If they are gone, an array that owns equal ones spares restoring them."""
-        global _uncollected
         with _lock:
             if (owner := self._owner()) is None:
                 owner = _filled(pages(self.size), self.copies) if equal is None else equal
                 self._live_in(owner)
-                _uncollected += self.size
                 if (restored := _restored.get()) is not None:
                     restored.append(owner)
         return storage_of(owner)[0]
 
     def _drop_for(self, copies: Sequence[_Copy]) -> None:
         """Only if they are seen to give back every byte."""
-        global _uncollected
+        global _drops
         if self.kept is None or self.size < _LEAST_DROPPED:
             return
         if any(copy.made.allocation._needs(self) for copy in copies):
@@ -105,11 +105,12 @@ class Allocation:
             return
         if not _same_bytes(_filled(np.zeros(self.size, np.uint8), copies), self.memory()):
             return
+        expect_to_go([self.kept])
         self.copies = copies
         self.kept = None
         for holder in self.holders:
             holder._array = None
-        _uncollected += self.size
+        _drops += 1
 
     def _needs(self, other: Allocation) -> bool:
         return self is other or any(copy.made.allocation._needs(other) for copy in self.copies)
@@ -180,17 +181,33 @@ def has_restored() -> bool:
     return bool(_restored.get())
 
 
+def expect_to_go(arrays: Iterable[Array]) -> None:
+    with _lock:
+        _unwanted.update((id(owner), owner) for owner in map(owner_of, arrays))
+
+
+def _collect() -> bool:
+    """IR is full of cycles, and compiled calls never start the collector. Gives whether it ran."""
+    with _lock:
+        if not gc.isenabled() or sum(x.nbytes for x in _unwanted.values()) < _LEAST_COLLECTED:
+            return False
+        _unwanted.clear()
+    gc.collect()
+    return True
+
+
 @contextmanager
 def restoring_once() -> Iterator[None]:
     """What is restored in here stays until the end. Then dropped memory goes back to the system."""
-    global _uncollected
-    token = _restored.set([])
+    restored: list[Array] = []
+    drops, has_collected, token = _drops, _collect(), _restored.set(restored)
     try:
         yield
     finally:
         _restored.reset(token)
-        if _uncollected >= _LEAST_COLLECTED and gc.isenabled():
-            _uncollected = 0
-            gc.collect()  # IR is full of cycles, and compiled calls never start the collector
+        has_freed = has_collected or bool(restored) or _drops > drops
+        expect_to_go(restored)
+        restored.clear()
+        if _collect() or has_freed:
             with suppress(AttributeError, OSError, TypeError):  # only glibc has it, or needs it
                 ctypes.CDLL(None).malloc_trim(0)

@@ -144,6 +144,16 @@ def test_compiling_at_once_drops_the_weights_too(resident):
     agrees(model, layer, (256,), 7)
 
 
+def test_memory_goes_without_waiting_for_the_collector():
+    layer = nn.Sequential(nn.Conv2d(512, 512, 2), nn.BatchNorm2d(512)).eval()
+    first = next(holding._numbers)
+    model = verglas.compile(load(torch.jit.script(layer)))
+    for rows in (1, 2):
+        agrees(model, layer, (512, 4, 4), rows)
+        alive = sum(x.size for x in holding._allocations.values() if x.number > first)
+        assert alive < 1.2 * layer[0].weight.nbytes
+
+
 def warm(layer):
     loaded = load(torch.jit.script(layer))
     model = verglas.compile(loaded)

@@ -41,7 +41,7 @@ _OPS_FOR_FAILURES = 3000
 def compile_ahead(module: Module, inputs: Inputs, dynamic: Dynamic) -> Module:
     """Gives a module of the same state, in which no call that fits will compile."""
     program = module._program
-    with headroom(), restoring_once():
+    with restoring_once(), headroom():
         program.preparation = Preparation(program, methods_of(program, inputs, dynamic), dynamic)
     prepared = Module(program, program.root)
     for name in inputs:
@@ -175,7 +175,7 @@ class Preparation:
         with program.code.lock:
             if not self._is_new(program):
                 return
-            with headroom(), restoring_once():
+            with restoring_once(), headroom():
                 is_explored = False
                 if explorer := self.explorer:
                     with suppress(MethodRefusal):

@@ -17,6 +17,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from verglas import saved
 from verglas.dialects import script
+from verglas.dialects.holding import expect_to_go
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import map_leaves
 from verglas.entry import Signature, convert, entry_point
@@ -262,11 +263,12 @@ class Module:
                 return self._snapshot(copy=True)
             vars(self)["_memory"] = Memory.LENT
             ir, program = self._snapshot(copy=False), self._program
-            storages = (x for x in program.heap.symbols.values() if isinstance(x, np.ndarray))
+            storages = [x for x in program.heap.symbols.values() if isinstance(x, np.ndarray)]
             if sum(storage.nbytes for storage in storages) >= _LEAST_RESTING:
                 resting = self._snapshot(copy=False), program.threads, program.lock
                 others = {key: value for key, value in vars(self).items() if key not in _LIVE}
                 object.__setattr__(self, "__dict__", {**others, "_resting": resting})
+                expect_to_go(storages)
             return ir
 
     def _wake(self) -> dict[str, Any]:
