@@ -67,3 +67,26 @@ func.func @flags(%x: !lin.tensor<f32[1]>, %a: i1, %b: i1) -> i1 {
 func.func @twice(%x: !lin.tensor<f32[2]>) -> (!lin.tensor<f32[2]>, !lin.tensor<f32[2]>) {
   return %x, %x : !lin.tensor<f32[2]>, !lin.tensor<f32[2]>
 }
+
+// IREE would not find the size of the branch's result within an `scf.for`.
+// CHECK-LABEL: @chooses_a_size
+// CHECK:         scf.while
+// CHECK:           scf.if {{.*}} -> (tensor<?xf32>)
+func.func @chooses_a_size(%x: !lin.tensor<f32[2]>, %y: !lin.tensor<f32[3]>, %c: i1, %n: i64) -> !lin.tensor<f32[2]> {
+  %last = scf.for %i = %n to %n step %n iter_args(%a = %x) -> (!lin.tensor<f32[2]>) : i64 {
+    %short = lin.match(%a) : !lin.tensor<f32[?]>
+    %long = lin.match(%y) : !lin.tensor<f32[?]>
+    %either = scf.if %c -> (!lin.tensor<f32[?]>) {
+      scf.yield %short : !lin.tensor<f32[?]>
+    } else {
+      scf.yield %long : !lin.tensor<f32[?]>
+    }
+    %length = lin.dim(%either, axis = 0) : i64
+    lin.bind_size(%length, symbol = n0)
+    %sized = lin.match(%either) : !lin.tensor<f32[n0]>
+    %sum = lin.reduce(%sized, kind = "sum", axes = [0]) : !lin.tensor<f32[]>
+    %next = lin.elementwise(%a, %sum, function = "add") : !lin.tensor<f32[2]>
+    scf.yield %next : !lin.tensor<f32[2]>
+  }
+  return %last : !lin.tensor<f32[2]>
+}

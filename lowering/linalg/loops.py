@@ -8,7 +8,7 @@ from xdsl.ir import Block, Region
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from verglas.dialects.regions import terminator
+from verglas.dialects.regions import ops_in, terminator
 from verglas.transforms.rewriting import Pattern
 
 
@@ -28,12 +28,15 @@ class MoveFlagLast(Pattern[scf.WhileOp]):
 
 
 class CountInWhile(Pattern[scf.ForOp]):
-    """IREE follows the dynamic sizes of what an `scf.while` carries, but not an `scf.for`."""
+    """IREE follows dynamic sizes through an `scf.while`, but neither through an `scf.for` nor
+    through the branches and loops within one."""
 
     matches = scf.ForOp
 
     def rewrite(self, op: scf.ForOp, rewriter: PatternRewriter) -> None:
-        if all(x.has_static_shape() for x in op.result_types if isinstance(x, TensorType)):
+        constructs = (inner for inner in ops_in(op) if inner.dialect_name() == "scf")
+        passed = (type_ for inner in constructs for type_ in inner.result_types)
+        if all(x.has_static_shape() for x in passed if isinstance(x, TensorType)):
             return
         body, end = op.body.block, terminator(op.body.block)
         test = Block(arg_types=body.arg_types)

@@ -32,6 +32,6 @@ def test_on_numpy(seed, path):
     assert_keeps_its_meaning(seed, path, verglas.load)
 
 
-@pytest.mark.parametrize("seed", [37, 42, 66, 117])
+@pytest.mark.parametrize("seed", [37, 42, 62, 66, 117])
 def test_in_iree(seed, path):
     assert_keeps_its_meaning(seed, path, Iree)
