@@ -23,6 +23,7 @@ from verglas.operators import sizes
 from verglas.operators.dtypes import Array
 from verglas.operators.primitives import Primitive, Spec
 from verglas.transforms.interning import folded
+from verglas.transforms.lin_gathered_rows import GatheredRows
 from verglas.transforms.lin_needed_rows import NeededRows
 from verglas.transforms.rewriting import Pattern, insert, sweep
 
@@ -215,13 +216,13 @@ class DropIdleMatch(Pattern[lin.MatchOp]):
 
 
 def canonicalize(region: Region) -> None:
-    sweep(region, *map(ApplyRule, RULES), DropIdleMatch(), NeededRows())
+    sweep(region, *map(ApplyRule, RULES), DropIdleMatch(), NeededRows(), GatheredRows())
 
 
 @dataclass(frozen=True)
 class LinCanonicalize(ModulePass):
     """Folds lin ops on constants, merges views, shortens updates of parts of tensors, and
-    multiplies only the rows that are read."""
+    multiplies or reduces only the rows that are read."""
 
     name = "lin-canonicalize"
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -144,8 +145,8 @@ class Explorer:
         self.pending: dict[tuple[Structure, Method], None] = {}
         self.settled: dict[Hashable, State] = {}
         """What earlier explorations have covered."""
-        self.midway: list[State] = []
-        """What calls may leave if they raise, unless it is by value: then they leave nothing."""
+        self.midway: list[tuple[int, State]] = []
+        """What calls leave if they raise, each with how far the call has come. Not if by value."""
         self.reach(self.initial)
 
     def explore(self) -> list[Structure]:
@@ -163,6 +164,11 @@ class Explorer:
         self.start_again()
         self.lower_pending()
         return list(self.structures.values())
+
+    def earliest_midway(self) -> State:
+        """Takes it out. A bad call seldom gets far."""
+        self.midway.sort(key=itemgetter(0))
+        return self.midway.pop(0)[1]
 
     def settle(self) -> None:
         """The structures that were last explored need not be lowered again."""
@@ -224,7 +230,7 @@ class Explorer:
             watcher = None if self.by_value else midway.note
             lowered = lower(method.function, given, heap, history, self.by_value, watcher)
         finally:
-            self.midway += midway.states
+            self.midway += enumerate(midway.states)
         lists = {at for at, form in lowered.boundary.expected.items() if isinstance(form, AnyList)}
         if lists - self.growing:
             raise _Grows(lists)

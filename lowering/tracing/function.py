@@ -31,6 +31,7 @@ from verglas.operators.symbolic import Symbolic
 from verglas.operators.tensor import RECORDER
 from verglas.state.heap import Heap
 from verglas.transforms.lin_dead_code import remove_dead_code
+from verglas.transforms.lin_gathered_rows import GatheredRows
 from verglas.transforms.lin_needed_rows import NeededRows
 from verglas.transforms.rewriting import sweep
 
@@ -181,7 +182,7 @@ def _finished(name: str, calls: Calls, exits: Exits) -> Lowered:
         from verglas.transforms.lin_differentiate import differentiate
 
         differentiate(function)
-    sweep(function.body, NeededRows())
+    sweep(function.body, NeededRows(), GatheredRows())
     if targets:
         function.attributes[lin.OVERWRITES] = lin.IntsAttr(tuple(targets))
     positions = {result: i for i, result in enumerate(exits.results, len(exits.exits) > 1)}

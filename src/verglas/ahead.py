@@ -13,7 +13,7 @@ from verglas.dialects import script
 from verglas.dialects.holding import restoring_once
 from verglas.dialects.literals import Ref
 from verglas.dialects.regions import ops_in
-from verglas.errors import Error
+from verglas.errors import Error, UnsupportedError
 from verglas.examples import Dynamic, Inputs, methods_of
 from verglas.fitting import Guard
 from verglas.headroom import headroom
@@ -34,7 +34,7 @@ from verglas.rehearsing import Rehearsal
 from verglas.runtime.interpreter import only_segment
 from verglas.runtime.program import Program
 
-_OPS_FOR_FAILURES = 3000
+_OPS_FOR_FAILURES = 1000
 """About how many are lowered for the states that calls leave if they raise."""
 
 
@@ -116,12 +116,12 @@ class Preparation:
         if self.settable:
             for slot in self.settable:
                 start.roots[slot].varies = True
-            with suppress(MethodRefusal):
+            with suppress(MethodRefusal, UnsupportedError):
                 self._compile(explorer, explorer.explore_from(start), is_rare=True)
         spent = 0
         while explorer.midway and spent < _OPS_FOR_FAILURES:
-            with suppress(MethodRefusal):
-                structures = explorer.explore_from(explorer.midway.pop(0))
+            with suppress(MethodRefusal, UnsupportedError):
+                structures = explorer.explore_from(explorer.earliest_midway())
                 spent += sum(len(ops_in(m.function)) for x in structures for m in x.cases)
                 self._compile(explorer, structures, is_rare=True)
         explorer.midway.clear()
@@ -178,7 +178,7 @@ class Preparation:
             with restoring_once(), headroom():
                 is_explored = False
                 if explorer := self.explorer:
-                    with suppress(MethodRefusal):
+                    with suppress(MethodRefusal, UnsupportedError):
                         state = State.of(program.heap, self.named)
                         self._compile(explorer, explorer.explore_from(state))
                         is_explored = True
