@@ -323,6 +323,48 @@ def test_a_size_whose_exact_value_is_needed():
     assert {pair.call(noise(n)) for n in range(20)} == {COMPILED}
 
 
+class Swapper(nn.Module):
+    active: torch.Tensor | None
+    spare: torch.Tensor | None
+
+    def __init__(self):
+        super().__init__()
+        self.active, self.spare = None, torch.ones(3)
+
+    def forward(self, x):
+        active = self.active
+        return torch.cumsum(x * 2 if active is None else x + active, 0).relu()
+
+    @torch.jit.export
+    def swap(self):
+        self.active, self.spare = self.spare, self.active
+
+
+@SPLITS
+def test_a_compiled_method_without_a_result(split):
+    pair = Pair(Swapper(), {"forward": (noise(3),), "swap": ()}, fallback_ops=split)
+    assert (pair.fast._program.preparation.explorer is None) == bool(split)
+    for _ in range(3):
+        assert (pair.call(method="swap"), pair.call(noise(3))) == (COMPILED, COMPILED)
+
+
+class Windows(nn.Module):
+    def __init__(self):
+        super().__init__()
+        tape = torch.arange(8.0)
+        self.early, self.late = tape[1:5], tape[3:7]
+
+    def forward(self, x):
+        self.early.add_(x)
+        return (self.late * 2).tanh()
+
+
+def test_only_the_write_to_state_that_overlaps_is_interpreted():
+    pair = Pair(Windows(), {"forward": (noise(4),)})
+    assert [pair.call(noise(4)) for _ in range(4)] == [COMPILED] * 4
+    assert "aten::add_" in [step.op for step in pair.fast.explain().fallbacks]
+
+
 class Picker(nn.Module):
     def forward(self, x):
         rows = (x * 2).relu().nonzero()

@@ -8,7 +8,7 @@ from xdsl.dialects import cf
 
 from verglas.dialects import lin
 from verglas.dialects.regions import ops_in
-from verglas.lowering.boundary import Argument, root_of
+from verglas.lowering.boundary import Argument, Place, root_of
 from verglas.lowering.methods.exploring import Case, Method, MethodRefusal, Structure
 from verglas.lowering.methods.states import name_of
 from verglas.lowering.refusal import Refusal
@@ -36,18 +36,24 @@ def check(structures: Sequence[Structure], root: str | None) -> None:
 
 
 def _refusals(method: Method, case: Case, root: str | None) -> Iterator[Refusal]:
-    nodes, overlapping = dict(case.before.nodes()), case.before.overlapping()
+    shared = shared_writes(case)
     for place, writer in zip(case.lowered.boundary.written, case.lowered.writers, strict=True):
         if isinstance(argument := root_of(place), Argument):
             name = method.parameters[argument.index]
             yield Refusal(f"it writes to the argument {name!r}, which is passed by value", writer)
-        elif nodes[place] in overlapping:
+        elif place in shared:
             problem = "may share its memory with other state"
             yield Refusal(
                 f"it writes to the state {name_of(place, root)!r}, which {problem}", writer
             )
     for op in guesses_of(case):
         yield Refusal(f"no one function serves all sizes and states: {op.msg.data}", op)
+
+
+def shared_writes(case: Case) -> list[Place]:
+    """The tensors that it writes, and that may overlap others. Lowering saw them apart."""
+    nodes, overlapping = dict(case.before.nodes()), case.before.overlapping()
+    return [place for place in case.lowered.boundary.written if nodes.get(place) in overlapping]
 
 
 def guesses_of(case: Case) -> list[cf.AssertOp]:

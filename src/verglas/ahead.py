@@ -7,18 +7,20 @@ from contextlib import suppress
 from functools import partial
 
 from xdsl.dialects import func
+from xdsl.ir import SSAValue
 
+from verglas.analysis.call_graph import direct_callee
 from verglas.backends.segments import Segment
 from verglas.dialects import script
 from verglas.dialects.holding import restoring_once
 from verglas.dialects.literals import Ref
-from verglas.dialects.regions import ops_in
+from verglas.dialects.regions import body_of, ops_in
 from verglas.errors import Error, UnsupportedError
 from verglas.examples import Dynamic, Inputs, methods_of
 from verglas.fitting import Guard
 from verglas.headroom import headroom
 from verglas.lowering.boundary import Argument, Item, Place, Slot, root_of
-from verglas.lowering.methods.checks import cases_of, guesses_of
+from verglas.lowering.methods.checks import cases_of, guesses_of, shared_writes
 from verglas.lowering.methods.exploring import (
     MOST_STRUCTURES,
     Explorer,
@@ -31,7 +33,6 @@ from verglas.lowering.methods.states import Number, State, named_in
 from verglas.lowering.refusal import WouldRaise
 from verglas.module import Module
 from verglas.rehearsing import Rehearsal
-from verglas.runtime.interpreter import only_segment
 from verglas.runtime.program import Program
 
 _OPS_FOR_FAILURES = 1000
@@ -65,6 +66,7 @@ class Preparation:
         """The states that something other than a call that fits has left."""
         self.settable = _preserved_numbers(program)
         self.has_guessed = False
+        """Whether some version assumes what a call that fits may belie."""
         self.explorer = self._explorer_for(program)
         self._is_new(program)
         if self.explorer and not self._explore(self.explorer):
@@ -91,7 +93,7 @@ class Preparation:
         """If no method is partitioned."""
         whole = []
         for method in self.methods:
-            function, order = only_segment(method.function)
+            function, order = _only_call(method.function)
             if function is not None:
                 program.function(function)
                 if function in program.code.segments:
@@ -139,7 +141,7 @@ class Preparation:
                 self.segments[method].history.prunes = False
                 self.segments[method].add(case.lowered, is_rare)
                 self.made.append(key)
-                self.has_guessed |= bool(guesses)
+                self.has_guessed |= bool(guesses or shared_writes(case))
         explorer.settle()
 
     def _rehearse(self, program: Program, is_first: bool = False) -> None:
@@ -185,6 +187,15 @@ class Preparation:
                     explorer.midway.clear()
                 if not (is_explored and self._is_complete):
                     self._rehearse(program)
+
+
+def _only_call(function: func.FuncOp) -> tuple[func.FuncOp | None, list[int]]:
+    """As `only_segment`, but it may return constants, as a method without a result does."""
+    ops = [op for op in body_of(function.body.block) if not isinstance(op, script.ConstantOp)]
+    callee, arguments = direct_callee(ops[0]) if len(ops) == 1 else None, [*function.args]
+    if callee and script.BACKEND in callee.attributes and {*ops[0].operands} <= {*arguments}:
+        return callee, [*map(list[SSAValue](arguments).index, ops[0].operands)]
+    return None, []
 
 
 def _is_interpreted(function: func.FuncOp) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -20,10 +19,11 @@ from verglas.dialects.regions import ops_in
 from verglas.errors import ProgramError, UnsupportedError
 from verglas.lowering.boundary import Argument, Item, Place, Slot
 from verglas.lowering.methods.exploring import Method
-from verglas.module import Module
+from verglas.module import Module, module_of
 from verglas.operators.dtypes import Array
 from verglas.runtime.hosting import holder_of
 from verglas.runtime.program import Program
+from verglas.state.copying import copied
 from verglas.state.heap import Heap
 from verglas.state.objects import Instance
 from verglas.transforms.rewriting import FALLBACK
@@ -95,8 +95,12 @@ class Rehearsal:
         return sum(len(x.compiled) for x in segments), sum(bool(x.partitioned) for x in segments)
 
     def twin(self, variation: _Variation) -> Module:
-        twin = copy.deepcopy(self.module)
-        twin._program.preparation = None  # so that it may compile
+        """It shares the code, and has no preparation that would keep it from compiling."""
+        if self.code.has_globals:  # they lie in the IR
+            twin = module_of(Module.to_ir(self.module))
+        else:
+            program = Program(self.code, copied(self.module._program.heap))
+            twin = Module(program, program.root)
         twin._program.workspace.compiled_for = self.compiled_for
         for slot in self.settable:
             slots, index = holder_of(slot, twin._program.heap)
@@ -120,7 +124,13 @@ class Rehearsal:
             for method in self.methods:
                 self.until_quiet(partial(self.call, twin, method, variation), _QUIET_CALLS)
 
+        def in_turns() -> None:
+            for method in self.methods:
+                self.call(twin, method, variation)
+
         self.until_quiet(each_method, 1)
+        if self.methods[1:]:
+            self.until_quiet(in_turns, _QUIET_CALLS)
 
     def until_quiet(self, action: Callable[[], None], calls: int) -> None:
         quiet = 0

@@ -274,5 +274,6 @@ class Stream:
             if self.failures <= _RARE_FAILURES and has_restored():
                 del self.interpreters[function]  # it holds the weights as the model has them
             raise
-        segment.interpreted += function is segment.function
+        is_rehearsed = self.program.workspace.compiled_for is not None
+        segment.interpreted += function is segment.function and not is_rehearsed
         return result

@@ -42,7 +42,7 @@ class Workspace:
         self.call_fits: Callable[[], bool] | None = None
         """Tells whether the current call is like one that the module was compiled for at once."""
         self.compiled_for: dict[Any, tuple[Sequence[Any], Heap]] | None = None
-        """If given, it gets the last call that each segment made a version for."""
+        """In a rehearsal, it gets the last call that each segment made a version for."""
 
     def first_result(self, versions: Sequence[Callable[..., Any]], arguments: Sequence[Any]) -> Any:
         """Of the first version that takes a call, with all the room that it needs."""
