@@ -182,12 +182,15 @@ def has_restored() -> bool:
 
 
 def expect_to_go(arrays: Iterable[Array]) -> None:
+    """If much of their memory is still there around the next `restoring_once`, that collects."""
     with _lock:
         _unwanted.update((id(owner), owner) for owner in map(owner_of, arrays))
 
 
 def _collect() -> bool:
     """IR is full of cycles, and compiled calls never start the collector. Gives whether it ran."""
+    if not _unwanted:
+        return False
     with _lock:
         if not gc.isenabled() or sum(x.nbytes for x in _unwanted.values()) < _LEAST_COLLECTED:
             return False
@@ -206,8 +209,9 @@ def restoring_once() -> Iterator[None]:
     finally:
         _restored.reset(token)
         has_freed = has_collected or bool(restored) or _drops > drops
-        expect_to_go(restored)
-        restored.clear()
+        if restored:
+            expect_to_go(restored)
+            restored.clear()
         if _collect() or has_freed:
             with suppress(AttributeError, OSError, TypeError):  # only glibc has it, or needs it
                 ctypes.CDLL(None).malloc_trim(0)
