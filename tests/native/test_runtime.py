@@ -15,6 +15,7 @@ from tests.native.graphs import Graph, check, single
 from tests.native.hosting import compile_kernel
 from verglas.errors import ProgramError
 from verglas.operators import primitives as p
+from verglas.operators.storage import owner_of
 from verglas.runtime.native import cache
 
 X = np.arange(24, dtype=np.float32).reshape(4, 6)
@@ -95,8 +96,8 @@ def test_kernels_share_packed_weights_and_free_them():
         for rows in (24, 48)
     ]
     (first,), (second,) = (run.version.constants for run in runs)
-    assert first is second
-    packed = weakref.ref(first)
+    assert owner_of(first) is owner_of(second)
+    packed = weakref.ref(owner_of(first))
     del runs, first, second
     gc.collect()
     assert packed() is None
