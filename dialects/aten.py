@@ -65,6 +65,13 @@ class AtenOp(CallSyntax):
         source = call.sources[call.operator.schema.index(parameter)]
         return None if source is None else self.operands[source]
 
+    @property
+    def subject(self) -> SSAValue:
+        """The operand for the first parameter, which a keyword can move from the first place."""
+        source = self.call.sources[0]
+        assert source is not None
+        return self.operands[source]
+
     def literal(self, parameter: str) -> object:
         """The constant or default for a parameter, or `UNKNOWN`."""
         schema, operand = self.call.operator.schema, self.operand(parameter)

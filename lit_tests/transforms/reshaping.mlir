@@ -64,3 +64,16 @@ func.func @result_changes(%x: !T) -> i64 {
   %rank = aten.dim(%y) : i64
   func.return %rank : i64
 }
+
+// After `set_`, a write to %z reaches %y, in whatever order the operands are named.
+// CHECK-LABEL: @named_in_another_order
+// CHECK:         func.return %before, %after
+func.func @named_in_another_order(%x: !T) -> (f64, f64) {
+  %y = aten.exp(%x) : !T
+  %z = aten.neg(%x) : !T
+  %0 = aten.set_(source = %z, self = %y) : !T
+  %before = aten.Float(%y) : f64
+  %1 = aten.neg_(%z) : !T
+  %after = aten.Float(%y) : f64
+  func.return %before, %after : f64, f64
+}

@@ -55,7 +55,7 @@ class Aliasing(PointsTo):
             self._note_writes(writes)
         reshaping = (op for op, _ in writes if isinstance(op, AtenOp) and op.call.operator.reshapes)
         self._reshaped = {region for op in reshaping for region in self.regions_written(op)}
-        asking = (op.operands[0] for op in code if _uses_offset(op))
+        asking = (op.subject for op in code if isinstance(op, AtenOp) and _uses_offset(op))
         self._addressed = {place for value in asking for place in self.places_of(value)}
 
     def _note_writes(self, writes: Sequence[tuple[Operation, SSAValue]]) -> None:
@@ -200,8 +200,8 @@ class Aliasing(PointsTo):
         )
 
 
-def _uses_offset(op: Operation) -> bool:
-    if not isinstance(op, AtenOp) or op.call.operator.adopts:  # whose offset is a relative one
+def _uses_offset(op: AtenOp) -> bool:
+    if op.call.operator.adopts:  # whose offset is a relative one
         return False
     call = op.call
     given = zip(call.operator.schema.parameters, call.sources, strict=False)

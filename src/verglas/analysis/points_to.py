@@ -314,8 +314,8 @@ class PointsTo:
                         self._store_in(owners, UNPOSITIONED, labelled[alias.label])
         if call.operator.adopts and (source := op.operand(call.operator.adopts)):
             # Whatever refers to the tensor refers to the source's storage too, which it "holds".
-            self._adopters.append(sets[op.operands[0]])
-            self._store_in(sets[op.operands[0]], UNPOSITIONED, sets[source])
+            self._adopters.append(sets[op.subject])
+            self._store_in(sets[op.subject], UNPOSITIONED, sets[source])
         for declared, result in zip(schema.results, op.results, strict=True):
             if is_mutable(result):
                 self._result(declared, result, sets[result], labelled)
