@@ -365,6 +365,23 @@ def test_only_the_write_to_state_that_overlaps_is_interpreted():
     assert "aten::add_" in [step.op for step in pair.fast.explain().fallbacks]
 
 
+class Reshaper(nn.Module):
+    def forward(self, x):
+        turned = (x.transpose(0, 1) * 2).reshape(-1, 4).add_(1)
+        padded = nn.functional.pad(x, [0, 0, 0, -x.size(1) % 4])
+        return turned, x.squeeze() * 2, padded[:, ::2].cumsum(1), x[x > 0], x[:, 1:].flip(1)
+
+
+@pytest.mark.parametrize("is_ahead", [False, True])
+def test_a_size_that_varies_may_be_zero_or_one(is_ahead):
+    examples = ({"forward": (noise(2, 6, 4),)}, {"forward": {"x": [0, 1]}})
+    pair = Pair(Reshaper(), *(examples if is_ahead else (None, None)), **REQUIRED)
+    for shape in [] if is_ahead else [(2, 6), (3, 8)]:
+        pair.call(noise(*shape, 4))
+    for shape in [(4, 5), (1, 7), (3, 1), (1, 1), (0, 5), (2, 0), (0, 0), (7, 33)]:
+        assert pair.call(noise(*shape, 4)) == COMPILED, shape
+
+
 class Picker(nn.Module):
     def forward(self, x):
         rows = (x * 2).relu().nonzero()

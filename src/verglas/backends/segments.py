@@ -225,7 +225,9 @@ class Stream:
     def compile_and_call(self, arguments: Sequence[Any]) -> Any:
         segment, workspace = self.segment, self.program.workspace
         result = self.try_new_versions(arguments)
-        if result is UNFIT and workspace.call_fits and workspace.call_fits():
+        if result is not UNFIT or segment.partitioned:
+            return result
+        if workspace.call_fits and workspace.call_fits():
             return self.call_without_compiling(arguments)
         for _ in range(2):
             if result is not UNFIT:
