@@ -57,6 +57,8 @@ class Plan:
     exact_layouts: set[Operation] = field(default_factory=set)
     is_strict: bool = False
     """Whether the program can tell strides that are in doubt from torch's."""
+    ignores_doubt: bool = False
+    """Whether a whole trace has shown that it cannot, and that only the caller's results differ."""
     set_apart: set[Operation] = field(default_factory=set)
     """The ops whose results the program differentiates by."""
 

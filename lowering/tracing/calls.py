@@ -55,7 +55,7 @@ class Calls:
         self.graph, self.control = inputs.graph, Control(self.recorder, self.open)
         self.numbers, self.lists = Numbers(self.recorder), Lists(inputs, self.control, plan)
         self.reshaper = Reshaper(inputs, function)
-        self.layouts = Layouts(self.recorder, plan)
+        self.layouts = Layouts(inputs, plan, function)
         self._lifted: dict[int, tuple[Any, Any]] = {}
 
     def open(self, value: Any) -> Any:

@@ -32,15 +32,24 @@ def _is_in_order(x: Traced) -> bool:
 
 
 def _skips(x: Traced) -> bool:
-    """Then the stride of an axis may reach beyond that of the next."""
-    slices = (view for view, _ in x.views if isinstance(view, p.Slice))
-    return any(step != 1 for view in slices for step in view.steps)
+    """Whether a step may leave one item of an axis, whose stride then reaches beyond the next."""
+    slices = ((view.steps, spec.shape) for view, spec in x.views if isinstance(view, p.Slice))
+    facts = x.recorder.graph.facts
+    axes = (axis for steps, shape in slices for axis in zip(steps, shape, strict=True))
+    return any(step != 1 and facts.range(size).low < 2 for step, size in axes)
 
 
 def doubt_of(x: Traced) -> Doubt:
     if x.cell.doubt or sizes.is_static(x.sizes) or _is_in_order(x):
         return x.cell.doubt
     return Doubt.HINTS
+
+
+def _is_never_channels_last(x: Traced) -> bool:
+    """As with the heads of attention, whatever the strides of its axes of size 1."""
+    if x.ndim < 4 or x.steps[-1] != 1 or x.steps[1] in (0, 1):
+        return False
+    return all(x.recorder.graph.facts.range(x.sizes[axis]).low > 1 for axis in (1, -1))
 
 
 def doubt_after(overload: Operator, operands: Sequence[Traced], result: Traced) -> Doubt:
@@ -55,6 +64,7 @@ def doubt_after(overload: Operator, operands: Sequence[Traced], result: Traced) 
         is_sure = any(x.sizes == result.sizes and 0 not in x.layout.strides for x in deciding)
     else:
         is_sure = result.ndim < 3 or not (overload.order or overload.quantized)
+        is_sure = is_sure or all(_is_never_channels_last(x) for x in operands if doubt_of(x))
     return Doubt.HINTS if is_sure else Doubt.ORDER
 
 

@@ -79,7 +79,7 @@ def _recorder(function: func.FuncOp, graph: Graph, plan: Plan) -> TensorRecorder
 
 
 def _attempt(function: func.FuncOp, arguments: Sequence[Any], tracer: Tracer) -> Lowered | None:
-    """None if the state that the call leaves has shown that more must stay general."""
+    """None if more of the state must stay general, or if doubts about strides can be dropped."""
     calls, inputs, block = tracer.calls, tracer.inputs, function.body.block
     tracer.bind(block.args, [inputs.at(Argument(i), x) for i, x in enumerate(arguments)])
     end, widened = terminator(block), []
@@ -92,6 +92,9 @@ def _attempt(function: func.FuncOp, arguments: Sequence[Any], tracer: Tracer) ->
 
     assert block.first_op
     (exits,) = tracer.run(block.first_op, Goal(end, finish, None))
+    if calls.layouts.shows_outside and not any(widened):
+        calls.plan.ignores_doubt = True
+        return None
     return None if any(widened) else _finished(function.sym_name.data, calls, exits)
 
 

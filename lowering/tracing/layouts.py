@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
+from xdsl.dialects import func
+
 from verglas.dialects.aten import AtenOp
+from verglas.dialects.regions import ops_in
 from verglas.errors import ProgramError, UnsupportedError
 from verglas.lowering.refusal import Refusal
 from verglas.lowering.tracing.boxes import Plan, Site
@@ -15,8 +19,9 @@ from verglas.lowering.tracing.doubts import (
     doubt_once_merged,
     with_true_strides,
 )
+from verglas.lowering.tracing.inputs import Inputs
 from verglas.lowering.tracing.strides import Doubt, order_of
-from verglas.lowering.tracing.tensors import TensorRecorder, Traced, has_gaps
+from verglas.lowering.tracing.tensors import Traced, has_gaps
 from verglas.operators.aten.options import PRESERVE
 from verglas.operators.overload import map_tensors, tensors_in
 
@@ -44,15 +49,30 @@ def _asks_for_format(op: AtenOp, given: Sequence[Any]) -> bool:
 
 
 class Layouts:
-    def __init__(self, recorder: TensorRecorder, plan: Plan) -> None:
-        self.recorder, self.plan, self.graph = recorder, plan, recorder.graph
-        self.same = recorder.same
+    def __init__(self, inputs: Inputs, plan: Plan, function: func.FuncOp) -> None:
+        self.recorder, self.plan, self.graph = inputs.recorder, plan, inputs.graph
+        self.same, self.heap, self.function = inputs.recorder.same, inputs.heap, function
         self.same.is_strict = plan.is_strict
+        self.shows_outside = False
+        """Whether a view that is in doubt is a result for the caller, beside its source."""
+
+    @cached_property
+    def _may_be_seeded(self) -> bool:
+        ops = (op for op in ops_in(self.function.get_toplevel_object()) if isinstance(op, AtenOp))
+        seeds = (op.operator_name == "aten::manual_seed" and not op.results for op in ops)
+        return self.heap.generator.is_seeded or any(seeds)
+
+    def _draws_known_numbers(self, op: AtenOp, given: Sequence[Any]) -> bool:
+        """Draws go in the order of memory, which shows only if they are torch's sequence."""
+        named = zip(op.call.operator.schema.parameters, given, strict=False)
+        return op.may_draw and (
+            self._may_be_seeded or any(p.name == "generator" and x is not None for p, x in named)
+        )
 
     def call(self, op: AtenOp, given: Sequence[Any], apply: Apply) -> list[Any]:
         overload, same = op.call.operator, self.same
         operands = _traced_in([given[index] for index in overload.tensor_parameters])
-        sees_strides = overload.sees_strides or op.may_draw  # draws go in the order of memory
+        sees_strides = overload.sees_strides or self._draws_known_numbers(op, given)
         for x in operands if sees_strides else ():
             x.require_true_order()
         is_exact = op in self.plan.exact_layouts or same.is_strict
@@ -79,8 +99,7 @@ class Layouts:
             same.exact = False
         if same.is_strict:
             return results
-        if overload.is_view and same.doubted and is_exact:
-            self.recorder.require_true_strides()
+        same.doubted &= not self.plan.ignores_doubt
         if overload.is_view and (same.guessed or same.doubted):
             return [self._left_open(op, operands, result, start) for result in results]
         for x in _traced_in(results):
@@ -89,7 +108,8 @@ class Layouts:
         return results
 
     def _left_open(self, op: AtenOp, operands: Sequence[Traced], result: Any, start: int) -> Any:
-        site, sources = Site("layout", op), frozenset().union(*(x.cell.roots for x in operands))
+        site = Site("strides" if self.same.doubted else "layout", op)
+        sources = frozenset().union(*(x.cell.roots for x in operands))
 
         def opened(x: Traced) -> Traced:
             if x.cell.born <= start and not self.same.doubted:

@@ -67,6 +67,8 @@ class Outputs:
         self._visible: dict[Box, None] = {}
         self._alone: set[Box] = set()
         """The memory of which only one result for the caller outlives the call."""
+        self._kept: set[Box] = set()
+        """What the state and the arguments hold after the call."""
         self._last_items: dict[Box, Box] = {}
         """For the memory of a stack, that of its last item."""
 
@@ -96,11 +98,12 @@ class Outputs:
             given_to_model = () if self.reshaper.is_whole_method else returned
             self._require_true_storages([*given_to_model, *assigned.values(), *held])
         self._require_true_identities(returned, [*assigned.values(), *held])
+        kept = set(self._boxes_in([*assigned.values(), *held], set()))
+        self._kept = kept | {*self.inputs.cells}
         if self.by_value:
             self._require_apart([*assigned.values(), *held])
         elif self.reshaper.is_whole_method:
             everything = self._boxes_in([*returned, *assigned.values(), *held], set())
-            kept = set(self._boxes_in([*assigned.values(), *held], set()))
             self._alone = {box for box, n in Counter(everything).items() if n == 1} - kept
         way_out = Exit(
             [*map(self.output, returned)],
@@ -281,6 +284,9 @@ class Outputs:
 
     def _tensor(self, x: Traced) -> Output:
         cell = x.cell
+        if self._only_caller_could_tell(cell):
+            self.calls.layouts.shows_outside = True
+            return self._in_own_memory(x)  # the trace is made again, with the view as it usually is
         if cell.may_have_gaps:
             raise Conflict(cell.may_have_gaps)
         if cell.site and (shared := self._shared_roots(cell) - {cell}):
@@ -290,6 +296,16 @@ class Outputs:
             options = {n: self._output(x) for n, x in cell.options.items() if x.cell in shared}
             return b.OneOf(self._result(cell.selector), options, self._in_own_memory(x))
         return self._in_own_memory(x)
+
+    def _only_caller_could_tell(self, cell: Cell) -> bool:
+        """Whether it is a view in doubt, and that is no reason to trace strictly."""
+        if not cell.site or cell.site.kind != "strides" or cell in self._kept:
+            return False
+        shared = self._shared_roots(cell)
+        if not (shared or cell.may_have_gaps):
+            return False
+        is_kept = any(other in self._kept for root in shared for other in root.sharers)
+        return self.by_value or (self.reshaper.is_whole_method and not is_kept)
 
     def _in_own_memory(self, x: Traced) -> Output:
         cell = x.cell

@@ -4,6 +4,7 @@ all sizes must follow wherever a program can tell."""
 import io
 from random import Random
 
+import numpy as np
 import pytest
 import torch
 
@@ -131,3 +132,49 @@ def test_a_program_that_cannot_tell_is_compiled_once_for_all_sizes():
         "return y.flatten(1).relu_().view(-1)",
     ]
     assert check(lines).explain().compilations == 2
+
+
+IMAGE = "y = torch.conv2d(y.permute(0, 3, 1, 2), torch.ones(2, y.size(3), 2, 2), None, 1, 1)"
+HEADS = "y = y.unsqueeze(-1).repeat(1, 1, 1, 1, 8).flatten(1, 3).unflatten(2, [2, 4])"
+ORDINARY = {
+    "a feature map and its tokens": [IMAGE, "return y, y.flatten(2).transpose(1, 2)"],
+    "a part of a feature map": [IMAGE, "return y[:, :1].flatten(2)"],
+    "focus": ["y = torch.cat([y[:, :, ::2], y[:, :, ::2]], 1)", "return y, y.flatten(1)"],
+    "noise that is not seeded": [IMAGE, "return y + (torch.rand_like(y) > 1)"],
+    "keys that are scaled in place": [
+        HEADS,
+        "y = y.transpose(1, 2).contiguous(); y = torch.cat([y, y], 2)",
+        "y.flatten(0, 1).mul_(2); return y",
+    ],
+    "rotary halves": [
+        HEADS,
+        "y = torch.cat([y[..., ::2], y[..., 1::2]], -1)",
+        "y.flatten(0, 1).mul_(2); return y",
+    ],
+}
+
+
+@pytest.mark.parametrize("name", ORDINARY)
+def test_ordinary_models_have_one_function_for_all_sizes(name, tmp_path):
+    assert check(ORDINARY[name]).explain().compilations == 2
+    archive = archive_from(MODULE.format(body="\n        ".join(ORDINARY[name])))
+    inputs, dynamic = {"forward": (torch.ones(2, 3, 4, 5).numpy(),)}, {"forward": {"x": [0, 1, 2]}}
+    verglas.export(verglas.load(io.BytesIO(archive)), tmp_path / "model.mlir", inputs, dynamic)
+
+
+def test_results_alias_as_at_other_sizes():
+    model = check([IMAGE, "return y, y.flatten(2), y.flatten(1)"])
+    image, view, copy = model(np.ones((2, 5, 6, 3), np.float32))
+    assert np.shares_memory(image, view)
+    assert not np.shares_memory(image, copy)
+
+
+def test_a_write_on_a_later_way_out_is_not_missed():
+    lines = FOUND["a reshape that is a view of a square"][:1]
+    lines += ["z = y.flatten(1)", "if x.size(0) > 2: return [y, z]"]
+    check([*lines, "z.add_(1); return [y.sum()]"], calls=30)
+
+
+def test_a_seeded_draw_follows_torchs_strides():
+    lines = ["y = y.transpose(2, 3).reshape(y.size())", "return torch.rand_like(y)"]
+    check(["torch.manual_seed(1)", *lines], calls=20)
