@@ -108,7 +108,9 @@ def viewed(
         offset += sum(start * step for start, step in zip(view.starts, strides, strict=True))
     dtype, depths = old.model.dtype, [(abs(step),) for step in old.model.strides]
     is_static = sizes.is_static((before, strides, *vars(view).values()))
-    if is_static and old.model.shape == before:
+    # A model from when a size was still open may have the shape by chance, and not the strides.
+    modelled = old.model.shape, tuple([step // dtype.itemsize for step in old.model.strides])
+    if is_static and modelled == (before, strides):
         try:
             if isinstance(view, p.Reshape):
                 model = old.model.reshape(view.shape, copy=False)

@@ -276,6 +276,7 @@ WHOLE = {
 }
 # These are right, though a part of each is left to the interpreter.
 PARTITIONED = {
+    "rows of a slice whose length is settled late": "return (self.w * 1).t()[n % 3 :].unbind(0)",
     "Kaiser window": "return x.t() * torch.kaiser_window(x.size(0))",
     "list of strings": """
         names: List[str] = []
