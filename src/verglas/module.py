@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from _thread import RLock
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import Enum, auto
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from xdsl.dialects import func
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from verglas.explanation import Explanation
 
 _LIVE = ("_program", "_instance")
+_Scalar = int | float | str
 _LEAST_RESTING = 4 << 20
 """Bytes of weights that are worth another copy of the IR."""
 
@@ -49,6 +51,20 @@ class Memory(Enum):
     """Also frozen modules, as their constants. It must be copied before it is used."""
     IN_USE = auto()
     """Perhaps the caller, who may write to it at any time."""
+
+
+class _Resting(NamedTuple):
+    """A module without live state, as that would keep its weights from being dropped."""
+
+    ir: ModuleOp
+    threads: int | None
+    outline: Instance | None
+    """The root, with None for all but its numbers and strings."""
+
+    def program(self, lock: RLock) -> Program:
+        program = Program.of(self.ir, self.threads)
+        program.lock = lock
+        return program
 
 
 class _Call(property):
@@ -70,18 +86,18 @@ class Module:
 
     _program: Program
     _instance: Instance | None
+    _lock: RLock
     _memory: Memory
     _methods: dict[str, script.Callee]
     _bound: dict[str, Callable[..., Any]]
-    _resting: tuple[ModuleOp, int | None, RLock]
-    """The IR, threads and lock of a module that has no live state, as that would keep its weights
-    from being dropped. The state comes back when `_program` or `_instance` is read."""
+    _resting: _Resting | None = None
+    """Until `_program` or `_instance` is read, which brings the state back."""
 
     def __init__(
         self, program: Program, instance: Instance | None, memory: Memory = Memory.IN_USE
     ) -> None:
         vars(self).update(_program=program, _instance=instance, _memory=memory, _bound={})
-        vars(self)["_methods"] = _callees(program, instance)
+        vars(self).update(_lock=program.lock, _methods=_callees(program, instance))
         for name in self._methods.keys() & _API:
             vars(self)[name] = self._method(name)
 
@@ -107,10 +123,10 @@ class Module:
         name = str(key)
         if name in self._bound or name in self._methods:
             return self._method(name)
-        value = self._instance.get(name) if self._instance else MISSING
+        value = outline.get(name) if (outline := self._outline()) else MISSING
         if value is MISSING:
             raise self._absence(name)
-        if self._memory is not Memory.IN_USE and not isinstance(value, int | float | str):
+        if self._memory is not Memory.IN_USE and not isinstance(value, _Scalar):
             self._use()
             return self[name]
         return self._to_python(usable(value))
@@ -136,45 +152,46 @@ class Module:
                 self._cover()
 
     def __dir__(self) -> list[str]:
-        slots = [field.key for field, _ in self._instance.items()] if self._instance else []
+        slots = [field.key for field, _ in outline.items()] if (outline := self._outline()) else []
         return [*_API, *self._methods, *slots]
 
     def __str__(self) -> str:
         """The textual IR with the current state. Tensors above 1 KiB appear by name only."""
-        with self._program.lock:
-            return saved.to_text(self._snapshot(copy=False))[0]
+        with self._read() as module:
+            return saved.to_text(module._snapshot(copy=False))[0]
 
     def __repr__(self) -> str:
-        name = self._instance.cls.op.symbol if self._instance else "functions"
+        name = outline.cls.op.symbol if (outline := self._outline()) else "functions"
         return f"<verglas.Module {name}: {', '.join(self._methods)}>"
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Module:
         """An independent stream. It shares the code, and what freezing folded."""
-        with self._program.lock:
-            program = self._program
+        with self._read() as module:
+            program = module._program
             needs_snapshot = conjugates.LINKS or program.code.has_globals
-            if self._instance is not program.root or needs_snapshot:
-                return _restored(Module.to_ir(self), program.threads, self._preparer())
+            if module._instance is not program.root or needs_snapshot:
+                return _restored(Module.to_ir(module), program.threads, module._preparer())
             twin = Program(program.code, copied(program.heap))
             twin.preparation = program.preparation
         return Module(twin, twin.root)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        text, weights = saved.to_text(Module.to_ir(self))
-        return _unpickle, (text, weights, self._program.threads, self._preparer())
+        with self._read() as module:
+            ir, threads, prepare = Module.to_ir(module), module._program.threads, module._preparer()
+        return _unpickle, (*saved.to_text(ir), threads, prepare)
 
     def to_ir(self) -> ModuleOp:
         """The program and its current state as an xDSL module, which the caller owns."""
-        with self._program.lock:
-            return self._snapshot(copy=True)
+        with self._read() as module:
+            return module._snapshot(copy=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the IR, the weights and the current state, as one file for `verglas.load`.
 
         It is text, unless the name ends in `.safetensors`: that is half the size, and faster.
         """
-        with self._program.lock:
-            saved.save(self._snapshot(copy=False), Path(path))
+        with self._read() as module:
+            saved.save(module._snapshot(copy=False), Path(path))
 
     def signatures(self) -> dict[str, Signature]:
         """Each method that can be called, with its parameters and types."""
@@ -199,7 +216,7 @@ class Module:
         return dict(self._tensors(None, "parameter", "buffer"))
 
     def extra_files(self) -> dict[str, bytes]:
-        files = self._program.ir.attributes.get("script.extra_files")
+        files = self._ir().attributes.get("script.extra_files")
         listed = files.data.items() if isinstance(files, LiteralAttr) else ()
         return {name: elements(content).tobytes() for name, content in listed}
 
@@ -265,23 +282,36 @@ class Module:
             ir, program = self._snapshot(copy=False), self._program
             storages = [x for x in program.heap.symbols.values() if isinstance(x, np.ndarray)]
             if sum(storage.nbytes for storage in storages) >= _LEAST_RESTING:
-                resting = self._snapshot(copy=False), program.threads, program.lock
+                outline = program.root and _outline_of(program.root)
+                resting = _Resting(self._snapshot(copy=False), program.threads, outline)
                 others = {key: value for key, value in vars(self).items() if key not in _LIVE}
                 object.__setattr__(self, "__dict__", {**others, "_resting": resting})
                 expect_to_go(storages)
             return ir
 
     def _wake(self) -> dict[str, Any]:
-        with self._resting[2]:
-            if "_program" not in vars(self):
-                ir, threads, lock = self._resting
-                program = Program.of(ir, threads)
-                program.lock, methods = lock, _callees(program, program.root)
-                resting = ModuleOp([]), threads, lock
-                vars(self).update(
-                    _program=program, _instance=program.root, _methods=methods, _resting=resting
-                )
+        with self._lock:
+            if resting := self._resting:
+                program = resting.program(self._lock)
+                root, methods = program.root, _callees(program, program.root)
+                vars(self).update(_program=program, _instance=root, _methods=methods, _resting=None)
             return vars(self)
+
+    @contextmanager
+    def _read(self) -> Iterator[Module]:
+        """The module with live state, and locked. One that rests only has a twin woken."""
+        with self._lock:
+            if resting := self._resting:
+                program = resting.program(self._lock)
+                yield Module(program, program.root)
+            else:
+                yield self
+
+    def _outline(self) -> Instance | None:
+        return resting.outline if (resting := self._resting) else self._instance
+
+    def _ir(self) -> ModuleOp:
+        return resting.ir if (resting := self._resting) else self._program.ir
 
     def _use(self) -> None:
         """Comes before anything that runs the model, or lets a tensor or submodule in or out."""
@@ -305,7 +335,7 @@ class Module:
         return map_leaves(wrap, map_stored(QuantizedTensor, value))
 
     def _absence(self, name: str) -> AttributeError:
-        if script.is_frozen(self._program.ir) and not name.startswith("__"):
+        if script.is_frozen(self._ir()) and not name.startswith("__"):
             return FoldedAttributeError(
                 f"the frozen module has no attribute {name!r}. Freezing removes what it folds and "
                 "what nothing uses; `preserve` keeps attributes, and `methods` chooses methods"
@@ -368,6 +398,12 @@ def _callees(program: Program, instance: Instance | None) -> dict[str, script.Ca
     if instance and (instance is program.root or not script.is_frozen(program.ir)):
         found |= {n: script.Callee.of(m) for n, m in instance.cls.methods.items() if not m.private}
     return found
+
+
+def _outline_of(instance: Instance) -> Instance:
+    outline = Instance(instance.cls)
+    outline.slots = [x if x is MISSING or isinstance(x, _Scalar) else None for x in instance.slots]
+    return outline
 
 
 def _dotted(prefix: str, name: str) -> str:
