@@ -33,7 +33,6 @@ _allocations: weakref.WeakValueDictionary[int, Allocation] = weakref.WeakValueDi
 _restored: ContextVar[list[Array] | None] = ContextVar("restored", default=None)
 _unwanted: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
 """Memory that only garbage may still refer to."""
-_drops = 0
 
 
 class Place(NamedTuple):
@@ -77,7 +76,9 @@ class Allocation:
     def of(array: Array) -> Allocation:
         owner = owner_of(array)
         with _lock:
-            return _allocations.get(id(owner)) or Allocation(owner)
+            found = _allocations.get(id(owner))
+            # Ctrl-C can end the callback that forgets an owner, whose `id` is then used again.
+            return found if found and found._owner() is owner else Allocation(owner)
 
     def _live_in(self, owner: Array) -> None:
         key, known = id(owner), _allocations
@@ -96,7 +97,6 @@ class Allocation:
 
     def _drop_for(self, copies: Sequence[_Copy]) -> None:
         """Only if they are seen to give back every byte."""
-        global _drops
         if self.kept is None or self.size < _LEAST_DROPPED:
             return
         if any(copy.made.allocation._needs(self) for copy in copies):
@@ -110,7 +110,6 @@ class Allocation:
         self.kept = None
         for holder in self.holders:
             holder._array = None
-        _drops += 1
 
     def _needs(self, other: Allocation) -> bool:
         return self is other or any(copy.made.allocation._needs(other) for copy in self.copies)
@@ -176,42 +175,51 @@ def drop_originals(arrays: Iterable[Array]) -> None:
             pending = [*found]
 
 
-def has_restored() -> bool:
-    """Within the innermost `restoring_once`."""
-    return bool(_restored.get())
-
-
 def expect_to_go(arrays: Iterable[Array]) -> None:
-    """If much of their memory is still there around the next `restoring_once`, that collects."""
+    """If much of their memory is still there at the next `collect`, that runs the collector."""
     with _lock:
         _unwanted.update((id(owner), owner) for owner in map(owner_of, arrays))
 
 
-def _collect() -> bool:
-    """IR is full of cycles, and compiled calls never start the collector. Gives whether it ran."""
-    if not _unwanted:
-        return False
+def collect() -> None:
+    """IR is full of cycles, and compiled calls never start the collector.
+
+    It can take 0.1 s, so it is only for calls that compile.
+    """
     with _lock:
         if not gc.isenabled() or sum(x.nbytes for x in _unwanted.values()) < _LEAST_COLLECTED:
-            return False
+            return
         _unwanted.clear()
     gc.collect()
-    return True
+    _trim()
+
+
+def _trim() -> None:
+    with suppress(AttributeError, OSError, TypeError):  # only glibc has it, or needs it
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager
 def restoring_once() -> Iterator[None]:
-    """What is restored in here stays until the end. Then dropped memory goes back to the system."""
+    """What is restored in here stays until the end of the outermost of these."""
+    if _restored.get() is not None:
+        yield
+        return
     restored: list[Array] = []
-    drops, has_collected, token = _drops, _collect(), _restored.set(restored)
     try:
+        _restored.set(restored)
         yield
     finally:
-        _restored.reset(token)
-        has_freed = has_collected or bool(restored) or _drops > drops
-        if restored:
-            expect_to_go(restored)
-            restored.clear()
-        if _collect() or has_freed:
-            with suppress(AttributeError, OSError, TypeError):  # only glibc has it, or needs it
-                ctypes.CDLL(None).malloc_trim(0)
+        _restored.set(None)
+        expect_to_go(restored)
+        restored.clear()
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Restores only once. If it ends well, what was dropped goes back to the system."""
+    with restoring_once():
+        yield
+    if _restored.get() is None:
+        collect()
+        _trim()

@@ -79,6 +79,10 @@ class Dense:
     def array(self) -> Array:
         return self._elements.array if isinstance(self._elements, Held) else self._elements
 
+    @property
+    def may_be_dropped(self) -> bool:
+        return isinstance(self._elements, Held)
+
     @cached_property
     def key(self) -> Hashable:
         if isinstance(array := self._elements, Held):

@@ -215,6 +215,49 @@ def test_a_call_that_raises_leaves_no_second_copy(resident):
     agrees(model, layer, (256,), 1)
 
 
+def test_calls_that_raise_restore_only_what_they_reach_and_never_collect(resident, monkeypatch):
+    layer = nn.Sequential(*(nn.Linear(256, 256) for _ in range(4)))
+    _, model = warm(layer)
+    bad, restored, filled = np.ones((1, 255), np.float32), [], holding._filled
+    with pytest.raises(verglas.ProgramError):
+        model(bad)
+    resident()
+    with monkeypatch.context() as patch:
+        patch.setattr(holding, "_LEAST_COLLECTED", 0)
+        patch.setattr(gc, "collect", lambda: pytest.fail("a call that did not compile collected"))
+        patch.setattr(holding, "_filled", lambda *given: restored.append(1) or filled(*given))
+        for _ in range(5):
+            with pytest.raises(verglas.ProgramError):
+                model(bad)
+        agrees(copy.deepcopy(model), layer, (256,), 1)
+    assert 1 <= len(restored) <= 2
+    assert resident() < 5.2 * layer[0].weight.nbytes
+
+
+LOOKS = {
+    "repr": lambda model, _: repr(model),
+    "str": lambda model, _: str(model),
+    "dir": lambda model, _: dir(model),
+    "number": lambda model, _: (model.in_features, model.training),
+    "absent": lambda model, _: hasattr(model, "_repr_html_"),
+    "extra files": lambda model, _: model.extra_files(),
+    "save": lambda model, path: model.save(path) or path.read_bytes(),
+    "to_ir": lambda model, _: str(model.to_ir()),
+    "deepcopy": lambda model, _: copy.deepcopy(model).weight.tobytes(),
+    "pickle": lambda model, _: pickle.loads(pickle.dumps(model)).weight.tobytes(),
+}
+
+
+@pytest.mark.parametrize("look", LOOKS)
+def test_a_look_at_the_loaded_model_leaves_no_second_copy(look, resident, tmp_path):
+    layer = nn.Linear(256, 256)
+    want = LOOKS[look](load(torch.jit.script(layer)), tmp_path / "before.mlir")
+    loaded, _model = warm(layer)
+    resident()
+    assert LOOKS[look](loaded, tmp_path / "after.mlir") == want
+    assert resident() < 1.2 * layer.weight.nbytes
+
+
 def test_a_forked_child_and_other_threads_restore_weights():
     layer = nn.Linear(256, 256)
     _, model = warm(layer)
@@ -258,6 +301,13 @@ def test_an_array_in_use_keeps_its_memory():
     assert owner() is None
     np.testing.assert_array_equal(dense.array, np.arange(1 << 15))
     assert Dense(dense.array).key == key != Dense(dense.array.copy()).key
+
+
+def test_an_array_is_not_taken_for_a_dead_one_that_had_its_id():
+    dense, _ = dropped(np.ones(1 << 15))
+    array = np.zeros(1 << 15)
+    holding._allocations[id(array)] = dense._elements.allocation  # as Ctrl-C can leave it
+    assert not Dense(array).array.any()
 
 
 def test_an_original_stays_unless_every_bit_comes_back():

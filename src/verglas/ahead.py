@@ -12,7 +12,7 @@ from xdsl.ir import SSAValue
 from verglas.analysis.call_graph import direct_callee
 from verglas.backends.segments import Segment
 from verglas.dialects import script
-from verglas.dialects.holding import restoring_once
+from verglas.dialects.holding import collect, compiling
 from verglas.dialects.literals import Ref
 from verglas.dialects.regions import body_of, ops_in
 from verglas.errors import Error, UnsupportedError
@@ -42,7 +42,8 @@ _OPS_FOR_FAILURES = 1000
 def compile_ahead(module: Module, inputs: Inputs, dynamic: Dynamic) -> Module:
     """Gives a module of the same state, in which no call that fits will compile."""
     program = module._program
-    with restoring_once(), headroom():
+    collect()
+    with compiling(), headroom():
         program.preparation = Preparation(program, methods_of(program, inputs, dynamic), dynamic)
     prepared = Module(program, program.root)
     for name in inputs:
@@ -177,7 +178,7 @@ class Preparation:
         with program.code.lock:
             if not self._is_new(program):
                 return
-            with restoring_once(), headroom():
+            with compiling(), headroom():
                 is_explored = False
                 if explorer := self.explorer:
                     with suppress(MethodRefusal, UnsupportedError):

@@ -19,7 +19,7 @@ from xdsl.ir import Operation
 from verglas.backends.gaps import Gaps
 from verglas.dialects import lin, script
 from verglas.dialects.aten import display_name
-from verglas.dialects.holding import drop_originals, has_restored, restoring_once
+from verglas.dialects.holding import collect, compiling, drop_originals, restoring_once
 from verglas.dialects.locations import place
 from verglas.errors import CompilerWarning, UnsupportedError
 from verglas.headroom import headroom
@@ -40,8 +40,6 @@ _LASTING = 3
 _NOT_FORESEEN = (
     "no code that was compiled at once takes this state, or these sizes, strides or aliases"
 )
-_RARE_FAILURES = 16
-"""After more calls than this have raised, weights are no longer restored for each."""
 
 Engine = Callable[[Lowered, int | None], Version]
 
@@ -82,6 +80,7 @@ class Segment:
 
     def add(self, lowered: Lowered, is_rare: bool = False) -> None:
         narrowed = []
+        collect()  # before packing, which is when memory peaks
         with headroom():
             if script.INT8 in self.code.ir.attributes:
                 from verglas.transforms.lin_narrow import narrow
@@ -107,7 +106,8 @@ class Segment:
             return False
         before = {key: copy(values) for key, values in self.history.seen.items()}
         try:
-            self.add(lower(self.function, arguments, heap, self.history))
+            with compiling():
+                self.add(lower(self.function, arguments, heap, self.history))
         except WouldRaise:  # a bad call says nothing about the good ones
             self.history.seen.clear()
             self.history.seen |= before
@@ -158,7 +158,8 @@ class Segment:
         """
         if self.is_required:
             try:
-                lower(self.function, arguments, heap, History())
+                with restoring_once():
+                    lower(self.function, arguments, heap, History())
             except Refusal as refusal:
                 if isinstance(refusal, WouldRaise):
                     raise
@@ -195,7 +196,7 @@ class Stream:
         self.bound: dict[Compiled, Callable[..., Any]] = {}
         self.versions: list[Callable[..., Any]] = []
         self.interpreters: dict[func.FuncOp, Callable[..., Any]] = {}
-        self.failures = 0
+        self.has_raised = False
 
     def call(self, *arguments: Any) -> Any:
         for version in self.versions:
@@ -203,7 +204,6 @@ class Stream:
                 return self.resume(result, *arguments) if type(result) is Miss else result
         return self.resume(UNFIT, *arguments)
 
-    @restoring_once()
     def resume(self, miss: Miss, *arguments: Any) -> Any:
         """Finishes a call that the versions have been tried on."""
         workspace, result = self.program.workspace, miss
@@ -272,9 +272,9 @@ class Stream:
         try:
             result = self.interpreters[function](*arguments)
         except Exception:
-            self.failures += 1
-            if self.failures <= _RARE_FAILURES and has_restored():
-                del self.interpreters[function]  # it holds the weights as the model has them
+            if not self.has_raised:  # after that, restoring weights each time would stall calls
+                self.has_raised = True
+                self.interpreters.pop(function, None)  # it holds those that it has read
             raise
         is_rehearsed = self.program.workspace.compiled_for is not None
         segment.interpreted += function is segment.function and not is_rehearsed

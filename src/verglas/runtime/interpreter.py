@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 import numpy as np
@@ -12,6 +12,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from verglas.dialects import lin, script
 from verglas.dialects.aten import AtenOp
+from verglas.dialects.literals import Dense, is_table, leaves
 from verglas.dialects.locations import described
 from verglas.dialects.regions import blocks_of, body_of, captured, terminator
 from verglas.dialects.types import may_hold_tensors, type_of
@@ -138,7 +139,7 @@ class _Translator:
     def op(self, op: Operation) -> None:
         source = self.source
         if isinstance(op, script.ConstantOp):
-            source.bind(op.result, self.linker.heap.value(op.value.data))
+            self.constant(op)
         elif self.lin.takes(op):
             self.computes |= isinstance(op, lin.PrimitiveOp)
             self.lin.op(op)
@@ -156,6 +157,15 @@ class _Translator:
             source.line(f"[{source.names(op.items)}] = {source.name(op.container)}")
         else:
             source.assign(op.results, self.expression(op, self.operands(op)))
+
+    def constant(self, op: script.ConstantOp) -> None:
+        """A weight may have to be restored, so a call that raises early reads few of them."""
+        literal, heap = op.value.data, self.linker.heap
+        items = () if is_table(literal) else leaves(literal)
+        if any(isinstance(item, Dense) and item.may_be_dropped for item in items):
+            self.source.bind_late(op.result, partial(heap.value, literal))
+        else:
+            self.source.bind(op.result, heap.value(literal))
 
     def operands(self, op: Operation) -> list[str]:
         """Where shapes change in place, an op that looks at a tensor needs its latest array."""

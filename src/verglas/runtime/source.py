@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from types import CodeType, TracebackType
 from typing import Any
 
@@ -16,6 +16,15 @@ from xdsl.ir import Attribute, SSAValue
 from verglas.dialects import locations
 
 _LOCATIONS = "__model_locations__"
+
+
+class _Late:
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self.make = make
+
+    @cached_property
+    def value(self) -> Any:
+        return self.make()
 
 
 class Source:
@@ -38,8 +47,12 @@ class Source:
     def bind(self, value: SSAValue, constant: Any) -> None:
         self._names[value] = self.refer(constant)
 
+    def bind_late(self, value: SSAValue, make: Callable[[], Any]) -> None:
+        """To a constant that is made when a line first reads it."""
+        self._names[value] = f"{self.refer(_Late(make))}.value"
+
     def is_bound(self, value: SSAValue) -> bool:
-        return self.name(value) in self.namespace
+        return self.name(value).removesuffix(".value") in self.namespace
 
     def refer(self, value: Any) -> str:
         name = self._globals.setdefault(id(value), f"g{len(self._globals)}")
