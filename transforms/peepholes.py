@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import SSAValue, Use
+from xdsl.ir import Operation, SSAValue, Use
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter
 
@@ -64,6 +64,31 @@ class ForwardBranchResults(Pattern[scf.YieldOp]):
             elif literal_of(then) is True and literal_of(otherwise) is False:
                 if result.type == branch.cond.type:
                     rewriter.replace_all_uses_with(result, branch.cond)
+
+
+class DropContiguityTest(Pattern[scf.IfOp]):
+    """`if not x.is_contiguous(): x = x.contiguous()` needs no look at the strides."""
+
+    matches = scf.IfOp
+
+    def rewrite(self, op: scf.IfOp, rewriter: PatternRewriter) -> None:
+        test, ways = op.prev_op, [op.true_region, op.false_region]
+        if len(op.results) != 1 or test is not op.cond.owner:
+            return
+        if _is_unary(test, "aten::__not__") and test.prev_op is test.operands[0].owner:
+            test, ways = test.prev_op, ways[::-1]
+        if not _is_unary(test, "aten::is_contiguous"):
+            return
+        keeping, copying = ([*way.block.ops] for way in ways)
+        if (len(keeping), len(copying)) != (1, 2) or not _is_unary(copying[0], "aten::contiguous"):
+            return
+        (x,), (copy, end) = test.operands, copying
+        if keeping[0].operands[0] is copy.operands[0] is x and end.operands[0] is copy.results[0]:
+            replace_with_block(rewriter, op, ways[1].block)
+
+
+def _is_unary(op: Operation | None, name: str) -> TypeGuard[AtenOp]:
+    return isinstance(op, AtenOp) and op.operator_name == name and len(op.operands) == 1
 
 
 class DropEmptyLoop(Pattern[scf.ForOp]):
@@ -220,6 +245,7 @@ def _narrowest_type(value: SSAValue) -> types.Type:
 PEEPHOLES: list[Pattern[Any]] = [
     TakeConstantBranch(),
     ForwardBranchResults(),
+    DropContiguityTest(),
     DropEmptyLoop(),
     FoldCast(),
     FoldTuple(),
@@ -240,7 +266,8 @@ class Peepholes(ModulePass):
 
     The rules take constant branches, drop loops that never run and dropout outside training, and
     fold casts, tuples, read-only lists and tests of type or identity, and forward the slots
-    of local objects. A size that tracing turned into a 0-d tensor and back becomes an int again.
+    of local objects. A `contiguous` loses the test for whether it is needed.
+    A size that tracing turned into a 0-d tensor and back becomes an int again.
     """
 
     name = "script-peepholes"

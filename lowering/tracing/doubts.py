@@ -7,9 +7,11 @@ If a program can tell, it is traced again strictly: each op first settles which 
 
 from __future__ import annotations
 
+import math
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import pairwise
+from itertools import chain, pairwise, product
 
 from verglas.lowering.tracing import strides
 from verglas.lowering.tracing.boxes import Unjoinable
@@ -18,7 +20,7 @@ from verglas.lowering.tracing.tensors import Traced, has_gaps
 from verglas.operators import primitives as p
 from verglas.operators import sizes
 from verglas.operators.dtypes import Array
-from verglas.operators.layout import Strided
+from verglas.operators.layout import Strided, like_input
 from verglas.operators.overload import Operator
 from verglas.operators.primitives import Shape
 from verglas.operators.tensor import is_row_major
@@ -62,10 +64,29 @@ def doubt_after(overload: Operator, operands: Sequence[Traced], result: Traced) 
     if overload.pointwise:
         deciding = operands if all(map(_is_in_order, operands)) else operands[:1]
         is_sure = any(x.sizes == result.sizes and 0 not in x.layout.strides for x in deciding)
+    elif result.ndim < 3 or overload.order is like_input:
+        is_sure = True
+    elif overload.order or overload.quantized:
+        is_sure = all(_is_never_channels_last(x) for x in operands if doubt_of(x))
     else:
-        is_sure = result.ndim < 3 or not (overload.order or overload.quantized)
-        is_sure = is_sure or all(_is_never_channels_last(x) for x in operands if doubt_of(x))
+        is_sure = overload.is_view or len(operands) == 1  # indices have a say in the order
     return Doubt.HINTS if is_sure else Doubt.ORDER
+
+
+def doubt_of_reshaped(x: Traced, copy: Traced) -> Doubt:
+    """About a copy that at some sizes is a view. Merging heads gives only contiguous ones."""
+    if x.cell.doubt is Doubt.ORDER or has_gaps(x) or not strides.only_splits(copy.sizes, x.sizes):
+        return Doubt.ORDER
+    starts = {math.prod(copy.sizes[axis:]) for axis in range(copy.ndim)}
+    cuts = [axis for axis in range(x.ndim) if math.prod(x.sizes[axis:]) in starts]
+    order = strides.order_of(x.layout)[1]
+    choices = ([(axis,)] + [()] * (not isinstance(x.sizes[axis], int)) for axis in order)
+    for chosen in product(*choices):  # the axes that are not of size 1
+        long = [*chain(*chosen)]
+        merged = {(a, b) for a, b in pairwise(sorted(long)) if bisect(cuts, a) == bisect(cuts, b)}
+        if long != sorted(long) and merged <= {*pairwise(long)}:
+            return Doubt.ORDER
+    return Doubt.HINTS
 
 
 def doubt_once_merged(tensors: Sequence[Traced]) -> Doubt:

@@ -16,6 +16,7 @@ from verglas.lowering.tracing.boxes import Plan, Site
 from verglas.lowering.tracing.doubts import (
     doubt_after,
     doubt_of,
+    doubt_of_reshaped,
     doubt_once_merged,
     with_true_strides,
 )
@@ -117,8 +118,12 @@ class Layouts:
             x = x if x.cell.born > start else in_own_cell(x, site)
             x.cell.may_be(sources, site)
             x.cell.vague = sources
-            # Whether it copies or not, its result is dense in the format.
-            x.cell.doubt = Doubt.HINTS if op.operator_name == "aten::contiguous" else Doubt.ORDER
+            if op.operator_name == "aten::contiguous":
+                x.cell.doubt = Doubt.HINTS  # whether it copies or not, it is dense in the format
+            elif len(operands) == 1 and not self.same.doubted:
+                x.cell.doubt = doubt_of_reshaped(operands[0], x)
+            else:
+                x.cell.doubt = Doubt.ORDER
             return x
 
         return map_tensors(opened, result, Traced)

@@ -28,7 +28,7 @@ from verglas.operators.overload import Operator
 from verglas.operators.primitives import Primitive, Shape, Spec
 from verglas.operators.sizes import Size
 from verglas.operators.symbolic import unwrap
-from verglas.operators.tensor import Tensor, iota
+from verglas.operators.tensor import Tensor, iota, is_row_major
 from verglas.transforms.lin_canonicalize import constant_of
 from verglas.transforms.lin_expand import can_expand
 
@@ -227,6 +227,9 @@ class Traced(Tensor):
         same = recorder.same
         if isinstance(view, p.Reshape):
             self._comparer(bool(self.cell.doubt) and not strides.only_splits(self.sizes, shape))
+            if same.is_strict and not is_row_major(self.layout):  # a 1 gets a stride of its own
+                shape = tuple(1 if same(size, 1) else size for size in shape)
+                shape = recorder.graph.facts.simplified(shape)
         layout = strides.viewed(recorder.graph, self.placement, self.sizes, view, shape, same)
         if layout is None:
             return None

@@ -40,6 +40,7 @@ STEPS = [
     "y = y.contiguous(memory_format=torch.channels_last)",
     "y = y.to(memory_format=torch.channels_last)",
     "y = y.clone()",
+    "y = y[:, torch.tensor([0, 0])]",
     "y = y + 1",
     "y = y.sum(2, keepdim=True) + y",
     "y = y[:, :1] * y.transpose(2, 3).contiguous().transpose(2, 3)",
@@ -106,6 +107,15 @@ FOUND = {
         "y = y.reshape(y.size(0), y.size(2), y.size(1), y.size(3))",
         "y.to(memory_format=torch.channels_last).add_(1); return y.sum()",
     ],
+    "a reshape gives an axis that is 1 only now its stride": [
+        "y = torch.conv2d(y.permute(0, 3, 1, 2), torch.ones(2, y.size(3), 1, 1)).contiguous()",
+        "y = y.flatten(2).transpose(1, 2).contiguous().transpose(1, 2).reshape(y.size())",
+        "return torch.conv2d(y, torch.ones(2, 2, 2, 2), None, 1, 1).is_contiguous()",
+    ],
+    "an index passes no axis of size 1": [
+        "y = y.permute(3, 0, 1, 2)[:, torch.tensor([0, 0])]",
+        "y.contiguous().add_(1); return y.sum()",
+    ],
     "through a list": [
         "ys = [y.transpose(2, 3).reshape(y.size()) for _ in range(x.size(0))]",
         "y = ys[-1] + 1",
@@ -144,6 +154,16 @@ ORDINARY = {
     "keys that are scaled in place": [
         HEADS,
         "y = y.transpose(1, 2).contiguous(); y = torch.cat([y, y], 2)",
+        "y.flatten(0, 1).mul_(2); return y",
+    ],
+    "a test before contiguous": [
+        IMAGE,
+        "if not y.is_contiguous(): y = y.contiguous()",
+        "return y.view(-1)",
+    ],
+    "merged heads": [
+        HEADS,
+        "y = y.transpose(1, 2).contiguous().transpose(1, 2).flatten(2) + 1",
         "y.flatten(0, 1).mul_(2); return y",
     ],
     "rotary halves": [

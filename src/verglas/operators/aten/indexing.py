@@ -9,10 +9,10 @@ from verglas.errors import ProgramError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.aten.numerics import as_size, checked, maximum
-from verglas.operators.aten.options import axis_order, element
+from verglas.operators.aten.options import element
 from verglas.operators.aten.views import at_least, broadcast_tensors, flatten
 from verglas.operators.dtypes import Scalar
-from verglas.operators.layout import column_major, like_input
+from verglas.operators.layout import Strided, column_major, like_input, sorted_axes
 from verglas.operators.symbolic import every, greatest, known, least
 from verglas.operators.table import operator
 from verglas.operators.tensor import (
@@ -25,6 +25,7 @@ from verglas.operators.tensor import (
     elementwise,
     full,
     iota,
+    is_row_major,
     pad,
     take,
     where,
@@ -128,14 +129,17 @@ def _select(x: Tensor, indices: Indices) -> _Selection:
     )
 
 
-def _result_order(x: Tensor, chosen: _Selection) -> p.Shape | None:
-    """The axes that are not indexed keep their order in memory."""
-    if (order := axis_order(x, None)) is None:
+def _result_order(result: Tensor, x: Tensor, chosen: _Selection) -> p.Shape | None:
+    """As for a function of the indices, and of `x` with no stride along the indexed axes."""
+    if is_row_major(x.layout):
         return None
     others = chosen.order.axes[len(chosen.indices) :]
     places = chosen.placement.inverse().axes[len(chosen.shape) - len(others) :]
-    ranked = (places[others.index(axis)] for axis in order if axis in others)
-    return tuple(next(ranked) if axis in places else axis for axis in range(len(chosen.shape)))
+    shape, strides = result.layout.shape, Strided.of(x).strides
+    kept = {place: strides[axis] for place, axis in zip(places, others, strict=True)}
+    source = Strided(shape, tuple(kept.get(axis, 0) for axis in range(len(shape))))
+    block = tuple(1 if axis in kept else size for axis, size in enumerate(shape))
+    return sorted_axes(shape, [source, Strided.dense(block, None)])
 
 
 @operator(
@@ -146,7 +150,8 @@ def _result_order(x: Tensor, chosen: _Selection) -> p.Shape | None:
 def index(x: Tensor, indices: Indices) -> Tensor:
     chosen = _select(x, indices)
     gathered = apply(p.Gather(), apply(chosen.order, x), *chosen.indices)
-    return apply(chosen.placement, gathered).owned(_result_order(x, chosen), [x])
+    result = apply(chosen.placement, gathered)
+    return result.owned(_result_order(result, x, chosen), [x])
 
 
 def _sole_mask(x: Tensor, indices: Indices, values: Tensor) -> Tensor | None:
