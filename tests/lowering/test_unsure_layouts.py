@@ -116,6 +116,9 @@ FOUND = {
         "y = y.permute(3, 0, 1, 2)[:, torch.tensor([0, 0])]",
         "y.contiguous().add_(1); return y.sum()",
     ],
+    "a view of fixed size has strides that vary": [
+        "return y[0, 0, 0].repeat(3, 1)[:, -1].view(3, 1, 1)"
+    ],
     "through a list": [
         "ys = [y.transpose(2, 3).reshape(y.size()) for _ in range(x.size(0))]",
         "y = ys[-1] + 1",

@@ -73,9 +73,10 @@ def _reshaped(x: Tensor, shape: Sequence[int]) -> Tensor:
     result = x.reshape(shape)
     if 1 not in result.layout.shape or is_row_major(x.layout):
         return result
-    if any(type(size) is not int for size in (*x.shape, *result.shape)):
+    strides = x.exact_strides
+    if any(type(size) is not int for size in (*x.shape, *strides, *result.shape)):
         return result  # lowering has given it these strides
-    axes = reshaped_axes(x.shape, x.strides, result.shape, eq)
+    axes = reshaped_axes(x.shape, strides, result.shape, eq)
     return result if axes is None else with_strides(result, tuple(step for step, _ in axes))  # type: ignore[misc]
 
 
