@@ -45,7 +45,10 @@ class ConstantOp(LinOp):
 
 @irdl_op_definition
 class UndefinedOp(LinOp):
-    """A tensor that nothing reads, for the arm of a branch that has no value to give."""
+    """A tensor that nothing reads, for the arm of a branch that has no value to give.
+
+    Beside a size of 0, as in the items of an empty list, another may be negative.
+    """
 
     name = "lin.undefined"
     result = result_def(TensorType)

@@ -30,7 +30,7 @@ from verglas.lowering.tracing.graph import Scope
 from verglas.lowering.tracing.inputs import Input
 from verglas.lowering.tracing.strides import order_of
 from verglas.lowering.tracing.tensors import Cell, Real, TensorRecorder, Traced, has_gaps
-from verglas.operators.conditions import Condition, all_of, any_of, negation
+from verglas.operators.conditions import Comparison, Condition, all_of, any_of, negation
 from verglas.operators.dtypes import FLOAT64
 from verglas.operators.facts import ANY_INT, Range
 from verglas.operators.primitives import Spec
@@ -232,6 +232,16 @@ class Join:
         self.signature.append((Hole, self.holes.index(self._known[key])))
         return self._known[key]  # type: ignore[no-any-return]
 
+    def _extent(self, pair: Pair) -> Size | Hole:
+        """A way that lacks the tensor still gives one, so the size must not be negative there."""
+        size = self.size(pair, _EXTENT)
+        lacking = (way for way, x in zip(self.ways, pair, strict=True) if x is UNDEFINED)
+        if isinstance(size, Hole) or all(
+            way.facts.decided(Comparison("le", 0, size)) is True for way in lacking
+        ):
+            return size
+        return self.size([0 if x is UNDEFINED else x for x in pair], _EXTENT)
+
     def filled_size(self, size: Size | Hole, filling: Filling) -> Any:
         if not isinstance(size, Hole):
             return size
@@ -271,7 +281,7 @@ class Join:
         first = next(spec for spec in specs if spec is not UNDEFINED)
         if shape is None:
             shapes = [spec if spec is UNDEFINED else spec.shape for spec in specs]
-            shape = [self.size(_items(shapes, axis), _EXTENT) for axis in range(len(first.shape))]
+            shape = [self._extent(_items(shapes, axis)) for axis in range(len(first.shape))]
         spec = Spec(tuple(None if isinstance(size, Hole) else size for size in shape), first.dtype)  # type: ignore[misc]
 
         def given(value: SSAValue | None) -> SSAValue:

@@ -26,7 +26,7 @@ from verglas.lowering.tracing.tensors import CONJUGATE, Cell, Real, Traced
 from verglas.operators import primitives as p
 from verglas.operators.primitives import Spec
 from verglas.operators.sizes import Size
-from verglas.operators.symbolic import Flag, Symbolic, unwrap
+from verglas.operators.symbolic import Flag, Symbolic, greatest, known, unwrap
 from verglas.operators.tensor import Tensor
 
 MOST_EXITS = 16
@@ -276,7 +276,11 @@ class Outputs:
         if not is_plain or not stack.order[0] or self._shared_roots(memory):
             assert memory.site
             raise Conflict(memory.site)
-        rows = self.calls.recorder.fresh(data.read(), (0, *(axis + 1 for axis in stack.order[0])))
+        whole: Tensor = data
+        for axis, size in enumerate(data.shape):
+            if not known(size >= 0):  # as it need not be if there are no items
+                whole = whole.narrow(axis, 0, greatest(size, 0))
+        rows = whole.owned((0, *(axis + 1 for axis in stack.order[0])))
         items = b.Unstacked(self.output(rows), holds_numbers=False)
         if self._last_items.get(memory) in self._visible:
             return b.Spliced(items, slice(-1), self._list([stack.last]))

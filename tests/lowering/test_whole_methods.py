@@ -57,6 +57,21 @@ WHOLE = {
         y = x.t().reshape(x.size(0), 3) + 1
         return y.is_contiguous(), y.clone()
     """,
+    "a size that is negative on the way that has no such tensor": """
+        y = x[n % 3 :].chunk(2, 1)[0]
+        y = y.reshape(y.size(1), y.size(0))
+        if y.size(1) == 3:
+            y[:, 1].mul_(2)
+        return y
+    """,
+    "a size that is negative where a loop takes no turn": """
+        ys = [torch.conv1d(x.t(), self.w.view(1, 3, 3)) * i for i in range(x.size(0) - 2)]
+        return torch.cat(ys).sum(0) if len(ys) > 0 else x.sum(0)
+    """,
+    "and that empty list returned": """
+        return [torch.conv1d(x.t(), self.w.view(1, 3, 3)) * i for i in range(x.size(0) - 2)]
+    """,
+    "a step through nothing": "return (x * 1)[:0][:: n % 2 + 1] + 1",
     "write to what may be state": """
         y = self.h if bool(x.sum() > 0) else x.sum(0)
         y.add_(1)

@@ -111,7 +111,7 @@ class LinSource:
                 )
             case lin.UndefinedOp():
                 shape, dtype = lin.spec_of(op.result)
-                expression = f"{refer(np.zeros)}({shape}, {refer(dtype)})"
+                expression = f"{refer(np.zeros)}([max(n, 0) for n in {shape}], {refer(dtype)})"
             case lin.MatchOp():
                 old, new = (lin.spec_of(value).shape for value in (op.input, op.result))
                 for axis, size in enumerate(new):

@@ -125,7 +125,9 @@ class Slice(Primitive):
         for extent, start, size, step in zip(
             x.shape, self.starts, self.sizes, self.steps, strict=True
         ):
-            if known(step == 1):
+            if known(extent == 0):
+                inside = size <= 0  # a verifier cannot tell that a polynomial equals 0
+            elif known(step == 1):
                 inside = (start >= 0) & (start + size <= extent)
             else:
                 ends = (start, start + (size - 1) * step)
