@@ -274,6 +274,13 @@ class AutogradRecorder(TensorRecorder, Autograd):
                 raise Refusal("it makes a leaf require grad for a second time")
             self._watch(cell, None if depends else True)
 
+    def leaf_like(self, x: Tensor) -> Tensor:
+        value = self._marked(p.Watch(next(self._numbers)), self.read(x))
+        self._leaves.add(value)
+        leaf = self.fresh(value, order_of(x.layout)[0])
+        self._set_variable(leaf.cell, Variable(value, self.graph.tick(), True, False))
+        return leaf
+
     def forget(self, x: Tensor) -> None:
         if self._depends_of(x):
             cell = self._whole_cell(x)

@@ -112,17 +112,64 @@ class ByAnOptionalParameter(Base):
         return slope(self.conv(x[:, None]).sin(), bias), slope(x * self.tracked, self.tracked)
 
 
+class Asks(nn.Linear):
+    def forward(self, x):
+        return nn.functional.linear(x, self.weight, self.bias), self.weight.requires_grad
+
+
+class PartlyFrozen(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(Asks(4, 4).requires_grad_(n == 1) for n in range(3))
+
+    def forward(self, x):
+        found = [layer(x) for layer in self.layers]
+        x = leaf(x)
+        return [(flags(y), flag) for y, flag in found], slope(x.sin(), x)
+
+
+class Recurrent(nn.Module):
+    """Its layers read their weights from a list."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.GRU(4, 4), nn.GRU(4, 4).requires_grad_(False)
+
+    def forward(self, x):
+        found, x = (flags(self.first(x)[0]), flags(self.second(x)[0])), leaf(x)
+        return found, slope(x.sin(), x)
+
+
+class Identical(Base):
+    def forward(self, x):
+        found, x = (x * self.gain).requires_grad, leaf(x)
+        return found, self.same(self.gain), slope(x * self.gain, self.gain)
+
+    def same(self, other):
+        return other is self.gain
+
+
+class WrittenParameter(Base):
+    def forward(self, x):
+        gain = self.gain
+        gain.data.add_(1)
+        found, x = (x * gain).requires_grad, leaf(x)
+        return found, slope(x * gain, x)
+
+
 @pytest.mark.filterwarnings("ignore:The .grad attribute")
 @pytest.mark.parametrize(
     "cls",
     [
         *(Computed, InTheNextTurn, ViewedWithoutGradMode),
         *(NoLeafAfterAll, DetachedState, ByAnOptionalParameter),
+        *(PartlyFrozen, Recurrent, Identical, WrittenParameter),
     ],
     ids=name_of,
 )
 def test_with_a_derivative(cls, tmp_path):
-    check(cls(), CALLS[:2], STAGES, tmp_path, compiles=cls is not ViewedWithoutGradMode)
+    compiles = cls not in (ViewedWithoutGradMode, Recurrent)
+    check(cls(), CALLS[:2], STAGES, tmp_path, compiles=compiles)
 
 
 class ReadsFirst(Base):
@@ -136,8 +183,72 @@ class ReadsFirst(Base):
 
 
 def test_parameters_that_come_later_stay_constants():
-    assert "autograd.watch" not in str(load(ReadsFirst()))
-    assert "autograd.watch" in str(load(Computed()))
+    assert "autograd.flagged" not in str(load(ReadsFirst()))
+    assert "autograd.flagged" in str(load(Computed()))
+
+
+class AttendingForces(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(Attending(), Attending())
+        self.layers[0].requires_grad_(False)
+
+    def forward(self, x):
+        x = leaf(x)
+        return slope(self.layers[1](self.layers[0](x)[0]).sin(), x)
+
+
+class Member(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.net = nn.Sequential(nn.Linear(4, 4).requires_grad_(False), nn.Tanh(), nn.Linear(4, 4))
+
+    def forward(self, data: dict[str, Tensor]):
+        was_tracked = data["x"].requires_grad
+        data["x"].requires_grad_(True)
+        data["y"] = self.net(data["x"])
+        found = slope(data["y"], data["x"])
+        data["x"].requires_grad_(was_tracked)
+        return found
+
+
+class Ensemble(nn.Module):
+    """The second member reads a flag after the first has read its parameters."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = Member(), Member()
+
+    def forward(self, x):
+        return self.first({"x": x + 1}), self.second({"x": x + 2})
+
+
+class Saliency(Base):
+    def forward(self, x):
+        h = x * self.gain
+        return slope(self.conv(h[:, None]).sin(), h)
+
+
+@pytest.mark.parametrize("cls", [AttendingForces, Ensemble, Saliency], ids=name_of)
+def test_parameters_with_flags_still_fold(cls, tmp_path):
+    check(cls(), CALLS[:2], STAGES, tmp_path)
+    assert "script.slot" not in str(verglas.freeze(load(cls())))
+
+
+class Latent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gain = nn.Parameter(torch.ones(4))
+
+    def forward(self, x):
+        self.gain.requires_grad_(False)
+        z = (x * self.gain).detach().clone().requires_grad_()
+        z.sin().sum().backward()
+        return z.grad
+
+
+def test_a_detached_tensor_does_not_depend_on_flags():
+    check(Latent(), CALLS[:2], ("load", "numpy"))
 
 
 class KeptHistory(Base):
@@ -168,22 +279,12 @@ class Unfrozen(Base):
         return before
 
 
-class PartlyFrozen(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.first, self.second = nn.Linear(4, 4), nn.Linear(4, 4).requires_grad_(False)
-
-    def forward(self, x):
-        found, x = (self.first(x) + self.second(x)).requires_grad, leaf(x)
-        return found, slope(x.sin(), x)
-
-
 @pytest.mark.parametrize("stage", ["load", "numpy"])
 @pytest.mark.parametrize(
     ("cls", "named"),
     [
         *((cls, "a later call may read") for cls in (KeptHistory, KeptFromParameters, KeptFlag)),
-        *((cls, "which parameters are frozen") for cls in (Unfrozen, PartlyFrozen)),
+        (Unfrozen, "which parameters are frozen"),
     ],
 )
 def test_refuses_a_flag_that_it_cannot_know(cls, named, stage):
@@ -222,3 +323,13 @@ def test_from_outside_only_the_argument_is_known_to_require_grad():
     assert_same(verglas.grad(load(Asking()), wrt="y")(x.numpy(), y.numpy()), (x * y, x.sum(0)))
     with pytest.raises(verglas.UnsupportedError, match="which parameters are frozen"):
         verglas.grad(load(Asking()), wrt="x")(x.numpy(), y.numpy())
+
+
+class AskingDirectly(Base):
+    def forward(self, x):
+        return x * (2 if self.gain.requires_grad else 3) * (5 if self.frozen.requires_grad else 7)
+
+
+def test_from_outside_a_parameters_own_flag_is_known():
+    x = rand(3, 4)
+    assert_same(verglas.grad(load(AskingDirectly()))(x.numpy()), (x * 14, torch.full_like(x, 14)))

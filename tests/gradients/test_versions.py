@@ -211,6 +211,20 @@ class ClippedLate(Clipped):
         return slope(y, x)
 
 
+class MaskedTwice(Clipped):
+    def masked(self, x):
+        self.layer.weight.data.mul_(torch.ones(4, 4).tril())
+        return self.layer(x).tanh()
+
+    def forward(self, x):
+        x = leaf(x)
+        return slope(self.masked(self.masked(x)), x)
+
+
+def test_a_write_that_changes_nothing_is_harmless():
+    check(MaskedTwice(), CALLS, ("load", "freeze", "numpy"), compiles=False)
+
+
 class SharedStorage(nn.Module):
     """Each tensor that torch loads has its own counter."""
 

@@ -15,6 +15,7 @@ from verglas.analysis.points_to import Place, PointsTo
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import blocks_of, enclosing, ops_in
+from verglas.operators.autograd import passes_history
 
 
 class Order:
@@ -57,6 +58,19 @@ class Order:
         return self._within(found for x in around for found in earlier(x))
 
 
+def is_untracked(value: SSAValue, user: Operation) -> bool:
+    """Whether a tensor was made without a history, and nothing has used it before this op."""
+    maker = value.owner
+    if not isinstance(maker, AtenOp) or passes_history(maker.call.operator) or maker.written:
+        return False
+    between = maker.next_op
+    while between is not None and between is not user:
+        if any(value in op.operands for op in between.walk()):
+            return False
+        between = between.next_op
+    return between is user
+
+
 class Sources:
     """By place, whatever the order of the program."""
 
@@ -66,9 +80,10 @@ class Sources:
         self._operands: dict[Place, list[SSAValue]] = defaultdict(list)
         for op in ops_in(found.program) if follows_results else ():
             if isinstance(op, AtenOp):
+                operands = [x for x in op.operands if not is_untracked(x, op)]
                 for value in (*op.results, *op.written):
                     for place in found.places.get(value, ()):
-                        self._operands[place] += op.operands
+                        self._operands[place] += operands
 
     def of(self, value: SSAValue) -> dict[Place, None]:
         places = self.found.places

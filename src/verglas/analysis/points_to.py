@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 from xdsl.dialects import func, scf
@@ -99,6 +99,16 @@ class PointsTo:
 
     def held(self, place: Place, cell: Hashable = CONTENTS) -> Iterable[Place]:
         return self.cells.get((place, cell), self._empty).items
+
+    def within(self, value: SSAValue) -> set[Place]:
+        """What a value may be or hold, at any depth."""
+        return {*reachable(self.places.get(value, ()), self.held)}
+
+    @cached_property
+    def state(self) -> set[Place]:
+        """What may last from call to call."""
+        symbols: list[Place] = [place for place, _ in self.cells if isinstance(place, str)]
+        return {*reachable(symbols, self.held)}
 
     def _seed_state(self) -> None:
         for place in (ARGUMENT_TENSOR, ARGUMENT_CONTAINER):

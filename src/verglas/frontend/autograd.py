@@ -10,7 +10,8 @@ from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import ops_in
 from verglas.frontend.autograd_flags import FlagReadings, makes_leaf
-from verglas.frontend.autograd_state import WATCH, Flags, insert_after, prepare_state
+from verglas.frontend.autograd_state import WATCH, prepare_state
+from verglas.frontend.parameter_flags import Flags, insert_after
 
 _DERIVATIVES = {"aten::grad", "aten::backward"}
 _NEEDING_STATE = {"prim::grad", "aten::retain_grad"}

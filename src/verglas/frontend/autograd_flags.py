@@ -14,20 +14,13 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from verglas.analysis.graphs import reachable
-from verglas.analysis.influence import Order, Sources
+from verglas.analysis.influence import Order, Sources, is_untracked
 from verglas.analysis.points_to import Place, PointsTo, is_object
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.types import may_hold_tensors, type_of
-from verglas.frontend.autograd_state import (
-    Flags,
-    drops_flag,
-    insert_after,
-    is_detached,
-    keeping,
-    watch_parameter,
-)
+from verglas.frontend.autograd_state import drops_flag, is_detached, keeping
+from verglas.frontend.parameter_flags import Flags, Parameters, insert_after, reads_grad
 from verglas.operators import types
 
 
@@ -42,8 +35,10 @@ def makes_leaf(op: Operation) -> bool:
     return op.literal("requires_grad") is not False
 
 
-def _reads_grad(op: Operation) -> bool:
-    return isinstance(op, AtenOp) and op.operator_name == "prim::grad"
+def _may_watch(op: Operation) -> bool:
+    if not isinstance(op, AtenOp) or _name(op) != "requires_grad_":
+        return False
+    return op.literal("requires_grad") is not False
 
 
 def _is_in_grad_mode(branch: scf.IfOp) -> bool:
@@ -58,12 +53,16 @@ class FlagReadings:
         heeds_mode = has_histories and flags is not None
         self.order = Order(program, lambda op: not heeds_mode and _is_in_grad_mode(op))
         self.needs_autograd = False
-        self._watched: set[Operation] = set()
+        self._flagged: dict[script.GetAttrOp, None] = {}
         self._kept: set[Operation] = set()
 
     @cached_property
     def found(self) -> PointsTo:
         return PointsTo(self.program)
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return Parameters(self.found, self.flags or {})
 
     @cached_property
     def sources(self) -> Sources:
@@ -76,37 +75,42 @@ class FlagReadings:
 
     def prepare(self) -> None:
         names = ["requires_grad", "is_leaf"] if self.has_histories else ["requires_grad"]
+        ops = [op for op in self.order.ops if _name(op) in names and op.results[0].first_use]
         # Only a leaf gets a `.grad`, and `requires_grad_` makes one of a tensor without a history.
-        if self.has_histories and any(map(_reads_grad, self.order.ops)):
-            names.append("requires_grad_")
-        pending = [(op, op.operands[0]) for op in self.order.ops if _name(op) in names]
+        if self.has_histories and any(map(reads_grad, self.order.ops)):
+            ops += filter(_may_watch, self.order.ops)
+        pending = [(op, op.operands[0]) for op in ops]
         while pending:
             pending += self._settle(*pending.pop())
+        self.needs_autograd |= bool(self._flagged)
+        for read in self._flagged:
+            self.parameters.mark(read)
 
     def _settle(self, op: Operation, value: SSAValue) -> list[tuple[Operation, SSAValue]]:
         """For an op that depends on a value's flags. Gives the writes that then do so too."""
+        if is_untracked(value, op):
+            return []
         sources, is_certain = self.sources.of(value), True
         writes: list[tuple[Operation, SSAValue]] = []
         for read in self.order.before(op):
             if not isinstance(read, script.GetAttrOp) or not _may_pass_flags(read):
                 continue
-            if not (places := self._inside(read.result)) & sources.keys():
+            if not (places := self.found.within(read.result)) & sources.keys():
                 continue
             flags, changes = self._flags_of(read, places), self._changes(read, places)
-            is_tensor = types.without_none(type_of(read.result)) == types.TENSOR
+            is_known = self.flags is not None and not any(drops_flag(x) for x, _ in changes)
+            is_asked = read.result is value and _name(op) == "requires_grad"
+            if is_asked and is_known and self._is_fixed(read, flags):
+                flag = script.ConstantOp.of(True in flags, types.BOOL)
+                Rewriter.insert_op(flag, InsertPoint.before(op))
+                op.results[0].replace_all_uses_with(flag.result)
+                return []
             if True not in flags:
                 writes += changes if self._may_set_flags and _name(op) != "requires_grad_" else []
-            elif False in flags or not is_tensor or any(drops_flag(x) for x, _ in changes):
+            elif not (is_known and self.parameters.can_mark(read)):
                 is_certain = False
-            elif read.result is value and _name(op) == "requires_grad":
-                true = script.ConstantOp.of(True, types.BOOL)
-                Rewriter.insert_op(true, InsertPoint.before(op))
-                op.results[0].replace_all_uses_with(true.result)
-                return []
-            elif read not in self._watched:
-                self._watched.add(read)
-                self.needs_autograd = True
-                watch_parameter(read)
+            else:
+                self._flagged[read] = None
         if not is_certain:
             self.needs_autograd = True
             self._require_certain(op, value)
@@ -117,8 +121,10 @@ class FlagReadings:
         self.needs_autograd |= bool(writes)
         return writes
 
-    def _inside(self, value: SSAValue) -> set[Place]:
-        return {*reachable(self.found.places.get(value, ()), self.found.held)}
+    def _is_fixed(self, read: script.GetAttrOp, flags: set[bool]) -> bool:
+        """A write could give a frozen parameter a history, if only under `verglas.grad`."""
+        is_frozen = flags == {False} and read.field.kind.data == "parameter"
+        return flags == {True} or (is_frozen and self.parameters.is_private(read))
 
     def _flags_of(self, read: script.GetAttrOp, places: Iterable[Place]) -> set[bool]:
         if self.flags is None:
@@ -143,7 +149,7 @@ class FlagReadings:
         self, read: script.GetAttrOp, places: set[Place]
     ) -> list[tuple[Operation, SSAValue]]:
         """Those by which one call may change the flags that a later one finds in a slot."""
-        owners, lasting = self.found.places.get(read.receiver, {}), self._state
+        owners, lasting = self.found.places.get(read.receiver, {}), self.found.state
         if lasting.isdisjoint(owners):
             return []
 
@@ -154,11 +160,6 @@ class FlagReadings:
             return not places.isdisjoint(self.found.places.get(value, ()))
 
         return [write for write in self._writes if changes(*write)]
-
-    @cached_property
-    def _state(self) -> set[Place]:
-        symbols: list[Place] = [place for place, _ in self.found.cells if isinstance(place, str)]
-        return {*reachable(symbols, self.found.held)}
 
     def _require_certain(self, op: Operation, value: SSAValue) -> None:
         """A tensor that has a history here has one in torch, whatever the parameters' flags."""

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
 
-from verglas.analysis.graphs import reachable
 from verglas.analysis.influence import Sources
 from verglas.analysis.points_to import ARGUMENT_TENSOR, Place, PointsTo
 from verglas.dialects import script
@@ -16,10 +14,8 @@ from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import ops_in
 from verglas.dialects.types import ir_type, type_of
 from verglas.frontend import lasting_grads
+from verglas.frontend.parameter_flags import Flags, Parameters, insert_after
 from verglas.operators import table, types
-
-Flags = Mapping[str, Collection[bool]]
-"""By storage, the `requires_grad` of the tensors in it."""
 
 WATCH = "autograd::requires_grad_"
 _KEEP = "autograd::keep"
@@ -41,22 +37,26 @@ def prepare_state(program: ModuleOp, flags: Flags) -> None:
         _refuse_lasting_histories(found, [op for op in ops if op.parent], {op.key for op in reads})
     # Parameters count as constants, so that they fold, unless the program may differentiate by
     # them, or by a result that nothing else can have given a history.
-    if ARGUMENT_TENSOR not in differentiated and _needs_parameters(found, calls, differentiated):
+    if _needs_parameters(found, calls, differentiated, tracked):
         leaves = reads
+    parameters = Parameters(found, flags, differentiated)
     for read in leaves:
         is_tensor = types.without_none(type_of(read.result)) == types.TENSOR
         is_fixed = read.field.kind.data == "parameter" or read.key not in assigned
         if is_tensor and is_fixed and not tracked.isdisjoint(found.places.get(read.result, ())):
-            watch_parameter(read)
+            parameters.mark(read)
 
 
-def _needs_parameters(found: PointsTo, calls: Sequence[AtenOp], differentiated: set[Place]) -> bool:
+def _needs_parameters(
+    found: PointsTo, calls: Sequence[AtenOp], differentiated: set[Place], tracked: set[str]
+) -> bool:
     flagged = (op.operands[0] for op in calls if op.operator_name == WATCH)
     watched = {place for value in flagged for place in found.places.get(value, ())}
-    if not (results := [x for x in differentiated - watched if isinstance(x, SSAValue)]):
+    results = [x for x in differentiated - watched if isinstance(x, SSAValue)]
+    if ARGUMENT_TENSOR in differentiated or not results:
         return False
-    sources = Sources(found, follows_results=True)
-    return any(watched.isdisjoint(sources.of(x)) for x in results)
+    sources = map(Sources(found, follows_results=True).of, results)
+    return any(watched.isdisjoint(x) and not tracked.isdisjoint(x) for x in sources)
 
 
 def drops_flag(op: Operation) -> bool:
@@ -64,16 +64,6 @@ def drops_flag(op: Operation) -> bool:
     if isinstance(op, AtenOp) and name == "requires_grad_":
         return op.literal("requires_grad") is not True
     return isinstance(op, script.SetAttrOp) or name == "detach_"
-
-
-def watch_parameter(read: script.GetAttrOp) -> None:
-    insert_after(read, AtenOp.of("autograd::watch", [read.result]))
-
-
-def insert_after(op: Operation, *new: Operation) -> None:
-    for one in new:
-        one.location = op.location
-    Rewriter.insert_op(new, InsertPoint.after(op))
 
 
 def _differentiated(found: PointsTo, calls: Sequence[AtenOp]) -> Iterator[Place]:
@@ -92,11 +82,9 @@ def is_detached(value: SSAValue) -> bool:
 
 def _refuse_lasting_histories(found: PointsTo, ops: Sequence[Operation], read: set[str]) -> None:
     """A later call could follow such a history back to the state that it differentiates by."""
-    symbols: list[Place] = [place for place, _ in found.cells if isinstance(place, str)]
-    state = {*reachable(symbols, found.held)}
 
     def is_state(value: SSAValue) -> bool:
-        return not state.isdisjoint(found.places.get(value, ()))
+        return not found.state.isdisjoint(found.places.get(value, ()))
 
     for op in ops:
         if isinstance(op, script.SetAttrOp) and op.key in read and is_state(op.receiver):

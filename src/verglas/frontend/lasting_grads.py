@@ -13,6 +13,7 @@ from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import Ref
 from verglas.dialects.types import type_of
+from verglas.frontend.parameter_flags import insert_after
 from verglas.operators import types
 
 _GRAD = types.optional(types.TENSOR)
@@ -40,13 +41,13 @@ def keep_in_slots(
                 continue
         is_state = any(are_state) and (isinstance(read, script.GetAttrOp) or all(are_state))
         if is_state or not fixed.isdisjoint(places):
-            _insert(op, [script.UnsupportedOp.of(_REFUSED, [], [])])
+            insert_after(op, script.UnsupportedOp.of(_REFUSED, [], []))
     if not kept:
         return set()
     holder, keys = _declare(program, len(kept)), {x: f"g{n}" for n, x in enumerate(kept)}
     for op, place in readings:
         slot = _slot(holder, keys[place])
-        _insert(op, [*slot, cast := script.CastOp.of(slot[1].results, types.TENSOR)])
+        insert_after(op, *slot, cast := script.CastOp.of(slot[1].results, types.TENSOR))
         op.results[0].replace_all_uses_with(cast.result)
         Rewriter.erase_op(op)
     for op in (op for op in calls if op.operator_name == "aten::backward"):
@@ -56,7 +57,7 @@ def keep_in_slots(
             grads, total = _slot(holder, keys[place])
             added = AtenOp.of("autograd::collect_grad", [*tensor.results, *total.results])
             store = script.SetAttrOp.of(grads.results[0], keys[place], added.results)
-            _insert(op, [receiver, tensor, grads, total, added, store])
+            insert_after(op, receiver, tensor, grads, total, added, store)
     return set(kept)
 
 
@@ -74,9 +75,3 @@ def _declare(program: ModuleOp, count: int) -> script.ObjectOp:
 def _slot(holder: script.ObjectOp, key: str) -> list[Operation]:
     owner = script.ConstantOp.of(Ref(holder.symbol), holder.type)
     return [owner, script.GetAttrOp.of(owner.result, key, results=[_GRAD])]
-
-
-def _insert(op: Operation, new: Sequence[Operation]) -> None:
-    for one in new:
-        one.location = op.location
-    Rewriter.insert_op(new, InsertPoint.after(op))

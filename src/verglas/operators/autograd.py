@@ -93,6 +93,10 @@ class Autograd(Differentiating, ABC):
         """Makes a tensor require grad."""
 
     @abstractmethod
+    def leaf_like(self, x: Tensor) -> Tensor:
+        """A leaf that gets no `.grad`, with the elements of a tensor that nothing writes."""
+
+    @abstractmethod
     def forget(self, x: Tensor) -> None:
         """Drops a tensor's history."""
 

@@ -47,6 +47,11 @@ def _recording(recorder: Recorder | None) -> Iterator[None]:
         RECORDER.reset(token)
 
 
+class _OwnCounter:
+    """Of an alias such as `.data`. A write through it that changes nothing spoils nothing, as when
+    a layer masks its weight each time that it runs."""
+
+
 class Tape(Autograd):
     """Serves one module, and forgets everything when a call ends."""
 
@@ -91,6 +96,7 @@ class Tape(Autograd):
             if not (operator.gives_tensors or operator.autograd or written):
                 return operator.run(*arguments)
             targets = taped_in([given[i] for i in written])
+            earlier = [(x, x.layout.tobytes()) for x in targets if type(x.counter) is _OwnCounter]
             for x in targets:
                 x.memory.prepare_write()
             sources = [*filter(None, map(node_of, tensors_in(given)))]  # before it writes
@@ -106,7 +112,8 @@ class Tape(Autograd):
                 name = operator.schema.name
                 value = self._obstructed(name, sources, targets, value) if found is None else found
             if not operator.autograd:
-                self._note_versions(operator, given, value, start)
+                unchanged = [x for x, held in earlier if x.layout.tobytes() == held]
+                self._note_versions(operator, given, value, start, unchanged)
                 self._hand_on_flags(operator, taped_in(given), taped_in(value))
             return map_tensors(self.array_of, value)
 
@@ -122,12 +129,15 @@ class Tape(Autograd):
             elif y.node is None and any(y.counter is x.counter for x in tracked):
                 y.seems = y.seems or "leaf"
 
-    def _note_versions(self, operator: Operator, given: Any, value: Any, start: int) -> None:
+    def _note_versions(
+        self, operator: Operator, given: Any, value: Any, start: int, unchanged: list[Taped]
+    ) -> None:
         end, results = next(CLOCK), taped_in(value)
         for x in taped_in(versions.overwritten(operator, given)):
-            x.note_write(None if versions.writes_uncounted(operator) else x.counter, end)
+            if operator.reshapes or not any(x is other for other in unchanged):
+                x.note_write(None if versions.writes_uncounted(operator) else x.counter, end)
         for y in results if versions.gives_own_counter(operator) else ():
-            y.counter = object()
+            y.counter = _OwnCounter()
         nodes = (y.root.node for y in results)
         if made := [node for node in nodes if node and node.time > start]:
             needs = [
@@ -243,6 +253,9 @@ class Tape(Autograd):
             x.leaf = x.leaf or Node()
             x.restart(x.leaf)
             self.retain(x)
+
+    def leaf_like(self, x: Tensor) -> Tensor:
+        return Taped(self, x.layout, Node())
 
     def forget(self, x: Tensor) -> None:
         assert isinstance(x, Taped)

@@ -72,6 +72,19 @@ def watch(x: Tensor | None) -> None:
         _state().watch(x)
 
 
+@_stateful(*(f"autograd::flagged({x} self) -> {x}" for x in ("Tensor(a)", "Tensor(a)?")))
+def flagged(x: Tensor | None) -> Tensor | None:
+    """Likewise, but `x` stays as it is, so that it can be a constant."""
+    if x is None or dtypes.is_integral(x.dtype) or _state().may_require_grad(x):
+        return x
+    return _state().leaf_like(x)
+
+
+@_stateful(*(f"autograd::flagged({x} self) -> {x}" for x in ("Tensor(a)[]", "Tensor(a)?[]")))
+def all_flagged(tensors: list[Tensor | None]) -> list[Tensor | None]:
+    return [*map(flagged, tensors)]
+
+
 @_stateful("autograd::detach_(Tensor(a!) self) -> Tensor(a!)")
 def detach_(x: Tensor) -> Tensor:
     _state().forget(x)
