@@ -3,6 +3,7 @@ derivative becomes a `lin.gradient`, which `lin-differentiate` writes out afterw
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -78,6 +79,8 @@ class AutogradRecorder(TensorRecorder, Autograd):
         self._variables: dict[Cell, Box] = {}
         self._grads: dict[Cell, Box] = {}
         self._former_leaves: dict[Cell, Box] = {}
+        self._former_values: dict[Cell, set[SSAValue]] = defaultdict(set)
+        """What each was a leaf as, on any way. It is the same leaf when it requires grad again."""
         self._origins: dict[int, Origin] = {}
         self._has_untracked_view = self._has_graph_of_derivative = False
         self._untracked_results: set[SSAValue] = set()
@@ -269,10 +272,7 @@ class AutogradRecorder(TensorRecorder, Autograd):
 
     def watch(self, x: Tensor) -> None:
         if (depends := self._depends_of(x)) != Depends.ALWAYS:
-            cell = self._whole_cell(x)
-            if cell in self._former_leaves and self._former_leaves[cell].value:
-                raise Refusal("it makes a leaf require grad for a second time")
-            self._watch(cell, None if depends else True)
+            self._watch(self._whole_cell(x), None if depends else True)
 
     def leaf_like(self, x: Tensor) -> Tensor:
         value = self._marked(p.Watch(next(self._numbers)), self.read(x))
@@ -286,6 +286,7 @@ class AutogradRecorder(TensorRecorder, Autograd):
             cell = self._whole_cell(x)
             if (variable := self._variable(self.whole(cell))) and variable.is_leaf is not False:
                 self.graph.set(self._former_leaves.setdefault(cell, Box(False, cell.born)), True)
+                self._former_values[cell].add(variable.value)
             self.graph.set(cell, self._marked(DETACH, cell.checked()))
             self._set_variable(cell, None)
 
@@ -323,6 +324,8 @@ class AutogradRecorder(TensorRecorder, Autograd):
     ) -> list[Tensor | None]:
         graph, starts = self.graph, [self._variable_of(x).value for x in inputs]
         ends = [*map(self.read, outputs)]
+        for x in inputs:
+            self._require_one_history(x, ends)
         uses = {x: self._use_of(x, ends) for x in starts}
         used, varies = [x for x in uses if uses[x]], Depends.SOMETIMES in uses.values()
         if varies and unused == Unused.NONE:
@@ -346,6 +349,14 @@ class AutogradRecorder(TensorRecorder, Autograd):
 
         wanted = zip(inputs, starts, strict=True)
         return [result(x, found[start]) if start in found else None for x, start in wanted]
+
+    def _require_one_history(self, x: Tensor, ends: Sequence[SSAValue]) -> None:
+        assert isinstance(x, Traced)
+        if (was_leaf := self._former_leaves.get(x.cell)) and was_leaf.value is not False:
+            if any(
+                map(Dependence(self._former_values[x.cell].__contains__, self._of_argument), ends)
+            ):
+                raise Refusal("it uses a leaf from both before and after a time without its flag")
 
     def _use_of(self, start: SSAValue, ends: Sequence[SSAValue]) -> Depends:
         blocks = [scope.block for scope in self.graph.scopes]
