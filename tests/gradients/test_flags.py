@@ -118,14 +118,19 @@ class Asks(nn.Linear):
 
 
 class PartlyFrozen(nn.Module):
-    def __init__(self):
+    def __init__(self, tracked=(1,)):
         super().__init__()
-        self.layers = nn.ModuleList(Asks(4, 4).requires_grad_(n == 1) for n in range(3))
+        self.layers = nn.ModuleList(Asks(4, 4).requires_grad_(n in tracked) for n in range(5))
 
     def forward(self, x):
         found = [layer(x) for layer in self.layers]
         x = leaf(x)
         return [(flags(y), flag) for y, flag in found], slope(x.sin(), x)
+
+
+class MostlyTracked(PartlyFrozen):
+    def __init__(self):
+        super().__init__((0, 2, 3))
 
 
 class Recurrent(nn.Module):
@@ -163,7 +168,7 @@ class WrittenParameter(Base):
     [
         *(Computed, InTheNextTurn, ViewedWithoutGradMode),
         *(NoLeafAfterAll, DetachedState, ByAnOptionalParameter),
-        *(PartlyFrozen, Recurrent, Identical, WrittenParameter),
+        *(PartlyFrozen, MostlyTracked, Recurrent, Identical, WrittenParameter),
     ],
     ids=name_of,
 )
@@ -220,7 +225,56 @@ class Ensemble(nn.Module):
         self.first, self.second = Member(), Member()
 
     def forward(self, x):
-        return self.first({"x": x + 1}), self.second({"x": x + 2})
+        return self.first({"x": x}), self.second({"x": x})
+
+
+class TheSameLeafAgain(nn.Module):
+    """What came of a leaf before it lost its flag still leads back to it."""
+
+    def forward(self, x):
+        x = leaf(x)
+        y = x.sin()
+        x.requires_grad_(False)
+        z = x * 3
+        x.requires_grad_(True)
+        return slope(y + z + x.cos(), x)
+
+
+class TheSameLeafInEachTurn(nn.Module):
+    def forward(self, x):
+        x, total, found = x + 1, x * 0, x * 0
+        for _ in range(x.size(0) * 7):
+            x.requires_grad_(True)
+            total = total + x.sin()
+            found = found + slope(total, x, True).detach()
+            x.requires_grad_(False)
+        return found
+
+
+class TheSameLeafOnOneWay(nn.Module):
+    def forward(self, x):
+        x, y = x + 0, x * 0
+        if bool(x.sum() > 0):
+            y = x.requires_grad_(True).sin()
+            x.requires_grad_(False)
+        x.requires_grad_(True)
+        return slope(y + x.cos(), x)
+
+
+class TheSameGrad(nn.Module):
+    def forward(self, x):
+        x = x + 0
+        for scale in (2, 3):
+            (x.requires_grad_(True) * scale).sin().sum().backward()
+            x.requires_grad_(False)
+        return x.grad
+
+
+@pytest.mark.parametrize(
+    "cls", [TheSameLeafAgain, TheSameLeafInEachTurn, TheSameLeafOnOneWay, TheSameGrad], ids=name_of
+)
+def test_a_leaf_keeps_its_history_when_its_flag_comes_back(cls):
+    check(cls(), CALLS[:2], ("load", "numpy"), compiles=cls is TheSameGrad)
 
 
 class Saliency(Base):

@@ -24,6 +24,7 @@ class Order:
     def __init__(self, program: ModuleOp, is_skipped: Callable[[scf.IfOp], bool]) -> None:
         self._methods, self._is_skipped = CallGraph(program).methods, is_skipped
         self._callers: dict[Operation, list[Operation]] = defaultdict(list)
+        self._reads: dict[Operation, list[script.GetAttrOp]] = {}
         self.ops = self._within(entry.function for entry in script.entry_points(program))
         for op in self.ops:
             for callee in self._callees(op):
@@ -41,8 +42,13 @@ class Order:
 
         return reachable(ops, inside)
 
-    def before(self, op: Operation) -> dict[Operation, None]:
-        """The ops that may have run earlier in the same call."""
+    def _reads_within(self, op: Operation) -> list[script.GetAttrOp]:
+        if op not in self._reads:
+            self._reads[op] = [x for x in self._within([op]) if isinstance(x, script.GetAttrOp)]
+        return self._reads[op]
+
+    def reads_before(self, op: Operation) -> dict[script.GetAttrOp, None]:
+        """Those that may have run earlier in the same call."""
 
         def earlier(op: Operation) -> Iterator[Operation]:
             if isinstance(op, scf.ForOp | scf.WhileOp):
@@ -55,7 +61,8 @@ class Order:
                 yield parent
 
         around = reachable([op], lambda x: [*enclosing(x), *self._callers.get(x, ())])
-        return self._within(found for x in around for found in earlier(x))
+        found = dict.fromkeys(other for x in around for other in earlier(x))
+        return dict.fromkeys(read for other in found for read in self._reads_within(other))
 
 
 def is_untracked(value: SSAValue, user: Operation) -> bool:

@@ -6,8 +6,10 @@ reach a reading of a flag are made to require grad. What cannot be told in this 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
@@ -22,6 +24,19 @@ from verglas.dialects.types import may_hold_tensors, type_of
 from verglas.frontend.autograd_state import drops_flag, is_detached, keeping
 from verglas.frontend.parameter_flags import Flags, Parameters, insert_after, reads_grad
 from verglas.operators import types
+
+Write = tuple[Operation, SSAValue]
+"""An op that may leave a tensor with other flags, and the value that it leaves."""
+
+
+class _Slot(NamedTuple):
+    """What a read of the state may find."""
+
+    places: set[Place]
+    flags: set[bool]
+    changes: list[Write]
+    """Those by which one call may change the flags that a later one finds."""
+    is_known: bool
 
 
 def _name(op: Operation) -> str:
@@ -54,6 +69,7 @@ class FlagReadings:
         self.order = Order(program, lambda op: not heeds_mode and _is_in_grad_mode(op))
         self.needs_autograd = False
         self._flagged: dict[script.GetAttrOp, None] = {}
+        self._slots: dict[script.GetAttrOp, _Slot] = {}
         self._kept: set[Operation] = set()
 
     @cached_property
@@ -86,19 +102,18 @@ class FlagReadings:
         for read in self._flagged:
             self.parameters.mark(read)
 
-    def _settle(self, op: Operation, value: SSAValue) -> list[tuple[Operation, SSAValue]]:
+    def _settle(self, op: Operation, value: SSAValue) -> list[Write]:
         """For an op that depends on a value's flags. Gives the writes that then do so too."""
         if is_untracked(value, op):
             return []
         sources, is_certain = self.sources.of(value), True
-        writes: list[tuple[Operation, SSAValue]] = []
-        for read in self.order.before(op):
-            if not isinstance(read, script.GetAttrOp) or not _may_pass_flags(read):
+        writes: list[Write] = []
+        for read in self.order.reads_before(op):
+            if read not in self._slots:
+                self._slots[read] = self._slot(read)
+            places, flags, changes, is_known = self._slots[read]
+            if not any(place in sources for place in places):
                 continue
-            if not (places := self.found.within(read.result)) & sources.keys():
-                continue
-            flags, changes = self._flags_of(read, places), self._changes(read, places)
-            is_known = self.flags is not None and not any(drops_flag(x) for x, _ in changes)
             is_asked = read.result is value and _name(op) == "requires_grad"
             if is_asked and is_known and self._is_fixed(read, flags):
                 flag = script.ConstantOp.of(True in flags, types.BOOL)
@@ -107,10 +122,10 @@ class FlagReadings:
                 return []
             if True not in flags:
                 writes += changes if self._may_set_flags and _name(op) != "requires_grad_" else []
-            elif not (is_known and self.parameters.can_mark(read)):
-                is_certain = False
-            else:
+            elif read in self._flagged or (is_known and self.parameters.can_mark(read)):
                 self._flagged[read] = None
+            else:
+                is_certain = False
         if not is_certain:
             self.needs_autograd = True
             self._require_certain(op, value)
@@ -120,6 +135,12 @@ class FlagReadings:
             insert_after(write, *keeping(x, "autograd::keep_plain"))
         self.needs_autograd |= bool(writes)
         return writes
+
+    def _slot(self, read: script.GetAttrOp) -> _Slot:
+        places = self.found.within(read.result) if _may_pass_flags(read) else set()
+        changes = self._changes(read, places)
+        is_known = self.flags is not None and not any(drops_flag(x) for x, _ in changes)
+        return _Slot(places, self._flags_of(read, places), changes, is_known)
 
     def _is_fixed(self, read: script.GetAttrOp, flags: set[bool]) -> bool:
         """A write could give a frozen parameter a history, if only under `verglas.grad`."""
@@ -131,10 +152,8 @@ class FlagReadings:
             return {False, read.field.kind.data == "parameter"}
         return {flag for x in places if isinstance(x, str) for flag in self.flags.get(x, ())}
 
-    @cached_property
-    def _writes(self) -> list[tuple[Operation, SSAValue]]:
-        """What may leave a tensor with other flags: each op, with the value that it leaves."""
-        found: list[tuple[Operation, SSAValue]] = []
+    def _writes(self) -> list[Write]:
+        found: list[Write] = []
         for op in self.order.ops:
             if isinstance(op, script.SetAttrOp) and may_hold_tensors(op.value):
                 found.append((op, op.value))
@@ -145,21 +164,25 @@ class FlagReadings:
                 found += [(op, x) for x in op.written if is_history or type_of(x) != types.TENSOR]
         return found
 
-    def _changes(
-        self, read: script.GetAttrOp, places: set[Place]
-    ) -> list[tuple[Operation, SSAValue]]:
-        """Those by which one call may change the flags that a later one finds in a slot."""
-        owners, lasting = self.found.places.get(read.receiver, {}), self.found.state
-        if lasting.isdisjoint(owners):
-            return []
-
-        def changes(op: Operation, value: SSAValue) -> bool:
+    @cached_property
+    def _writes_by_target(self) -> dict[Hashable, list[Write]]:
+        """By a place, or by an object's place and a key."""
+        places, found = self.found.places, defaultdict[Hashable, list[Write]](list)
+        for op, value in self._writes():
             if isinstance(op, script.SetAttrOp):
-                receivers = self.found.places.get(op.receiver, ())
-                return op.key == read.key and any(x in owners for x in receivers)
-            return not places.isdisjoint(self.found.places.get(value, ()))
+                targets: Iterable[Hashable] = ((x, op.key) for x in places.get(op.receiver, ()))
+            else:
+                targets = places.get(value, ())
+            for target in targets:
+                found[target].append((op, value))
+        return found
 
-        return [write for write in self._writes if changes(*write)]
+    def _changes(self, read: script.GetAttrOp, places: set[Place]) -> list[Write]:
+        owners = self.found.places.get(read.receiver, {})
+        if self.found.state.isdisjoint(owners):
+            return []
+        targets = (*places, *((owner, read.key) for owner in owners))
+        return [*dict.fromkeys(x for key in targets for x in self._writes_by_target.get(key, ()))]
 
     def _require_certain(self, op: Operation, value: SSAValue) -> None:
         """A tensor that has a history here has one in torch, whatever the parameters' flags."""

@@ -39,9 +39,9 @@ class Parameters:
         is_list = type_.kind == "list" and types.without_none(type_.args[0]) == types.TENSOR
         is_tensor = types.without_none(type_) == types.TENSOR
         is_markable = is_tensor or (is_list and self.is_private(read))
-        return is_markable and self.frozen_owners(read) is not None
+        return is_markable and self._frozen_owners(read) is not None
 
-    def frozen_owners(self, read: script.GetAttrOp) -> list[str] | None:
+    def _frozen_owners(self, read: script.GetAttrOp) -> list[str] | None:
         """The objects in which the slot does not require grad. None if the object does not tell."""
         found, frozen = self.found, list[str]()
         for owner in found.places.get(read.receiver, ()):
@@ -56,13 +56,28 @@ class Parameters:
     def mark(self, read: script.GetAttrOp) -> None:
         """Setting a flag is a write, which keeps a tensor from folding. So wherever the program
         cannot tell, another tensor with the flag stands in for it."""
-        frozen, uses = self.frozen_owners(read) or (), list(read.result.uses)
+        uses = list(read.result.uses)
         if not self.is_private(read):
-            _unless_frozen(read, frozen, AtenOp.of("autograd::watch", [read.result]))
+            self._unless_frozen(read, AtenOp.of("autograd::watch", [read.result]))
             return
-        (value,) = _unless_frozen(read, frozen, AtenOp.of("autograd::flagged", [read.result]))
+        (value,) = self._unless_frozen(read, AtenOp.of("autograd::flagged", [read.result]))
         for use in uses:
             use.operation.operands[use.index] = value
+
+    def _unless_frozen(self, read: script.GetAttrOp, op: Operation) -> Sequence[SSAValue]:
+        """Puts the op after the read, for the objects whose tensor has the flag."""
+        if frozen := self._frozen_owners(read):
+            others = [x for x in self.found.places[read.receiver] if x not in frozen]
+            plain: list[Operation] = [scf.YieldOp(*(read.result for _ in op.results))]
+            marking, named = [op, scf.YieldOp(*op.results)], [x for x in others if type(x) is str]
+            if named == others and 0 < len(named) < len(frozen):  # each costs a comparison
+                op = _choice((tests := _is_any(read.receiver, named))[-1], marking, plain)
+            else:
+                op = _choice((tests := _is_any(read.receiver, frozen))[-1], plain, marking)
+            insert_after(read, *tests, op)
+        else:
+            insert_after(read, op)
+        return op.results
 
     def is_private(self, read: script.GetAttrOp) -> bool:
         """Whether nothing writes it, hands it out, or tells it from a tensor like it."""
@@ -91,20 +106,14 @@ def reads_grad(op: Operation) -> bool:
     return isinstance(op, AtenOp) and op.operator_name == "prim::grad"
 
 
-def _unless_frozen(
-    read: script.GetAttrOp, frozen: Sequence[str], op: Operation
-) -> Sequence[SSAValue]:
-    tests: list[Operation] = []
-    for owner in frozen:
-        earlier, known = tests[-1:], script.ConstantOp.of(Ref(owner), type_of(read.receiver))
-        tests += [known, same := script.SameOp.of([read.receiver, known.result], types.BOOL)]
-        for test in earlier:
-            tests.append(_choice(test, [scf.YieldOp(test)], [scf.YieldOp(same)]))
-    if tests:
-        plain = scf.YieldOp(*(read.result for _ in op.results))
-        op = _choice(tests[-1], [plain], [op, scf.YieldOp(*op.results)])
-    insert_after(read, *tests, op)
-    return op.results
+def _is_any(value: SSAValue, symbols: Sequence[str]) -> list[Operation]:
+    """The last op gives the answer."""
+    ops: list[Operation] = []
+    for symbol in symbols:
+        earlier, known = ops[-1:], script.ConstantOp.of(Ref(symbol), type_of(value))
+        ops += [known, same := script.SameOp.of([value, known.result], types.BOOL)]
+        ops += [_choice(test, [scf.YieldOp(test)], [scf.YieldOp(same)]) for test in earlier]
+    return ops
 
 
 def _choice(test: Operation, then: list[Operation], otherwise: list[Operation]) -> Operation:
