@@ -23,6 +23,7 @@ from verglas.lowering.tracing.doubts import (
 from verglas.lowering.tracing.inputs import Inputs
 from verglas.lowering.tracing.strides import Doubt, order_of
 from verglas.lowering.tracing.tensors import Traced, has_gaps
+from verglas.operators import primitives as p
 from verglas.operators.aten.options import PRESERVE
 from verglas.operators.overload import map_tensors, tensors_in
 
@@ -36,6 +37,11 @@ def in_own_cell(x: Traced, site: Site) -> Traced:
     own.cell.may_have_gaps = site if has_gaps(x) else None
     own.cell.doubt = doubt_once_merged([x])
     return own
+
+
+def _may_overlap(x: Traced) -> bool:
+    repeats = any(isinstance(view, p.Broadcast | p.Reindex) for view, _ in x.views)
+    return repeats or (x.cell.may_have_gaps is not None and x.cell.may_overlap)
 
 
 def _traced_in(values: Sequence[Any]) -> list[Traced]:
@@ -67,7 +73,7 @@ class Layouts:
         """Draws go in the order of memory, which shows only if they are torch's sequence."""
         named = zip(op.call.operator.schema.parameters, given, strict=False)
         return op.may_draw and (
-            self._may_be_seeded or any(p.name == "generator" and x is not None for p, x in named)
+            self._may_be_seeded or any(at.name == "generator" and x is not None for at, x in named)
         )
 
     def call(self, op: AtenOp, given: Sequence[Any], apply: Apply) -> list[Any]:
@@ -115,7 +121,9 @@ class Layouts:
         def opened(x: Traced) -> Traced:
             if x.cell.born <= start and not self.same.doubted:
                 return x
-            x = x if x.cell.born > start else in_own_cell(x, site)
+            if x.cell.born <= start:
+                view, x = x, in_own_cell(x, site)
+                x.cell.may_overlap = _may_overlap(view)
             x.cell.may_be(sources, site)
             x.cell.vague = sources
             if op.operator_name == "aten::contiguous":

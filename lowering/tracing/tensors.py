@@ -59,6 +59,8 @@ class Cell(Box):
         """The last op that made a conjugate view of it."""
         self.may_have_gaps: Site | None = None
         """Set if it stands for tensors of which not all are dense."""
+        self.may_overlap = True
+        """Unless it is known that those, despite their gaps, can be written."""
         self.selector: Size = 0
         self.options: dict[int, Traced] = {}
         """The tensors that it may be, by the value of `selector`."""
@@ -249,7 +251,7 @@ class Traced(Tensor):
         graph = recorder.graph
         if cell.constant is not None:
             raise ProgramError("the tensor is read-only")
-        if cell.may_have_gaps:
+        if cell.may_have_gaps and cell.may_overlap:
             raise Conflict(cell.may_have_gaps)
         if cell.unwritable:
             raise Refusal(cell.unwritable)

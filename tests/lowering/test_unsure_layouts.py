@@ -152,6 +152,10 @@ HEADS = "y = y.unsqueeze(-1).repeat(1, 1, 1, 1, 8).flatten(1, 3).unflatten(2, [2
 ORDINARY = {
     "a feature map and its tokens": [IMAGE, "return y, y.flatten(2).transpose(1, 2)"],
     "a part of a feature map": [IMAGE, "return y[:, :1].flatten(2)"],
+    "boxes that are decoded in place": [
+        IMAGE,
+        "y = y.permute(0, 2, 3, 1)[..., :1].reshape(-1, 1); y += 1; return y",
+    ],
     "focus": ["y = torch.cat([y[:, :, ::2], y[:, :, ::2]], 1)", "return y, y.flatten(1)"],
     "noise that is not seeded": [IMAGE, "return y + (torch.rand_like(y) > 1)"],
     "keys that are scaled in place": [
