@@ -26,6 +26,7 @@ from verglas.lowering.methods.states import (
     mapped,
     zeros_with,
 )
+from verglas.operators.sizes import Size
 from verglas.state.heap import elements
 
 
@@ -141,13 +142,31 @@ class _Reader:
 
     def view(self, output: b.NewView, source: Computed | None) -> Tensor:
         shape, steps = [*map(self.count, output.shape)], [*map(self.count, output.strides)]
-        strides = [self.example.likely(step) * output.dtype.itemsize for step in steps]
+        strides = [stride * output.dtype.itemsize for stride in self.strides(shape, steps)]
         example = zeros_with(map(self.extent, shape), strides, output.dtype)
         axes = frozenset(axis for axis, size in enumerate(shape) if not isinstance(size, int))
         base = self.node(output.base)
         memory, is_irregular = base.memory, base.is_irregular or has_gaps(example)
         strides_vary = not all(isinstance(step, int) for step in steps)
         return Tensor(example, axes, memory, is_irregular, strides_vary, source)
+
+    def strides(self, shape: list[int | SSAValue], steps: list[int | SSAValue]) -> list[int]:
+        """With a gap wherever one can be. The example's sizes may close it, or, if they would
+        not take this exit, even make the elements overlap."""
+        likely = [*map(self.example.likely, steps)]
+        if 0 in shape or min(likely, default=0) <= 0:
+            return likely
+        strides, span = [*likely], 1
+        dense_step: Size = 1
+        for axis in sorted(range(len(shape)), key=lambda axis: (likely[axis], -axis)):
+            size, step = self.example.size(shape[axis]), self.example.size(steps[axis])
+            if size == 1:
+                continue
+            if isinstance(step, int) and isinstance(dense_step, int) and step < dense_step:
+                return likely
+            strides[axis] = span if step == dense_step else max(likely[axis], span + 1)
+            span, dense_step = strides[axis] * self.extent(shape[axis]), step * size
+        return strides
 
     def rows(self, stack: Tensor, holds_numbers: bool) -> Node:
         """A list of fixed length is taken apart. Any other stays one tensor."""

@@ -35,6 +35,7 @@ class Example:
         function = lowered.function
         self.typical, self.arguments = lin.typical_sizes(function), lin.argument_symbols(function)
         self.bound = {op.number: op.input for op in ops_in(function) if type(op) is lin.BindSizeOp}
+        self.numbers = {value: number for number, value in self.bound.items()}
         pairs = zip(function.args, lowered.boundary.parameters, strict=True)
         self.given: dict[SSAValue, Any] = {}
         tensors = lowered.boundary.tensors
@@ -73,6 +74,15 @@ class Example:
         if isinstance(value, BlockArgument) or value.owner.name not in _ON_NUMBERS:  # type: ignore[union-attr]
             raise Unknown
         return _ON_NUMBERS[op.name](*map(self.number, op.operands))  # type: ignore[union-attr]
+
+    def size(self, value: int | SSAValue) -> sizes.Size:
+        """In terms of the function's symbols. A value that has none gets one of its own."""
+        if isinstance(value, int):
+            return value
+        if isinstance(value.owner, lin.SizeOp):
+            return value.owner.value.data
+        unused = max([-1, *self.typical, *self.numbers.values()]) + 1
+        return sizes.symbol(self.numbers.setdefault(value, unused))
 
     def likely(self, size: sizes.Size | SSAValue) -> int:
         """Its value, or a typical one where that is unknown."""
