@@ -57,6 +57,8 @@ class Computed:
     item: Callable[[Any], Any]
     rows: Callable[[], Tensor] | None = None
     """Gives all items along the first axis of one tensor, if they have one shape."""
+    pieces: Callable[[], Stack] | None = None
+    """Gives all items for joining them, if they are the successive pieces of one tensor."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,13 @@ def _integers_and_grid(item: Any) -> tuple[Any, Grid | None]:
     return values, (scale.item(), zero.item())
 
 
+def _merged(rows: Tensor, axis: int) -> Tensor:
+    """The rows, one after another along an axis of theirs."""
+    data = rows.move_axis(0, axis)
+    before, (count, size, *after) = data.shape[:axis], data.shape[axis:]
+    return data.reshape((*before, count * size, *after))
+
+
 class Stacks:
     """What a program can do with a `Stack`."""
 
@@ -151,6 +160,15 @@ class Stacks:
         long = tuple(axis for axis in axes if rows.layout.shape[axis + 1] > 1)
         doubt = Doubt.ORDER if self._doubt_about(rows) else Doubt.NONE
         return Stack(kind, rows.read(), memory, (axes, long), are_distinct=False, doubt=doubt)
+
+    def of_pieces(self, whole: Traced, axis: int, count: Any, size: Any) -> Stack:
+        """All but the last have that size. It serves only to join them."""
+        ends = apply(p.Elementwise("min"), (iota(count) + 1) * size, cast(whole.shape[axis], INT64))
+        data, memory = self.recorder.read(whole), Box(None, self.graph.tick())
+        stack = Stack(
+            Tensor, data, memory, order_of(whole.layout), doubt=doubt_once_merged([whole])
+        )
+        return replace(stack, ragged=axis, ends=self.recorder.read(ends))
 
     def _doubt_about(self, item: Traced) -> Doubt:
         if not self.recorder.same.is_strict:
@@ -242,14 +260,10 @@ class Stacks:
             return stack
         if stack.ragged is not None:
             raise Unjoinable("a list whose length depends on data holds tensors of many shapes")
-        count, size = self.length(stack), self.tensor(stack.data).shape[axis + 1]
-        data, ends = map(self.recorder.read, (self._merged(stack, axis), (iota(count) + 1) * size))
+        count, rows = self.length(stack), self.tensor(stack.data)
+        size = rows.shape[axis + 1]
+        data, ends = map(self.recorder.read, (_merged(rows, axis), (iota(count) + 1) * size))
         return replace(stack, data=data, ragged=axis, ends=ends)
-
-    def _merged(self, stack: Stack, axis: int) -> Tensor:
-        data = self.tensor(stack.data).move_axis(0, axis)
-        before, (count, size, *after) = data.shape[:axis], data.shape[axis:]
-        return data.reshape((*before, count * size, *after))
 
     def item(self, stack: Stack, index: Any) -> Any:
         index, data = position(index, self.length(stack)), self.tensor(stack.data)
@@ -298,13 +312,17 @@ class Stacks:
             return None
         require(self.length(stack) > 0, "expected a non-empty list of Tensors")
         axis = dim % (rank + is_new_axis)
-        if stack.ragged is None:
-            return (data.move_axis(0, axis) if is_new_axis else self._merged(stack, axis)).owned()
-        if not is_new_axis:
-            return data.owned() if axis == stack.ragged else None
-        count, ragged = self.length(stack), stack.ragged
+        if not is_new_axis and axis == stack.ragged:
+            return data.owned()
+        name = "stack" if is_new_axis else "cat"
+        rows = data if stack.ragged is None else self._evened(stack, stack.ragged, name)
+        return (rows.move_axis(0, axis) if is_new_axis else _merged(rows, axis)).owned()
+
+    def _evened(self, stack: Stack, ragged: int, name: str) -> Tensor:
+        """The items along a new first axis, once they are found to have one size."""
+        count, data = self.length(stack), self.tensor(stack.data)
         size = data.shape[ragged] // count
         even = self.tensor(stack.ends) == (iota(count) + 1) * size
-        data = apply(p.Check("stack expects each tensor to be equal size"), data, even)  # type: ignore[assignment]
-        rows = data.reshape((*data.shape[:ragged], count, size, *data.shape[ragged + 1 :]))
-        return rows.move_axis(ragged, axis).owned()
+        checked = apply(p.Check(f"{name} expects each tensor to be equal size"), data, even)
+        rows = checked.reshape((*data.shape[:ragged], count, size, *data.shape[ragged + 1 :]))
+        return rows.move_axis(ragged, 0)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from verglas.dialects.aten import AtenOp
 from verglas.errors import require
 from verglas.lowering.tracing.boxes import Box, Plan, Site, Unjoinable
 from verglas.lowering.tracing.containers import (
@@ -28,13 +29,14 @@ from verglas.lowering.tracing.strides import order_of
 from verglas.lowering.tracing.tensors import Traced
 from verglas.operators import dtypes
 from verglas.operators.aten.language.lists import slice_bound
-from verglas.operators.symbolic import Symbolic, greatest, least
+from verglas.operators.symbolic import Symbolic, greatest, known, least
 from verglas.operators.tensor import Tensor, cast
 
 _MOST_LISTED = 16
 """Of the items that `unbind`, `split` and `tolist` make at once."""
 _MOST_CASES = 64
 """Of the items of a list that a run-time index chooses from."""
+_JOINING = ("aten::cat", "aten::stack")
 _FARTHEST = 2**47
 
 
@@ -68,6 +70,7 @@ class Lists:
         self.making: dict[str, Callable[..., Any]] = {
             "aten::unbind": self._unbind,
             "aten::split": self._split,
+            "aten::chunk": self._chunk,
             "prim::tolist": self._to_list,
         }
 
@@ -247,6 +250,8 @@ class Lists:
             data = self.inputs.recorder.read(self.open(held.rows()))
             order = order_of(held.item(0).layout)
             stack = Stack(Tensor, data, Box(None, self.graph.tick()), order)
+        elif isinstance(held, Computed) and held.pieces:
+            stack = held.pieces()
         joined = self.stacks.joined(stack, int(dim), is_new_axis) if stack else None
         return NotImplemented if joined is None else joined
 
@@ -256,36 +261,60 @@ class Lists:
         dtype = dtypes.OF_SCALAR[stack.kind] if code is None else dtypes.from_code(int(code))
         return cast(self.stacks.tensor(stack.data), dtype).owned()
 
-    def _computed(
-        self, count: Any, item: Callable[[Any], Any], rows: Callable[[], Tensor] | None = None
-    ) -> Any:
-        op = self.graph.op
+    def _computed(self, items: Computed) -> Any:
+        op, count = self.graph.op, items.length
         if (isinstance(count, int) and count <= _MOST_LISTED) or op in self.plan.exact_layouts:
             return NotImplemented
         assert op
 
         def remade(index: Any) -> Traced:
-            made: Traced = item(index)
+            made: Traced = items.item(index)
             made.remade_at = Site("layout", op)
             return made
 
-        return self._new(Computed(count, remade, rows))
+        return self._new(replace(items, item=remade))
 
     def _unbind(self, x: Any, dim: Any) -> Any:
         if not isinstance(x, Traced) or not x.ndim:
             return NotImplemented
         axis = x.axis(int(dim))
-        return self._computed(x.shape[axis], partial(x.select, axis), partial(x.move_axis, axis, 0))
+        rows = partial(x.move_axis, axis, 0)
+        return self._computed(Computed(x.shape[axis], partial(x.select, axis), rows))
 
     def _split(self, x: Any, size: Any, dim: Any) -> Any:
-        if not isinstance(x, Traced) or not x.ndim or type(size) is not int or size < 1:
+        if not isinstance(x, Traced) or not x.ndim:
+            return NotImplemented
+        is_open = type(size) is Symbolic and self._is_only_joined()
+        if not (is_open or (type(size) is int and size > 0)):
             return NotImplemented
         axis = x.axis(int(dim))
         total = x.shape[axis]
-        return self._computed(
-            (total - 1) // size + 1 + (total == 0),
-            lambda index: x.narrow(axis, index * size, least(size, total - index * size)),
-        )
+        require((size > 0) | ((size == 0) & (total == 0)), "split_size must be positive")
+        return self._pieces(x, axis, size, count_if_empty=1)
+
+    def _chunk(self, x: Any, chunks: Any, dim: Any) -> Any:
+        """The ordinary operator branches on their number, which suits a list that is unpacked."""
+        if not isinstance(x, Traced) or not x.ndim or type(chunks) is not int or chunks < 1:
+            return NotImplemented
+        axis = x.axis(int(dim))
+        if known(x.shape[axis] % chunks == 0) or not self._is_only_joined():
+            return NotImplemented
+        return self._pieces(x, axis, (x.shape[axis] + chunks - 1) // chunks, chunks)
+
+    def _is_only_joined(self) -> bool:
+        assert self.graph.op
+        users = (use.operation for use in self.graph.op.results[0].uses)
+        return all(isinstance(op, AtenOp) and op.operator_name in _JOINING for op in users)
+
+    def _pieces(self, x: Traced, axis: int, size: Any, count_if_empty: int) -> Any:
+        total = x.shape[axis]
+        count = (total - 1) // greatest(size, 1) + 1 + count_if_empty * (total == 0)
+
+        def piece(index: Any) -> Tensor:
+            return x.narrow(axis, index * size, least(size, total - index * size))
+
+        pieces = partial(self.stacks.of_pieces, x, axis, count, size)
+        return self._computed(Computed(count, piece, pieces=pieces))
 
     def _to_list(self, x: Any, depth: int, element: int) -> Any:
         if not isinstance(x, Traced):

@@ -172,6 +172,16 @@ WHOLE = {
         return torch.cat(parts), len(parts), parts[-1].sum()
     """,
     "loop over splits": "return torch.cat([part.flip(0) for part in x.split(2)])",
+    "pieces that are joined": """
+        y = torch.cat(x.split(2))
+        y += torch.cat(x.t().chunk(5, 1), -1).t()
+        return y, torch.cat(x.split(n + 1))
+    """,
+    "pieces that must be equal": "return torch.cat(x.split(2), 1), torch.stack(x.chunk(3), 2)",
+    "joined pieces of images": """
+        y = x.reshape(1, -1, 1, 3).expand(2, -1, 2, 3) + 0
+        return torch.cat(y.split(2, 1), 1).view(-1), torch.cat(y.chunk(3, 1), 1)
+    """,
     "loop that gives its list": "return [row * 2 for row in x]",
     "loop that writes rows": """
         y = torch.zeros_like(x)
