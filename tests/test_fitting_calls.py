@@ -105,7 +105,7 @@ def test_a_state_beyond_the_budget_is_interpreted_and_reported(monkeypatch):
 
 
 def test_a_state_beyond_the_budget_is_refused_if_it_must_be_compiled(monkeypatch):
-    monkeypatch.setattr("verglas.ahead._OPS_FOR_FAILURES", 0)
+    monkeypatch.setattr("verglas.ahead._OPS_IF_REQUIRED", 0)
     pair = Pair(Torn(), {"forward": (noise(3), FIRST)}, **REQUIRED)
     pair.fail(noise(3), FIRST + 5)
     with pytest.raises(verglas.UnsupportedError, match="no code that was compiled at once"):
@@ -311,6 +311,86 @@ def test_arguments_that_alias_what_is_written_are_interpreted():
     pair, x = Pair(Writer(), {"forward": (noise(3), noise(3))}), noise(3)
     assert pair.call(x, x) == INTERPRETED
     assert pair.fail(read_only(noise(3)), x) == COMPILED
+
+
+class Identity(nn.Module):
+    def forward(self, x, y: torch.Tensor | None):
+        return x * 2 if x.contiguous() is x or y is None else x - y
+
+
+def test_an_argument_is_not_copied_if_its_identity_shows():
+    x, wide = noise(3, 4), noise(3, 8)
+    pair = Pair(Identity(), {"forward": (x, noise(3, 4))})
+    assert pair.call(wide[:, :4], x) == INTERPRETED
+    assert pair.call(x, wide[:, :4]) == COMPILED
+
+
+class Window(nn.Module):
+    keys: torch.Tensor | None
+
+    def __init__(self, limit, axis):
+        super().__init__()
+        self.keys, self.limit, self.axis = None, limit, axis
+
+    def forward(self, x):
+        keys = self.keys
+        keys = x * 2 if keys is None else torch.cat([keys, x * 2], self.axis)
+        if keys.size(self.axis) > self.limit:
+            keys = keys.narrow(self.axis, -12, 12)
+        self.keys = keys
+        return keys.tanh().sum(self.axis)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+@pytest.mark.parametrize(("limit", "axis"), [(12, 1), (20, 1), (12, 2)])
+def test_a_cache_that_is_cut_only_when_it_is_longer_than_the_example(backend, limit, axis):
+    def keys(length):
+        return np.moveaxis(noise(length, 2, 4, seed=length), 0, axis).copy()
+
+    dynamic = {"forward": {"x": [0, axis]}}
+    pair = Pair(Window(limit, axis), {"forward": (keys(3),)}, dynamic, backend, **REQUIRED)
+    assert {pair.call(keys(n)) for n in (3, 1, 8, 1, 9, 1, 1, 0, 30, 2, 1)} == {COMPILED}
+
+
+class Calibrating(nn.Module):
+    level: torch.Tensor | None
+
+    def __init__(self, step):
+        super().__init__()
+        self.level, self.seen, self.step = None, 0, step
+
+    def forward(self, x):
+        self.seen += self.step
+        if self.level is None and self.seen >= 90:
+            print("calibrated")
+            self.level = x.abs()
+        level = self.level
+        return x.tanh() * 2 if level is None else (x - level).tanh()
+
+    @torch.jit.export
+    def reset(self):
+        self.level, self.seen = None, 0
+
+
+@pytest.mark.parametrize("step", [1, 7])
+def test_a_partitioned_method_has_code_for_after_its_warm_up(step):
+    pair = Pair(Calibrating(step), {"forward": (noise(3),), "reset": ()})
+    assert {pair.call(noise(3, seed=i)) for i in range(100)} == {COMPILED}
+
+
+class Gated(nn.Module):
+    def forward(self, x):
+        if bool(x.abs().mean() < 1e-3):
+            print("silence")
+            return (x + 1).tanh() * 2
+        print("sound")
+        return (x * 3).sin() + 1
+
+
+@pytest.mark.parametrize("gain", [0, 1])
+def test_a_partitioned_method_has_code_for_silence_and_for_sound(gain):
+    pair = Pair(Gated(), {"forward": (noise(3) * gain,)}, {"forward": {"x": [0]}})
+    assert {pair.call(noise(n) * other) for other in (0, 1, 5) for n in (1, 3, 17)} == {COMPILED}
 
 
 class Pinned(nn.Module):

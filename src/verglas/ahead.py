@@ -35,8 +35,10 @@ from verglas.module import Module
 from verglas.rehearsing import Rehearsal
 from verglas.runtime.program import Program
 
-_OPS_FOR_FAILURES = 1000
+_OPS_FOR_FAILURES = 200
 """About how many are lowered for the states that calls leave if they raise."""
+_OPS_IF_REQUIRED = 1000
+"""The same, where no interpreter may take the next call, which usually mends the state."""
 
 
 def compile_ahead(module: Module, inputs: Inputs, dynamic: Dynamic) -> Module:
@@ -121,8 +123,9 @@ class Preparation:
                 start.roots[slot].varies = True
             with suppress(MethodRefusal, UnsupportedError):
                 self._compile(explorer, explorer.explore_from(start), is_rare=True)
-        spent = 0
-        while explorer.midway and spent < _OPS_FOR_FAILURES:
+        is_required = any(segment.is_required for segment in self.segments.values())
+        spent, budget = 0, _OPS_IF_REQUIRED if is_required else _OPS_FOR_FAILURES
+        while explorer.midway and spent < budget:
             with suppress(MethodRefusal, UnsupportedError):
                 structures = explorer.explore_from(explorer.earliest_midway())
                 spent += sum(len(ops_in(m.function)) for x in structures for m in x.cases)
@@ -155,6 +158,8 @@ class Preparation:
         rehearsal.variations()
         if any(isinstance(node, list) for state in self.met.values() for _, node in state.nodes()):
             rehearsal.long_stream()
+        if self.explorer is None:  # an explorer takes every way by itself
+            rehearsal.other_ways()
         rehearsal.generalize()
 
     def _is_new(self, program: Program) -> bool:

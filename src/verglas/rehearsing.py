@@ -10,16 +10,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.dialects import func
-from xdsl.ir import BlockArgument, SSAValue
+from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from verglas.analysis.call_graph import direct_callee
 from verglas.backends.segments import Segment
+from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import ops_in
+from verglas.dialects.types import type_of
 from verglas.errors import ProgramError, UnsupportedError
 from verglas.lowering.boundary import Argument, Item, Place, Slot
 from verglas.lowering.methods.exploring import Method
 from verglas.module import Module, module_of
+from verglas.operators import types
 from verglas.operators.dtypes import Array
 from verglas.runtime.hosting import holder_of
 from verglas.runtime.program import Program
@@ -30,6 +33,8 @@ from verglas.transforms.rewriting import FALLBACK
 
 _MOST_CALLS = 64
 _MOST_ROUNDS = 4
+_MOST_MILESTONES = 8
+_TESTS = {f"aten::{name}" for name in ("eq", "ne", "lt", "le", "gt", "ge", "remainder")}
 _QUIET_CALLS = 3
 """After so many calls in a row that compile nothing, the state is taken to have settled."""
 
@@ -38,7 +43,21 @@ class _Variation(NamedTuple):
     change: Callable[[Any, int | None], Any]
     """Of a dynamic axis or number."""
     gain: float
-    """For float elements, on which sizes may depend."""
+    """For float elements, on which sizes and branches may depend."""
+    noise: float = 0
+    """Is added to them, as an example is often all zeros."""
+    milestone: int | None = None
+    """The state's counters skip to just before it, as to the end of a warm-up."""
+
+
+_AS_GIVEN = _Variation(lambda x, axis: x, 1)
+
+
+class _Counter(NamedTuple):
+    method: Method
+    slots: list[Any]
+    position: int
+    step: int
 
 
 class Rehearsal:
@@ -60,14 +79,14 @@ class Rehearsal:
             if method not in self.served:
                 raise error
 
-    def variations(self) -> None:
+    def variations(self, scene: _Variation = _AS_GIVEN) -> None:
         """An op that needs exact values is left out after some, and the rest must learn anew."""
         variations = _VARIATIONS
         for eighths in range(1, 3 * _MOST_ROUNDS, 3):
             before = self.progress()
-            for variation in variations:
+            for change, gain, *_ in variations:
                 with suppress(UnsupportedError):  # such a call will be refused when it comes
-                    self.settle(variation)
+                    self.settle(scene._replace(change=change, gain=gain * scene.gain))
             if self.progress() == before:
                 return
             variations = [_Variation(partial(_grown, eighths + n), 1) for n in range(3)]
@@ -82,6 +101,45 @@ class Rehearsal:
                         self.call(twin, method, variation)
             if not any(method.dynamic for method in self.methods):
                 break
+
+    def other_ways(self) -> None:
+        """Through the branches that a short stream of the examples does not take."""
+        calls = (op for x in self.methods for op in ops_in(x.function) if direct_callee(op))
+        if not all(isinstance(op.parent_op(), func.FuncOp) for op in calls):
+            for scene in _OTHER_DATA:
+                self.visit(scene)
+        with suppress(UnsupportedError):
+            if self.counters(self.twin(_AS_GIVEN), _AS_GIVEN):
+                for milestone in _compared_ints(self.code.ir)[:_MOST_MILESTONES]:
+                    self.visit(_AS_GIVEN._replace(milestone=milestone))
+
+    def visit(self, scene: _Variation) -> None:
+        before = self.progress()
+        with suppress(UnsupportedError):
+            self.settle(scene)
+        if self.progress() != before:
+            self.variations(scene)
+
+    def count_past(self, milestone: int, twin: Module, variation: _Variation) -> None:
+        counters = self.counters(twin, variation)
+        for _, slots, position, step in counters:
+            slots[position] = max(milestone - step, slots[position])
+        for method in dict.fromkeys(x.method for x in counters):
+            self.until_quiet(partial(self.call, twin, method, variation), _QUIET_CALLS + 1)
+
+    def counters(self, twin: Module, variation: _Variation) -> list[_Counter]:
+        """Calls each method. Gives the ints of the state that one adds to."""
+        objects = [x for x in twin._program.heap.symbols.values() if isinstance(x, Instance)]
+        found = []
+        for method in self.methods:
+            before = [(x.slots, i, old) for x in objects for i, old in enumerate(x.slots)]
+            self.call(twin, method, variation)
+            found += [
+                _Counter(method, slots, index, slots[index] - old)
+                for slots, index, old in before
+                if type(old) is type(slots[index]) is int and slots[index] > old
+            ]
+        return found
 
     def generalize(self) -> None:
         """What the interpreter hands to a segment may depend on data in ways not yet seen."""
@@ -119,6 +177,8 @@ class Rehearsal:
 
     def settle(self, variation: _Variation) -> None:
         twin = self.twin(variation)
+        if variation.milestone is not None:
+            self.count_past(variation.milestone, twin, variation)
 
         def each_method() -> None:
             for method in self.methods:
@@ -140,6 +200,14 @@ class Rehearsal:
             quiet = quiet + 1 if self.progress() == before else 0
             if quiet == calls:
                 return
+
+
+def _compared_ints(program: Operation) -> list[int]:
+    """In order, and without those that any rehearsal counts up to."""
+    tests = (op for op in ops_in(program) if isinstance(op, AtenOp) and op.operator_name in _TESTS)
+    on_ints = (op for op in tests if all(type_of(x) == types.INT for x in op.operands))
+    literals = (script.literal_of(x) for op in on_ints for x in op.operands)
+    return sorted({x for x in literals if type(x) is int and x > _QUIET_CALLS})
 
 
 def _after_fallback(segment: func.FuncOp) -> Iterator[int]:
@@ -176,6 +244,8 @@ def _varied(place: Place, value: Any, method: Method, variation: _Variation) -> 
         value = value.copy("K")
         if value.dtype.kind == "f":
             value *= variation.gain
+            if variation.noise:
+                value += variation.noise * np.random.default_rng(0).random(value.shape)
     return value
 
 
@@ -217,7 +287,8 @@ def _emptied(x: Any, axis: int | None) -> Any:
     return type(x)(x + 3) if axis is None else _resized(x, axis, 0)
 
 
-_AS_GIVEN = _Variation(lambda x, axis: x, 1)
+# Not quite silent, as a loop that normalizes might never end.
+_OTHER_DATA = [_AS_GIVEN._replace(noise=1), _AS_GIVEN._replace(gain=1e-6)]
 _VARIATIONS = [
     *(_Variation(_doubled, 0.5), _Variation(_halved, 0.25), _Variation(_lengthened, 0.75)),
     *(_Variation(_single, 1), _Variation(_emptied, 1)),
