@@ -206,3 +206,15 @@ def test_no_operation_needs_a_compilers_runtime(target, tmp_path):
     n = torch.randint(-(2**30), 2**30, (37,))
     calls = [("forward", (torch.randn(37), n, k)) for k in (3, 1000003)]
     assert_library_matches(Arithmetic(), calls, tmp_path, {"forward": {2: []}}, target)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("target", ["host", "x86-64", "x86-64-v3", "aarch64", "wasm32"])
+def test_short_weights_stay_short_where_a_load_widens_them(target, dtype, tmp_path):
+    layer = nn.Linear(515, 259, bias=False).to(dtype)
+    layer.weight.data.copy_(torch.randint(-4, 5, layer.weight.shape) / 4)  # so that sums are exact
+    calls = [("forward", (torch.randint(-1, 2, (rows, 515)).to(dtype),)) for rows in (3, 1, 17)]
+    assert_library_matches(layer, calls, tmp_path, {"forward": {0: [0]}}, target)
+    if dtype == torch.bfloat16 or target not in ("x86-64", "wasm32"):
+        size = (tmp_path / ("model.wasm" if target == "wasm32" else "model.o")).stat().st_size
+        assert size < 1.5 * layer.weight.nbytes
