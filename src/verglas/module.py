@@ -249,8 +249,9 @@ class Module:
 
     def _method(self, name: str) -> Callable[..., Any]:
         if name not in self._bound:
-            self._use()
-            self._bound[name] = self._bind(self._methods[name])
+            with self._lock:  # so that no fork comes in the middle of generating code
+                self._use()
+                self._bound[name] = self._bind(self._methods[name])
         return self._bound[name]
 
     def _bind(self, callee: script.Callee) -> Callable[..., Any]:

@@ -4,8 +4,10 @@ import gc
 import inspect
 import io
 import sys
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from torch import Tensor, nn
 
 import verglas
 from tests.support import archive_of, assert_same
+from verglas.runtime.native import shortcuts
 
 X, Y = np.arange(3, dtype=np.float32), np.ones(3, np.float32)
 
@@ -92,6 +95,19 @@ def test_a_result_too_large_to_allocate_is_the_models_error():
         model.spread(X, 30_000)
     with ThreadPoolExecutor(1) as other:
         assert other.submit(model.spread, X, 2).result(60).shape == (2, 2, 2, 3)
+
+
+def test_threads_that_begin_together_share_one_library(monkeypatch):
+    library, loads = shortcuts._library(), []
+
+    def load_slowly():
+        loads.append(time.sleep(0.2))
+        return library
+
+    monkeypatch.setattr(shortcuts, "_library", cache(load_slowly))
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda model: model(X, X, Y, 2), [compiled(), compiled()]))
+    assert len(loads) == 1
 
 
 def test_keeps_nothing_alive():

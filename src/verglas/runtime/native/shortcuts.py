@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from verglas import forks
 from verglas.lowering.llvm.builder import Builder, Index, Value
 from verglas.operators import dtypes
 from verglas.runtime.hosting import UNFIT, Miss
@@ -21,6 +22,8 @@ from verglas.runtime.native.cpython import TAKES_KEYWORDS, Method, field
 from verglas.runtime.native.jit import Library, host_target
 
 _MOST_PASSED = 32
+_LOADING = forks.new_lock()
+"""A second library, made by another thread, would be freed while its code is in use."""
 
 
 class _Word(IntEnum):
@@ -50,7 +53,8 @@ def shortcut(
         return method
     objects = [np.array(order, np.int64), method, versions, lock.acquire, lock.release, resume]
     objects += [fail, Miss, UNFIT, np.ndarray, int, dtypes.CODES, *types]
-    address = _library().address("shortcut")
+    with _LOADING:
+        address = _library().address("shortcut")
     # `inspect` reads a builtin's signature from the head of its docstring.
     doc = f"{method.__name__}(*args, **kwargs)\n--\n\n{method.__doc__}"
     builtin = Method.at(address, method.__name__, doc, TAKES_KEYWORDS)
