@@ -325,6 +325,37 @@ def test_an_argument_is_not_copied_if_its_identity_shows():
     assert pair.call(x, wide[:, :4]) == COMPILED
 
 
+class Attention(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner = nn.MultiheadAttention(8, 2)
+
+    def forward(self, query, key, value):
+        return self.inner(query, key, value)[0]
+
+
+@pytest.mark.parametrize("example", ["xxx", "xyy", "xyz"])
+def test_attention_has_code_for_the_arrays_that_its_example_repeats(example):
+    def arguments(names, length):
+        arrays = {name: noise(length, 2, 8, seed=ord(name)) for name in names}
+        return tuple(arrays[name] for name in names)
+
+    dynamic = {"forward": {position: [0] for position in range(3)}}
+    pair = Pair(Attention().eval(), {"forward": arguments(example, 3)}, dynamic, **REQUIRED)
+    assert {pair.call(*arguments(example, n)) for n in (3, 1, 2, 17)} == {COMPILED}
+    for other in ("xxx", "xyy", "xyz"):
+        pair.call(*arguments(other, 5))
+        assert pair.call(*arguments(other, 5)) == COMPILED
+
+
+@pytest.mark.parametrize("is_example", [False, True])
+def test_an_axis_that_is_broadcast_in_only_the_example_or_the_call_gets_code(is_example):
+    masks = [noise(3, 4), np.broadcast_to(noise(4), (3, 4))]
+    pair = Pair(Reader(), {"forward": (noise(3, 4), masks[is_example])})
+    assert pair.call(noise(3, 4), masks[is_example]) == COMPILED
+    assert [pair.call(noise(3, 4), masks[not is_example]) for _ in range(2)] == [(1, 0), COMPILED]
+
+
 class Window(nn.Module):
     keys: torch.Tensor | None
 
@@ -487,4 +518,4 @@ def test_copies(how, tmp_path):
         )
     pair.fail(noise(3), FIRST + 5)
     assert [pair.call(noise(3), FIRST) for _ in range(3)] == [COMPILED] * 3
-    assert pair.call(np.broadcast_to(noise(1), 3), FIRST) == INTERPRETED
+    assert pair.call(noise(6)[::2], FIRST) == COMPILED

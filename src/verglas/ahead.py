@@ -17,7 +17,7 @@ from verglas.dialects.literals import Ref
 from verglas.dialects.regions import body_of, ops_in
 from verglas.errors import Error, UnsupportedError
 from verglas.examples import Dynamic, Inputs, methods_of
-from verglas.fitting import Guard
+from verglas.fitting import Guard, repeats_what_matters
 from verglas.headroom import headroom
 from verglas.lowering.boundary import Argument, Item, Place, Slot, root_of
 from verglas.lowering.methods.checks import cases_of, guesses_of, shared_writes
@@ -68,8 +68,8 @@ class Preparation:
         self.met: dict[Hashable, State] = {}
         """The states that something other than a call that fits has left."""
         self.settable = _preserved_numbers(program)
-        self.has_guessed = False
-        """Whether some version assumes what a call that fits may belie."""
+        self.has_guessed = any(map(repeats_what_matters, methods))
+        """Whether some version assumes what a call that fits may belie, such as distinct arrays."""
         self.explorer = self._explorer_for(program)
         self._is_new(program)
         if self.explorer and not self._explore(self.explorer):

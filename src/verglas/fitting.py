@@ -49,6 +49,7 @@ class Guard:
         self.program, self.method, self.cover = program, method, cover
         self.is_required = script.FULLY_COMPILED in program.ir.attributes
         self.is_watched = _may_go_unnoticed(function, method is not None)
+        self.minds_identity = _asks_for_identity(function)
         self.outlines: set[Hashable] = set()
         # The interpreter may change them before a segment asks.
         self.copies_lists = only_segment(function)[0] is None and any(
@@ -89,7 +90,9 @@ class Guard:
 
     def fits(self) -> bool:
         if self.answer is None:
-            self.answer = self.method is not None and _fits(self.method, self.arguments)
+            self.answer = self.method is not None and _fits(
+                self.method, self.arguments, self.minds_identity
+            )
         return self.answer
 
     def has_strayed(self) -> bool:
@@ -116,7 +119,7 @@ def _outline(value: Any) -> Hashable:
 
 def _may_go_unnoticed(function: func.FuncOp, has_example: bool) -> bool:
     """Whether a call that does not fit may change the state, and yet miss no version."""
-    callees = [*filter(None, map(direct_callee, ops_in(function)))]
+    _, *callees = _with_callees(function)
     if not any(_stores(op) for part in (function, *callees) for op in ops_in(part)):
         return False
     # A version does not check what it only passes on.
@@ -134,13 +137,38 @@ def _stores(op: Operation) -> bool:
     return isinstance(op, script.SetAttrOp)
 
 
-def _fits(method: Method, arguments: Sequence[Any]) -> bool:
+def repeats_what_matters(method: Method) -> bool:
+    """Whether the example gives an array twice, to a method that can tell."""
+    return bool(_repeats_in(method.examples)) and _asks_for_identity(method.function)
+
+
+def _asks_for_identity(function: func.FuncOp) -> bool:
+    """Whether it tests if two tensors are one, as `nn.MultiheadAttention` does."""
+    tests = (op for x in _with_callees(function) for op in ops_in(x) if type(op) is script.SameOp)
+    return any(all(types.TENSOR in type_of(x).parts() for x in op.operands) for op in tests)
+
+
+def _repeats_in(arguments: Sequence[Any]) -> dict[Place, Place]:
+    """For each further place of an array, its first."""
+    first: dict[int, Place] = {}
+    held = (pair for index, x in enumerate(arguments) for pair in within(Argument(index), x))
+    found = {at: first.setdefault(id(x), at) for at, x in held if isinstance(x, np.ndarray)}
+    return {at: earlier for at, earlier in found.items() if at != earlier}
+
+
+def _with_callees(function: func.FuncOp) -> list[func.FuncOp]:
+    return [function, *filter(None, map(direct_callee, ops_in(function)))]
+
+
+def _fits(method: Method, arguments: Sequence[Any], minds_identity: bool) -> bool:
     """Whether a call differs from the example only in elements, gaps and what is dynamic."""
     wanted, given = (
         {at: x for index, value in enumerate(values) for at, x in within(Argument(index), value)}
         for values in (method.examples, arguments)
     )
     if [*wanted] != [*given]:
+        return False
+    if minds_identity and _repeats_in(arguments) != _repeats_in(method.examples):
         return False
     is_alike = all(_is_alike(x, given[at], at, method) for at, x in wanted.items())
     return is_alike and not _may_stretch(method, wanted, given)
@@ -157,7 +185,9 @@ def _is_alike(example: Any, value: Any, place: Place, method: Method) -> bool:
             order_of(value),
         )
         is_sized = all(a == b or (place, axis) in method.dynamic for axis, (a, b) in sizes)
-        ordered = tuple(axis for axis in order_of(example)[0] if axis in advancing)
+        broadcast = {a for a, n in enumerate(example.shape) if n > 1 and not example.strides[a]}
+        expected = (axis for axis in order_of(example)[0] if value.shape[axis] > 1)
+        ordered = tuple(axis for axis in expected if axis not in broadcast or not example.size)
         return is_sized and (advancing == ordered or not value.size)
     if isinstance(example, Instance):
         return bool(value.cls is example.cls)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import cycle, islice
@@ -19,6 +19,7 @@ from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import ops_in
 from verglas.dialects.types import type_of
 from verglas.errors import ProgramError, UnsupportedError
+from verglas.fitting import repeats_what_matters
 from verglas.lowering.boundary import Argument, Item, Place, Slot
 from verglas.lowering.methods.exploring import Method
 from verglas.module import Module, module_of
@@ -167,7 +168,8 @@ class Rehearsal:
         return twin
 
     def call(self, twin: Module, method: Method, variation: _Variation) -> None:
-        given = [_varied(Argument(i), x, method, variation) for i, x in enumerate(method.examples)]
+        examples, made = enumerate(method.examples), dict[Hashable, Array]()
+        given = [_varied(Argument(i), x, method, variation, made) for i, x in examples]
         try:
             twin[Module.default_method(twin) if method.name == "forward" else method.name](*given)
         except ProgramError as error:  # a model may refuse some variations
@@ -227,26 +229,31 @@ def _is_parameter(value: SSAValue) -> bool:
     return isinstance(value, BlockArgument) and isinstance(value.block.parent_op(), func.FuncOp)
 
 
-def _varied(place: Place, value: Any, method: Method, variation: _Variation) -> Any:
+def _varied(
+    place: Place, value: Any, method: Method, variation: _Variation, made: dict[Hashable, Array]
+) -> Any:
     """With copies of the arrays, as a method may write to them."""
+    varied = partial(_varied, method=method, variation=variation, made=made)
     if isinstance(value, dict):
-        return {key: _varied(Item(place, key), x, method, variation) for key, x in value.items()}
+        return {key: varied(Item(place, key), x) for key, x in value.items()}
     if isinstance(value, list | tuple):
-        items = enumerate(value)
-        return type(value)(_varied(Item(place, i), x, method, variation) for i, x in items)
+        return type(value)(varied(Item(place, i), x) for i, x in enumerate(value))
     if isinstance(value, Instance) and not value.cls.op.module:
         twin = Instance(value.cls)
-        twin.slots = _varied(place, value.slots, method, variation)
+        twin.slots = varied(place, value.slots)
         return twin
+    example = value
     for axis in (axis for where, axis in method.dynamic if where == place):
         value = variation.change(value, axis)
-    if isinstance(value, np.ndarray):
-        value = value.copy("K")
-        if value.dtype.kind == "f":
-            value *= variation.gain
-            if variation.noise:
-                value += variation.noise * np.random.default_rng(0).random(value.shape)
-    return value
+    if not isinstance(value, np.ndarray):
+        return value
+    value = value.copy("K")
+    if value.dtype.kind == "f":
+        value *= variation.gain
+        if variation.noise:
+            value += variation.noise * np.random.default_rng(0).random(value.shape)
+    stays_one = repeats_what_matters(method)
+    return made.setdefault((id(example), value.shape), value) if stays_one else value
 
 
 def _resized(x: Array, axis: int, size: int) -> Array:
