@@ -71,7 +71,7 @@ WHOLE = {
     "and that empty list returned": """
         return [torch.conv1d(x.t(), self.w.view(1, 3, 3)) * i for i in range(x.size(0) - 2)]
     """,
-    "a step through nothing": "return (x * 1)[:0][:: n % 2 + 1] + 1",
+    "a step through nothing": "y = x * 1\ny[y.size(0) :][:: n % 2 + 1].add_(1)\nreturn y",
     "write to what may be state": """
         y = self.h if bool(x.sum() > 0) else x.sum(0)
         y.add_(1)

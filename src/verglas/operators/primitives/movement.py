@@ -125,13 +125,12 @@ class Slice(Primitive):
         for extent, start, size, step in zip(
             x.shape, self.starts, self.sizes, self.steps, strict=True
         ):
-            if known(extent == 0):
-                inside = size <= 0  # a verifier cannot tell that a polynomial equals 0
-            elif known(step == 1):
+            if known(step == 1):
                 inside = (start >= 0) & (start + size <= extent)
             else:
                 ends = (start, start + (size - 1) * step)
-                inside = every((end >= 0) & (end < extent) for end in ends)
+                # A verifier cannot tell that a quotient is 0, but leaves an inequality open.
+                inside = every((end >= 0) & (end < extent) for end in ends) | (size <= 0)
             fits = (step != 0) & (size >= 0) & ((size == 0) | inside)
             require(fits, "the slice reaches outside the tensor")
         return Spec(self.sizes, x.dtype)
