@@ -124,6 +124,11 @@ def _integers_and_grid(item: Any) -> tuple[Any, Grid | None]:
     return values, (scale.item(), zero.item())
 
 
+def joins_plainly(order: Shape, is_new_axis: bool) -> bool:
+    """Whether tensors with that order of axes are sure to give a row-major one."""
+    return list(order) == sorted(order) or len(order) + is_new_axis < 4
+
+
 def _merged(rows: Tensor, axis: int) -> Tensor:
     """The rows, one after another along an axis of theirs."""
     data = rows.move_axis(0, axis)
@@ -307,7 +312,7 @@ class Stacks:
     def _whole(self, stack: Stack, dim: int, is_new_axis: bool) -> Tensor | None:
         stack.memory.checked()
         rank, data = len(stack.order[0]), self.tensor(stack.data)
-        is_plain = list(stack.order[0]) == sorted(stack.order[0]) or rank + is_new_axis < 4
+        is_plain = joins_plainly(stack.order[0], is_new_axis)
         if not is_plain or not -rank - is_new_axis <= dim < rank + is_new_axis:
             return None
         require(self.length(stack) > 0, "expected a non-empty list of Tensors")

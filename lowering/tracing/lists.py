@@ -21,6 +21,7 @@ from verglas.lowering.tracing.containers import (
     Extended,
     Stack,
     Stacks,
+    joins_plainly,
     position,
 )
 from verglas.lowering.tracing.control import Control
@@ -36,7 +37,7 @@ _MOST_LISTED = 16
 """Of the items that `unbind`, `split` and `tolist` make at once."""
 _MOST_CASES = 64
 """Of the items of a list that a run-time index chooses from."""
-_JOINING = ("aten::cat", "aten::stack")
+_JOINING = {"aten::cat", "aten::stack"}
 _FARTHEST = 2**47
 
 
@@ -284,7 +285,7 @@ class Lists:
     def _split(self, x: Any, size: Any, dim: Any) -> Any:
         if not isinstance(x, Traced) or not x.ndim:
             return NotImplemented
-        is_open = type(size) is Symbolic and self._is_only_joined()
+        is_open = type(size) is Symbolic and self._is_only_joined(x)
         if not (is_open or (type(size) is int and size > 0)):
             return NotImplemented
         axis = x.axis(int(dim))
@@ -297,14 +298,15 @@ class Lists:
         if not isinstance(x, Traced) or not x.ndim or type(chunks) is not int or chunks < 1:
             return NotImplemented
         axis = x.axis(int(dim))
-        if known(x.shape[axis] % chunks == 0) or not self._is_only_joined():
+        if known(x.shape[axis] % chunks == 0) or not self._is_only_joined(x):
             return NotImplemented
         return self._pieces(x, axis, (x.shape[axis] + chunks - 1) // chunks, chunks)
 
-    def _is_only_joined(self) -> bool:
+    def _is_only_joined(self, x: Traced) -> bool:
         assert self.graph.op
         users = (use.operation for use in self.graph.op.results[0].uses)
-        return all(isinstance(op, AtenOp) and op.operator_name in _JOINING for op in users)
+        names = {isinstance(op, AtenOp) and op.operator_name for op in users}
+        return names <= _JOINING and joins_plainly(order_of(x.layout)[0], "aten::stack" in names)
 
     def _pieces(self, x: Traced, axis: int, size: Any, count_if_empty: int) -> Any:
         total = x.shape[axis]

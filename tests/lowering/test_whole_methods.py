@@ -182,6 +182,10 @@ WHOLE = {
         y = x.reshape(1, -1, 1, 3).expand(2, -1, 2, 3) + 0
         return torch.cat(y.split(2, 1), 1).view(-1), torch.cat(y.chunk(3, 1), 1)
     """,
+    "joined chunks of turned images": """
+        y = (x.reshape(1, -1, 1, 3).expand(2, -1, 2, 3) + 0).permute(0, 3, 1, 2)
+        return torch.cat(y.chunk(3, 2), 2) * 2
+    """,
     "loop that gives its list": "return [row * 2 for row in x]",
     "loop that writes rows": """
         y = torch.zeros_like(x)
