@@ -305,6 +305,19 @@ def test_a_detached_tensor_does_not_depend_on_flags():
     check(Latent(), CALLS[:2], ("load", "numpy"))
 
 
+class Truncating(Base):
+    def forward(self, x):
+        if self.h.requires_grad:
+            self.h = self.h.detach()
+        x = leaf(x)
+        self.h = self.h * 0.5 + x[0] * self.gain
+        return slope(self.h.sin(), x)
+
+
+def test_a_flag_that_only_guards_a_detach_need_not_be_known():
+    check(Truncating(), CALLS[:3], ("load", "numpy"))
+
+
 class KeptHistory(Base):
     def forward(self, x):
         before, x = self.h.requires_grad, leaf(x)

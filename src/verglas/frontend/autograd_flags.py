@@ -20,6 +20,7 @@ from verglas.analysis.influence import Order, Sources, is_untracked
 from verglas.analysis.points_to import Place, PointsTo, is_object
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
+from verglas.dialects.regions import ops_in
 from verglas.dialects.types import may_hold_tensors, type_of
 from verglas.frontend.autograd_state import drops_flag, is_detached, keeping
 from verglas.frontend.parameter_flags import Flags, Parameters, insert_after, reads_grad
@@ -60,6 +61,33 @@ def _is_in_grad_mode(branch: scf.IfOp) -> bool:
     return isinstance(op := branch.cond.owner, Operation) and _name(op) == "is_grad_enabled"
 
 
+def _slot_or_value(value: SSAValue) -> Hashable:
+    """What a tensor is, or is detached from."""
+    op = value.owner
+    if isinstance(op, AtenOp) and _name(op) == "detach":
+        return _slot_or_value(op.subject)
+    return (op.receiver, op.key) if isinstance(op, script.GetAttrOp) else value
+
+
+def _only_guards_detach(reading: Operation) -> bool:
+    """As in `if self.h.requires_grad: self.h = self.h.detach()`, where either answer will do."""
+    branch, tensor = reading.results[0].get_user_of_unique_use(), reading.operands[0]
+    if not isinstance(branch, scf.IfOp) or _name(reading) != "requires_grad":
+        return False
+    # Then the slot still holds the tensor that was asked.
+    if tensor.owner is not reading.prev_op or branch is not reading.next_op:
+        return False
+
+    def keeps_it(op: Operation) -> bool:
+        if isinstance(op, script.SetAttrOp):
+            return (op.receiver, op.key) == _slot_or_value(op.value) == _slot_or_value(tensor)
+        if isinstance(op, scf.YieldOp):
+            return all(_slot_or_value(x) == _slot_or_value(tensor) for x in op.operands)
+        return isinstance(op, script.GetAttrOp) or _name(op) == "detach"
+
+    return all(map(keeps_it, ops_in(branch)[1:]))
+
+
 class FlagReadings:
     def __init__(self, program: ModuleOp, flags: Flags | None, has_histories: bool) -> None:
         """Without `flags`, a parameter may or may not require grad. torch's own layers read flags
@@ -92,6 +120,7 @@ class FlagReadings:
     def prepare(self) -> None:
         names = ["requires_grad", "is_leaf"] if self.has_histories else ["requires_grad"]
         ops = [op for op in self.order.ops if _name(op) in names and op.results[0].first_use]
+        ops = [op for op in ops if not _only_guards_detach(op)]
         # Only a leaf gets a `.grad`, and `requires_grad_` makes one of a tensor without a history.
         if self.has_histories and any(map(reads_grad, self.order.ops)):
             ops += filter(_may_watch, self.order.ops)
