@@ -165,6 +165,7 @@ def test_weights_are_written_once_and_held_once(suffix, tmp_path):
     frozen = verglas.freeze(model)
     assert peak_bytes(lambda: frozen.save(path))[1] < 0.2 * size
     assert path.stat().st_size < size * (2.01 if suffix == ".mlir" else 1.01)
+    verglas.load(path)  # the first text that a process reads also imports the parser
     loaded, peak = peak_bytes(lambda: verglas.load(path))
     assert peak < 1.3 * size
     assert_same([loaded(X), loaded.negated(X)], [model(X), -model(X)])

@@ -221,7 +221,7 @@ def test_nan_is_quantized_as_in_torch(dtype, tmp_path):
 
 
 def test_every_rule_is_for_an_operator():
-    assert not [name for name in table.names() and RULES if not table.overloads(name)]
+    assert not [name for name in RULES if not table.overloads(name.removesuffix(".out"))]
 
 
 def test_every_operator_without_a_rule_refuses():
