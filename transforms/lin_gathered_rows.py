@@ -9,7 +9,6 @@ from xdsl.pattern_rewriter import PatternRewriter
 from verglas.dialects import lin
 from verglas.dialects.lin import spec_of
 from verglas.dialects.regions import enclosing
-from verglas.operators import dtypes
 from verglas.operators import primitives as p
 from verglas.operators.primitives import Spec
 from verglas.operators.sizes import Size
@@ -18,7 +17,6 @@ from verglas.transforms.rewriting import Pattern, insert
 _FEW = 4
 """A gather must leave one row in so many, to be worth copying them."""
 _MAPS = (p.Elementwise, p.Select, p.Cast)
-_NEVER_RAISING = ("eq", "ne", "lt", "le", "and", "or", "add", "sub", "mul", "min", "max")
 
 
 def _is_few(indices: SSAValue, rows: Size) -> bool:
@@ -39,17 +37,14 @@ def _is_few(indices: SSAValue, rows: Size) -> bool:
 
 
 def _row_operands(op: lin.PrimitiveOp) -> list[SSAValue]:
-    """Those of which each row of the result needs only that row. Empty if it mixes rows."""
-    shape, first = spec_of(op.result).shape, op.operands[:1]
+    """Those of which each row of the result needs only that row. Empty if all rows matter."""
+    shape = spec_of(op.result).shape
     match op.primitive:
         case p.Reduce(_, axes):
-            return [*first] if 0 not in axes else []
+            return [*op.operands] if 0 not in axes else []
         case p.Reshape():
-            return [x for x in first if spec_of(x).shape[:1] == shape[:1]]
-        case p.Elementwise(function) if function not in _NEVER_RAISING:
-            if not dtypes.is_floating(spec_of(first[0]).dtype):
-                return []
-    if not isinstance(op.primitive, _MAPS):
+            return [x for x in op.operands if spec_of(x).shape[:1] == shape[:1]]
+    if not isinstance(op.primitive, _MAPS) or lin.may_raise(op):
         return []
     shapes = ((x, spec_of(x).shape) for x in op.operands)
     return [x for x, own in shapes if len(own) == len(shape) and own[0] == shape[0]]

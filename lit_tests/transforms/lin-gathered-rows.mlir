@@ -115,3 +115,140 @@ func.func @on_each_turn(%x: !X, %i: !I, %first: !R, %n: i64) -> !R {
   }
   return %last : !R
 }
+
+// A branch runs at most once.
+// CHECK-LABEL: @in_a_branch
+// CHECK:         scf.if
+// CHECK-NEXT:      lin.gather(%x, %i)
+func.func @in_a_branch(%x: !X, %i: !I, %other: !R, %c: i1) -> !R {
+  %v = lin.reduce(%x, kind = "max", axes = [1]) : !V
+  %y = scf.if %c -> (!R) {
+    %r = lin.gather(%v, %i) : !R
+    scf.yield %r : !R
+  } else {
+    scf.yield %other : !R
+  }
+  return %y : !R
+}
+
+// CHECK-LABEL: @reshape_within_rows
+// CHECK-NEXT:    [[X:%\w+]] = lin.gather(%x, %i)
+// CHECK-NEXT:    lin.reshape([[X]], shape = [2, 6])
+func.func @reshape_within_rows(%x: !lin.tensor<f32[8, 2, 3]>, %i: !I) -> !R {
+  %flat = lin.reshape(%x, shape = [8, 6]) : !lin.tensor<f32[8, 6]>
+  %v = lin.reduce(%flat, kind = "max", axes = [1]) : !V
+  %r = lin.gather(%v, %i) : !R
+  return %r : !R
+}
+
+// CHECK-LABEL: @reshape_across_rows
+// CHECK:         lin.gather(%turned, %i)
+func.func @reshape_across_rows(%x: !lin.tensor<f32[3, 8]>, %i: !I) -> !R {
+  %turned = lin.reshape(%x, shape = [8, 3]) : !X
+  %v = lin.reduce(%turned, kind = "max", axes = [1]) : !V
+  %r = lin.gather(%v, %i) : !R
+  return %r : !R
+}
+
+// It keeps the shape, but each row has those before it.
+// CHECK-LABEL: @running_sum
+// CHECK:         lin.gather(%sums, %i)
+func.func @running_sum(%x: !X, %i: !I) -> !R {
+  %sums = lin.scan(%x, kind = "sum", axis = 0) : !X
+  %v = lin.reduce(%sums, kind = "max", axes = [1]) : !V
+  %r = lin.gather(%v, %i) : !R
+  return %r : !R
+}
+
+// CHECK-LABEL: @integers_that_cannot_raise
+// CHECK-NEXT:    lin.gather(%x, %i)
+func.func @integers_that_cannot_raise(%x: !lin.tensor<i64[8, 3]>, %i: !I) -> !I {
+  %sizes = lin.elementwise(%x, function = "abs") : !lin.tensor<i64[8, 3]>
+  %v = lin.reduce(%sizes, kind = "max", axes = [1]) : !lin.tensor<i64[8]>
+  %r = lin.gather(%v, %i) : !I
+  return %r : !I
+}
+
+// CHECK-LABEL: @used_twice
+// CHECK-NEXT:    [[X:%\w+]] = lin.gather(%x, %i)
+// CHECK-NEXT:    [[V:%\w+]] = lin.reduce([[X]]
+// CHECK-NEXT:    [[R:%\w+]] = lin.elementwise([[V]], [[V]], function = "mul")
+// CHECK-NEXT:    func.return [[R]]
+func.func @used_twice(%x: !X, %i: !I) -> !R {
+  %v = lin.reduce(%x, kind = "max", axes = [1]) : !V
+  %square = lin.elementwise(%v, %v, function = "mul") : !V
+  %r = lin.gather(%square, %i) : !R
+  return %r : !R
+}
+
+// CHECK-LABEL: @beside_an_argument
+// CHECK:         lin.gather(%x, %i)
+func.func @beside_an_argument(%x: !X, %w: !V, %i: !I) -> !R {
+  %v = lin.reduce(%x, kind = "max", axes = [1]) : !V
+  %sum = lin.elementwise(%v, %w, function = "add") : !V
+  %r = lin.gather(%sum, %i) : !R
+  return %r : !R
+}
+
+// None of no rows is few, and the new gather would need the reduction that it replaces.
+// CHECK-LABEL: @its_own_indices
+// CHECK:         %r = lin.gather(%v, %v)
+func.func @its_own_indices(%x: !lin.tensor<i64[0, 3]>) -> !lin.tensor<i64[0]> {
+  %v = lin.reduce(%x, kind = "max", axes = [1]) : !lin.tensor<i64[0]>
+  %r = lin.gather(%v, %v) : !lin.tensor<i64[0]>
+  return %r : !lin.tensor<i64[0]>
+}
+
+// Where the number of rows varies, only a slice of as many indices shows that these are fewer.
+!Rows = !lin.tensor<f32[n0, 3]>
+!Each = !lin.tensor<f32[n0]>
+!Order = !lin.tensor<i64[n0]>
+
+// CHECK-LABEL: @best_with_an_offset
+// CHECK:         lin.gather(%x, %i)
+func.func @best_with_an_offset(%x: !Rows, %order: !Order, %offsets: !I) -> !R {
+  %v = lin.reduce(%x, kind = "max", axes = [1]) : !Each
+  %best = lin.slice(%order, starts = [0], sizes = [2], steps = [1]) : !I
+  %sum = lin.elementwise(%best, %offsets, function = "add") : !I
+  %i = lin.elementwise(%sum, %offsets, function = "max") : !I
+  %r = lin.gather(%v, %i) : !R
+  return %r : !R
+}
+
+// CHECK-LABEL: @not_a_slice
+// CHECK:         %r = lin.gather(%v, %i)
+func.func @not_a_slice(%x: !Rows, %order: !Order, %j: !I) -> !R {
+  %v = lin.reduce(%x, kind = "max", axes = [1]) : !Each
+  %i = lin.gather(%order, %j) : !I
+  %r = lin.gather(%v, %i) : !R
+  return %r : !R
+}
+
+// CHECK-LABEL: @slice_of_another_vector
+// CHECK:         %r = lin.gather(%v, %i)
+func.func @slice_of_another_vector(%x: !Rows, %other: !lin.tensor<i64[n1]>) -> !R {
+  %v = lin.reduce(%x, kind = "max", axes = [1]) : !Each
+  %i = lin.slice(%other, starts = [0], sizes = [2], steps = [1]) : !I
+  %r = lin.gather(%v, %i) : !R
+  return %r : !R
+}
+
+// CHECK-LABEL: @slice_that_is_broadcast
+// CHECK:         %r = lin.gather(%v, %i)
+func.func @slice_that_is_broadcast(%x: !Rows, %order: !Order, %offsets: !I) -> !R {
+  %v = lin.reduce(%x, kind = "max", axes = [1]) : !Each
+  %best = lin.slice(%order, starts = [0], sizes = [1], steps = [1]) : !lin.tensor<i64[1]>
+  %i = lin.elementwise(%best, %offsets, function = "add") : !I
+  %r = lin.gather(%v, %i) : !R
+  return %r : !R
+}
+
+// CHECK-LABEL: @slice_behind_a_lookup
+// CHECK:         %r = lin.gather(%v, %i)
+func.func @slice_behind_a_lookup(%x: !Rows, %order: !Order, %table: !lin.tensor<i64[5]>) -> !R {
+  %v = lin.reduce(%x, kind = "max", axes = [1]) : !Each
+  %best = lin.slice(%order, starts = [0], sizes = [2], steps = [1]) : !I
+  %i = lin.gather(%table, %best) : !I
+  %r = lin.gather(%v, %i) : !R
+  return %r : !R
+}
