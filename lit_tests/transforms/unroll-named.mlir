@@ -144,3 +144,19 @@ func.func @yields_a_value_from_outside(%leaf: !script.object<@Leaf>, %start: i64
   }
   return %last : i64
 }
+
+// -----
+
+script.class module @Leaf { script.field buffer "value" : !script.tensor }
+script.class module @Net { script.field "anything" : !script.any }
+
+// A plain attribute is no submodule, whatever it holds.
+// CHECK-LABEL: @attribute_of_any_type
+// CHECK-NEXT:    func.return
+func.func @attribute_of_any_type(%net: !script.object<@Net>) {
+  script.for_each_named "buffer"(%net) do {
+  ^bb0(%name: !script.str, %value: !script.tensor):
+    script.yield()
+  }
+  return
+}
