@@ -56,7 +56,7 @@ class Layer:
         if (FALLBACK in op.attributes) != (FALLBACK in user.attributes):
             return None
         layer = Layer(op, weight.array, np.zeros(len(weight.array)))
-        if bias is not None and (vector := layer.per_channel(bias, 0)) is not None:
+        if (vector := layer.per_channel(bias, 0)) is not None:
             layer.bias = vector
         return layer if bias is None or layer.bias is vector else None
 

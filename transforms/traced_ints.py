@@ -58,7 +58,7 @@ def _is_int(value: SSAValue, depth: int) -> bool:
     if type_of(value) == types.INT or _constant_int(value) is not None:
         return True
     op = value.owner
-    if not isinstance(op, AtenOp) or not depth or type_of(value) != types.TENSOR:
+    if not isinstance(op, AtenOp) or not depth:
         return False
     for user in (use.operation for use in value.uses):
         if not isinstance(user, AtenOp) or any(p.aliases for p in _declared(user)):

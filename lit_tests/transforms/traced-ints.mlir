@@ -148,3 +148,12 @@ func.func @too_deep(%n: i64) {
   %1 = aten.Int(%i) : i64
   return
 }
+
+// CHECK-LABEL: @float_from_ints
+// CHECK:         aten.Int(%wrapped)
+func.func @float_from_ints(%n: i64) {
+  %ratio = aten.div(%n, %n) : f64
+  %wrapped = aten.prim.NumToTensor(%ratio) : !T
+  %0 = aten.Int(%wrapped) : i64
+  return
+}
