@@ -314,8 +314,57 @@ class Truncating(Base):
         return slope(self.h.sin(), x)
 
 
-def test_a_flag_that_only_guards_a_detach_need_not_be_known():
-    check(Truncating(), CALLS[:3], ("load", "numpy"))
+class TruncatingALeaf(Base):
+    def forward(self, x):
+        if self.h.requires_grad:
+            self.h = self.h.detach()
+        h = self.h.requires_grad_()
+        self.h = h.sin() + x[0]
+        return slope(self.h, h)
+
+
+@pytest.mark.parametrize("cls", [Truncating, TruncatingALeaf], ids=name_of)
+def test_a_flag_that_only_guards_a_detach_need_not_be_known(cls):
+    check(cls(), CALLS[:3], ("load", "numpy"))
+
+
+class ReshapingADetachedParameter(Base):
+    def forward(self, x):
+        gain = self.gain
+        if gain.requires_grad:
+            gain = gain.detach()
+        gain.unsqueeze_(0)
+        return self.gain * 2, gain is self.gain
+
+
+def test_a_guard_is_answered_where_the_detached_tensor_can_be_told_apart():
+    check(ReshapingADetachedParameter(), CALLS[:2], ("load", "numpy"), compiles=False)
+
+
+class DetachedFromALocal(Base):
+    def forward(self, x):
+        old = self.h
+        if self.h.requires_grad:
+            self.h = self.h.detach()
+        h = self.h.requires_grad_()
+        self.h = x[0] * self.gain
+        return slope(h * old, h)
+
+
+class DetachedFromASlot(Base):
+    def __init__(self):
+        super().__init__()
+        self.twin = torch.zeros(4)
+
+    def forward(self, x):
+        if self.h.requires_grad:
+            self.h = self.h.detach()
+        x = leaf(x)
+        self.h.add_(x[0])
+        found = slope(self.twin * x[0], x)
+        self.h = x[0] * 2
+        self.twin = self.h
+        return found
 
 
 class KeptHistory(Base):
@@ -351,6 +400,7 @@ class Unfrozen(Base):
     ("cls", "named"),
     [
         *((cls, "a later call may read") for cls in (KeptHistory, KeptFromParameters, KeptFlag)),
+        *((cls, "a later call may read") for cls in (DetachedFromALocal, DetachedFromASlot)),
         (Unfrozen, "which parameters are frozen"),
     ],
 )

@@ -17,6 +17,8 @@ from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import blocks_of, enclosing, ops_in
 from verglas.operators.autograd import passes_history
 
+Access = script.GetAttrOp | script.SetAttrOp
+
 
 class Order:
     """Of the ops that calls can reach. It ignores the branches that `is_skipped` names."""
@@ -24,7 +26,7 @@ class Order:
     def __init__(self, program: ModuleOp, is_skipped: Callable[[scf.IfOp], bool]) -> None:
         self._methods, self._is_skipped = CallGraph(program).methods, is_skipped
         self._callers: dict[Operation, list[Operation]] = defaultdict(list)
-        self._reads: dict[Operation, list[script.GetAttrOp]] = {}
+        self._accesses: dict[Operation, list[Access]] = {}
         self.ops = self._within(entry.function for entry in script.entry_points(program))
         for op in self.ops:
             for callee in self._callees(op):
@@ -42,12 +44,15 @@ class Order:
 
         return reachable(ops, inside)
 
-    def _reads_within(self, op: Operation) -> list[script.GetAttrOp]:
-        if op not in self._reads:
-            self._reads[op] = [x for x in self._within([op]) if isinstance(x, script.GetAttrOp)]
-        return self._reads[op]
+    def _accesses_within(self, op: Operation) -> list[Access]:
+        if op not in self._accesses:
+            self._accesses[op] = [x for x in self._within([op]) if isinstance(x, Access)]
+        return self._accesses[op]
 
-    def reads_before(self, op: Operation) -> dict[script.GetAttrOp, None]:
+    def reads_before(self, op: Operation) -> list[script.GetAttrOp]:
+        return [x for x in self.accesses_before(op) if isinstance(x, script.GetAttrOp)]
+
+    def accesses_before(self, op: Operation) -> dict[Access, None]:
         """Those that may have run earlier in the same call."""
 
         def earlier(op: Operation) -> Iterator[Operation]:
@@ -62,7 +67,7 @@ class Order:
 
         around = reachable([op], lambda x: [*enclosing(x), *self._callers.get(x, ())])
         found = dict.fromkeys(other for x in around for other in earlier(x))
-        return dict.fromkeys(read for other in found for read in self._reads_within(other))
+        return dict.fromkeys(x for other in found for x in self._accesses_within(other))
 
 
 def is_untracked(value: SSAValue, user: Operation) -> bool:

@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from verglas.analysis.influence import Order, Sources, is_untracked
+from verglas.analysis.influence import Access, Order, Sources, is_untracked
 from verglas.analysis.points_to import Place, PointsTo, is_object
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
@@ -25,6 +25,8 @@ from verglas.dialects.types import may_hold_tensors, type_of
 from verglas.frontend.autograd_state import drops_flag, is_detached, keeping
 from verglas.frontend.parameter_flags import Flags, Parameters, insert_after, reads_grad
 from verglas.operators import types
+
+_SETTING_FLAGS = ("requires_grad_", "detach_")
 
 Write = tuple[Operation, SSAValue]
 """An op that may leave a tensor with other flags, and the value that it leaves."""
@@ -70,7 +72,7 @@ def _slot_or_value(value: SSAValue) -> Hashable:
 
 
 def _only_guards_detach(reading: Operation) -> bool:
-    """As in `if self.h.requires_grad: self.h = self.h.detach()`, where either answer will do."""
+    """As in `if self.h.requires_grad: self.h = self.h.detach()`."""
     branch, tensor = reading.results[0].get_user_of_unique_use(), reading.operands[0]
     if not isinstance(branch, scf.IfOp) or _name(reading) != "requires_grad":
         return False
@@ -120,7 +122,7 @@ class FlagReadings:
     def prepare(self) -> None:
         names = ["requires_grad", "is_leaf"] if self.has_histories else ["requires_grad"]
         ops = [op for op in self.order.ops if _name(op) in names and op.results[0].first_use]
-        ops = [op for op in ops if not _only_guards_detach(op)]
+        ops = [op for op in ops if not self._takes_either_answer(op)]
         # Only a leaf gets a `.grad`, and `requires_grad_` makes one of a tensor without a history.
         if self.has_histories and any(map(reads_grad, self.order.ops)):
             ops += filter(_may_watch, self.order.ops)
@@ -130,6 +132,35 @@ class FlagReadings:
         self.needs_autograd |= bool(self._flagged)
         for read in self._flagged:
             self.parameters.mark(read)
+
+    def _takes_either_answer(self, reading: Operation) -> bool:
+        """`detach` makes another tensor, which shows if the program can tell it from the first."""
+        if not _only_guards_detach(reading):
+            return False
+        places = self.found.within(reading.operands[0])
+        flagged = (op.operands[0] for op in self.order.ops if _name(op) in _SETTING_FLAGS)
+        told_apart = self.parameters.told_apart.union(*map(self.found.within, flagged))
+        return places.isdisjoint(told_apart) or self._is_let_go(reading, places)
+
+    def _is_let_go(self, reading: Operation, places: set[Place]) -> bool:
+        """Whether only its slot leads to the tensor, and gets the detached one in its place."""
+        read, branch = reading.prev_op, reading.next_op
+        assert branch
+        if not isinstance(read, script.GetAttrOp) or not read.result.has_one_use():
+            return False
+        owners = self.found.places.get(read.receiver, {})
+        is_replaced = any(isinstance(op, script.SetAttrOp) for op in ops_in(branch))
+        if branch.results or not is_replaced or len(owners) != 1:
+            return False
+        earlier = self.order.accesses_before(read)
+        for op in (op for op in self.order.ops if isinstance(op, Access)):
+            value = op.result if isinstance(op, script.GetAttrOp) else op.value
+            is_slot = op.key == read.key and self.found.places.get(op.receiver) == owners
+            if is_object(type_of(value)) or (is_slot and op not in earlier):
+                continue
+            if not places.isdisjoint(self.found.within(value)):
+                return False
+        return True
 
     def _settle(self, op: Operation, value: SSAValue) -> list[Write]:
         """For an op that depends on a value's flags. Gives the writes that then do so too."""
@@ -186,7 +217,7 @@ class FlagReadings:
         for op in self.order.ops:
             if isinstance(op, script.SetAttrOp) and may_hold_tensors(op.value):
                 found.append((op, op.value))
-            elif _name(op) in ("requires_grad_", "detach_"):
+            elif _name(op) in _SETTING_FLAGS:
                 found.append((op, op.operands[0]))
             elif isinstance(op, AtenOp) and not op.call.operator.autograd:
                 is_history = self.has_histories

@@ -85,6 +85,11 @@ class Parameters:
 
     @cached_property
     def _exposed(self) -> set[Place]:
+        return {*self.told_apart, *self.found.escaped, *self._differentiated}
+
+    @cached_property
+    def told_apart(self) -> set[Place]:
+        """The tensors that the program writes, or otherwise tells from one like them."""
         found, values = self.found, list[SSAValue]()
         for op in ops_in(found.program):
             if reads_grad(op) or (
@@ -95,7 +100,7 @@ class Parameters:
         keyed = (x for x in found.places if may_hold_tensors(x) and _has_tensor_keys(type_of(x)))
         keys = (place for x in keyed for place in found.within(x))
         places = (place for x in values for place in found.places.get(x, ()))
-        return {*places, *keys, *found.escaped, *self._differentiated}
+        return {*places, *keys}
 
 
 def _has_tensor_keys(type_: Type) -> bool:
