@@ -294,6 +294,21 @@ def has_gaps(x: Traced) -> bool:
     return bool(x.cell.may_have_gaps) or not is_dense
 
 
+def _spelled_alike(primitive: Primitive, shapes: list[Shape]) -> list[Shape]:
+    """Sizes that must be equal may be so only by the facts, but later stages go by their look."""
+    match primitive, shapes:
+        case p.Concat(axis), [first, *_]:
+            return [(*first[:axis], x[axis], *first[axis + 1 :]) for x in shapes]
+        case p.Matmul(), [a, b]:
+            terms = a[-1] if isinstance(a[-1], int) else b[-2]
+            return [(*a[:-1], terms), (*b[:-2], terms, b[-1])]
+        case p.Convolution(groups=groups), [x, weight]:
+            return [(x[0], weight[1] * groups, *x[2:]), weight]
+        case p.Scatter(), [x, _, *indices]:
+            return [x, p.broadcast_shapes(*indices) + x[len(indices) :], *indices]
+    return shapes
+
+
 class Real(Traced):
     """A float that is known only at run time."""
 
@@ -402,7 +417,9 @@ class TensorRecorder:
             operands = self._stretched(primitive, operands, shape)
         spec, primitive = Spec(unwrap(shape), dtype), primitive.map_fields(unwrap)
         if not primitive.is_view:
-            value = self.graph.apply(primitive, [*map(self.read, operands)], spec)
+            values = [*map(self.read, operands)]
+            shapes = _spelled_alike(primitive, [spec_of(x).shape for x in values])
+            value = self.graph.apply(primitive, [*map(self.graph.match, values, shapes)], spec)
             if not can_expand(primitive, operands) and constant_of(value) is None:
                 raise Refusal("compiled code cannot compute it for complex numbers")
             return self.fresh(value)

@@ -69,6 +69,18 @@ def test_two_quotients_of_one_symbol_can_both_be_known():
     assert facts.range(n) == (12, 13)
 
 
+def test_an_equation_that_eliminates_no_symbol_is_known_once_assumed():
+    n = sizes.symbol(0)
+    halves = Comparison("eq", n // 2, n - n // 2)
+    assert Facts({0: ANY_EXTENT}).assuming(halves).decided(halves) is True
+
+
+def test_a_condition_bounds_the_greatest_of_two_sizes():
+    n, greatest = sizes.symbol(0), sizes.symbol(1)
+    facts = Facts({1: ANY_EXTENT}).choosing(greatest, n + 3, 0, is_least=False)
+    assert facts.range_if(Comparison("lt", n, 0), greatest) == (0, 2)
+
+
 def test_alternatives_bound_their_symbol():
     n = sizes.symbol(0)
     either = any_of(Comparison("eq", n, 5), Comparison("le", n, 1))

@@ -186,6 +186,25 @@ WHOLE = {
         y = (x.reshape(1, -1, 1, 3).expand(2, -1, 2, 3) + 0).permute(0, 3, 1, 2)
         return torch.cat(y.chunk(3, 2), 2) * 2
     """,
+    "halves that must be alike": """
+        k = x.size(0) // 2
+        a, b = x[:k], x[k:]
+        return torch.stack([a, b], 1).flatten(), a.t() @ b, x.index_add(0, torch.arange(k), b)
+    """,
+    "halves as a signal and its filter": """
+        k = x.size(0) // 2
+        return torch.conv1d(x[None, :k], x[None, k:]) if k > 0 else x
+    """,
+    "chunks side by side, in a loop": """
+        y = x * 1
+        for i in range(n % 3):
+            y = torch.cat([part * 2 for part in y.chunk(3)])
+        return torch.cat(y.chunk(4), 1).flatten()
+    """,
+    "a slice that is never so long": """
+        y = self.w[n:]
+        return y.view(5, 3) + x.sum() if n == 7 or n < -9 else y
+    """,
     "loop that gives its list": "return [row * 2 for row in x]",
     "loop that writes rows": """
         y = torch.zeros_like(x)

@@ -207,7 +207,9 @@ class Facts:
             return rest
         left, right = self.simplified((condition.left, condition.right))
         condition = Comparison(condition.relation, left, right)
-        excess, is_equality = condition.excess, condition.relation == "eq"
+        # An equation may show only in the difference, as in `n // 2 == n - n // 2`.
+        excess = self.simplified(condition.excess) if self.equations else condition.excess
+        is_equality = condition.relation == "eq"
         if condition.relation in ("le", "lt"):
             if self.is_non_negative(excess):
                 return True
@@ -234,9 +236,14 @@ class Facts:
 
     def range_if(self, condition: Condition, size: Size) -> Range:
         try:
-            return self._assuming(condition).range(size)
+            facts = self._assuming(condition)
         except Contradiction:
             return self.range(size)
+        if isinstance(size, int) or size not in self.choices:
+            return facts.range(size)
+        first, second, sign = self.choices[size]
+        ends = map(min if sign > 0 else max, facts.range(first), facts.range(second))
+        return facts.range(size).meet(Range(*ends))
 
     def _assuming(self, condition: Condition) -> Facts:
         match rest := self.decided(condition):
