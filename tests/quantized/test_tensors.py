@@ -221,6 +221,7 @@ def test_nan_is_quantized_as_in_torch(dtype, tmp_path):
 
 
 def test_every_rule_is_for_an_operator():
+    assert table.names() and RULES  # the table loads them
     assert not [name for name in RULES if not table.overloads(name.removesuffix(".out"))]
 
 
