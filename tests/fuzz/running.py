@@ -3,6 +3,7 @@
 import io
 import itertools
 import linecache
+import re
 import sys
 import traceback
 import types
@@ -17,6 +18,7 @@ from tests.support import archive_of, difference, plain
 from verglas.dialects.literals import leaves, map_leaves
 
 _NUMBERS = itertools.count()
+_LOST_VALUE = re.compile(r'but got None|INTERNAL ASSERT FAILED at "\S*/ivalue\.h"')
 
 
 class Rejected(Exception):
@@ -230,7 +232,7 @@ def find_fault(case, counts=None):
             references[key] = list(observe(reference, case.steps, route, absent))
         wanted = references[key]
         # torch's interpreter can move a variable away in a nested loop and then use what is left.
-        if any("but got None" in error for _, error in wanted if error):
+        if any(_LOST_VALUE.search(error) for _, error in wanted if error):
             raise Rejected("torch lost a value")
         if counts is not None:
             counts["routes"] += 1
