@@ -246,11 +246,13 @@ class Builder:
         """Of the functions that the module calls."""
         self.parameters = [Value(self, kind, 1, f"%a{i}") for i, kind in enumerate(parameters)]
         self._scopes = [_Scope()]
+        self._allocas: list[str] = []
         self._count = 0
 
     def definition(self, head: str, attributes: str = "nounwind") -> str:
         """The finished function. `head` is what precedes the parameters: `void @name`."""
-        lines = (line if line[-1] == ":" else f"  {line}" for line in self._scopes[0].lines)
+        body = *self._allocas, *self._scopes[0].lines
+        lines = (line if line[-1] == ":" else f"  {line}" for line in body)
         parameters = ", ".join(map(str, self.parameters))
         return "\n".join([f"define {head}({parameters}) {attributes} {{", *lines, "}\n"])
 
@@ -359,7 +361,10 @@ class Builder:
         self.call("llvm.memmove.p0.p0.i64", "void", [target, source, count, self.constant("i1", 0)])
 
     def stack(self, count: int, element: str = "i64") -> Value:
-        return self._define("ptr", 1, f"alloca {element}, i32 {count}", 0)
+        """In the entry block, as LLVM keeps only those in registers."""
+        value = self._define("ptr", 1, f"alloca {element}, i32 {count}", 0)
+        self._allocas.append(self._scopes[0].lines.pop())
+        return value
 
     def variable(self, initial: Index) -> Variable:
         initial = self.index(initial)
