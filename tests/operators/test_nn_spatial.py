@@ -1,8 +1,11 @@
 """Convolution, pooling, padding and resampling, in the corners that torch's samples miss."""
 
+from itertools import permutations
+
 import pytest
 import torch
 
+from tests.operators import direct
 from tests.operators.nn_cases import INF, NAN, assert_agrees, assert_both_raise, scripted, table
 
 TIES = torch.tensor([[[1, 1, -INF, -INF, -INF], [1, NAN, 0, -INF, -INF], [NAN, 2, 2, 2, 0]]])
@@ -15,6 +18,7 @@ SAMPLES = torch.linspace(0.05, 0.95, 18).reshape(2, 3, 3)
 @table(
     ("torch.conv1d(a, b, None, [1], 'same', [3], 2)", (4, 9), (6, 2, 4)),
     ("torch.conv2d(a, b, c, [2], [1], [1])", (0, 2, 5, 5), (3, 2, 2, 3), (3,)),
+    ("torch.conv2d(a, b, c)", (2, 0, 5, 5), (3, 0, 2, 3), (3,)),
     ("torch.conv2d(a, a)", COUNTS),
     ("torch._convolution_mode(a, b, None, [1, 1], 'same', [1, 2], 1)", IMAGE, (2, 3, 2, 2)),
     (
@@ -96,6 +100,42 @@ def test_resizes_like_torch(kernel):
     ("F.pad(a, [6, 0, 0, 0], 'reflect')", IMAGE),
     ("F.pad(a, [1, 1], 'replicate')", IMAGE),
     ("F.pixel_shuffle(a, 2)", IMAGE),
+    ("torch.conv1d(a, b)", (1, 2, 5), (0, 2, 3)),
+    ("F.unfold(a, [2, 2], [1, 1], [1, 1])", (1, 2, 0, 4)),
+    ("F.fold(a, [2, 2], [1, 1])", (1, 0, 4)),
+    ("F.max_unpool2d(a, a.long(), [2, 2])", (1, 0, 2, 2)),
+    ("torch._C._nn.fractional_max_pool2d(a, [2, 2], [1, 1], b)", (1, 0, 4, 4), (1, 0, 2)),
 )
 def test_raises_like_torch(expression, inputs):
     assert_both_raise(*scripted(expression, inputs))
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "conv{}d",
+        "conv_transpose{}d",
+        "max_pool{}d",
+        "max_pool{}d_with_indices",
+        "avg_pool{}d",
+        "adaptive_avg_pool{}d",
+        "adaptive_max_pool{}d",
+        "upsample_nearest{}d",
+    ],
+)
+def test_an_empty_axis_is_taken_or_refused_as_in_torch(name, rank):
+    window, padding = [2] * rank, [1] * rank
+    for shape in (x for n in (1, 2) for x in set(permutations([0, *[4] * (rank + n - 1)]))):
+        x, channels = torch.ones(shape), shape[-rank - 1]
+        if name.startswith("conv"):
+            weight = torch.ones(*((3, channels) if name == "conv{}d" else (channels, 3)), *window)
+            rest = weight, torch.ones(3), window, padding
+        else:
+            rest = (window, window, padding) if name.startswith(("max", "avg")) else (window,)
+        try:
+            direct.in_torch(name.format(rank), x, *rest)
+        except RuntimeError:
+            direct.assert_both_raise(name.format(rank), x, *rest)
+        else:
+            direct.assert_agrees(name.format(rank), x, *rest)

@@ -25,7 +25,7 @@ from verglas.operators.layout import Order, Strided, channels_last
 from verglas.operators.primitives import Shape
 from verglas.operators.primitives.base import common_dtype, non_negative
 from verglas.operators.primitives.contraction import product_dtype
-from verglas.operators.symbolic import greatest, least
+from verglas.operators.symbolic import every, greatest, least
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, concat, full, is_row_major, take
 
@@ -41,7 +41,12 @@ _BACKEND_HINTS = "bool benchmark, bool deterministic, bool cudnn_enabled"
 def _batched(rank: int, x: Tensor, weight: Tensor) -> Tensor:
     require_signal(x, rank)
     require(weight.ndim == rank + 2, f"expected a {rank + 2}-D weight, but got {weight.ndim}-D")
-    return x if x.ndim == weight.ndim else x.unsqueeze(0)
+    require(weight.shape[0] > 0, "expected a weight that is not empty along its first dimension")
+    batch = x if x.ndim == weight.ndim else x.unsqueeze(0)
+    images, channels, *sizes = batch.shape
+    has_extent = (images == 0) | (channels == 0) | every(size > 0 for size in sizes)
+    require(has_extent, "only the batch or the channels of a convolution's input can be empty")
+    return batch
 
 
 def _finish(result: Tensor, x: Tensor, bias: Tensor | None) -> Tensor:
@@ -125,7 +130,9 @@ def conv(
         require(padding == "valid", f"Invalid padding string: '{padding}'")
         low = high = (0,) * rank
     result = apply(p.Convolution(stride, dilation, low, high, groups), batch, weight)
-    return _finish(result, x, bias)
+    result = _finish(result, x, bias)
+    # Without input channels, torch gives no output channels.
+    return result.narrow(result.ndim - rank - 1, 0, 0) if weight.shape[1] == 0 else result
 
 
 class _Phases(NamedTuple):

@@ -11,7 +11,7 @@ from verglas.errors import require
 from verglas.operators import dtypes
 from verglas.operators.aten.nn import fixed_point
 from verglas.operators.aten.nn.pooling import adaptive_avg_pool
-from verglas.operators.aten.nn.spatial import image_order, per_channel
+from verglas.operators.aten.nn.spatial import image_order, per_channel, require_filled
 from verglas.operators.aten.numerics import as_size, maximum, minimum
 from verglas.operators.dtypes import DType
 from verglas.operators.layout import Order, in_format
@@ -207,6 +207,7 @@ def resize(
     require(x.ndim == len(sizes) + 2, f"expected a {len(sizes) + 2}-D input, but got {x.ndim}-D")
     positive = every(size > 0 for size in (*x.shape[2:], *sizes))
     require(positive, "Input and output sizes should be greater than 0")
+    require_filled(x.shape[1:2])
     can_blend = dtypes.is_floating(x.dtype) or (x.dtype == dtypes.UINT8 and x.ndim == 4)
     is_nearest = resample in (_nearest, _nearest_exact)
     require(can_blend or is_nearest, f"cannot interpolate a {x.ndim}-D tensor of {x.dtype}")

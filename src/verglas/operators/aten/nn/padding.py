@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial, update_wrapper
 
 from verglas.errors import require
-from verglas.operators.aten.nn.spatial import require_signal
+from verglas.operators.aten.nn.spatial import require_filled, require_signal
 from verglas.operators.dtypes import FLOAT64
 from verglas.operators.layout import Order, in_format, like_input
 from verglas.operators.symbolic import every, greatest, known, least
@@ -81,8 +81,7 @@ def _extend(margins: Margins, x: Tensor, amounts: Sequence[int]) -> Tensor:
 
 
 def _extend_signal(margins: Margins, x: Tensor, amounts: Sequence[int]) -> Tensor:
-    sizes = x.shape[-1 - len(amounts) // 2 :]
-    require(every(size > 0 for size in sizes), "only the batch of a padded tensor can be empty")
+    require_filled(x.shape[-1 - len(amounts) // 2 :])
     return _extend(margins, x, amounts)
 
 

@@ -11,7 +11,7 @@ from verglas.operators.aten.nn.spatial import (
     add_windows,
     interleave,
     per_axis,
-    require_signal,
+    require_filled_signal,
     windows,
 )
 from verglas.operators.layout import in_format
@@ -28,7 +28,7 @@ def _sliding(*window: Sequence[int]) -> p.WindowReduce:
 
 @operator(f"im2col(Tensor self, {_WINDOW}) -> Tensor")
 def unfold_patches(x: Tensor, *window: Sequence[int]) -> Tensor:
-    require_signal(x, 2)
+    require_filled_signal(x, 2)
     patches = windows(x, _sliding(*window), 0)
     shape = patches.shape
     return patches.reshape((*shape[:-5], math.prod(shape[-5:-2]), math.prod(shape[-2:])))
@@ -36,7 +36,7 @@ def unfold_patches(x: Tensor, *window: Sequence[int]) -> Tensor:
 
 @operator(f"col2im(Tensor self, int[2] output_size, {_WINDOW}) -> Tensor")
 def fold_patches(x: Tensor, output_size: Sequence[int], *window: Sequence[int]) -> Tensor:
-    require_signal(x, 1)
+    require_filled_signal(x, 1)
     sizes, sliding = per_axis(output_size, 2), _sliding(*window)
     taps, positions = (
         math.prod(sliding.window),

@@ -13,6 +13,8 @@ from verglas.operators import primitives as p
 from verglas.operators.aten.nn.spatial import (
     image_order,
     per_axis,
+    require_filled,
+    require_filled_signal,
     require_signal,
     spatial_operator,
     windows,
@@ -90,7 +92,7 @@ def _greatest_order(rank: int, result: Tensor, x: Tensor, *_: object) -> Order:
 def max_pool(
     rank: int, x: Tensor, kernel: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil_mode: bool
 ) -> Tensor:
-    require_signal(x, rank)
+    require_filled_signal(x, rank)
     return apply(_sliding("max", rank, kernel, stride, padding, dilation, ceil_mode), x)
 
 
@@ -100,7 +102,7 @@ def max_pool(
 def max_pool_with_indices(
     rank: int, x: Tensor, kernel: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil_mode: bool
 ) -> tuple[Tensor, Tensor]:
-    require_signal(x, rank)
+    require_filled_signal(x, rank)
     sliding = _sliding("max", rank, kernel, stride, padding, dilation, ceil_mode)
     values = windows(x, sliding, dtypes.extremes(x.dtype)[0])
     indices = windows(_flat_indices(x.shape[-rank:]), sliding, _NOWHERE)
@@ -132,7 +134,7 @@ def window_sums(
     divisor: int | None = None,
 ) -> tuple[Tensor, Operand]:
     """The sum of each window, and what an average divides it by."""
-    require_signal(x, rank)
+    require_filled_signal(x, rank)
     require(divisor != 0, "divisor must be not zero")
     sliding = _sliding("sum", rank, kernel, stride, padding, [1], ceil_mode)
     return apply(sliding, x), divisor or _window_sizes(x, sliding, count_padding)
@@ -180,6 +182,8 @@ def adaptive_avg_pool(rank: int, x: Tensor, output_size: Ints) -> Tensor:
     axes = output_axes(rank, x, output_size)
     if all(known(count == 1) for count in output_size):
         return x.reduce("sum", range(-rank, 0), keep=True) / math.prod(x.shape[-rank:])
+    if rank == 3:
+        require_filled(x.shape[1:])
     for axis, count in axes:
         total, terms = adaptive_sums(x, axis, count)
         x = total / terms
@@ -207,6 +211,7 @@ def adaptive_sums(x: Tensor, axis: int, count: int) -> tuple[Tensor, Operand]:
 )
 def adaptive_max_pool(rank: int, x: Tensor, output_size: Ints) -> tuple[Tensor, Tensor]:
     require_signal(x, rank)
+    require_filled(x.shape[1:])
     indices = _flat_indices(x.shape[-rank:])
     for axis, count in output_axes(rank, x, output_size):
         positions, _ = _adaptive_windows(x.shape[axis], count)
@@ -223,7 +228,7 @@ def adaptive_max_pool(rank: int, x: Tensor, output_size: Ints) -> tuple[Tensor, 
 def fractional_max_pool(
     rank: int, x: Tensor, kernel: Ints, output_size: Ints, samples: Tensor
 ) -> tuple[Tensor, Tensor]:
-    require_signal(x, rank)
+    require_filled_signal(x, rank)
     planes = x.shape[:-rank]
     samples = samples.narrow(0, 0, planes[0] if len(planes) == 2 else 1)
     samples = samples.reshape((*planes, *[1] * (2 * rank), rank))
@@ -253,6 +258,7 @@ def fractional_max_pool(
 def max_unpool(x: Tensor, indices: Tensor, output_size: Ints, *_window: Ints) -> Tensor:
     rank = len(output_size)
     require_signal(x, rank)
+    require_filled(x.shape[1:])
     require(x.shape == indices.shape, "the input and the indices must have the same shape")
     zeros = full((*x.shape[:-rank], math.prod(output_size)), 0, x.dtype)
     targets = along_axis(_flatten_signal(indices, rank), -1)

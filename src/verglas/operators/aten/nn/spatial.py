@@ -11,6 +11,7 @@ from verglas.errors import ProgramError, require
 from verglas.operators import primitives as p
 from verglas.operators.layout import Order, Rule, Strided, channels_last, in_format
 from verglas.operators.primitives import Shape
+from verglas.operators.symbolic import every
 from verglas.operators.table import operator
 from verglas.operators.tensor import Operand, Tensor, apply, full, iota, pad
 
@@ -52,6 +53,16 @@ def require_signal(x: Tensor, rank: int) -> None:
             f"expected a {rank + 1}-D (unbatched) or {rank + 2}-D (batched) input, "
             f"but got one of shape {list(x.shape)}"
         )
+
+
+def require_filled(sizes: Sequence[int]) -> None:
+    """For the sizes after the batch."""
+    require(every(size > 0 for size in sizes), "only the batch of the input can be empty")
+
+
+def require_filled_signal(x: Tensor, rank: int) -> None:
+    require_signal(x, rank)
+    require_filled(x.shape[-rank - 1 :])
 
 
 def per_channel(values: Tensor, rank: int) -> Tensor:
