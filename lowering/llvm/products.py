@@ -187,13 +187,20 @@ def contract(schedule: Schedule, *operands: Field, depth: int, dot: Dot) -> Fiel
     elif weights is None:
         right, tile = _pack_at_run_time(schedule, right, axis, tile)
     else:
-        tile = tile._replace(dot=dot._replace(halved=_halved(schedule, weights)))
-        array = packing.derive(packing.pack, weights, depth, tile.panel, undo=packing.unpack)
-        right, tile = in_panels(array, right.shape, depth, tile)
+        right, tile = packed(schedule, right, depth, tile)
         tile = tile._replace(skips_zeros=_can_skip_zeros(left, weights, axis))
     result = schedule.allocate(left.shape[: axis + 1], dot.sums)
     add_contraction(schedule, result, left, right, tile)
     return result
+
+
+def packed(schedule: Schedule, right: Field, depth: int, tile: Tile) -> tuple[Field, Tile]:
+    """Constant float weights `[..., column, *terms]` in panels, which are shared."""
+    weights = right.as_array()
+    assert weights is not None
+    tile = tile._replace(dot=tile.dot._replace(halved=_halved(schedule, weights)))
+    array = packing.derive(packing.pack, weights, depth, tile.panel, undo=packing.unpack)
+    return in_panels(array, right.shape, depth, tile)
 
 
 def _halved(schedule: Schedule, weights: Array) -> DType | None:
@@ -227,7 +234,9 @@ def add_contraction(
     schedule.add(kind, effect, depth=left.rank - result.rank, tile=tile)
 
 
-def choose_tile(schedule: Schedule, dot: Dot, rows: Size, columns: Size) -> Tile:
+def choose_tile(
+    schedule: Schedule, dot: Dot, rows: Size, columns: Size, panels: int = _WIDEST
+) -> Tile:
     """The width of its panels does not depend on the rows, so all versions share their weights."""
     lanes, registers = _room(schedule, dot)
     if isinstance(columns, int):
@@ -238,7 +247,7 @@ def choose_tile(schedule: Schedule, dot: Dot, rows: Size, columns: Size) -> Tile
         width //= 2
     rows = rows if isinstance(rows, int) else _MANY_ROWS
     count = -(-vectors // width)
-    widths = tuple(width * n for n in range(1, _WIDEST // width + 1) if count % n == 0)
+    widths = tuple(width * n for n in range(1, min(_WIDEST // width, panels) + 1) if count % n == 0)
     height, spanned = _best_tile(rows, vectors, registers, widths)
     return Tile(height, spanned, lanes, dot, spanned // width)
 

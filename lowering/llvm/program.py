@@ -20,6 +20,7 @@ from verglas.lowering.llvm.sorting import emit_sort
 from verglas.lowering.llvm.streaming import emit_stream
 from verglas.lowering.llvm.target import Target
 from verglas.lowering.llvm.tiles import emit_contraction
+from verglas.lowering.llvm.winograd_products import emit_products
 from verglas.lowering.llvm.winograd_repair import emit_repair
 from verglas.operators.dtypes import Array
 from verglas.operators.sizes import Size
@@ -33,6 +34,7 @@ _EMITTERS: dict[str, Callable[[Frame, Step], None]] = {
     "contract": emit_contraction,
     "stream": emit_stream,
     "sort": emit_sort,
+    "winograd": emit_products,
     "repair": emit_repair,
 }
 

@@ -40,7 +40,7 @@ _FLOAT32_TERMS = 1024
 @dataclass(eq=False)
 class Step(Instruction):
     kind: str
-    """`map`, `scatter`, `reduce`, `scan`, `contract`, `stream`, `sort` or `repair`."""
+    """`map`, `scatter`, `reduce`, `scan`, `contract`, `stream`, `sort`, `winograd` or `repair`."""
     body: Field
     """Applies `all` to effects: `store(place, value)` or `require(condition)`.
 

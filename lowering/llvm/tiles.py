@@ -13,6 +13,7 @@ from verglas.lowering.llvm.elements import stored_type
 from verglas.lowering.llvm.fields import Access, dense_strides, dot, product
 from verglas.lowering.llvm.frame import Frame, Point
 from verglas.lowering.llvm.fusion import is_short
+from verglas.lowering.llvm.packing import Tile
 from verglas.lowering.llvm.products import ceiling
 from verglas.lowering.llvm.registers import CACHE_LINE, Sums
 from verglas.lowering.llvm.schedule import Step
@@ -37,6 +38,19 @@ class Prefetch(NamedTuple):
     pace: Index
     """Bytes per term."""
     typical_pace: int
+
+
+def packed_vectors(
+    tile: Tile, panel: Index, columns: int
+) -> Iterator[tuple[Index, int, Index | None]]:
+    """The start and shift of each, and how far `packing.pack` moved it back, if it may have."""
+    start, last = panel * tile.columns, (columns - 1) // tile.columns * tile.columns
+    for shift in range(0, tile.columns, tile.lanes):
+        if last + shift + tile.lanes <= columns:
+            yield start, shift, None
+        else:
+            first = least(start + shift, columns - tile.lanes)
+            yield first, 0, start + shift - first
 
 
 class _Product:
@@ -134,17 +148,11 @@ class _Product:
 
     def _vectors(self, panel: Index) -> list[Vector]:
         tile, columns = self.tile, self.columns
-        start, shifts = panel * tile.columns, range(0, tile.columns, tile.lanes)
         if not isinstance(columns, int):
+            start, shifts = panel * tile.columns, range(0, tile.columns, tile.lanes)
             remaining = self.frame.size(columns) - start
             return [(start, n, self.frame.mask(remaining - n, tile.lanes)) for n in shifts]
-        last = (columns - 1) // tile.columns * tile.columns
-        return [
-            (start, n, None)
-            if last + n + tile.lanes <= columns
-            else (least(start + n, columns - tile.lanes), 0, None)
-            for n in shifts
-        ]
+        return [(first, shift, None) for first, shift, _ in packed_vectors(tile, panel, columns)]
 
     def _point(self, batch: list[Index], row: Place, column: Index, shift: int) -> Point:
         zeros = [0] * len(self.terms)

@@ -1,4 +1,4 @@
-"""Winograd's F(m x m, 3 x 3): convolution by interpolation, with up to 4 times fewer products."""
+"""Winograd's F(4x4, 3x3): convolution by interpolation, with up to 4 times fewer products."""
 
 from __future__ import annotations
 
@@ -8,22 +8,18 @@ from functools import partial
 
 import numpy as np
 
-from verglas.lowering.llvm import packing, winograd_repair
-from verglas.lowering.llvm.dots import Dot
+from verglas.lowering.llvm import winograd_repair
 from verglas.lowering.llvm.fields import Access, Buffer, Field, Sizes, apply, dense_strides, product
-from verglas.lowering.llvm.packing import Tile
-from verglas.lowering.llvm.products import add_contraction, ceiling, choose_tile, in_panels
+from verglas.lowering.llvm.products import ceiling, choose_tile, packed
 from verglas.lowering.llvm.registers import CACHE_LINE
 from verglas.lowering.llvm.schedule import Schedule
+from verglas.lowering.llvm.winograd_products import DOT, POINTS, add_products
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import FLOAT32, Array, DType
 from verglas.operators.sizes import Size
 
-_POINTS = {2: (1.0,), 4: (0.625, 1.5)}
-"""By tile size. The interpolation points are 0, these with both signs, and infinity.
-
-They round several times less than the usual 1 and 2, and their products are exact in float32.
-"""
+SIZE, SPAN = 4, 6
+PLANES = SPAN * SPAN
 _BAND_ELEMENTS = 1 << 20
 _MOST_BANDS = 16
 CHANNELS_LAST = (0, 2, 3, 1)
@@ -42,38 +38,37 @@ def convolution(
     if not is_plain(op, weight) or weights is None or x.dtype != FLOAT32 or 0 in x.shape:
         return None
     (batch, _, *extents), (outputs, inputs) = shape, weights.shape[:2]
-    size = min((1, *_POINTS), key=lambda size: _cycles(schedule, size, weights, shape))
-    if size == 1 or not winograd_repair.suits(weights):
+    if not (_pays(schedule, weights, shape) and winograd_repair.suits(weights)):
         return None
-    span, counts = size + 2, [ceiling(n, size) for n in extents]
-    high = [n * size + 2 - low - m for n, low, m in zip(counts, op.low, x.shape[2:], strict=True)]
+    counts = [ceiling(n, SIZE) for n in extents]
+    high = [n * SIZE + 2 - low - m for n, low, m in zip(counts, op.low, x.shape[2:], strict=True)]
     x = schedule.pad(x, (0, 0, *op.low), (0, 0, *high), Field.full((), 0, FLOAT32), CHANNELS_LAST)
 
     result = schedule.allocate(
-        (batch, outputs, *(n * size for n in counts)), FLOAT32, CHANNELS_LAST
+        (batch, outputs, *(n * SIZE for n in counts)), FLOAT32, CHANNELS_LAST
     )
-    patches, places = tiled(x, counts, size, span), tiled(result, counts, size, size)
+    patches, places = tiled(x, counts, SPAN), tiled(result, counts, SIZE)
     # A band must also be worth another pass over the weights.
-    most = max(_BAND_ELEMENTS // span**2, 2 * inputs * outputs) // (inputs + outputs)
+    most = max(_BAND_ELEMENTS // PLANES, 2 * inputs * outputs) // (inputs + outputs)
     parts = list(bands(batch, counts[0], counts[1], most))
-    tile = choose_tile(schedule, Dot(FLOAT32, FLOAT32), product(parts[0][1]), outputs)
-    count, points = span * span, _POINTS[size]
-    filters = packing.derive(_pack, weights, size, tile.panel)
-    kernels, tile = in_panels(filters, (count + 1, 1, 1, 1, outputs, inputs), 1, tile)
+    tile = choose_tile(schedule, DOT, product(parts[0][1]), outputs, panels=1)
+    # With the axes of a direct convolution, so that other versions share the packed copy.
+    filters, tile = packed(schedule, weight.permute(CHANNELS_LAST).insert(0, (1,) * 4), 3, tile)
+    filters = filters.permute(range(4, 8))
     for first, tiles in parts:
-        spectra, products = (planes(count + 1, (*tiles, n), FLOAT32) for n in (inputs, outputs))
-        source = patches.slice((0, 0, *first, 0), (span, span, *tiles, inputs))
-        target = places.slice((0, 0, *first, 0), (size, size, *tiles, outputs))
-        remaining = tuple(n - start * size for n, start in zip(extents, first[1:], strict=True))
+        spectra, products = (planes(PLANES + 1, (*tiles, n), FLOAT32) for n in (inputs, outputs))
+        source = patches.slice((0, 0, *first, 0), (SPAN, SPAN, *tiles, inputs))
+        target = places.slice((0, 0, *first, 0), (SIZE, SIZE, *tiles, outputs))
+        remaining = tuple(n - start * SIZE for n, start in zip(extents, first[1:], strict=True))
         schedule.add(
             "map",
-            *transformed(source, square(spectra, span), partial(evaluate, points=points)),
+            *transformed(source, square(spectra), partial(evaluate, points=POINTS)),
             apply("store", _margins(spectra), winograd_repair.margin(source, remaining)),
         )
-        add_contraction(schedule, products, spectra.insert(4, (outputs,)), kernels, tile)
-        along = partial(combine, points=points)
-        schedule.add("map", *transformed(square(products, span), target, along))
-        winograd_repair.add_repair(schedule, _margins(products), source, weight, target)
+        add_products(schedule, products, spectra, filters, tile)
+        along = partial(combine, points=POINTS, scales=_scales(POINTS))
+        schedule.add("map", *transformed(square(products), target, along))
+        winograd_repair.add_repair(schedule, _margins(products), source, filters, target, tile)
     return result.slice((0,) * 4, shape)
 
 
@@ -93,17 +88,16 @@ def bands(images: Size, rows: Size, columns: Size, most: int) -> Iterator[tuple[
             yield (image, row, 0), (batch, height, columns)
 
 
-def _cycles(schedule: Schedule, size: int, weights: Array, shape: Sizes) -> float:
-    """A rough cost with tiles of this size, where 1 stands for a direct convolution."""
+def _pays(schedule: Schedule, weights: Array, shape: Sizes) -> bool:
+    """By a rough count of cycles."""
     outputs, inputs = weights.shape[:2]
-    tiles = schedule.typical(shape[0] * ceiling(shape[2], size) * ceiling(shape[3], size))
-    lanes, planes = schedule.lanes, (size + 2) ** 2
-    if size > 1 and min(inputs, outputs) < lanes:
-        return math.inf
-    multiplying = planes * inputs * outputs * tiles / (2 * lanes)
-    streaming = planes * inputs * outputs * 0.8
-    transforming = 0 if size == 1 else planes * tiles * (inputs + outputs) * 6 / lanes
-    return float(max(multiplying, streaming) + transforming)
+    if min(inputs, outputs) < schedule.lanes:
+        return False
+    pixels = schedule.typical(shape[0] * shape[2] * shape[3])
+    tiles = schedule.typical(shape[0] * ceiling(shape[2], SIZE) * ceiling(shape[3], SIZE))
+    multiplying = inputs * outputs * tiles / 2
+    transforming = 6 * tiles * (inputs + outputs) + 2 * inputs * outputs
+    return bool(PLANES * (multiplying + transforming) < weights.size * pixels / 2)
 
 
 def planes(count: int, shape: Sizes, dtype: DType) -> Field:
@@ -113,8 +107,8 @@ def planes(count: int, shape: Sizes, dtype: DType) -> Field:
     return Field((count, *shape), access)
 
 
-def square(planes: Field, span: int) -> Field:
-    return planes.narrow(0, 0, span * span).split(0, (span, span))
+def square(planes: Field) -> Field:
+    return planes.narrow(0, 0, PLANES).split(0, (SPAN, SPAN))
 
 
 def _margins(planes: Field) -> Field:
@@ -122,10 +116,10 @@ def _margins(planes: Field) -> Field:
     return planes.narrow(0, planes.shape[0] - 1, 1).permute(range(1, planes.rank))
 
 
-def tiled(image: Field, counts: Sequence[Size], size: int, span: int) -> Field:
+def tiled(image: Field, counts: Sequence[Size], span: int) -> Field:
     """`[span, span, batch, *counts, channel]`."""
     for axis in (3, 2):
-        image = image.split(axis, (counts[axis - 2], span), (size, 1))
+        image = image.split(axis, (counts[axis - 2], span), (SIZE, 1))
     return image.permute([3, 5, 0, 2, 4, 1])
 
 
@@ -172,28 +166,19 @@ def evaluate(line: Line, points: Sequence[float]) -> Line:
     return [*results, weighted(_with_roots(roots), line)]
 
 
-def combine(line: Line, points: Sequence[float]) -> Line:
+def _scales(points: Sequence[float]) -> list[float]:
+    """What interpolation weighs 0 and each point by. The filters' transform leaves that out."""
+    roots = _signed(points)
+    return [1 / math.prod(x - other for other in roots if other != x) for x in (0, *points)]
+
+
+def combine(line: Line, points: Sequence[float], scales: Sequence[float] = (1, 1, 1)) -> Line:
     """The output transform: result i weighs each point by its i-th power."""
     first, *middle, last = line
     pairs = list(zip(middle[::2], middle[1::2], strict=True))
     halves = [[apply(function, *pair) for pair in pairs] for function in ("add", "sub")]
-    size = len(line) - 2
-    return [
-        weighted([i == 0, i == size - 1, *(x**i for x in points)], [first, last, *halves[i % 2]])
-        for i in range(size)
-    ]
-
-
-def _pack(weights: Array, size: int, tile: Tile) -> Array:
-    roots = _signed(_POINTS[size])
-    rows = [
-        np.array([1, x, x * x]) / math.prod(x - other for other in roots if other != x)
-        for x in roots
-    ]
-    matrix = np.array([*rows, [0, 0, 1]])
-    taps = packing.pack(weights.transpose(2, 3, 0, 1), 1, tile).reshape(9, -1)
-    result = packing.aligned_empty((len(matrix) ** 2 + 1) * taps.shape[1], FLOAT32)
-    planes = result.reshape(-1, taps.shape[1])
-    np.matmul(np.kron(matrix, matrix).astype(FLOAT32), taps, out=planes[:-1])
-    np.abs(taps, out=taps).sum(0, out=planes[-1])
-    return result
+    results = []
+    for i in range(SIZE):
+        factors = [scale * x**i for scale, x in zip(scales, (0, *points), strict=True)]
+        results.append(weighted([*factors, i == SIZE - 1], [first, *halves[i % 2], last]))
+    return results

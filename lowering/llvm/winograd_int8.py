@@ -16,12 +16,11 @@ from verglas.lowering.llvm.fields import Field, Sizes, apply, product
 from verglas.lowering.llvm.packing import Tile
 from verglas.lowering.llvm.products import add_contraction, ceiling, choose_tile
 from verglas.lowering.llvm.schedule import Schedule
-from verglas.lowering.llvm.winograd import CHANNELS_LAST, Line, weighted
+from verglas.lowering.llvm.winograd import CHANNELS_LAST, PLANES, SIZE, SPAN, Line, weighted
 from verglas.operators import primitives as p
 from verglas.operators.dtypes import INT8, INT16, INT32, UINT8, Array
 
-_SIZE, _SPAN, _POINTS = 4, 6, (1, 2)
-_PLANES = _SPAN * _SPAN
+_POINTS = 1, 2
 _SHIFT, _ODD_FACTOR = 6, 9
 """Without fractions, a result comes out 24 * 24 times too large: these powers of 2 and 3."""
 _BAND_BYTES = 768 << 10
@@ -37,35 +36,31 @@ def convolution(
     if not (winograd.is_plain(op, weight) and _pays(schedule, weights, shape) and _fits(weights)):
         return None
     (batch, _, *extents), (outputs, inputs) = shape, weights.shape[:2]
-    counts = [ceiling(n, _SIZE) for n in extents]
-    high = [n * _SIZE + 2 - low - m for n, low, m in zip(counts, op.low, x.shape[2:], strict=True)]
+    counts = [ceiling(n, SIZE) for n in extents]
+    high = [n * SIZE + 2 - low - m for n, low, m in zip(counts, op.low, x.shape[2:], strict=True)]
     if any(n != 0 for n in (*op.low, *high)):
         x = schedule.pad(x, (0, 0, *op.low), (0, 0, *high), Field.full((), 0, UINT8), CHANNELS_LAST)
     elif x.expr not in schedule.staged:
         x = schedule.arranged(x, CHANNELS_LAST)
-    result = schedule.allocate((batch, outputs, *(n * _SIZE for n in counts)), INT32, CHANNELS_LAST)
-    patches = winograd.tiled(x.cast(INT16), counts, _SIZE, _SPAN)
-    places = winograd.tiled(result, counts, _SIZE, _SIZE)
-    most = max(_BAND_BYTES // _PLANES, 2 * inputs * outputs) // (2 * inputs + 4 * outputs)
+    result = schedule.allocate((batch, outputs, *(n * SIZE for n in counts)), INT32, CHANNELS_LAST)
+    patches = winograd.tiled(x.cast(INT16), counts, SPAN)
+    places = winograd.tiled(result, counts, SIZE)
+    most = max(_BAND_BYTES // PLANES, 2 * inputs * outputs) // (2 * inputs + 4 * outputs)
     bands = list(winograd.bands(batch, counts[0], counts[1], most))
     dot = wide_dot(schedule.target)
     kernels, tile = _kernels(
         schedule, weights, choose_tile(schedule, dot, product(bands[0][1]), outputs)
     )
     for first, tiles in bands:
-        spectra = winograd.planes(_PLANES, (*tiles, inputs), INT16)
-        products = winograd.planes(_PLANES, (*tiles, outputs), INT32)
-        source = patches.slice((0, 0, *first, 0), (_SPAN, _SPAN, *tiles, inputs))
-        target = places.slice((0, 0, *first, 0), (_SIZE, _SIZE, *tiles, outputs))
+        spectra = winograd.planes(PLANES, (*tiles, inputs), INT16)
+        products = winograd.planes(PLANES, (*tiles, outputs), INT32)
+        source = patches.slice((0, 0, *first, 0), (SPAN, SPAN, *tiles, inputs))
+        target = places.slice((0, 0, *first, 0), (SIZE, SIZE, *tiles, outputs))
         evaluate = partial(winograd.evaluate, points=_POINTS)
-        schedule.add(
-            "map", *winograd.transformed(source, winograd.square(spectra, _SPAN), evaluate)
-        )
+        schedule.add("map", *winograd.transformed(source, winograd.square(spectra), evaluate))
         left = spectra.narrow(4, 0, inputs // dot.terms, dot.terms).insert(4, (outputs,))
         add_contraction(schedule, products, left, kernels, tile)
-        schedule.add(
-            "map", *winograd.transformed(winograd.square(products, _SPAN), target, _combine)
-        )
+        schedule.add("map", *winograd.transformed(winograd.square(products), target, _combine))
     return _unscaled(result.slice((0,) * 4, shape))
 
 
@@ -75,11 +70,11 @@ def _pays(schedule: Schedule, weights: Array, shape: Sizes) -> bool:
     if min(inputs, outputs) < 2 * lanes or inputs % 2:
         return False
     pixels = schedule.typical(shape[0] * shape[2] * shape[3])
-    tiles = schedule.typical(shape[0] * ceiling(shape[2], _SIZE) * ceiling(shape[3], _SIZE))
+    tiles = schedule.typical(shape[0] * ceiling(shape[2], SIZE) * ceiling(shape[3], SIZE))
     direct = weights.size * pixels / (2 * narrow_dot(schedule.target).terms)
     multiplying = inputs * outputs * tiles / (2 * wide_dot(schedule.target).terms)
     transforming = tiles * (1.5 * inputs + 3.5 * outputs) + 2.5 * inputs * outputs
-    return bool(_PLANES * (multiplying + transforming) < 0.9 * direct)
+    return bool(PLANES * (multiplying + transforming) < 0.9 * direct)
 
 
 def _fits(weights: Array) -> bool:
@@ -94,8 +89,8 @@ def _kernels(schedule: Schedule, weights: Array, tile: Tile) -> tuple[Field, Til
     by_tap = weights.transpose(2, 3, 0, 1)
     taps = packing.derive(narrow.pack, by_tap, (2, (inputs,)), tile.panel, undo=narrow.unpack)
     source = Field.constant(taps.reshape(3, 3, -1).view(INT8)).cast(INT16)
-    kernels = winograd.planes(_PLANES, source.shape[2:], INT16)
-    schedule.add("map", *winograd.transformed(source, winograd.square(kernels, _SPAN), _spread))
+    kernels = winograd.planes(PLANES, source.shape[2:], INT16)
+    schedule.add("map", *winograd.transformed(source, winograd.square(kernels), _spread))
     width = tile.panel.columns
     words = kernels.split(1, (1, 1, 1, outputs, inputs // terms), (0, 0, 0, terms, width * terms))
     return words, tile._replace(panel_stride=width * inputs)

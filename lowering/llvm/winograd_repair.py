@@ -3,7 +3,7 @@
 Every input of a tile leaks rounding errors into every output. So each channel of a tile gets a
 margin: the magnitude of its faintest window, less a small share of the whole tile's. One more
 plane of the product weighs these by the filters' magnitudes. Where the sum is negative or NaN, the
-tile is computed again directly, from the weights as the model holds them.
+tile is computed again directly.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from verglas.lowering.llvm import loops
 from verglas.lowering.llvm.builder import Index
 from verglas.lowering.llvm.fields import Access, Field, Sizes, apply, put, size_field
 from verglas.lowering.llvm.frame import Frame, Point
+from verglas.lowering.llvm.packing import Tile
 from verglas.lowering.llvm.schedule import Schedule, Step
 from verglas.operators.dtypes import FLOAT32, Array
 
@@ -86,18 +87,18 @@ def _least(windows: Sequence[Field], axis: int, remaining: Sizes) -> Field:
 
 
 def add_repair(
-    schedule: Schedule, margins: Field, patches: Field, weight: Field, places: Field
+    schedule: Schedule, margins: Field, patches: Field, weight: Field, places: Field, tile: Tile
 ) -> None:
-    """A step of `[batch, row, column, output, size, size, input, 3, 3]`."""
+    """A step of `[batch, row, column, output, size, size, 3, 3, input]`, with packed filters."""
     size, (outputs, *terms) = places.shape[0], weight.shape
     windows = patches.split(1, (size, 3), (1, 1)).split(0, (size, 3), (1, 1))
-    left = windows.permute([4, 5, 6, 0, 2, 7, 1, 3]).insert(3, (outputs,))
+    left = windows.permute([4, 5, 6, 0, 2, 1, 3, 7]).insert(3, (outputs,))
     right = weight.insert(1, (size, size)).broadcast(left.shape)
     place = places.permute([2, 3, 4, 5, 0, 1]).insert(6, tuple(terms))
     margins = margins.insert(4, left.shape[4:])
     is_safe = apply("le", Field.full(left.shape, 0, FLOAT32), margins)
-    value = apply("select", is_safe, place, apply("total", left, right))
-    schedule.add("repair", apply("store", place, value), depth=3)
+    value = apply("select", is_safe, place, apply("total", left, right, dtype=FLOAT32))
+    schedule.add("repair", apply("store", place, value), depth=3, tile=tile)
 
 
 def emit_repair(frame: Frame, step: Step) -> None:
@@ -105,7 +106,9 @@ def emit_repair(frame: Frame, step: Step) -> None:
     code, shape, lanes = frame.code, step.body.shape, frame.schedule.lanes
     place, value = step.effects[0].operands
     is_safe, (left, right), size = value.operands[0], step.total.operands, shape[4]
-    assert isinstance(place, Access) and isinstance(size, int)
+    assert isinstance(place, Access) and isinstance(right, Access)
+    assert isinstance(size, int) and step.tile
+    dot, width = step.tile.dot, step.tile.columns
     height = min(size, max(frame.schedule.target.registers // 2, 8) // size)
     shifts = [(0, 0, 0, 0, i, j, 0, 0, 0) for i in range(height) for j in range(size)]
 
@@ -115,11 +118,15 @@ def emit_repair(frame: Frame, step: Step) -> None:
 
     for (tile,) in loops.blocks(frame, shape[:4], lanes):
         with code.when((points(tile, 0)[0].value(is_safe) ^ 1).any()):
+            packed = (tile.position[3] + lanes - 1) // lanes * lanes  # where it was moved back from
+            panel = packed // width
+            column = packed + panel * (frame.size(step.tile.panel_stride) - width)
             for row in code.range(0, size, height):
                 sums = [code.variable(code.constant("float", 0).splat(lanes)) for _ in shifts]
                 for term in code.nest(frame.sizes(shape[6:])):
                     terms = points(tile, row, term)
-                    weights = terms[0].value(right)
+                    place_of_weights = Point(frame, [0, 0, 0, column, 0, 0, *term]).address(right)
+                    weights = dot.load_right(place_of_weights, lanes)
                     for total, point in zip(sums, terms, strict=True):
                         total.set(point.value(left).multiply_add(weights, total.get()))
                 for total, point in zip(sums, points(tile, row), strict=True):

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from tests.native import fenced
+from tests.native.fenced import check_fenced
 from tests.native.graphs import Graph, check, single
 from tests.native.hosting import compile_kernel
 from tests.native.test_products import convolution, normal
@@ -8,8 +10,9 @@ from verglas.lowering.llvm import winograd, winograd_repair
 from verglas.lowering.llvm.program import Program
 from verglas.runtime.native.jit import host_target
 
-# In tiles of 4, which overhang the image, and of 2.
+# Many tiles and few, which overhang the image.
 SHAPES = [((2, 32, 22, 27), 40), ((1, 256, 7, 7), 256)]
+TARGETS = fenced.runnable_targets()
 
 
 def uses_winograd(kernel, target=None):
@@ -55,6 +58,32 @@ def test_winograd_in_bands(image, monkeypatch):
     kernel, _ = single(convolution(2), x, weight, constants=(1,))
     assert uses_winograd(kernel)
     check(kernel, (x,), tolerance=3e-6)
+
+
+@pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.parametrize(
+    ("image", "outputs"),
+    [((1, 70, 8, 8), 147), ((1, 131, 17, 20), 65), ((1, 133, 67, 70), 35)],
+    ids=["short runs", "longer runs", "blocks of rows"],
+)
+def test_ragged_runs_rows_and_panels_are_added_once(image, outputs, name):
+    target = fenced.available(TARGETS[name])
+    x, weight = normal(*image), normal(outputs, image[1], 3, 3)
+    kernel, _ = single(convolution(2), x, weight, constants=(1,))
+    assert uses_winograd(kernel, target)
+    spoiled = x.copy()
+    spoiled[0, -1, -1, -1] = np.inf
+    check_fenced(kernel, (x,), (spoiled,), tolerance=3e-6, threads=2, target=target)
+
+
+def test_the_run_of_channels_follows_rows_that_vary():
+    graph = Graph(symbols=1)
+    (n,) = graph.symbols
+    x, weight = graph.argument((n, 138, 4, 4)), graph.constant(normal(70, 138, 3, 3))
+    kernel = graph.kernel(graph.apply(convolution(2), x, weight))
+    assert uses_winograd(kernel)
+    calls = [(n, normal(n, 138, 4, 4)) for n in (*range(18), 33, 300)]
+    check(kernel, *calls, tolerance=3e-6, threads=2)
 
 
 def test_winograd_with_symbolic_sizes():
