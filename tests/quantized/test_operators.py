@@ -64,6 +64,7 @@ FUNCTIONS = {
         F.avg_pool2d(x[:, :3].clone(memory_format=torch.preserve_format), 2),
     ),
     "avg_pool_padded": lambda x: [F.avg_pool2d(x, (2, 3), 2, 1, True, b) for b in (False, True)],
+    "avg_pool_empty": lambda x: [F.avg_pool2d(y, 2, 2, 1) for y in (x[:, :0], x[:, :, :0])],
     "adaptive_pool": lambda x: [F.adaptive_avg_pool2d(x, size) for size in (1, 4, (3, 5))],
     "lines": lambda x: [pool(x.flatten(2), 2) for pool in (F.avg_pool1d, F.adaptive_avg_pool1d)],
     "volumes": lambda x: [
@@ -97,7 +98,7 @@ def assert_laid_out_alike(got, want):
     if isinstance(want, list | tuple):
         for pair in zip(got, want, strict=True):
             assert_laid_out_alike(*pair)
-    else:
+    elif want.numel():  # numpy gives an empty array no strides
         steps = np.array(integers(got).strides) // integers(got).itemsize
         assert all(
             n == 1 or a == b for n, a, b in zip(want.shape, steps, want.stride(), strict=True)

@@ -292,5 +292,7 @@ def convolution_mode(
 
 @operator("conv_tbc(Tensor self, Tensor weight, Tensor bias, int pad=0) -> Tensor", widen=True)
 def conv_time_first(x: Tensor, weight: Tensor, bias: Tensor, padding: int) -> Tensor:
-    result = conv(1, x.permute((1, 2, 0)), weight.permute((2, 1, 0)), bias, [1], [padding], [1], 1)
-    return result.permute((2, 0, 1))
+    """Unlike the others, it takes any axis empty."""
+    x, weight = x.permute((1, 2, 0)), weight.permute((2, 1, 0))
+    result = apply(p.Convolution((1,), (1,), (padding,), (padding,), 1), x, weight)
+    return _finish(result, x, bias).permute((2, 0, 1))

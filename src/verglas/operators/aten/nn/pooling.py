@@ -119,6 +119,7 @@ def max_pool_with_indices(
     order=image_order,
 )
 def avg_pool(rank: int, x: Tensor, *window: Any) -> Tensor:
+    require_filled_signal(x, rank)
     function = "quot" if dtypes.is_integral(x.dtype) else "div"
     return elementwise(function, *window_sums(rank, x, *window))
 
@@ -134,7 +135,7 @@ def window_sums(
     divisor: int | None = None,
 ) -> tuple[Tensor, Operand]:
     """The sum of each window, and what an average divides it by."""
-    require_filled_signal(x, rank)
+    require_signal(x, rank)
     require(divisor != 0, "divisor must be not zero")
     sliding = _sliding("sum", rank, kernel, stride, padding, [1], ceil_mode)
     return apply(sliding, x), divisor or _window_sizes(x, sliding, count_padding)
@@ -228,7 +229,8 @@ def adaptive_max_pool(rank: int, x: Tensor, output_size: Ints) -> tuple[Tensor, 
 def fractional_max_pool(
     rank: int, x: Tensor, kernel: Ints, output_size: Ints, samples: Tensor
 ) -> tuple[Tensor, Tensor]:
-    require_filled_signal(x, rank)
+    require_signal(x, rank)
+    require_filled(x.shape[1:])
     planes = x.shape[:-rank]
     samples = samples.narrow(0, 0, planes[0] if len(planes) == 2 else 1)
     samples = samples.reshape((*planes, *[1] * (2 * rank), rank))
