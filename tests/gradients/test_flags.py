@@ -341,6 +341,41 @@ def test_a_guard_is_answered_where_the_detached_tensor_can_be_told_apart():
     check(ReshapingADetachedParameter(), CALLS[:2], ("load", "numpy"), compiles=False)
 
 
+class Tied(Base):
+    def __init__(self):
+        super().__init__()
+        self.twin, self.listed = self.tracked, [self.tracked]
+
+
+class DetachedFromAList(Tied):
+    def forward(self, x):
+        target = self.listed[0]
+        if target.requires_grad:
+            target = target.detach()
+        tracked = self.tracked
+        return slope(target * tracked * x, tracked)
+
+
+def test_no_derivative_passes_a_guarded_detach_of_what_is_differentiated_by():
+    check(DetachedFromAList(), CALLS[:2], ("load", "numpy"))
+
+
+class DetachedFromItsTwin(Tied):
+    def forward(self, x):
+        if self.twin.requires_grad:
+            self.twin = self.twin.detach()
+        tracked = self.tracked
+        return slope(self.twin * tracked * x, tracked)
+
+
+class AskedBesideItsTwin(Tied):
+    def forward(self, x):
+        if self.twin.requires_grad:
+            self.twin = self.twin.detach()
+        tracked = self.tracked
+        return tracked, self.twin.requires_grad
+
+
 class DetachedFromALocal(Base):
     def forward(self, x):
         old = self.h
@@ -402,6 +437,8 @@ class Unfrozen(Base):
         *((cls, "a later call may read") for cls in (KeptHistory, KeptFromParameters, KeptFlag)),
         *((cls, "a later call may read") for cls in (DetachedFromALocal, DetachedFromASlot)),
         (Unfrozen, "which parameters are frozen"),
+        (DetachedFromItsTwin, "which parameters are frozen"),
+        (AskedBesideItsTwin, "which parameters are frozen"),
     ],
 )
 def test_refuses_a_flag_that_it_cannot_know(cls, named, stage):

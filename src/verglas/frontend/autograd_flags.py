@@ -22,7 +22,7 @@ from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import ops_in
 from verglas.dialects.types import may_hold_tensors, type_of
-from verglas.frontend.autograd_state import drops_flag, is_detached, keeping
+from verglas.frontend.autograd_state import differentiated_by, drops_flag, is_detached, keeping
 from verglas.frontend.parameter_flags import Flags, Parameters, insert_after, reads_grad
 from verglas.operators import types
 
@@ -122,13 +122,15 @@ class FlagReadings:
     def prepare(self) -> None:
         names = ["requires_grad", "is_leaf"] if self.has_histories else ["requires_grad"]
         ops = [op for op in self.order.ops if _name(op) in names and op.results[0].first_use]
-        ops = [op for op in ops if not self._takes_either_answer(op)]
+        guards = {op: self._watchable(op) for op in ops if self._takes_either_answer(op)}
+        ops = [op for op in ops if op not in guards]
         # Only a leaf gets a `.grad`, and `requires_grad_` makes one of a tensor without a history.
         if self.has_histories and any(map(reads_grad, self.order.ops)):
             ops += filter(_may_watch, self.order.ops)
-        pending = [(op, op.operands[0]) for op in ops]
-        while pending:
-            pending += self._settle(*pending.pop())
+        while ops := ops + self._take_noticed(guards):
+            pending, ops = [(op, op.operands[0]) for op in ops], []
+            while pending:
+                pending += self._settle(*pending.pop())
         self.needs_autograd |= bool(self._flagged)
         for read in self._flagged:
             self.parameters.mark(read)
@@ -141,6 +143,24 @@ class FlagReadings:
         flagged = (op.operands[0] for op in self.order.ops if _name(op) in _SETTING_FLAGS)
         told_apart = self.parameters.told_apart.union(*map(self.found.within, flagged))
         return places.isdisjoint(told_apart) or self._is_let_go(reading, places)
+
+    def _watchable(self, guard: Operation) -> set[Place]:
+        """The tensors with a saved flag that a guard may ask, and that another read may find."""
+        places = self.found.within(guard.operands[0])
+        saved = {x for x in places if isinstance(x, str) and True in (self.flags or {}).get(x, ())}
+        return set() if not saved or self._is_let_go(guard, places) else {*saved}
+
+    def _take_noticed(self, guards: dict[Operation, set[Place]]) -> list[Operation]:
+        """Removes those whose tensor gets its flag back in place, which a detached one does not."""
+        if not any(guards.values()):
+            return []
+        calls = (op for op in self.order.ops if isinstance(op, AtenOp))
+        shared = (read.result for read in self._flagged if not self.parameters.is_private(read))
+        watched = {*differentiated_by(self.found, calls)}.union(*map(self.found.within, shared))
+        noticed = [op for op, places in guards.items() if places & watched]
+        for op in noticed:
+            del guards[op]
+        return noticed
 
     def _is_let_go(self, reading: Operation, places: set[Place]) -> bool:
         """Whether only its slot leads to the tensor, and gets the detached one in its place."""

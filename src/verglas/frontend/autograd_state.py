@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
@@ -30,7 +30,7 @@ def prepare_state(program: ModuleOp, flags: Flags) -> None:
     unflagging = (op.operands[0] for op in calls if drops_flag(op))
     fixed: set[Place] = {symbol for symbol in tracked if False not in flags[symbol]}
     fixed -= {place for value in unflagging for place in found.places.get(value, ())}
-    differentiated = set(_differentiated(found, calls))
+    differentiated = set(differentiated_by(found, calls))
     differentiated |= lasting_grads.keep_in_slots(found, calls, fixed, assigned)
     leaves = [op for op in reads if differentiated & {*found.places.get(op.result, ())}]
     if any(op.key not in assigned for op in leaves):
@@ -66,7 +66,7 @@ def drops_flag(op: Operation) -> bool:
     return isinstance(op, script.SetAttrOp) or name == "detach_"
 
 
-def _differentiated(found: PointsTo, calls: Sequence[AtenOp]) -> Iterator[Place]:
+def differentiated_by(found: PointsTo, calls: Iterable[AtenOp]) -> Iterator[Place]:
     for op in calls:
         if op.operator_name == "aten::grad" and (inputs := op.operand("inputs")):
             for held in found.places.get(inputs, ()):
