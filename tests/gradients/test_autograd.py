@@ -578,7 +578,33 @@ class SaliencyBesideALeaf(Saliency):
         return torch.autograd.grad([(self.head(words).tanh() * x).sum()], [words, x])
 
 
-@pytest.mark.parametrize("cls", [Saliency, SaliencyBesideALeaf], ids=name_of)
+class SaliencyAfterASlope(Saliency):
+    def forward(self, x):
+        x = x.detach().requires_grad_()
+        first = torch.autograd.grad([(x * x).sum()], [x])[0]
+        assert first is not None
+        hidden = self.head(first)
+        return torch.autograd.grad([hidden.tanh().sum()], [hidden])
+
+
+class SaliencyOfAnItem(Saliency):
+    def forward(self, x):
+        (item,) = torch.gradient(self.head(x), dim=1)
+        return slope(item.tanh(), item)
+
+
+class BackwardFromParameters(Saliency):
+    def forward(self, x):
+        loss = self.head(x).tanh().sum()
+        loss.backward()
+        return loss.detach()
+
+
+@pytest.mark.parametrize(
+    "cls",
+    [Saliency, SaliencyBesideALeaf, SaliencyAfterASlope, SaliencyOfAnItem, BackwardFromParameters],
+    ids=name_of,
+)
 def test_differentiates_by_what_parameters_give(cls):
     check(cls(), CALLS, ("load", "freeze", "numpy"))
 

@@ -73,6 +73,15 @@ class Computed(Base):
         return [flags(y) for y in made], slope(x.sin(), x)
 
 
+class InANewList(Base):
+    def forward(self, x):
+        x, (steps,) = leaf(x), torch.gradient(self.tracked)
+        (kept,) = torch.autograd.grad([(x * self.gain).sum()], [x], create_graph=True)
+        (plain,) = torch.autograd.grad([(x * self.gain).sum()], [x])
+        assert kept is not None and plain is not None
+        return flags(steps), flags(kept), flags(plain)
+
+
 class InTheNextTurn(Base):
     def forward(self, x):
         y, seen = x + 1, 0
@@ -166,14 +175,14 @@ class WrittenParameter(Base):
 @pytest.mark.parametrize(
     "cls",
     [
-        *(Computed, InTheNextTurn, ViewedWithoutGradMode),
+        *(Computed, InANewList, InTheNextTurn, ViewedWithoutGradMode),
         *(NoLeafAfterAll, DetachedState, ByAnOptionalParameter),
         *(PartlyFrozen, MostlyTracked, Recurrent, Identical, WrittenParameter),
     ],
     ids=name_of,
 )
 def test_with_a_derivative(cls, tmp_path):
-    compiles = cls not in (ViewedWithoutGradMode, Recurrent)
+    compiles = cls not in (InANewList, ViewedWithoutGradMode, Recurrent)
     check(cls(), CALLS[:2], STAGES, tmp_path, compiles=compiles)
 
 

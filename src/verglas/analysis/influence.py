@@ -83,6 +83,13 @@ def is_untracked(value: SSAValue, user: Operation) -> bool:
     return between is user
 
 
+def _passing_history(op: AtenOp) -> Iterable[SSAValue]:
+    """Without `create_graph` a derivative has none, unless it is the seed itself."""
+    if op.operator_name == "aten::grad" and op.literal("create_graph") is False:
+        return [seeds] if (seeds := op.operand("grad_outputs")) else []
+    return op.operands
+
+
 class Sources:
     """By place, whatever the order of the program."""
 
@@ -92,9 +99,9 @@ class Sources:
         self._operands: dict[Place, list[SSAValue]] = defaultdict(list)
         for op in ops_in(found.program) if follows_results else ():
             if isinstance(op, AtenOp):
-                operands = [x for x in op.operands if not is_untracked(x, op)]
+                operands = [x for x in _passing_history(op) if not is_untracked(x, op)]
                 for value in (*op.results, *op.written):
-                    for place in found.places.get(value, ()):
+                    for place in (*found.places.get(value, ()), *found.new_items(value)):
                         self._operands[place] += operands
 
     def of(self, value: SSAValue) -> dict[Place, None]:

@@ -104,6 +104,10 @@ class PointsTo:
         """What a value may be or hold, at any depth."""
         return {*reachable(self.places.get(value, ()), self.held)}
 
+    def new_items(self, result: SSAValue) -> list[Place]:
+        """What an operator has made and put into the list that it gives, at any depth."""
+        return [x for x in self.within(result) if x is not result and maker_of(x) is result]
+
     @cached_property
     def state(self) -> set[Place]:
         """What may last from call to call."""
@@ -397,6 +401,12 @@ def argument_classes(program: ModuleOp) -> list[script.ClassOp]:
     arguments = (x for callee in callees for x in callee.function.args[callee.is_method :])
     parts = (part for x in filter(is_mutable, arguments) for part in type_of(x).parts())
     return list(reachable(_classes_of(program, parts), inside))
+
+
+def maker_of(place: Place) -> SSAValue | None:
+    """The result that a new place is, or is an item of."""
+    result = place[0] if type(place) is tuple else place
+    return result if isinstance(result, SSAValue) else None
 
 
 def is_object(type_: Type) -> bool:

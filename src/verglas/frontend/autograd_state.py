@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from verglas.analysis.influence import Sources
-from verglas.analysis.points_to import ARGUMENT_TENSOR, Place, PointsTo
+from verglas.analysis.points_to import ARGUMENT_TENSOR, Place, PointsTo, maker_of
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import ops_in
@@ -36,8 +36,8 @@ def prepare_state(program: ModuleOp, flags: Flags) -> None:
     if any(op.key not in assigned for op in leaves):
         _refuse_lasting_histories(found, [op for op in ops if op.parent], {op.key for op in reads})
     # Parameters count as constants, so that they fold, unless the program may differentiate by
-    # them, or by a result that nothing else can have given a history.
-    if _needs_parameters(found, calls, differentiated, tracked):
+    # them, or by or from a result that nothing else can have given a history.
+    if _needs_parameters(found, calls, differentiated & tracked, tracked):
         leaves = reads
     parameters = Parameters(found, flags, differentiated)
     for read in leaves:
@@ -48,15 +48,19 @@ def prepare_state(program: ModuleOp, flags: Flags) -> None:
 
 
 def _needs_parameters(
-    found: PointsTo, calls: Sequence[AtenOp], differentiated: set[Place], tracked: set[str]
+    found: PointsTo, calls: Sequence[AtenOp], marked: set[Place], tracked: set[str]
 ) -> bool:
     flagged = (op.operands[0] for op in calls if op.operator_name == WATCH)
     watched = {place for value in flagged for place in found.places.get(value, ())}
-    results = [x for x in differentiated - watched if isinstance(x, SSAValue)]
-    if ARGUMENT_TENSOR in differentiated or not results:
+    inputs = ({*differentiated_by(found, [op])} for op in calls)
+    computed = (x for places in inputs if ARGUMENT_TENSOR not in places for x in places - watched)
+    results = [x for x in map(maker_of, computed) if x is not None]
+    outputs = [op.subject for op in calls if op.operator_name == "aten::backward"]
+    if not (results or outputs):
         return False
-    sources = map(Sources(found, follows_results=True).of, results)
-    return any(watched.isdisjoint(x) and not tracked.isdisjoint(x) for x in sources)
+    sources = Sources(found, follows_results=True)
+    needy = [*map(sources.of, results), *filter(marked.isdisjoint, map(sources.of, outputs))]
+    return any(watched.isdisjoint(x) and not tracked.isdisjoint(x) for x in needy)
 
 
 def drops_flag(op: Operation) -> bool:
