@@ -18,7 +18,9 @@ from tests.support import archive_of, difference, plain
 from verglas.dialects.literals import leaves, map_leaves
 
 _NUMBERS = itertools.count()
-_LOST_VALUE = re.compile(r'but got None|INTERNAL ASSERT FAILED at "\S*/ivalue\.h"')
+_LOST_VALUE = re.compile(
+    r'but got None|INTERNAL ASSERT FAILED at "\S*/ivalue\.h"|no tensor arguments .* aten::equal'
+)
 
 
 class Rejected(Exception):
