@@ -17,7 +17,7 @@ from verglas.dialects.aten import AtenOp
 from verglas.errors import require
 from verglas.lowering.refusal import Refusal
 from verglas.lowering.tracing.boxes import BEFORE_THE_CALL, Box, Conflict, Plan, Site
-from verglas.lowering.tracing.containers import Container
+from verglas.lowering.tracing.containers import Computed, Container
 from verglas.lowering.tracing.graph import Graph
 from verglas.lowering.tracing.layouts import in_own_cell
 from verglas.lowering.tracing.strides import order_of
@@ -38,6 +38,7 @@ from verglas.operators.autograd import (
 from verglas.operators.layout import preserved_order
 from verglas.operators.overload import Operator, map_tensors, tensors_in
 from verglas.operators.primitives import Primitive
+from verglas.operators.symbolic import known
 from verglas.operators.tensor import Tensor
 from verglas.operators.versions import may_hide_writes
 from verglas.transforms.lin_differentiate import ACROSS_TURNS
@@ -116,7 +117,8 @@ class AutogradRecorder(TensorRecorder, Autograd):
 
     def call(self, op: AtenOp, compute: Callable[[Sequence[Any]], Any], arguments: Any) -> Any:
         overload, start = op.call.operator, self.graph.tick()
-        given = [x for x in tensors_in(arguments) if isinstance(x, Traced)]
+        opened = [x.value if isinstance(x, Container) else x for x in arguments]
+        given = [x for x in tensors_in(opened) if isinstance(x, Traced)]
         self.admit(overload, arguments)
         if overload.autograd:
             return compute(arguments)
@@ -132,11 +134,14 @@ class AutogradRecorder(TensorRecorder, Autograd):
         if not self.is_enabled and overload.is_view and passes_history(overload):
             self._has_untracked_view |= any(map(self._depends_of, given))
         if not self.is_enabled and overload.schema.results[0].type.kind == "list":
-            arguments = map_tensors(self._detached, arguments)  # its items may be made later
+            # Its items may be made later.
+            arguments = [self._detached(x) if isinstance(x, Tensor) else x for x in arguments]
 
         def result(x: Any) -> Any:
             if isinstance(x, Container) and x.born > start and isinstance(x.value, list):
                 x.value = [*map(result, x.value)]
+            if isinstance(x, Container) and x.born > start and isinstance(x.value, Computed):
+                x.value = self._made_at(start, x.value, given)
             if not isinstance(x, Traced) or isinstance(x, Real) or dtypes.is_integral(x.dtype):
                 return x
             if is_given := any(x is other for other in given):
@@ -157,7 +162,29 @@ class AutogradRecorder(TensorRecorder, Autograd):
 
         results = compute(arguments)
         self.finish(overload, arguments)
+        if not self.is_enabled and op.operator_name == "aten::broadcast_tensors":
+            self._require_known_identity(given, results[0].value)
         return [*map(result, results)]
+
+    def _require_known_identity(self, given: Sequence[Traced], results: Sequence[Traced]) -> None:
+        """A tensor that has the shape already comes back itself, and so keeps its history."""
+        for x, y in zip(given, results, strict=True):
+            if x is not y and x.ndim == y.ndim and self._depends_of(x):
+                if not any(known(m != n) for m, n in zip(x.shape, y.shape, strict=True)):
+                    raise Refusal("only the sizes tell whether a result keeps its history")
+
+    def _made_at(self, time: int, items: Computed, sources: Sequence[Traced]) -> Computed:
+        """The items are as old as their list, though they are made when they are asked for."""
+
+        def checked(make: Any) -> Any:
+            def made(*index: Any) -> Any:
+                if any(self._became_leaf_after(time, x) for x in sources):
+                    raise Refusal("it uses a list of views that is older than their base's flag")
+                return make(*index)
+
+            return make and made
+
+        return Computed(items.length, *map(checked, (items.item, items.rows, items.pieces)))
 
     def applier(self, operator: Operator) -> Callable[..., Any]:
         if self._versions is None or operator.autograd:
@@ -176,10 +203,15 @@ class AutogradRecorder(TensorRecorder, Autograd):
 
     def _require_history(self, x: Traced) -> None:
         """A view that is older than its base's `requires_grad_` passes nothing back to it."""
-        box, origin = self._variables.get(x.cell), self._origins.get(id(x))
-        if x.views and not x.is_detached and origin and box and box.value:
-            if box.value.is_leaf is not False and origin.time < box.value.since:
-                self._trace_apart(x)
+        origin = self._origins.get(id(x))
+        if x.views and origin and self._became_leaf_after(origin.time, x):
+            self._trace_apart(x)
+
+    def _became_leaf_after(self, time: int, x: Traced) -> bool:
+        """Of the tensor's base."""
+        if x.is_detached or not ((box := self._variables.get(x.cell)) and box.value):
+            return False
+        return box.value.is_leaf is not False and bool(time < box.value.since)
 
     def _set_apart(self, x: Traced, op: Operation) -> Traced:
         if x.views:

@@ -38,6 +38,7 @@ _MOST_NUMBERS = 64
 _COMPARING = {
     f"aten::{name}" for name in ("eq", "ne", "count", "index", "remove", "sort", "sorted")
 } | {"aten::__contains__"}
+_TENSORS = types.list_of(types.TENSOR)
 _MAKING_TEXT = ("aten::format", "aten::str", "aten::add", "aten::join", "aten::percentFormat")
 
 
@@ -126,6 +127,8 @@ class Calls:
             is_moved = index < len(parameters) and parameters[index].type.kind == "variable"
             if not is_moved or name in _COMPARING or name.startswith("aten::__is"):
                 arguments[index] = self.open(value)
+        if call.operator.is_view and parameters[0].type == _TENSORS:
+            arguments[0] = self.deep(arguments[0])  # for autograd, since a result may be an item
         tensors = [x for x, p in zip(arguments, parameters, strict=False) if p.type == types.TENSOR]
         if any(value is UNDEFINED for value in (*arguments[:1], *tensors)):
             raise ProgramError("a value is used before it is set")

@@ -75,6 +75,29 @@ def by_a_view_that_is_older_than_the_flag(x):
 
 
 @COMPILED.append
+def a_listed_view_that_is_older_than_the_flag(x):
+    x = x.clone()
+    early, halves = x[0], x.chunk(2, 1)
+    x.requires_grad_()
+    return slope(torch.stack([early, early]).sum(0) * x + torch.cat(halves, 1) * x, x)
+
+
+@COMPILED.append
+def an_empty_item_is_used(x):
+    x = leaf(x)
+    return torch.autograd.grad([torch.cat([x[:0], x.detach()]).sum()], [x], allow_unused=True)
+
+
+@COMPILED.append
+def items_that_come_back_without_grad_mode(x):
+    x = leaf(x)
+    with torch.no_grad():
+        same, row = torch.atleast_2d([x, x[0]])
+        again, rows = torch.broadcast_tensors([x, x[0]])
+    return slope(same * row * x + again * rows * x, x)
+
+
+@COMPILED.append
 def by_constants(x):
     strain = torch.zeros(4, 4).requires_grad_(True)
     other = torch.zeros(4, 4).requires_grad_(True)
@@ -532,6 +555,29 @@ def test_falls_back_to_the_tape(program):
 @pytest.mark.parametrize("program", RAISING, ids=name_of)
 def test_raises_as_torch_does(program):
     check(program, CALLS[:1], ("load", "numpy"), raises=True)
+
+
+def rows_that_are_older_than_the_flag(x):
+    x = x.clone()
+    rows = x.unbind()
+    x.requires_grad_()
+    return slope(rows[0] * x, x)
+
+
+def an_item_that_may_come_back_without_grad_mode(x):
+    x = leaf(x)
+    with torch.no_grad():
+        same, rows = torch.broadcast_tensors([x, x[:1] * 2])
+    return slope(same * rows * x, x)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [rows_that_are_older_than_the_flag, an_item_that_may_come_back_without_grad_mode],
+    ids=name_of,
+)
+def test_an_item_has_its_history_at_any_size(program):
+    check(program, CALLS, ("load", "numpy"), compiles=False)
 
 
 def test_survives_saving_and_splitting(tmp_path):
