@@ -82,6 +82,14 @@ class InANewList(Base):
         return flags(steps), flags(kept), flags(plain)
 
 
+class OfAGrad(Base):
+    def forward(self, x):
+        x, y = leaf(x), leaf(x)
+        (x * self.gain).sum().backward(create_graph=True)
+        (y * self.gain).sum().backward()
+        return flags(x.grad), flags(y.grad)
+
+
 class InTheNextTurn(Base):
     def forward(self, x):
         y, seen = x + 1, 0
@@ -172,17 +180,18 @@ class WrittenParameter(Base):
 
 
 @pytest.mark.filterwarnings("ignore:The .grad attribute")
+@pytest.mark.filterwarnings("ignore:Using backward.. with create_graph")
 @pytest.mark.parametrize(
     "cls",
     [
-        *(Computed, InANewList, InTheNextTurn, ViewedWithoutGradMode),
+        *(Computed, InANewList, OfAGrad, InTheNextTurn, ViewedWithoutGradMode),
         *(NoLeafAfterAll, DetachedState, ByAnOptionalParameter),
         *(PartlyFrozen, MostlyTracked, Recurrent, Identical, WrittenParameter),
     ],
     ids=name_of,
 )
 def test_with_a_derivative(cls, tmp_path):
-    compiles = cls not in (InANewList, ViewedWithoutGradMode, Recurrent)
+    compiles = cls not in (InANewList, OfAGrad, ViewedWithoutGradMode, Recurrent)
     check(cls(), CALLS[:2], STAGES, tmp_path, compiles=compiles)
 
 
@@ -377,6 +386,64 @@ class DetachedFromItsTwin(Tied):
         return slope(self.twin * tracked * x, tracked)
 
 
+@pytest.mark.parametrize("stage", ["load", "numpy"])
+def test_refuses_a_guard_once_its_slot_has_changed(stage):
+    model = check(DetachedFromItsTwin(), CALLS[:1], [stage], compiles=False)
+    with pytest.raises(verglas.UnsupportedError, match="which parameters are frozen"):
+        model(rand(3, 4).numpy())
+
+
+class FirstFromAList(Tied):
+    def forward(self, x):
+        early = self.listed[0] * x
+        tracked = self.tracked
+        return slope(early * tracked, tracked)
+
+
+class FirstFromAListThatIsAsked(Tied):
+    def forward(self, x):
+        early = self.listed[0]
+        is_tracked = early.requires_grad
+        tracked = self.tracked
+        return slope(early * tracked * x, tracked), is_tracked
+
+
+class FirstFromASlotThatChanges(Tied):
+    def forward(self, x):
+        early, self.twin = self.twin * x, self.h
+        (early * self.tracked).sum().backward()
+        return self.tracked.grad.clone()
+
+
+class FirstFromFlatWeights(nn.Module):
+    """torch's recurrent layers read their parameters from a list."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.GRU(4, 2)
+
+    def forward(self, x):
+        y = self.layer(x[:, None])[0].sum()
+        weight = self.layer.weight_ih_l0
+        return slope(y + weight.square().sum(), weight)
+
+
+@pytest.mark.parametrize(
+    "cls",
+    [FirstFromAList, FirstFromAListThatIsAsked, FirstFromASlotThatChanges, FirstFromFlatWeights],
+    ids=name_of,
+)
+def test_a_derivative_counts_earlier_uses_under_another_name(cls, tmp_path):
+    check(cls(), CALLS[:2], STAGES, tmp_path, compiles=False)
+
+
+class OnlyInAList(Tied):
+    def forward(self, x):
+        first = self.listed[0]
+        is_tracked, self.h = first.requires_grad, x[0]
+        return slope(first * self.listed[0] * x, first), is_tracked
+
+
 class AskedBesideItsTwin(Tied):
     def forward(self, x):
         if self.twin.requires_grad:
@@ -446,7 +513,7 @@ class Unfrozen(Base):
         *((cls, "a later call may read") for cls in (KeptHistory, KeptFromParameters, KeptFlag)),
         *((cls, "a later call may read") for cls in (DetachedFromALocal, DetachedFromASlot)),
         (Unfrozen, "which parameters are frozen"),
-        (DetachedFromItsTwin, "which parameters are frozen"),
+        (OnlyInAList, "only from a list"),
         (AskedBesideItsTwin, "which parameters are frozen"),
     ],
 )

@@ -104,6 +104,18 @@ class Sources:
                     for place in (*found.places.get(value, ()), *found.new_items(value)):
                         self._operands[place] += operands
 
+    def follow_grads(self, ops: Iterable[Operation]) -> None:
+        """With `create_graph`, `backward` gives each `.grad` a history. That shares its tensor's
+        place, so the tensor then seems to come from the outputs too."""
+        calls = [op for op in ops if isinstance(op, AtenOp)]
+        backwards = (op for op in calls if op.operator_name == "aten::backward")
+        operands = [
+            x for op in backwards if op.literal("create_graph") is not False for x in op.operands
+        ]
+        for op in (op for op in calls if op.operator_name == "prim::grad"):
+            for place in self.found.places.get(op.subject, ()):
+                self._operands[place] += operands
+
     def of(self, value: SSAValue) -> dict[Place, None]:
         places = self.found.places
 

@@ -112,7 +112,9 @@ class FlagReadings:
 
     @cached_property
     def sources(self) -> Sources:
-        return Sources(self.found, self.has_histories)
+        sources = Sources(self.found, self.has_histories)
+        sources.follow_grads(self.order.ops)
+        return sources
 
     @cached_property
     def _may_set_flags(self) -> bool:

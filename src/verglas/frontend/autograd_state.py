@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from verglas.analysis.influence import Sources
-from verglas.analysis.points_to import ARGUMENT_TENSOR, Place, PointsTo, maker_of
+from verglas.analysis.points_to import ARGUMENT_TENSOR, Place, PointsTo, is_object, maker_of
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
+from verglas.dialects.literals import Ref
 from verglas.dialects.regions import ops_in
 from verglas.dialects.types import ir_type, type_of
 from verglas.frontend import lasting_grads
@@ -40,11 +42,45 @@ def prepare_state(program: ModuleOp, flags: Flags) -> None:
     if _needs_parameters(found, calls, differentiated & tracked, tracked):
         leaves = reads
     parameters = Parameters(found, flags, differentiated)
+    marked: dict[script.GetAttrOp, None] = {}
     for read in leaves:
         is_tensor = types.without_none(type_of(read.result)) == types.TENSOR
         is_fixed = read.field.kind.data == "parameter" or read.key not in assigned
         if is_tensor and is_fixed and not tracked.isdisjoint(found.places.get(read.result, ())):
             parameters.mark(read)
+            marked[read] = None
+    if wanted := differentiated & tracked:
+        others = (x.result for x in reads if x not in marked and not is_object(type_of(x.result)))
+        _watch_from_the_start(found, marked, {x for y in others for x in found.within(y) & wanted})
+        _refuse_stand_ins(
+            found, calls, wanted.difference(*(found.within(x.result) for x in marked))
+        )
+
+
+def _refuse_stand_ins(found: PointsTo, calls: Sequence[AtenOp], unwatched: set[Place]) -> None:
+    """Each read of a list gets its flags on stand-ins, which a derivative would tell apart."""
+    for op in (op for op in calls if op.operator_name == "autograd::flagged"):
+        if type_of(op.subject).kind == "list" and unwatched & found.within(op.subject):
+            what = "differentiating by a tensor that the model reads only from a list in its state"
+            insert_after(op, script.UnsupportedOp.of(what, [], []))
+
+
+def _watch_from_the_start(
+    found: PointsTo, reads: Iterable[script.GetAttrOp], shared: set[Place]
+) -> None:
+    """A call may use these tensors by another name, such as a list's, before one of the reads."""
+    slots = {
+        (owner, read.key): read
+        for read in reads
+        for owner in found.places.get(read.receiver, ())
+        if isinstance(owner, str) and not shared.isdisjoint(found.held(owner, read.key))
+    }
+    for entry in found.entries:
+        for (owner, key), read in slots.items():
+            receiver = script.ConstantOp.of(Ref(owner), type_of(read.receiver))
+            tensor = script.GetAttrOp.of(receiver.result, key, results=[type_of(read.result)])
+            ops = [receiver, tensor, AtenOp.of("autograd::watch", tensor.results)]
+            Rewriter.insert_op(ops, InsertPoint.at_start(entry.function.body.block))
 
 
 def _needs_parameters(
