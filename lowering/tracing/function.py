@@ -17,6 +17,7 @@ from verglas.dialects.regions import ops_in, terminator
 from verglas.headroom import headroom
 from verglas.lowering.boundary import AnyList, Argument, Boundary, Item, Lowered, Parameter, Place
 from verglas.lowering.history import History
+from verglas.lowering.refusal import Refusal
 from verglas.lowering.tracing.boxes import Conflict, Plan
 from verglas.lowering.tracing.calls import Calls
 from verglas.lowering.tracing.containers import Container, Extended, kind_of
@@ -63,6 +64,10 @@ def lower(
             plan.sharpen(conflict.site)
         except SameTensor:
             merges_tensors = True
+        except Refusal:
+            if merges_tensors or not calls.inputs.watches_a_twin():
+                raise
+            merges_tensors = True  # the twin had no history, which may be all that was wrong
         finally:
             RECORDER.reset(token)
 

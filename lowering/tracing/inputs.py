@@ -333,6 +333,12 @@ class Inputs:
         is_same = self.identities[first.place, second.place] = first.example is second.example
         return is_same
 
+    def watches_a_twin(self) -> bool:
+        """Whether a tensor whose flags change was also opened, as another, at a second place."""
+        examples = {cell: self.found[cell.place].example for cell in self.cells if cell.place}
+        pairs = product(examples.keys() & self.recorder.watched, examples)
+        return any(cell is not other and examples[cell] is examples[other] for cell, other in pairs)
+
     def close(self, refilled: set[Place]) -> list[Cell]:
         """The cells that are written. Adds the checks that only the whole function decides."""
         for first, second in combinations(self.containers, 2):
@@ -343,11 +349,11 @@ class Inputs:
             if cell in self.reshaped and other is not cell:
                 assert cell.place and other.place
                 self.identities[cell.place, other.place] = False
+        if self.watches_a_twin():
+            raise SameTensor
         for cell, other in product(self.recorder.watched, self.cells):
             is_alike = (cell.spec.dtype, len(cell.order)) == (other.spec.dtype, len(other.order))
             if cell.place and other.place and other is not cell and is_alike:
-                if self.found[cell.place].example is self.found[other.place].example:
-                    raise SameTensor
                 self.identities[cell.place, other.place] = False
         written = [cell for cell in self.cells if cell.writer]
         for cell in written:

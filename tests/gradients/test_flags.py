@@ -437,6 +437,22 @@ def test_a_derivative_counts_earlier_uses_under_another_name(cls, tmp_path):
     check(cls(), CALLS[:2], STAGES, tmp_path, compiles=False)
 
 
+class OnlyFromFlatWeights(FirstFromFlatWeights):
+    def forward(self, x):
+        return slope(self.layer(x[:, None])[0], self.layer.weight_ih_l0)
+
+
+class OnlyFromItsTwin(Tied):
+    def forward(self, x):
+        (self.twin * leaf(x)).sum().backward()
+        return self.tracked.grad.clone()
+
+
+@pytest.mark.parametrize("cls", [OnlyFromFlatWeights, OnlyFromItsTwin], ids=name_of)
+def test_compiles_a_derivative_by_what_is_used_only_under_another_name(cls, tmp_path):
+    check(cls(), CALLS[:2], STAGES, tmp_path)
+
+
 class OnlyInAList(Tied):
     def forward(self, x):
         first = self.listed[0]
