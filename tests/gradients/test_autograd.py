@@ -624,6 +624,25 @@ class SaliencyBesideALeaf(Saliency):
         return torch.autograd.grad([(self.head(words).tanh() * x).sum()], [words, x])
 
 
+class SaliencyBesideAnArgument(Saliency):
+    def forward(self, x):
+        words = self.words(torch.arange(x.size(0)))
+        x.requires_grad_()
+        return torch.autograd.grad([(self.head(words).tanh() * x).sum()], [words, x])
+
+
+class SaliencyOfRecurrentStates(Saliency):
+    """The layer reads its weights from a list."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.GRU(4, 4)
+
+    def forward(self, x):
+        states = self.layer(x[:, None])[0]
+        return slope(self.head(states).tanh(), states)
+
+
 class SaliencyAfterASlope(Saliency):
     def forward(self, x):
         x = x.detach().requires_grad_()
@@ -648,7 +667,10 @@ class BackwardFromParameters(Saliency):
 
 @pytest.mark.parametrize(
     "cls",
-    [Saliency, SaliencyBesideALeaf, SaliencyAfterASlope, SaliencyOfAnItem, BackwardFromParameters],
+    [
+        *(Saliency, SaliencyBesideALeaf, SaliencyBesideAnArgument, SaliencyOfRecurrentStates),
+        *(SaliencyAfterASlope, SaliencyOfAnItem, BackwardFromParameters),
+    ],
     ids=name_of,
 )
 def test_differentiates_by_what_parameters_give(cls):

@@ -46,7 +46,8 @@ def prepare_state(program: ModuleOp, flags: Flags) -> None:
     for read in leaves:
         is_tensor = types.without_none(type_of(read.result)) == types.TENSOR
         is_fixed = read.field.kind.data == "parameter" or read.key not in assigned
-        if is_tensor and is_fixed and not tracked.isdisjoint(found.places.get(read.result, ())):
+        is_list = type_of(read.result).kind == "list" and parameters.can_mark(read)
+        if (is_tensor or is_list) and is_fixed and tracked & found.within(read.result):
             parameters.mark(read)
             marked[read] = None
     if wanted := differentiated & tracked:
@@ -88,7 +89,7 @@ def _needs_parameters(
 ) -> bool:
     flagged = (op.operands[0] for op in calls if op.operator_name == WATCH)
     watched = {place for value in flagged for place in found.places.get(value, ())}
-    inputs = ({*differentiated_by(found, [op])} for op in calls)
+    inputs = (places for op in calls for places in _each_input(found, op))
     computed = (x for places in inputs if ARGUMENT_TENSOR not in places for x in places - watched)
     results = [x for x in map(maker_of, computed) if x is not None]
     outputs = [op.subject for op in calls if op.operator_name == "aten::backward"]
@@ -97,6 +98,14 @@ def _needs_parameters(
     sources = Sources(found, follows_results=True)
     needy = [*map(sources.of, results), *filter(marked.isdisjoint, map(sources.of, outputs))]
     return any(watched.isdisjoint(x) and not tracked.isdisjoint(x) for x in needy)
+
+
+def _each_input(found: PointsTo, op: AtenOp) -> list[set[Place]]:
+    """What each input of a derivative may be. They count as one unless the list is a literal."""
+    inputs = op.operand("inputs") if op.operator_name == "aten::grad" else None
+    if inputs and isinstance(inputs.owner, script.ListOp) and inputs.has_one_use():
+        return [{*found.places.get(x, ())} for x in inputs.owner.items]
+    return [{*differentiated_by(found, [op])}]
 
 
 def drops_flag(op: Operation) -> bool:
