@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
-from verglas.dialects import lin
+from verglas.dialects import lin, script
 from verglas.dialects.aten import AtenOp
 from verglas.errors import require
 from verglas.lowering.refusal import Refusal
@@ -163,7 +163,8 @@ class AutogradRecorder(TensorRecorder, Autograd):
         results = compute(arguments)
         self.finish(overload, arguments)
         if not self.is_enabled and op.operator_name == "aten::broadcast_tensors":
-            self._require_known_identity(given, results[0].value)
+            if not _is_used_up_in_this_mode(op):
+                self._require_known_identity(given, results[0].value)
         return [*map(result, results)]
 
     def _require_known_identity(self, given: Sequence[Traced], results: Sequence[Traced]) -> None:
@@ -401,6 +402,22 @@ class AutogradRecorder(TensorRecorder, Autograd):
             return Depends.NEVER
 
         return max(map(Dependence(lambda x: x is start, of_argument), ends), default=Depends.NEVER)
+
+
+def _is_used_up_in_this_mode(op: AtenOp) -> bool:
+    """Whether only arithmetic uses the items of its result, before grad mode can change."""
+    items = op.results[0].get_user_of_unique_use()
+    if not isinstance(items, script.UnpackOp) or items is not op.next_op:
+        return False
+    users, later = {use.operation for x in items.results for use in x.uses}, items.next_op
+    while users and isinstance(later, AtenOp | script.ConstantOp | script.ListOp):
+        if isinstance(later, AtenOp):
+            if (overload := later.call.operator).autograd:
+                break
+            if overload.pointwise and not (overload.is_view or later.written):
+                users.discard(later)
+        later = later.next_op
+    return not users
 
 
 def _is_watched_next(op: AtenOp) -> bool:

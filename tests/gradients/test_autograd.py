@@ -98,6 +98,16 @@ def items_that_come_back_without_grad_mode(x):
 
 
 @COMPILED.append
+def a_mask_of_pairs_without_grad_mode(x):
+    x = leaf(x)
+    first, second = x[:, None], x[None]
+    with torch.no_grad():
+        rows, columns = torch.broadcast_tensors([first, second])
+        is_near = (rows - columns).abs() < 1
+    return slope(is_near * first * second, x)
+
+
+@COMPILED.append
 def by_constants(x):
     strain = torch.zeros(4, 4).requires_grad_(True)
     other = torch.zeros(4, 4).requires_grad_(True)
