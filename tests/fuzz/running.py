@@ -236,6 +236,9 @@ def find_fault(case, counts=None):
         # torch's interpreter can move a variable away in a nested loop and then use what is left.
         if any(_LOST_VALUE.search(error) for _, error in wanted if error):
             raise Rejected("torch lost a value")
+        # Each `[::2]` doubles a stride, even of an axis that has one element left.
+        if any("cannot be represented as a SymInt" in error for _, error in wanted if error):
+            raise Rejected("a stride overflowed in torch")
         if counts is not None:
             counts["routes"] += 1
             counts["steps"] += len(wanted)
