@@ -641,6 +641,22 @@ class SaliencyBesideAnArgument(Saliency):
         return torch.autograd.grad([(self.head(words).tanh() * x).sum()], [words, x])
 
 
+class SaliencyOfChosenWords(Saliency):
+    def forward(self, x):
+        x = leaf(x)
+        words = self.words(x.argmax(1) % 2)
+        return torch.autograd.grad([(words.tanh() * x).sum()], [x, words])
+
+
+class SaliencyBeforeTheFlag(Saliency):
+    def forward(self, x):
+        x = x.clone()
+        early, fixed = self.head(x), self.head(torch.ones(4))
+        x.requires_grad_()
+        total = (early.tanh() * fixed * self.head(x)).sum()
+        return torch.autograd.grad([total], [x, early, fixed])
+
+
 class SaliencyOfRecurrentStates(Saliency):
     """The layer reads its weights from a list."""
 
@@ -679,6 +695,7 @@ class BackwardFromParameters(Saliency):
     "cls",
     [
         *(Saliency, SaliencyBesideALeaf, SaliencyBesideAnArgument, SaliencyOfRecurrentStates),
+        *(SaliencyOfChosenWords, SaliencyBeforeTheFlag),
         *(SaliencyAfterASlope, SaliencyOfAnItem, BackwardFromParameters),
     ],
     ids=name_of,

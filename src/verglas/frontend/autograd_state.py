@@ -38,7 +38,7 @@ def prepare_state(program: ModuleOp, flags: Flags) -> None:
     if any(op.key not in assigned for op in leaves):
         _refuse_lasting_histories(found, [op for op in ops if op.parent], {op.key for op in reads})
     # Parameters count as constants, so that they fold, unless the program may differentiate by
-    # them, or by or from a result that nothing else can have given a history.
+    # them, or by or from a result that may owe its history to them alone.
     if _needs_parameters(found, calls, differentiated & tracked, tracked):
         leaves = reads
     parameters = Parameters(found, flags, differentiated)
@@ -85,19 +85,28 @@ def _watch_from_the_start(
 
 
 def _needs_parameters(
-    found: PointsTo, calls: Sequence[AtenOp], marked: set[Place], tracked: set[str]
+    found: PointsTo, calls: Sequence[AtenOp], differentiated: set[Place], tracked: set[str]
 ) -> bool:
     flagged = (op.operands[0] for op in calls if op.operator_name == WATCH)
     watched = {place for value in flagged for place in found.places.get(value, ())}
-    inputs = (places for op in calls for places in _each_input(found, op))
-    computed = (x for places in inputs if ARGUMENT_TENSOR not in places for x in places - watched)
-    results = [x for x in map(maker_of, computed) if x is not None]
+    inputs = [x for op in calls for x in _each_input(found, op) if ARGUMENT_TENSOR not in x]
+    results = [
+        (result, not watched.isdisjoint(places))
+        for places in inputs
+        for result in map(maker_of, places - watched)
+        if result is not None
+    ]
     outputs = [op.subject for op in calls if op.operator_name == "aten::backward"]
     if not (results or outputs):
         return False
     sources = Sources(found, follows_results=True)
-    needy = [*map(sources.of, results), *filter(marked.isdisjoint, map(sources.of, outputs))]
-    return any(watched.isdisjoint(x) and not tracked.isdisjoint(x) for x in needy)
+    # An input that may be a watched tensor, as any item of a potential's dict may, most likely is.
+    needy = [(sources.of(result), may_be_watched) for result, may_be_watched in results]
+    needy += [(x, True) for x in map(sources.of, outputs) if differentiated.isdisjoint(x)]
+    return any(
+        not tracked.isdisjoint(places) and (watched.isdisjoint(places) or not may_be_watched)
+        for places, may_be_watched in needy
+    )
 
 
 def _each_input(found: PointsTo, op: AtenOp) -> list[set[Place]]:
