@@ -100,13 +100,17 @@ def _needs_parameters(
     if not (results or outputs):
         return False
     sources = Sources(found, follows_results=True)
-    # An input that may be a watched tensor, as any item of a potential's dict may, most likely is.
-    needy = [(sources.of(result), may_be_watched) for result, may_be_watched in results]
-    needy += [(x, True) for x in map(sources.of, outputs) if differentiated.isdisjoint(x)]
-    return any(
-        not tracked.isdisjoint(places) and (watched.isdisjoint(places) or not may_be_watched)
-        for places, may_be_watched in needy
-    )
+
+    def has_only_parameters(places: Iterable[Place]) -> bool:
+        return watched.isdisjoint(places) and not tracked.isdisjoint(places)
+
+    for result, may_be_watched in results:
+        # An input that may be a watched tensor, as any item of a potential's dict may, likely is.
+        origins = sources.of(result)
+        if has_only_parameters(origins) if may_be_watched else not tracked.isdisjoint(origins):
+            return True
+    needy = filter(differentiated.isdisjoint, map(sources.of, outputs))
+    return any(map(has_only_parameters, needy))
 
 
 def _each_input(found: PointsTo, op: AtenOp) -> list[set[Place]]:
