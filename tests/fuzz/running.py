@@ -19,7 +19,9 @@ from verglas.dialects.literals import leaves, map_leaves
 
 _NUMBERS = itertools.count()
 _LOST_VALUE = re.compile(
-    r'but got None|INTERNAL ASSERT FAILED at "\S*/ivalue\.h"|no tensor arguments .* aten::equal'
+    r'but got None|INTERNAL ASSERT FAILED at "\S*/ivalue\.h"'
+    # An operator that takes a list may say this of an empty one, which is the program's fault.
+    r"|no tensor arguments .* schema aten::(?!_?cat|\w*stack|_foreach)"
 )
 
 
