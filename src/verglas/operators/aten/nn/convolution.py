@@ -25,7 +25,7 @@ from verglas.operators.layout import Order, Strided, channels_last
 from verglas.operators.primitives import Shape
 from verglas.operators.primitives.base import common_dtype, non_negative
 from verglas.operators.primitives.contraction import product_dtype
-from verglas.operators.symbolic import every, greatest, least
+from verglas.operators.symbolic import every, greatest, known, least
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, apply, concat, full, is_row_major, take
 
@@ -131,8 +131,10 @@ def conv(
         low = high = (0,) * rank
     result = apply(p.Convolution(stride, dilation, low, high, groups), batch, weight)
     result = _finish(result, x, bias)
+    if known(weight.shape[1] > 0):
+        return result
     # Without input channels, torch gives no output channels.
-    return result.narrow(result.ndim - rank - 1, 0, 0) if weight.shape[1] == 0 else result
+    return result.narrow(result.ndim - rank - 1, 0, weight.shape[0] * least(weight.shape[1], 1))
 
 
 class _Phases(NamedTuple):
