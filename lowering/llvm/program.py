@@ -50,7 +50,10 @@ class Unit:
 
     def text(self, triple: str, *others: str) -> str:
         steps = [text.replace("@step", f"@{name}", 1) for text, name in self.steps.items()]
-        definitions = [*steps, *dict.fromkeys(self.definitions), *others]
+        return self.module(triple, *steps, *dict.fromkeys(self.definitions), *others)
+
+    def module(self, triple: str, *definitions: str) -> str:
+        """Of these functions alone."""
         head = f'target triple = "{triple}"\n'
         return "\n".join([head, *definitions, *sorted(self.declarations), ""])
 

@@ -11,14 +11,12 @@ from xdsl.dialects import func
 from xdsl.ir import Operation
 
 from verglas.backends import Backend
-from verglas.backends.segments import Segment, Stream
+from verglas.backends.segments import Engine, Segment, Stream
 from verglas.lowering.tracing import can_lower
 from verglas.operators.types import Type
 from verglas.runtime.hosting import Shortcut
 
 if TYPE_CHECKING:
-    from verglas.lowering.boundary import Lowered
-    from verglas.runtime.hosting import Version
     from verglas.runtime.program import Program
 
 
@@ -35,17 +33,18 @@ class LoweringBackend(Backend):
         return self.stream(segment, program).call
 
     def stream(self, segment: func.FuncOp, program: Program) -> Stream:
-        return Stream(Segment.of(segment, program.code, self.version), program)
+        return Stream(Segment.of(segment, program.code, self.engine()), program)
 
     @abstractmethod
-    def version(self, lowered: Lowered, threads: int | None) -> Version: ...
+    def engine(self) -> Engine:
+        """What makes the versions of one segment."""
 
 
 class NumpyBackend(LoweringBackend):
-    def version(self, lowered: Lowered, threads: int | None) -> Version:
+    def engine(self) -> Engine:
         from verglas.runtime.numpy_version import NumpyVersion
 
-        return NumpyVersion(lowered)
+        return lambda lowered, _: NumpyVersion(lowered)
 
 
 class NativeBackend(LoweringBackend):
@@ -57,7 +56,7 @@ class NativeBackend(LoweringBackend):
         program.shortcuts[segment] = Shortcut(around, stream.resume)
         return stream
 
-    def version(self, lowered: Lowered, threads: int | None) -> Version:
-        from verglas.runtime.native import NativeVersion
+    def engine(self) -> Engine:
+        from verglas.runtime.native import NativeVersion, Steps
 
-        return NativeVersion(lowered, threads)
+        return partial(NativeVersion, steps=Steps())

@@ -15,7 +15,7 @@ from verglas.lowering.library.stream import HELD
 from verglas.lowering.llvm.arena import aligned
 from verglas.lowering.llvm.packing import aligned_empty
 from verglas.operators.dtypes import UINT8, Array
-from verglas.runtime.native.jit import Loaded, host_target, prepared_module, target_machine
+from verglas.runtime.native.jit import Loaded, host_target, loadable, target_machine
 
 _FEWEST_CALLS, _MOST_CALLS = 4, 4096
 _EFFORT = 2**32
@@ -35,7 +35,7 @@ class _Trial:
         self.library, self.examples = library, examples
         host = host_target()
         machine = target_machine(host)
-        content = machine.emit_object(prepared_module(library.text(host, 0), machine))
+        content = loadable(library.text(host, 0), machine)
         self.code = Loaded(bytes(library.weights.filled(content)), machine)
         self.stream: Array = np.empty(0, UINT8)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -14,6 +15,9 @@ from verglas.runtime.native.cpython import address_of
 
 _OPTIONS = {"opt": 2, "reloc": "pic", "codemodel": "jitdefault"}
 """The small code model needs code, data and the C library within 2 GiB, which nothing ensures."""
+
+Imports = Mapping[str, tuple["Loaded", str]]
+"""For each function that code only declares: what defines it, and under which name."""
 
 
 @cache
@@ -42,14 +46,25 @@ def prepared_module(text: str, machine: Any) -> Any:
     return module
 
 
+def loadable(text: str, machine: Any) -> bytes:
+    """An object file for `Loaded`."""
+    # llvmlite aborts if it has reserved no writable memory to put an empty offset table in.
+    module = prepared_module(f"{text}\n@.writable = global i8 0\n", machine)
+    content: bytes = machine.emit_object(module)
+    return content
+
+
 class Loaded:
     """An object file's machine code, which stays loaded for as long as this lives."""
 
-    def __init__(self, content: bytes, machine: Any) -> None:
+    def __init__(self, content: bytes, machine: Any, imports: Imports | None = None) -> None:
+        self._imports = imports = imports or {}
         # In the global context: the cycle collector could free a private one before the engine.
-        empty = llvm.parse_assembly("")
+        declared = llvm.parse_assembly("\n".join(f"declare void @{name}()" for name in imports))
         # llvmlite's memory manager keeps sections close, as AArch64's relative addresses need.
-        self._engine = llvm.create_mcjit_compiler(empty, machine, use_lmm=True)
+        self._engine = llvm.create_mcjit_compiler(declared, machine, use_lmm=True)
+        for name, (owner, symbol) in imports.items():
+            self._engine.add_global_mapping(declared.get_function(name), owner.address(symbol))
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(content))
         self._engine.finalize_object()
 
@@ -59,10 +74,12 @@ class Loaded:
 
 
 class Library(Loaded):
-    def __init__(self, text: str, target: Target) -> None:
-        machine = target_machine(target)
-        key = f"{target} {_OPTIONS} {llvm.llvm_version_info}\n{text}"
-        content = cached(key, lambda: machine.emit_object(prepared_module(text, machine)))
+    def __init__(
+        self, text: str, target: Target, imports: Imports | None = None, **options: object
+    ) -> None:
+        machine = target_machine(target, **options)
+        key = f"{target} {_OPTIONS | options} {llvm.llvm_version_info}\n{text}"
+        content = cached(key, lambda: loadable(text, machine))
         for name in re.findall(r"^declare .* @(Py\w+)\(", text, re.MULTILINE):
             llvm.add_symbol(name, address_of(name))
-        super().__init__(content, machine)
+        super().__init__(content, machine, imports)

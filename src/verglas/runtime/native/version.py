@@ -19,7 +19,8 @@ from verglas.runtime.native import pool
 from verglas.runtime.native.cores import usable_cores
 from verglas.runtime.native.cpython import Method
 from verglas.runtime.native.entry import Entry
-from verglas.runtime.native.jit import Library, host_target
+from verglas.runtime.native.jit import host_target
+from verglas.runtime.native.steps import Steps
 from verglas.state.heap import Heap
 
 
@@ -46,12 +47,18 @@ class Arena:
 
 
 class NativeVersion(Version):
-    def __init__(self, lowered: Lowered, threads: int | None, target: Target | None = None) -> None:
+    def __init__(
+        self,
+        lowered: Lowered,
+        threads: int | None,
+        target: Target | None = None,
+        steps: Steps | None = None,
+    ) -> None:
         threads, target = threads or usable_cores(), target or host_target()
         program = Program(lowered.function, target, threads)
         drop_originals(program.constants)
         entry = Entry(program, lowered.boundary)
-        self.library = Library(program.text(entry.text()), target)
+        self.library = (steps or Steps()).link(program.unit, entry.text(), target)
         self.sources = [source for _, source in entry.objects.sources.values()]
         self.constants, self.held = program.constants, program.schedule.held
         self.addresses = np.array([array.ctypes.data for array in self.constants], np.int64)
