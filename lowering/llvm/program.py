@@ -26,6 +26,9 @@ from verglas.operators.dtypes import Array
 from verglas.operators.sizes import Size
 from verglas.transforms.lin_expand import expanded
 
+STEP_HEAD = "internal void @step"
+"""Of a step that has no name yet."""
+
 _EMITTERS: dict[str, Callable[[Frame, Step], None]] = {
     "map": emit_map,
     "scatter": emit_scatter,
@@ -111,7 +114,7 @@ class Program:
             _EMITTERS[step.kind](frame, step)
             frame.code.leave()
             width = f'"min-legal-vector-width"="{self.schedule.target.vector_bytes * 8}"'
-            text = frame.code.definition("internal void @step", f"nounwind noinline {width}")
+            text = frame.code.definition(STEP_HEAD, f"nounwind noinline {width}")
             name = self.unit.steps.setdefault(text, f"{step.kind}{len(self.unit.steps)}")
             self._callees[signature] = Callee(name, frame, cycles)
         return self._callees[signature]

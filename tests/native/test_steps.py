@@ -50,6 +50,22 @@ def test_a_step_compiles_once_for_all_versions(callers, threads, monkeypatch):
     assert any("declare void @contract" in text for text in texts)
 
 
+@pytest.mark.parametrize(("at_once", "levels"), [(False, {0, 2}), (True, {2})])
+def test_only_a_later_version_in_a_call_goes_unoptimized(at_once, levels, monkeypatch):
+    seen, library = [], steps.Library
+    monkeypatch.setattr(steps, "LONG_CALLERS", 0)
+    monkeypatch.setattr(
+        steps, "Library", lambda *x, opt=2: seen.append(opt) or library(*x, opt=opt)
+    )
+    x = plain(torch.randn(3, 256))
+    calls = [(x, None), (x, x[0])]
+    compiled = verglas.compile(load(Offset()), inputs={"forward": calls[1]} if at_once else None)
+    for arguments in calls:
+        compiled(*arguments)
+    assert seen[0] == 2
+    assert set(seen) == levels
+
+
 def test_models_keep_their_own_steps(callers):
     """Steps of one name differ between them, and outlive the models that were made before."""
     x, kept = torch.randn(3, 256), []

@@ -17,7 +17,7 @@ from verglas.operators.types import Type
 from verglas.runtime.hosting import Shortcut
 
 if TYPE_CHECKING:
-    from verglas.runtime.program import Program
+    from verglas.runtime.program import Code, Program
 
 
 class LoweringBackend(Backend):
@@ -33,15 +33,15 @@ class LoweringBackend(Backend):
         return self.stream(segment, program).call
 
     def stream(self, segment: func.FuncOp, program: Program) -> Stream:
-        return Stream(Segment.of(segment, program.code, self.engine()), program)
+        return Stream(Segment.of(segment, program.code, self.engine(program.code)), program)
 
     @abstractmethod
-    def engine(self) -> Engine:
+    def engine(self, code: Code) -> Engine:
         """What makes the versions of one segment."""
 
 
 class NumpyBackend(LoweringBackend):
-    def engine(self) -> Engine:
+    def engine(self, code: Code) -> Engine:
         from verglas.runtime.numpy_version import NumpyVersion
 
         return lambda lowered, _: NumpyVersion(lowered)
@@ -56,7 +56,7 @@ class NativeBackend(LoweringBackend):
         program.shortcuts[segment] = Shortcut(around, stream.resume)
         return stream
 
-    def engine(self) -> Engine:
+    def engine(self, code: Code) -> Engine:
         from verglas.runtime.native import NativeVersion, Steps
 
-        return partial(NativeVersion, steps=Steps())
+        return partial(NativeVersion, steps=Steps(compiles_in_calls=not code.is_prepared))

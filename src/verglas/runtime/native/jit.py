@@ -58,7 +58,7 @@ class Loaded:
     """An object file's machine code, which stays loaded for as long as this lives."""
 
     def __init__(self, content: bytes, machine: Any, imports: Imports | None = None) -> None:
-        self._imports = imports = imports or {}
+        self._imports = imports = imports or {}  # keeps their code loaded
         # In the global context: the cycle collector could free a private one before the engine.
         declared = llvm.parse_assembly("\n".join(f"declare void @{name}()" for name in imports))
         # llvmlite's memory manager keeps sections close, as AArch64's relative addresses need.

@@ -4,30 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from verglas.lowering.llvm.program import Unit
+from verglas.lowering.llvm.program import STEP_HEAD, Unit
 from verglas.lowering.llvm.target import Target
 from verglas.runtime.native.jit import Library
 
 LONG_CALLERS = 4000
-"""Lines of code around the steps, from which LLVM is slow to allocate their registers well.
-
-Doing so saves a call up to 8% if its steps are tiny. So only later versions go without, as they
-compile in the middle of traffic."""
+"""From this many lines around the steps, optimizing is slow, and gains at most 8% of a call."""
 
 
 class Steps:
-    """Those of one segment's versions, which have many in common."""
+    """The compiled steps of one segment, whose versions have many in common."""
 
-    def __init__(self) -> None:
+    def __init__(self, compiles_in_calls: bool = False) -> None:
+        self._compiles_in_calls = compiles_in_calls
         self._loaded: dict[str, tuple[Library, str]] = {}
         """By its text, the library that has a step and its name there."""
 
     def link(self, unit: Unit, entry: str, target: Target) -> Library:
         """Gives the library that has the entry."""
         callers = [*unit.definitions, entry]
-        if not self._loaded or sum(text.count("\n") for text in callers) < LONG_CALLERS:
+        stalls_traffic = self._compiles_in_calls and bool(self._loaded)
+        if not stalls_traffic or sum(text.count("\n") for text in callers) < LONG_CALLERS:
             return self._load(unit, callers, target)
-        self._load(unit, [], target)
+        if unit.steps.keys() - self._loaded.keys():
+            self._load(unit, [], target)
         return self._load(unit, callers, target, opt=0)
 
     def _load(self, unit: Unit, callers: Sequence[str], target: Target, **options: int) -> Library:
@@ -35,7 +35,7 @@ class Steps:
         imports = {name: self._loaded[x] for x, name in unit.steps.items() if x in self._loaded}
         new = {text: name for text, name in unit.steps.items() if name not in imports}
         declared = (f"declare void @{name}(ptr, i64, i64)" for name in imports)
-        defined = (x.replace("internal void @step", f"dso_local void @{new[x]}", 1) for x in new)
+        defined = (text.replace(STEP_HEAD, f"dso_local void @{new[text]}", 1) for text in new)
         module = unit.module(target.triple, *declared, *defined, *callers)
         library = Library(module, target, imports, **options)
         self._loaded |= {text: (library, name) for text, name in new.items()}
