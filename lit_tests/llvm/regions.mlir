@@ -94,3 +94,40 @@ func.func @late_size(%count: !lin.tensor<i64[]>) -> !lin.tensor<i64[?]> {
   %y = lin.match(%numbers) : !lin.tensor<i64[?]>
   return %y : !lin.tensor<i64[?]>
 }
+
+// One arm gives memory from before the branch, so the other fills that.
+// CHECK-LABEL: ; kernel 'filled_instead'
+// CHECK:       define i64 @kernel
+// CHECK:       ; map [n0]: neg store
+// CHECK-NOT:   ; map [n0]: store
+// CHECK:       ; map [n0]: abs store
+func.func @filled_instead(%x: !lin.tensor<f32[n0]>, %y: !lin.tensor<f32[n0]>, %c: i1) -> !lin.tensor<f32[]> {
+  %a = lin.elementwise(%x, function = "neg") : !lin.tensor<f32[n0]>
+  %z = scf.if %c -> (!lin.tensor<f32[n0]>) {
+    scf.yield %a : !lin.tensor<f32[n0]>
+  } else {
+    %b = lin.elementwise(%y, function = "abs") : !lin.tensor<f32[n0]>
+    scf.yield %b : !lin.tensor<f32[n0]>
+  }
+  %sum = lin.reduce(%z, kind = "sum", axes = [0]) : !lin.tensor<f32[]>
+  return %sum : !lin.tensor<f32[]>
+}
+
+// Not if it has the result's size only in its own arm.
+// CHECK-LABEL: ; kernel 'fits_in_one_arm'
+// CHECK:       define i64 @kernel
+// CHECK:       ; map [4]: neg store
+// CHECK:       ; map [n0]: store
+// CHECK:       ; map [n0]: abs store
+func.func @fits_in_one_arm(%x: !lin.tensor<f32[4]>, %y: !lin.tensor<f32[n0]>, %c: i1) -> !lin.tensor<f32[]> {
+  %a = lin.elementwise(%x, function = "neg") : !lin.tensor<f32[4]>
+  %z = scf.if %c -> (!lin.tensor<f32[n0]>) {
+    %same = lin.match(%a) : !lin.tensor<f32[n0]>
+    scf.yield %same : !lin.tensor<f32[n0]>
+  } else {
+    %b = lin.elementwise(%y, function = "abs") : !lin.tensor<f32[n0]>
+    scf.yield %b : !lin.tensor<f32[n0]>
+  }
+  %sum = lin.reduce(%z, kind = "sum", axes = [0]) : !lin.tensor<f32[]>
+  return %sum : !lin.tensor<f32[]>
+}

@@ -87,10 +87,10 @@ class Control(Writer, ABC):
         for value in pair:
             buffer = value.buffer
             if buffer and buffer.born < start and buffer not in taken and value.shape == shape:
-                is_whole = (
-                    value.access.offset == 0 and not buffer.is_resized and self.may_write(value)
-                )
-                if is_whole and not self.readers_after(buffer, op):
+                # That a value of another size fits in the buffer may hold only in its own arm.
+                is_whole = value.size == buffer.size and value.access.offset == 0
+                may_fill = is_whole and not buffer.is_resized and self.may_write(value)
+                if may_fill and not self.readers_after(buffer, op):
                     return value
         return None
 

@@ -303,6 +303,27 @@ class FlowFuzzer:
             arms.append(Region(block))
         return self.results_of(scf.IfOp(condition, [*(x.type for x in given), i64], *arms))
 
+    def make_fitting_branch(self, x, *shape):
+        """One arm gives `x` a shape that it has, or that fits in it, only if that arm is taken."""
+        axis = self.pick([0, 0, 1])
+        size = self.bound(self.number(40)) * self.pick([1, 1, 9])
+        wanted, is_part = put(shape, axis, size), self.chance(0.5)
+        sides, arms = (self.size(size), self.size(shape[axis])), []
+        is_swapped = self.chance(0.5)
+        predicate = [["eq", "ne"], ["sle", "sgt"]][is_part][is_swapped]
+        condition = self.add(arith.CmpiOp(*sides, predicate))
+        for keeps in (not is_swapped, is_swapped):
+            with self.region() as block:
+                if not keeps:
+                    given = self.fit(wanted)
+                elif is_part:
+                    given = self.apply(p.Slice((0, 0), wanted, (1, 1)), wanted, x)
+                else:
+                    given = self.matched(x, wanted)
+                self.add(scf.YieldOp(given))
+            arms.append(Region(block))
+        return self.results_of(scf.IfOp(condition, [given.type], *arms))
+
     def turn(self, index, *carried):
         self.numbers.append(index)
         named = [*map(self.named, carried)]
