@@ -50,10 +50,12 @@ bench: build/bench/ready
 	build/bench/bin/python -m benchmarks.race $(ARGS)
 
 # Silero VAD's package is wanted only for its model files, so it comes without its dependencies.
+# Where Python may not write bytecode, every process would otherwise compile the source again.
 build/%/ready: pyproject.toml
 	$(PYTHON) -m venv build/$*
 	build/$*/bin/python -m pip install -q -e '.[$*]'
 	build/$*/bin/python -m pip install -q --no-deps silero-vad==6.3
+	build/$*/bin/python -m compileall -q src dialects transforms lowering
 	@touch $@
 
 clean:

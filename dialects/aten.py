@@ -39,6 +39,7 @@ class SchemaEffects(MemoryEffect):
 class AtenOp(CallSyntax):
     operator_name: ClassVar[str]
     traits = OpTraits(lambda: (SchemaEffects(),))
+    _resolved: tuple[Sequence[SSAValue], Call | None] = (), None
 
     @staticmethod
     def of(name: str, operands: Sequence[SSAValue], keywords: Sequence[str] = ()) -> AtenOp:
@@ -53,11 +54,15 @@ class AtenOp(CallSyntax):
     @property
     def keywords(self) -> tuple[str, ...]:
         keywords = self.properties.get("keywords")
-        return tuple(keywords.data) if isinstance(keywords, LiteralAttr) else ()
+        return tuple(keywords.data) if type(keywords) is LiteralAttr else ()
 
     @property
     def call(self) -> Call:
-        return _resolve(self.operator_name, self._operands, self.keywords)
+        operands, call = self._resolved
+        if operands is not self._operands or call is None:  # any change to them makes a new tuple
+            call = _resolve(self.operator_name, self._operands, self.keywords)
+            self._resolved = self._operands, call
+        return call
 
     def operand(self, parameter: str) -> SSAValue | None:
         """The operand for a parameter, unless its default applies."""

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from verglas.dialects.holding import Held
+from verglas.dialects.holding import Allocation, Held
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.layout import preserved_order
 from verglas.operators.primitives import Shape
@@ -80,8 +80,9 @@ class Dense:
         return self._elements.array if isinstance(self._elements, Held) else self._elements
 
     @property
-    def may_be_dropped(self) -> bool:
-        return isinstance(self._elements, Held)
+    def allocation(self) -> Allocation | None:
+        """Unless it is too small ever to be dropped."""
+        return self._elements.allocation if isinstance(self._elements, Held) else None
 
     @cached_property
     def key(self) -> Hashable:

@@ -21,14 +21,21 @@ def ops_in(node: Operation | Block | Region) -> list[Operation]:
         while op is not None:
             found.append(op)
             if op.regions:
-                pending += [op.next_op, *_first_ops(op.regions)]
+                pending += [op._next_op, *_first_ops(op.regions)]
                 break
-            op = op.next_op
+            op = op._next_op
     return found
 
 
 def _first_ops(regions: Sequence[Region]) -> list[Operation | None]:
-    return [block.first_op for region in regions for block in region.blocks][::-1]
+    """Of each block, from the last."""
+    found = []
+    for region in reversed(regions):
+        block = region._last_block
+        while block is not None:
+            found.append(block._first_op)
+            block = block._prev_block
+    return found
 
 
 def copy_op(op: Operation, values: dict[SSAValue, SSAValue]) -> Operation:

@@ -5,7 +5,6 @@ Operands are defined before they are used, so their types need no spelling out.
 
 from __future__ import annotations
 
-from abc import ABCMeta
 from collections.abc import Iterable, Sequence
 from typing import Self
 
@@ -15,17 +14,15 @@ from xdsl.printer import Printer
 from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 from xdsl.utils.exceptions import VerifyException
 
+from verglas.concrete import Concrete
+
 Properties = dict[str, Attribute]
-
-
-class Concrete(ABCMeta):
-    """Nothing registers as a virtual subclass of ours, so `isinstance` can take the quick way."""
-
-    __instancecheck__ = type.__instancecheck__
 
 
 class CallSyntax(Operation, metaclass=Concrete):
     """Subclasses change what stands between the op's name and its result types."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # as xDSL's, but not in Python
 
     @classmethod
     def parse_head(cls, parser: Parser, properties: Properties) -> Sequence[SSAValue]:

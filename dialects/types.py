@@ -12,7 +12,7 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from verglas.dialects.syntax import Concrete
+from verglas.concrete import Concrete
 from verglas.operators import types
 from verglas.operators.types import Type
 

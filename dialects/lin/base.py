@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
 from typing import Any, ClassVar, NoReturn, Self
 
 from xdsl.dialects.builtin import IntegerAttr, StringAttr, i64
@@ -42,12 +42,15 @@ class LinOp(CallSyntax, IRDLOperation):
     @classmethod
     def of(cls, operands: Sequence[SSAValue], results: Sequence[Attribute], **values: Any) -> Self:
         """With properties from plain Python values."""
+        return cls.create(operands=operands, result_types=results, properties=cls.wrapped(values))
+
+    @classmethod
+    def wrapped(cls, values: Mapping[str, Any]) -> Properties:
         kinds = cls.property_kinds()
-        properties = {
+        return {
             name: IntegerAttr(value, i64) if kinds[name] is IntegerAttr else kinds[name](value)
             for name, value in values.items()
         }
-        return cls.create(operands=operands, result_types=results, properties=properties)
 
     def plain(self, name: str) -> Any:
         held: Any = self.properties[name]
@@ -101,9 +104,16 @@ class PrimitiveOp(LinOp):
 
     @classmethod
     def applying(cls, primitive: Primitive, operands: Sequence[SSAValue], spec: Spec) -> Self:
-        op = cls.of(operands, [tensor_type(spec)], **vars(primitive))
+        primitive, properties = cls._described(primitive)
+        op = cls.create(operands=operands, result_types=[tensor_type(spec)], properties=properties)
         vars(op)["_primitive"] = primitive
         return op
+
+    @classmethod
+    @lru_cache(maxsize=4096)
+    def _described(cls, primitive: Primitive) -> tuple[Primitive, Properties]:
+        """Shared among ops, as the layers of a model repeat."""
+        return primitive, cls.wrapped(vars(primitive))
 
     @property
     def primitive(self) -> Primitive:

@@ -22,9 +22,10 @@ from xdsl.printer import Printer
 from xdsl.traits import NoTerminator, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
+from verglas.concrete import Concrete
 from verglas.dialects.literal_syntax import LiteralAttr, parse_literal, parse_text, print_literal
 from verglas.dialects.script.lookup import find_member, find_symbol, member, symbol
-from verglas.dialects.syntax import Concrete, Properties, check
+from verglas.dialects.syntax import Properties, check
 from verglas.dialects.types import ir_type, script_type
 from verglas.operators import types
 from verglas.operators.types import Type

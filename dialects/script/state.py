@@ -13,6 +13,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import SymbolOpInterface
 
+from verglas.concrete import Concrete
 from verglas.dialects.literal_syntax import LiteralAttr, parse_literal, parse_text, print_literal
 from verglas.dialects.literals import Dense, External, Lacking, Ref, View, stored_order
 from verglas.dialects.script.declarations import (
@@ -27,7 +28,7 @@ from verglas.dialects.script.declarations import (
     verify_implements,
 )
 from verglas.dialects.script.lookup import find_symbol, name_attr, symbol
-from verglas.dialects.syntax import Concrete, check
+from verglas.dialects.syntax import check
 from verglas.dialects.types import ir_type, script_type
 from verglas.operators import types
 from verglas.operators.quantized import STORED_TYPE, is_quantized

@@ -48,7 +48,9 @@ class Value:
     """How many loops and branches enclose its definition."""
 
     def __str__(self) -> str:
-        return f"{self.type} {self.name}"
+        if self.lanes == 1:
+            return f"{self.element} {self.name}"
+        return f"<{self.lanes} x {self.element}> {self.name}"
 
     @property
     def type(self) -> str:
@@ -252,6 +254,7 @@ class Builder:
     def definition(self, head: str, attributes: str = "nounwind") -> str:
         """The finished function. `head` is what precedes the parameters: `void @name`."""
         body = *self._allocas, *self._scopes[0].lines
+        self._scopes[0].known.clear()  # a cycle, which would be left to the collector
         lines = (line if line[-1] == ":" else f"  {line}" for line in body)
         parameters = ", ".join(map(str, self.parameters))
         return "\n".join([f"define {head}({parameters}) {attributes} {{", *lines, "}\n"])
@@ -270,7 +273,9 @@ class Builder:
 
     def pure(self, element: str, lanes: int, text: str, *operands: Value) -> Value:
         """An instruction that is harmless wherever its operands are defined."""
-        depth = max([operand.depth for operand in operands], default=0)
+        depth = 0
+        for operand in operands:
+            depth = max(depth, operand.depth)
         return self._shared(element, lanes, text, depth)
 
     def guarded(self, element: str, lanes: int, text: str, *operands: Value) -> Value:

@@ -60,7 +60,7 @@ class Literal:
     operands = ()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)  # nothing changes a node, but a frozen one is slow to make
 class Access:
     """The element at `offset + strides . position`. Without a buffer, that number itself."""
 
@@ -77,7 +77,7 @@ class Access:
         return self.buffer.dtype if self.buffer else INT64
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Apply:
     function: str
     dtype: DType
@@ -89,16 +89,15 @@ Expr = Literal | Access | Apply
 
 def nodes_of(root: Expr) -> list[Expr]:
     """Each node once, after its operands."""
-    found: dict[Expr, None] = {}
+    return list(_visited(root, {}))
 
-    def visit(node: Expr) -> None:
-        if node not in found:
-            for operand in node.operands:
-                visit(operand)
-            found[node] = None
 
-    visit(root)
-    return list(found)
+def _visited(node: Expr, found: dict[Expr, None]) -> dict[Expr, None]:
+    for operand in node.operands:
+        if operand not in found:
+            _visited(operand, found)
+    found[node] = None
+    return found
 
 
 def dense_strides(shape: Sizes, order: Sequence[int] | None = None) -> Sizes:
@@ -119,7 +118,7 @@ def product(sizes: Sequence[Any]) -> Any:
     return math.prod(sizes)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Field:
     """An expression at every position of a shape. An axis of size 1 has stride 0."""
 

@@ -26,7 +26,7 @@ from verglas.operators.dtypes import Array
 from verglas.operators.sizes import Size
 from verglas.transforms.lin_expand import expanded
 
-STEP_HEAD = "internal void @step"
+_STEP_HEAD = "internal void @step"
 """Of a step that has no name yet."""
 
 _EMITTERS: dict[str, Callable[[Frame, Step], None]] = {
@@ -52,8 +52,16 @@ class Unit:
     definitions: list[str] = field(default_factory=list)
 
     def text(self, triple: str, *others: str) -> str:
-        steps = [text.replace("@step", f"@{name}", 1) for text, name in self.steps.items()]
+        steps = (self.defined(text, "internal") for text in self.steps)
         return self.module(triple, *steps, *dict.fromkeys(self.definitions), *others)
+
+    def defined(self, step: str, linkage: str) -> str:
+        return step.replace(_STEP_HEAD, f"{linkage} void @{self.steps[step]}", 1)
+
+    def declared(self, step: str) -> str:
+        """For a step that another module defines."""
+        head = self.defined(step, "dso_preemptable")
+        return head[: head.index(")") + 1].replace("define", "declare", 1)
 
     def module(self, triple: str, *definitions: str) -> str:
         """Of these functions alone."""
@@ -114,7 +122,7 @@ class Program:
             _EMITTERS[step.kind](frame, step)
             frame.code.leave()
             width = f'"min-legal-vector-width"="{self.schedule.target.vector_bytes * 8}"'
-            text = frame.code.definition(STEP_HEAD, f"nounwind noinline {width}")
+            text = frame.code.definition(_STEP_HEAD, f"nounwind noinline {width}")
             name = self.unit.steps.setdefault(text, f"{step.kind}{len(self.unit.steps)}")
             self._callees[signature] = Callee(name, frame, cycles)
         return self._callees[signature]

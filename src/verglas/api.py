@@ -10,10 +10,11 @@ from xdsl.dialects.builtin import ModuleOp
 
 from verglas import forks
 from verglas.building import build as build
-from verglas.dialects.holding import restoring_once
+from verglas.dialects.holding import Allocation, expect_to_go, restoring_once
 from verglas.dialects.literal_syntax import LiteralAttr
-from verglas.dialects.literals import Dense
-from verglas.dialects.script import StorageOp
+from verglas.dialects.literals import Dense, is_table, leaves
+from verglas.dialects.regions import ops_in
+from verglas.dialects.script import ConstantOp, StorageOp
 from verglas.differentiating import grad as grad
 from verglas.errors import UsageError
 from verglas.exporting import export as export
@@ -100,6 +101,7 @@ def _transformed(
         raise UsageError(f"expected a module from verglas.load, not a {type(model).__name__}")
     with forks.new_lock(), headroom(), restoring_once():
         ir = Module._lend(model)
+        lent = _allocations(ir)
         if options.get("backend") == "native":
             from verglas.ir_cache import remembered
 
@@ -110,7 +112,14 @@ def _transformed(
             # A constant may have been folded from the same memory, and callers can write to state.
             if isinstance(op, StorageOp):
                 op.value = LiteralAttr(Dense(op.value.data.array.copy()))
+        expect_to_go(x.kept for x in lent - _allocations(ir) if x.kept is not None)
         return module_of(ir, threads)
+
+
+def _allocations(ir: ModuleOp) -> set[Allocation]:
+    literals = (op.value.data for op in ops_in(ir) if isinstance(op, StorageOp | ConstantOp))
+    found = (x for literal in literals if not is_table(literal) for x in leaves(literal))
+    return {x.allocation for x in found if isinstance(x, Dense) and x.allocation}
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:

@@ -18,7 +18,6 @@ from xdsl.dialects.builtin import ModuleOp
 
 from verglas import saved
 from verglas.dialects import script
-from verglas.dialects.holding import expect_to_go
 from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.literals import map_leaves
 from verglas.entry import Signature, convert, entry_point
@@ -287,7 +286,6 @@ class Module:
                 resting = _Resting(self._snapshot(copy=False), program.threads, outline)
                 others = {key: value for key, value in vars(self).items() if key not in _LIVE}
                 object.__setattr__(self, "__dict__", {**others, "_resting": resting})
-                expect_to_go(storages)
             return ir
 
     def _wake(self) -> dict[str, Any]:

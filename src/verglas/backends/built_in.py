@@ -33,7 +33,7 @@ class LoweringBackend(Backend):
         return self.stream(segment, program).call
 
     def stream(self, segment: func.FuncOp, program: Program) -> Stream:
-        return Stream(Segment.of(segment, program.code, self.engine(program.code)), program)
+        return Stream(Segment.of(segment, program.code, self.engine), program)
 
     @abstractmethod
     def engine(self, code: Code) -> Engine:

@@ -74,8 +74,10 @@ class Segment:
         self.overlaps = self.wait = self.patience = 0
 
     @staticmethod
-    def of(function: func.FuncOp, code: Code, engine: Engine) -> Segment:
-        found: Segment = code.segments.setdefault(function, Segment(function, code, engine))
+    def of(function: func.FuncOp, code: Code, engine: Callable[[Code], Engine]) -> Segment:
+        if function not in code.segments:
+            code.segments.setdefault(function, Segment(function, code, engine(code)))
+        found: Segment = code.segments[function]
         return found
 
     def add(self, lowered: Lowered, is_rare: bool = False) -> None:

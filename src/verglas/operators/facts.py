@@ -77,14 +77,17 @@ class Facts:
     _known: dict[Polynomial, Size] = field(default_factory=dict)
     _ranges: dict[Monomial, Range] = field(default_factory=dict)
     _proved: dict[tuple[Polynomial, int], bool] = field(default_factory=dict)
+    _decided: dict[tuple[str, Size, Size], Condition] = field(default_factory=dict)
 
     def simplified(self, value: Any) -> Any:
         """A size, or nested tuples of them, without the symbols that equalities eliminated."""
+        if not (self.definitions or self.equations):
+            return value
         if isinstance(value, tuple):
             return tuple([x if type(x) is int else self.simplified(x) for x in value])
-        if not isinstance(value, Polynomial) or not (self.definitions or self.equations):
+        if type(value) is not Polynomial:
             return value
-        size = self._substituted(value)
+        size = self._known.get(value) or self._substituted(value)
         for zero in self.equations:
             leading, weight = zero.terms[0]
             scale = dict(sizes.terms_of(size)).get(leading, 0)
@@ -187,12 +190,9 @@ class Facts:
     @cached_property
     def _index(self) -> dict[Monomial, list[tuple[Size, int]]]:
         index = defaultdict(list)
-        for core, (low, high) in self.bounds.items():
-            for sign, bound in ((1, low), (-1, high)) if len(core.terms) > 1 else ():
-                if math.isfinite(bound):
-                    fact = (core - int(bound)) * sign
-                    for atoms, scale in core.terms:
-                        index[atoms].append((fact, scale * sign))
+        for core, bound in self.bounds.items():
+            for atoms, entry in _inequalities(core, bound) if len(core.terms) > 1 else ():
+                index[atoms].append(entry)
         return index
 
     def decided(self, condition: Condition) -> Condition:
@@ -205,8 +205,13 @@ class Facts:
                 if form in self.assumed or negation(form) in self.assumed:
                     return form in self.assumed
             return rest
-        left, right = self.simplified((condition.left, condition.right))
-        condition = Comparison(condition.relation, left, right)
+        key = condition.relation, condition.left, condition.right
+        if (found := self._decided.get(key)) is None:
+            simple = Comparison(condition.relation, *self.simplified(key[1:]))
+            found = self._decided[key] = self._compared(simple)
+        return found
+
+    def _compared(self, condition: Comparison) -> Condition:
         # An equation may show only in the difference, as in `n // 2 == n - n // 2`.
         excess = self.simplified(condition.excess) if self.equations else condition.excess
         is_equality = condition.relation == "eq"
@@ -295,7 +300,7 @@ class Facts:
 
     def _changed(self, **changes: Any) -> Facts:
         same = {} if "definitions" in changes else self._known
-        return replace(self, **changes, _known=same, _ranges={}, _proved={})
+        return replace(self, **changes, _known=same, _ranges={}, _proved={}, _decided={})
 
     def _bounded(self, size: Size, allowed: Range) -> Facts:
         size = self.simplified(size)
@@ -352,8 +357,20 @@ def _normal(size: Polynomial) -> tuple[Polynomial, int, int]:
     """`core`, `scale` and `shift`, such that the size is `core * scale + shift`."""
     terms = [term for term in size.terms if term[0]]
     scale = math.gcd(*(n for _, n in terms)) * (1 if terms[0][1] > 0 else -1)
-    core = Polynomial(tuple((atoms, n // scale) for atoms, n in terms))
+    core = sizes.total((atoms, n // scale) for atoms, n in terms)
+    assert isinstance(core, Polynomial)
     return core, scale, sizes.constant_term(size)
+
+
+@lru_cache(maxsize=1 << 12)
+def _inequalities(core: Polynomial, bound: Range) -> list[tuple[Monomial, tuple[Size, int]]]:
+    """For each term: the sizes that a bound makes not negative, with the term's scale in them."""
+    return [
+        (atoms, ((core - int(end)) * sign, scale * sign))
+        for sign, end in ((1, bound.low), (-1, bound.high))
+        if math.isfinite(end)
+        for atoms, scale in core.terms
+    ]
 
 
 def _solved(zero: Size) -> tuple[Atom, Size] | None:

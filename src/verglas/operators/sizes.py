@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 
 class Symbol(NamedTuple):
@@ -37,9 +37,12 @@ Monomial = tuple[Atom, ...]
 Terms = Iterable[tuple[Monomial, int]]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class Polynomial:
-    terms: tuple[tuple[Monomial, int], ...]
+    __match_args__ = ("terms",)
+
+    def __init__(self, terms: tuple[tuple[Monomial, int], ...]) -> None:
+        self.terms: Final = terms
+        self._hash = hash(terms)
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Polynomial) and self.terms == other.terms)
@@ -49,10 +52,6 @@ class Polynomial:
 
     def __repr__(self) -> str:
         return self._text
-
-    @cached_property
-    def _hash(self) -> int:
-        return hash(self.terms)
 
     @cached_property
     def _text(self) -> str:
@@ -70,13 +69,13 @@ class Polynomial:
         return frozenset().union(*map(symbols_of_atom, atoms))
 
     def __add__(self, other: Size) -> Size:
-        return _added(self, other)
+        return self if type(other) is int and not other else _added(self, other)
 
     def __mul__(self, other: Size) -> Size:
-        return _multiplied(self, other)
+        return self if type(other) is int and other == 1 else _multiplied(self, other)
 
     def __neg__(self) -> Size:
-        return self * -1
+        return _multiplied(self, -1)
 
     def __sub__(self, other: Size) -> Size:
         return self + -other
@@ -109,7 +108,7 @@ def symbol(number: int) -> Polynomial:
 
 
 def of_atom(atom: Atom) -> Polynomial:
-    return Polynomial((((atom,), 1),))
+    return _interned((((atom,), 1),))
 
 
 def as_symbol(size: Size | None) -> int | None:
@@ -179,10 +178,17 @@ def total(terms: Terms) -> Size:
     kept = [term for term in totals.items() if term[1]]
     if not any(factors for factors, _ in kept):
         return totals.get((), 0)
-    return Polynomial(tuple(sorted(kept, key=lambda t: (-len(t[0]), [*map(str, t[0])]))))
+    return _interned(tuple(sorted(kept, key=lambda term: _rank(term[0]))))
 
 
 _remembered = lru_cache(maxsize=1 << 14)
+_interned = _remembered(Polynomial)
+"""Equal sizes are then mostly one object, which is quick to look up."""
+
+
+@_remembered
+def _rank(factors: Monomial) -> tuple[int, list[str]]:
+    return -len(factors), [*map(str, factors)]
 
 
 @_remembered

@@ -129,7 +129,8 @@ def _binary(function: Callable[[Symbolic, Any, Any], Any], plain: Any, swap: boo
             other = other.as_number()
         if not isinstance(other, int | Symbolic):
             return NotImplemented
-        return function(self, *(unwrap(other), unwrap(self))[:: 1 if swap else -1])
+        own, other = self.solver.facts.simplified(self.size), unwrap(other)
+        return function(self, other, own) if swap else function(self, own, other)
 
     return method
 
@@ -260,7 +261,9 @@ def greatest(first: Any, second: Any) -> Any:
 
 def broadcast_size(first: Any, second: Any) -> Any:
     """The size that two axes broadcast to, or None if they do not."""
-    if known(second == 1) or known(first == second):
+    if type(first) is int and first == 1:  # the usual cases need no proof
+        return second
+    if unwrap(second) in (1, unwrap(first)) or known(second == 1) or known(first == second):
         return first
     if known(first == 1):
         return second

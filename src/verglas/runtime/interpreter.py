@@ -162,7 +162,7 @@ class _Translator:
         """A weight may have to be restored, so a call that raises early reads few of them."""
         literal, heap = op.value.data, self.linker.heap
         items = () if is_table(literal) else leaves(literal)
-        if any(isinstance(item, Dense) and item.may_be_dropped for item in items):
+        if any(isinstance(item, Dense) and item.allocation for item in items):
             self.source.bind_late(op.result, partial(heap.value, literal))
         else:
             self.source.bind(op.result, heap.value(literal))

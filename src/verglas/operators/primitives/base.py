@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
+from verglas.concrete import Concrete
 from verglas.errors import ProgramError, require
 from verglas.operators.dtypes import Array, DType
 from verglas.operators.symbolic import broadcast_size, every
@@ -29,7 +30,7 @@ class Spec(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Primitive(ABC):
+class Primitive(metaclass=Concrete):
     """A pure function of tensors. Its fields are the attributes of its op in the lin dialect."""
 
     name: ClassVar[str]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from verglas.lowering.llvm.program import STEP_HEAD, Unit
+from verglas.lowering.llvm.program import Unit
 from verglas.lowering.llvm.target import Target
 from verglas.runtime.native.jit import Library
 
 LONG_CALLERS = 4000
-"""From this many lines around the steps, optimizing is slow, and gains at most 8% of a call."""
+"""From this many lines around the steps, optimizing is slow, and gains a call little."""
 
 
 class Steps:
@@ -34,9 +34,8 @@ class Steps:
         """With the steps that no library has yet."""
         imports = {name: self._loaded[x] for x, name in unit.steps.items() if x in self._loaded}
         new = {text: name for text, name in unit.steps.items() if name not in imports}
-        declared = (f"declare void @{name}(ptr, i64, i64)" for name in imports)
-        defined = (text.replace(STEP_HEAD, f"dso_local void @{new[text]}", 1) for text in new)
-        module = unit.module(target.triple, *declared, *defined, *callers)
+        steps = (unit.defined(x, "dso_local") if x in new else unit.declared(x) for x in unit.steps)
+        module = unit.module(target.triple, *steps, *callers)
         library = Library(module, target, imports, **options)
         self._loaded |= {text: (library, name) for text, name in new.items()}
         return library
