@@ -19,7 +19,7 @@ from verglas.dialects.literal_syntax import LiteralAttr
 from verglas.dialects.script import UnsupportedOp, literal_of
 from verglas.dialects.syntax import CallSyntax, Properties, allocations, check, parse_operand
 from verglas.dialects.types import ir_type, is_mutable, type_of
-from verglas.operators import table
+from verglas.operators import custom, table
 from verglas.operators.schema import REQUIRED
 from verglas.operators.table import Call
 
@@ -39,7 +39,7 @@ class SchemaEffects(MemoryEffect):
 class AtenOp(CallSyntax):
     operator_name: ClassVar[str]
     traits = OpTraits(lambda: (SchemaEffects(),))
-    _resolved: tuple[Sequence[SSAValue], Call | None] = (), None
+    _resolved: tuple[Sequence[SSAValue], int, Call | None] = (), 0, None
 
     @staticmethod
     def of(name: str, operands: Sequence[SSAValue], keywords: Sequence[str] = ()) -> AtenOp:
@@ -58,10 +58,11 @@ class AtenOp(CallSyntax):
 
     @property
     def call(self) -> Call:
-        operands, call = self._resolved
-        if operands is not self._operands or call is None:  # any change to them makes a new tuple
+        """Kept until the operands change, which makes a new tuple, or an overload is added."""
+        operands, registered, call = self._resolved
+        if operands is not self._operands or registered != len(custom.REGISTERED) or call is None:
             call = _resolve(self.operator_name, self._operands, self.keywords)
-            self._resolved = self._operands, call
+            self._resolved = self._operands, len(custom.REGISTERED), call
         return call
 
     def operand(self, parameter: str) -> SSAValue | None:

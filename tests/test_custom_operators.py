@@ -55,6 +55,17 @@ def test_a_function_that_has_been_folded_stays(prepare):
     assert np.array_equal(model(X), np.ones((2, 2)))
 
 
+def test_a_closer_overload_takes_the_calls_of_a_loaded_model():
+    verglas.register_operator("again::near(Tensor x, float y) -> Tensor", lambda x, y: x + 100)
+    text = """func.func @forward(%x: !script.tensor, %n: i64) -> !script.tensor {
+      %y = aten.again.near(%x, %n) : !script.tensor
+      return %y : !script.tensor
+    }"""
+    model = verglas.load(io.BytesIO(text.encode()))
+    verglas.register_operator("again::near.int(Tensor x, int y) -> Tensor", np.add)
+    assert model(X, 1).tolist() == verglas.freeze(model)(X, 1).tolist() == [1, 1]
+
+
 def test_another_overload_is_added_and_a_changed_one_is_refused():
     verglas.register_operator("again::g(Tensor x) -> Tensor", lambda x: x + 1)
     verglas.register_operator("again::g(Tensor x, int n) -> Tensor", np.add)

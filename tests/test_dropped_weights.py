@@ -147,6 +147,15 @@ def test_compiling_at_once_drops_the_weights_too(resident):
     agrees(model, layer, (256,), 7)
 
 
+@pytest.mark.parametrize("is_folded", [False, True])
+def test_compiling_expects_only_the_weights_that_it_replaces_to_go(is_folded, monkeypatch):
+    monkeypatch.setattr(holding, "_unwanted", weakref.WeakValueDictionary())
+    layers = nn.Conv2d(128, 128, 2), nn.BatchNorm2d(128) if is_folded else nn.ReLU()
+    loaded = load(torch.jit.script(nn.Sequential(*layers).eval()))
+    verglas.compile(loaded)
+    assert [x.nbytes for x in holding._unwanted.values()] == [layers[0].weight.nbytes] * is_folded
+
+
 def test_memory_goes_without_waiting_for_the_collector():
     layer = nn.Sequential(nn.Conv2d(512, 512, 2), nn.BatchNorm2d(512)).eval()
     first = next(holding._numbers)

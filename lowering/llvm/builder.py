@@ -254,7 +254,7 @@ class Builder:
     def definition(self, head: str, attributes: str = "nounwind") -> str:
         """The finished function. `head` is what precedes the parameters: `void @name`."""
         body = *self._allocas, *self._scopes[0].lines
-        self._scopes[0].known.clear()  # a cycle, which would be left to the collector
+        self._scopes[0].known.clear()  # or only the cycle collector could free the values
         lines = (line if line[-1] == ":" else f"  {line}" for line in body)
         parameters = ", ".join(map(str, self.parameters))
         return "\n".join([f"define {head}({parameters}) {attributes} {{", *lines, "}\n"])
