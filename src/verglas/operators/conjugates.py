@@ -1,6 +1,7 @@
 """Conjugate views, which torch marks with a bit that numpy does not have.
 
 Here such a view is a second piece of memory, a mirror, that holds the conjugates of its source.
+One whose imaginary part has been resized holds negated numbers, as torch's negated view reads them.
 For as long as anything refers to the mirror, each write to either side is repeated on the other.
 Only the interpreter does that, so a kernel must not write to memory that `is_linked`.
 """
@@ -14,7 +15,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from verglas.errors import UnsupportedError
 from verglas.operators import storage
 from verglas.operators.dtypes import Array
 
@@ -23,6 +23,7 @@ class _Link(NamedTuple):
     source: Array
     memory: weakref.ref[Array]
     """The bytes of the mirror, which every view of it keeps alive."""
+    flip: np.ufunc
 
 
 LINKS: dict[int, _Link] = {}
@@ -34,44 +35,53 @@ def _mirror_in(memory: Array, source: Array) -> Array:
     return np.ndarray(source.shape, source.dtype, memory, start, source.strides)
 
 
-def conjugate_view(source: Array) -> Array:
-    """A mirror of complex numbers, with their strides."""
+def conjugate_view(source: Array, flip: np.ufunc = np.conjugate) -> Array:
+    """A mirror, with the strides of its source."""
     if not source.size:
         return source.view()
     low, high = byte_bounds(source)
     memory = np.empty(high - low, np.uint8)
-    mirror = np.conjugate(source, out=_mirror_in(memory, source))
+    mirror: Array = flip(source, out=_mirror_in(memory, source))
     mirror.flags.writeable = source.flags.writeable
     key = id(memory)
-    LINKS[key] = _Link(source, weakref.ref(memory, lambda _: LINKS.pop(key)))
+    LINKS[key] = _Link(source, weakref.ref(memory, lambda _: LINKS.pop(key)), flip)
     return mirror
 
 
-def _pairs() -> Iterator[tuple[int, Array, Array]]:
-    """The key, the source and the mirror of each link."""
-    for key, (source, reference) in LINKS.copy().items():  # a collection may drop one meanwhile
-        if (memory := reference()) is not None:
-            yield key, source, _mirror_in(memory, source)
+def _pairs() -> Iterator[tuple[_Link, Array, Array]]:
+    """Each link, with its source and its mirror."""
+    for link in LINKS.copy().values():  # a collection may drop one meanwhile
+        if (memory := link.memory()) is not None:
+            yield link, link.source, _mirror_in(memory, link.source)
+
+
+def _flip_of(part: Array, link: _Link, mirror: Array) -> np.ufunc | None:
+    """What the source's numbers undergo in a part of its mirror."""
+    if link.flip is not np.conjugate or np.iscomplexobj(part):
+        return link.flip
+    is_imaginary = (part.ctypes.data - mirror.ctypes.data) % mirror.itemsize
+    return np.negative if is_imaginary else None
 
 
 def elements_from(array: Array, count: int) -> Array:
     """As `storage.elements_from`, on either side of a link. A mirror has no storage of its own."""
     owner = storage.owner_of(array)
     if (link := LINKS.get(id(owner))) is not None:
-        source = link.source
-        offset = array.ctypes.data - _mirror_in(owner, source).ctypes.data
-        if array.dtype != source.dtype:
-            raise UnsupportedError("resizing the parts of a conjugate view is not supported")
-        start = storage.empty_view(source, offset, [0], source.dtype)
+        mirror = _mirror_in(owner, link.source)
+        offset = array.ctypes.data - mirror.ctypes.data
+        start = storage.empty_view(link.source, offset, [0], array.dtype)
+        if (flip := _flip_of(array, link, mirror)) is None:
+            return elements_from(start, count)
         # Without elements it would be no mirror, and could not grow as one.
-        return conjugate_view(elements_from(start, max(count, 1)))[:count]
+        return conjugate_view(elements_from(start, max(count, 1)), flip)[:count]
     elements = storage.elements_from(array, count)
     if (grown := storage.owner_of(elements)) is not owner:
         address = storage.storage_of(array)[0].ctypes.data
-        for key, (source, memory) in LINKS.copy().items():
-            if storage.owner_of(source) is owner:
+        for key, link in LINKS.copy().items():
+            if storage.owner_of(source := link.source) is owner:
                 place = source.ctypes.data - address, source.strides
-                LINKS[key] = _Link(np.ndarray(source.shape, source.dtype, grown, *place), memory)
+                moved = np.ndarray(source.shape, source.dtype, grown, *place)
+                LINKS[key] = link._replace(source=moved)
     return elements
 
 
@@ -80,31 +90,30 @@ def is_linked(*arrays: Array) -> bool:
     return any(np.may_share_memory(side, array) for side in sides for array in arrays)
 
 
-def _across(start: Array, done: set[int]) -> Iterator[tuple[Array, Array]]:
-    """The near and the far side of each link that a write to `start` crosses, in that order."""
-    for key, source, mirror in _pairs():
+def _across(start: Array, done: set[int]) -> Iterator[tuple[_Link, Array, Array]]:
+    """Each link that a write to `start` crosses, in that order, with its near and its far side."""
+    for link, source, mirror in _pairs():
         for near, far in ((mirror, source), (source, mirror)):
-            if key not in done and np.may_share_memory(near, start):
-                done.add(key)
-                yield near, far
+            if id(link) not in done and np.may_share_memory(near, start):
+                done.add(id(link))
+                yield link, near, far
                 yield from _across(far, done)
 
 
 def repeat_write(written: Array) -> None:
-    for near, far in _across(written, set()):
-        np.conjugate(near, out=far)
+    for link, near, far in _across(written, set()):
+        link.flip(near, out=far)
 
 
 def linked_among(arrays: Sequence[Array]) -> list[Array]:
     """Those of the arrays on which a write to one of them would be repeated."""
-    reached = [far for array in arrays for _, far in _across(array, set())] if LINKS else []
+    reached = [far for array in arrays for *_, far in _across(array, set())] if LINKS else []
     return [array for array in arrays if any(np.may_share_memory(array, far) for far in reached)]
 
 
 def is_inverted(array: Array) -> bool:
     """Whether it is torch's conjugate view if it is complex, or else its negated view."""
-    for _, source, mirror in _pairs():
+    for link, source, mirror in _pairs():
         if np.may_share_memory(mirror, array):
-            is_real_part = (array.ctypes.data - mirror.ctypes.data) % mirror.itemsize == 0
-            return not is_inverted(source) and (np.iscomplexobj(array) or not is_real_part)
+            return _flip_of(array, link, mirror) is not None and not is_inverted(source)
     return False
