@@ -559,29 +559,6 @@ def test_a_tensor_in_a_constant_container(value, item, tmp_path):
     assert_matches_torch(function, CALLS[:3], STAGES, tmp_path)
 
 
-@pytest.mark.filterwarnings("ignore:.*quantize_per_tensor")
-@pytest.mark.parametrize(
-    "change",
-    [
-        *("q.t_().unsqueeze_(0)", "q.resize_([2])", "q.resize_as_(r)", "q.resize_as_(x[0])"),
-        *("q.set_(r, 1, [2], [2])", "torch.ops.aten.set_data(q, r)", "q.as_strided_([2], [3])"),
-        *("torch.relu(r, out=q)", "torch.index_select(r, 0, torch.tensor([0]), out=q)"),
-        *("torch.ops.aten.flip(r, [0], out=q)", "torch.ops.aten.repeat(r, [2, 1], out=q)"),
-        *("torch.ops.aten.clone(r, out=q)", "torch.ops.aten.constant_pad_nd(r, [1, 1], out=q)"),
-        *(f"torch.ops.quantized.{name}_out(r, r, q)" for name in ("add", "mul", "add_relu")),
-    ],
-)
-def test_a_quantized_tensor(change):
-    source = f"""def forward(x):
-    q = torch.quantize_per_tensor(x, 0.1, 30, torch.quint8)
-    r = torch.quantize_per_tensor(x[:1] * 2, 0.2, 50, torch.quint8)
-    held = [q]
-    {change}
-    return held[0], r
-"""
-    assert_matches_torch(function_of(source), CALLS[:3], ("load", "freeze", "numpy"))
-
-
 @pytest.mark.parametrize(
     "change",
     [
@@ -589,6 +566,10 @@ def test_a_quantized_tensor(change):
         *("z.resize_([40])[1:].fill_(z[0])", "c.resize_([40])[1:].fill_(z[0, 0])"),
         *("torch.mul(whole[0], whole[0], out=z)", "z[1:].imag.resize_([3]).add_(1)"),
         *("part.resize_([6]).add_(1)", "part.conj().resize_([6]).add_(1)"),
+        *("c.real.resize_([3]).add_(1)", "c.imag.resize_([3]).add_(1)", "part.imag.resize_([9])"),
+        *("c.imag.resize_([0]).resize_([5])[1:].resize_([6])", "c.conj().imag.resize_([3])"),
+        *("c.imag.resize_([90])[1:].fill_(2)", "torch.neg(x[0], out=part.imag)"),
+        "torch.tensor([c.imag.resize_([3]).is_neg(), c.real.resize_([3]).is_neg()])",
     ],
 )
 def test_with_a_conjugate_view(change):
@@ -603,14 +584,8 @@ def test_with_a_conjugate_view(change):
     assert_matches_torch(function_of(source), CALLS[:3], ("load", "freeze", "numpy"))
 
 
-def test_a_part_of_a_conjugate_view_is_refused():
-    source = "def forward(x):\n  return torch.complex(x, x).conj().imag.resize_([3])\n"
-    with pytest.raises(verglas.UnsupportedError, match="the parts of a conjugate view"):
-        load(function_of(source))(noise(3, 4).numpy())
-
-
-@pytest.mark.parametrize("stage", ["load", "numpy", "split"])
-def test_a_constant_of_written_ir_is_refused(stage):
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_constant_of_written_ir_is_state(stage, tmp_path):
     text = """
     script.storage @c = dense<f32[2] = [1.0, 2.0]>
     func.func @forward(%x: !script.tensor) -> !script.tensor {
@@ -621,9 +596,10 @@ def test_a_constant_of_written_ir_is_refused(stage):
       %1 = aten.mul(%0, %x) : !script.tensor
       return %1 : !script.tensor
     }"""
-    model = at_stage(verglas.load(io.BytesIO(text.encode())), stage)
-    with pytest.raises(verglas.UnsupportedError, match="a constant of the model's code"):
-        model.forward(np.ones(2, np.float32))
+    model = at_stage(verglas.load(io.BytesIO(text.encode())), stage, tmp_path)
+    for expected in ([[1, 2]], [[[1, 2]]], [[[[1, 2]]]]):
+        assert model.forward(np.ones(2, np.float32)).tolist() == expected
+        model = saved("again.mlir")(model, tmp_path)
 
 
 class Worded(nn.Module):

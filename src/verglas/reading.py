@@ -14,11 +14,13 @@ from xdsl.utils.exceptions import VerifyException
 
 from verglas import saved
 from verglas.analysis.constants import verify_constants
+from verglas.analysis.reshaping import reshaping_ops
 from verglas.dialects import script
 from verglas.dialects.literals import Lacking
 from verglas.entry import Signature, entry_point
 from verglas.errors import FormatError, UnsupportedError, UsageError
 from verglas.frontend import import_archive
+from verglas.frontend.reshaped_constants import move_to_slots
 from verglas.runtime.program import Program
 from verglas.state.objects import Instance
 from verglas.state.snapshot import snapshot
@@ -64,6 +66,8 @@ def _read(stream: BinaryIO, path: Path | None) -> ModuleOp:
         verify_constants(ir)
     except VerifyException as error:
         raise FormatError(f"{name} is not valid verglas IR: {error}") from None
+    if reshaping_ops(ir):
+        move_to_slots(ir)
     return ir
 
 

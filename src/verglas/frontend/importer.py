@@ -76,7 +76,7 @@ class _Importer:
             module.attributes["script.extra_files"] = LiteralAttr(files)
         self.check(module)
         if self.state.reshapes:
-            reshaped_constants.move_to_slots(module, self.names, LOAD_FUNCTION)
+            reshaped_constants.move_to_slots(module, LOAD_FUNCTION)
         enable_if_observed(module, self.state.operators, self.state.flags)
         require_unwritten(module, self.state.separated())
         return module

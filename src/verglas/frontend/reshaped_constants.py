@@ -24,8 +24,9 @@ from verglas.operators.quantized import is_quantized
 from verglas.operators.types import Type
 
 
-def move_to_slots(module: ModuleOp, names: script.SymbolNames, loader: str) -> None:
-    """The slots are those of one new object. The constants of `loader` are state already."""
+def move_to_slots(module: ModuleOp, loader: str | None = None) -> None:
+    """The slots are those of one new object. The constants of `loader` are state already. Without
+    one it is for IR from a file, whose defaults have been replaced when it was imported."""
     functions = (op for op in module.ops if isinstance(op, func.FuncOp))
     constants = [
         op
@@ -34,12 +35,12 @@ def move_to_slots(module: ModuleOp, names: script.SymbolNames, loader: str) -> N
         for op in ops_in(function)
         if isinstance(op, script.ConstantOp) and any(symbols_in(op.value.data))
     ]
-    classes = (op for op in module.ops if isinstance(op, script.ClassOp))
+    classes = (op for op in module.ops if loader and isinstance(op, script.ClassOp))
     methods = [m for cls in classes for m in cls.methods()]
     methods = [m for m in methods if any(symbols_in(script.Callee.of(m).defaults))]
     if not (constants or methods):
         return
-    holder = _Holder(module, names)
+    holder = _Holder(module, script.SymbolNames(module))
     for op in constants:
         if holder.is_reshaped(op.value.data):
             Rewriter.replace_op(op, holder.read(op.value.data, type_of(op.result), op))
