@@ -23,7 +23,7 @@ def plain(value, seen=None):
             case torch.Tensor() if value.is_quantized:
                 converted = plain(verglas.QuantizedTensor.copied_from(value))
             case verglas.QuantizedTensor():
-                converted = verglas.QuantizedTensor(**plain(dict(vars(value))))
+                converted = value.from_stored(*plain(value.stored()[1:]))
             case torch.Tensor() if value.dtype == torch.bfloat16:
                 converted = value.detach().float().numpy().astype(ml_dtypes.bfloat16)
             case torch.Tensor():

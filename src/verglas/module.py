@@ -331,7 +331,7 @@ class Module:
         def wrap(leaf: Any) -> Any:
             return Module(self._program, leaf) if isinstance(leaf, Instance) else leaf
 
-        return map_leaves(wrap, map_stored(QuantizedTensor, value))
+        return map_leaves(wrap, map_stored(QuantizedTensor.from_stored, value))
 
     def _absence(self, name: str) -> AttributeError:
         if script.is_frozen(self._ir()) and not name.startswith("__"):
@@ -370,7 +370,8 @@ class Module:
             for kind in kinds:
                 for field, value in module.items():
                     if field.kind.data == kind and value is not None:
-                        yield _dotted(name, field.key), map_stored(QuantizedTensor, value)
+                        value = map_stored(QuantizedTensor.from_stored, value)
+                        yield _dotted(name, field.key), value
 
     def _distinct(self, kind: str) -> Iterator[tuple[str, Array]]:
         first: dict[int, tuple[str, Array]] = {}

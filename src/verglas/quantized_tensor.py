@@ -60,6 +60,13 @@ class QuantizedTensor:
         return quantized.MARK, self.values, self.scale, self.zero_point, self.axis
 
     @staticmethod
+    def from_stored(values: Array, scale: Array, zero: Array, axis: int | None) -> QuantizedTensor:
+        """Unchecked: after a change of shape, a model's scales may no longer fit their axis."""
+        made = object.__new__(QuantizedTensor)
+        vars(made).update(values=values, scale=scale, zero_point=zero, axis=axis)
+        return made
+
+    @staticmethod
     def copied_from(tensor: Any) -> QuantizedTensor:
         """From one of torch's, which does not share its memory. So the copy cannot be written."""
         values = np.from_dlpack(tensor.int_repr()).copy("K")
@@ -68,4 +75,4 @@ class QuantizedTensor:
             return QuantizedTensor(values, tensor.q_scale(), tensor.q_zero_point())
         vectors = tensor.q_per_channel_scales(), tensor.q_per_channel_zero_points()
         scale, zero = (np.from_dlpack(vector).copy() for vector in vectors)
-        return QuantizedTensor(values, scale, zero, tensor.q_per_channel_axis())
+        return QuantizedTensor.from_stored(values, scale, zero, tensor.q_per_channel_axis())

@@ -176,7 +176,7 @@ def test_writes_reach_the_caller_and_leave_a_view_its_grid(tmp_path):
         "torch.ones(2, 3)[x]",
         "torch.where(x > 0, x, x)",
         "torch.nn.functional.linear(torch.ones(3), x)",
-        "torch.cat([x, x], out=x)",
+        "torch.sigmoid(x, out=x)",
         "torch.tensor(len(str(x)))",
     ],
 )
@@ -209,9 +209,9 @@ def test_views_of_a_tensor_with_channels(tmp_path):
 
 
 @pytest.mark.parametrize("source", ["x.reshape(4, 6)", "x.flatten(1)", "x.flatten()"])
-def test_a_view_that_would_mix_up_channels_is_refused(source, tmp_path):
-    with pytest.raises(verglas.UnsupportedError, match="across the channels"):
-        load(scripted(source, tmp_path))(by_channel())
+def test_a_view_across_channels_leaves_the_scales_on_their_axis(source, tmp_path):
+    for ending in ("", ".dequantize()"):
+        assert_matches_torch(scripted(source + ending, tmp_path), forward(by_channel()))
 
 
 @pytest.mark.parametrize("dtype", ["quint8", "qint8", "qint32"])

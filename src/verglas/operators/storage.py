@@ -116,6 +116,11 @@ class Moves:
         self.storages: dict[int, _Move] = {}
         self.fixed: dict[int, tuple[Array, str]] = {}
         """The arrays that are held where no move can reach them, each with what it is."""
+        self.axes: dict[int, tuple[Array, int | None]] = {}
+        """By the storage of its scales, the axis that a quantized tensor has been given."""
+
+    def note_axis(self, scales: Array, axis: int | None) -> None:
+        self.axes[id(owner_of(scales))] = owner_of(scales), axis
 
     def fix(self, arrays: Iterable[Array], what: str) -> None:
         self.fixed |= {id(array): (array, what) for array in arrays}

@@ -17,7 +17,8 @@ from verglas.dialects import script
 from verglas.dialects.literals import is_table, leaves, symbols_in
 from verglas.dialects.regions import ops_in
 from verglas.operators.dtypes import Array
-from verglas.operators.storage import ARGUMENT, CONSTANT, MOVES, Moves
+from verglas.operators.quantized import is_quantized
+from verglas.operators.storage import ARGUMENT, CONSTANT, MOVES, Moves, owner_of
 from verglas.operators.types import may_hold_tensors
 from verglas.state.heap import Heap
 from verglas.state.objects import Instance
@@ -60,7 +61,7 @@ class Reshaping(Moves):
             finally:
                 MOVES.reset(token)
                 (result,) = self.settled(result)
-                for table in (self.tensors, self.storages, self.fixed):
+                for table in (self.tensors, self.storages, self.fixed, self.axes):
                     table.clear()
                 self.fix(self.constants, CONSTANT)
             return result
@@ -84,7 +85,7 @@ class Reshaping(Moves):
             if type(item) is np.ndarray:
                 return self.latest(item)
             if type(item) is tuple:
-                return tuple(map(visit, item))
+                return self._on_latest_axis(tuple(map(visit, item)))
             if isinstance(item, Instance | list | dict) and id(item) not in seen:
                 seen.add(id(item))
                 pending.append(item)
@@ -101,6 +102,11 @@ class Reshaping(Moves):
                 holder.update({key: visit(item) for key, item in holder.items()})
             else:
                 holder[:] = [*map(visit, holder)]
+        return value
+
+    def _on_latest_axis(self, value: tuple[Any, ...]) -> tuple[Any, ...]:
+        if self.axes and is_quantized(value) and (noted := self.axes.get(id(owner_of(value[2])))):
+            return *value[:-1], noted[1]
         return value
 
     def _arrays_in(self, value: Any) -> list[Array]:

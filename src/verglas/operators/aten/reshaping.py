@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from verglas.errors import require
+from verglas.errors import UnsupportedError, require
 from verglas.operators import primitives as p
 from verglas.operators.aten import views
 from verglas.operators.aten.conversion import clone
@@ -80,7 +80,7 @@ def set_empty(x: Tensor) -> Tensor:
 
 @operator(f"set_({_SELF}, Tensor(b!) source) -> Tensor(a!)", reshapes=True, adopts="source")
 def set_(x: Tensor, source: Tensor) -> Tensor:
-    _require_dtype(x, source)
+    require(x.dtype == source.dtype, f"cannot set a tensor of {x.dtype} to one of {source.dtype}")
     return x.become(source)
 
 
@@ -93,7 +93,8 @@ def set_strided(
     x: Tensor, source: Tensor, offset: int, shape: list[int], strides: list[int]
 ) -> Tensor:
     """The offset counts from the source's first element."""
-    _require_dtype(x, source)
+    if x.dtype != source.dtype:
+        raise UnsupportedError("set_ to the storage of a tensor of another dtype is not supported")
     require(source.is_contiguous, "passed in tensor to be used as storage must be contiguous")
     strides = strides or [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     require(len(shape) == len(strides), "mismatch in length of strides and shape")
@@ -102,10 +103,6 @@ def set_strided(
     reach = choose(every(n > 0 for n in shape), reach, 0)
     elements = source.storage(offset + reach).narrow(0, offset, reach)
     return x.become(apply(p.Reindex(tuple(shape), tuple((n,) for n in strides)), elements))
-
-
-def _require_dtype(x: Tensor, source: Tensor) -> None:
-    require(x.dtype == source.dtype, f"cannot set a tensor of {x.dtype} to one of {source.dtype}")
 
 
 @operator(

@@ -26,7 +26,8 @@ from verglas.operators.aten.quantized.grids import (
     single,
     static_operator,
 )
-from verglas.operators.aten.quantized.movement import overwrite, relu, uniform
+from verglas.operators.aten.quantized.movement import relu, uniform
+from verglas.operators.aten.quantized.writes import out_rule, overwrite, resized
 from verglas.operators.aten.softmax import softmax
 from verglas.operators.dtypes import INT32
 from verglas.operators.layout import in_format
@@ -115,6 +116,12 @@ def gelu(x: Quantized, approximate: str) -> Quantized:
 @_meaning("leaky_relu leaky_relu_")
 def leaky_relu(x: Quantized, slope: Operand) -> Quantized:
     return leaky_relu_to(x, slope, False, x.scale, x.zero)
+
+
+@out_rule("leaky_relu")
+def _leaky_relu_into(overload: Operator, x: Any, slope: Operand, out: Any) -> Quantized:
+    out = per_tensor(resized(out, uniform(overload, [x])))
+    return overwrite(out, leaky_relu_to(x, slope, False, out.scale, out.zero))
 
 
 @pointwise_operator(

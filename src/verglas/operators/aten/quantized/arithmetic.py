@@ -8,6 +8,7 @@ from typing import Any
 from verglas.errors import require
 from verglas.operators.aten.comparison import clamp, equal
 from verglas.operators.aten.matmul import matmul
+from verglas.operators.aten.numerics import same_shape
 from verglas.operators.aten.quantized.grids import (
     centered,
     dequantize,
@@ -25,8 +26,9 @@ from verglas.operators.aten.quantized.grids import (
     sole_element,
     static_operator,
 )
-from verglas.operators.aten.quantized.movement import overwrite, relu
-from verglas.operators.dtypes import INT64
+from verglas.operators.aten.quantized.movement import relu
+from verglas.operators.aten.quantized.writes import out_rule, overwrite, resized
+from verglas.operators.dtypes import BOOL, INT64
 from verglas.operators.overload import Operator, map_tensors
 from verglas.operators.quantized import Quantized, rule
 from verglas.operators.tensor import Operand, Tensor, cast, where
@@ -95,8 +97,8 @@ def _define(name: str, of_two: Function, with_number: Function, rectifies: bool)
         resizes=True,
     )
     def tensors_into(a: Quantized, b: Quantized, target: Quantized) -> Quantized:
-        result = tensors(a, b, target.scale, target.zero)
-        return overwrite(target.holding(target.values.resized(result.values.shape)), result)
+        result = tensors(a, b, per_tensor(target).scale, target.zero)
+        return overwrite(resized(target, result), result)
 
     @pointwise_operator(
         f"{plain}(Tensor qa, Scalar b) -> Tensor",
@@ -110,16 +112,24 @@ def _define(name: str, of_two: Function, with_number: Function, rectifies: bool)
     static_operator(f"{plain}(Scalar b, Tensor qa) -> Tensor", quantized=(1,), operands=("b",))(
         lambda other, x: number(x, other)
     )
-    static_operator(
+
+    @static_operator(
         f"{plain}(Tensor qa, Scalar b, {out}",
         *(f"{scalar}_out(Tensor qa, {kind} b, {out}" for kind in ("Scalar", "Tensor")),
         quantized=(0, 2),
         operands=("b",),
-    )(
-        lambda x, other, target: overwrite(
-            target, number(x, other, x.scale.shares_memory(target.scale))
-        )
+        reshapes=True,
+        resizes=True,
     )
+    def number_into(x: Quantized, other: Operand, target: Quantized) -> Quantized:
+        """Where the integers stay as they are, torch copies them, and so does not resize."""
+        result = number(x, other, x.scale.shares_memory(target.scale))
+        if name == "mul" and rectifies and double(sole_element(other)) > 0:
+            return result  # torch's kernel gives a new tensor, and leaves `out` alone
+        if not same_shape(x.values.shape, target.values.shape):
+            keeps = result.scale == x.scale if name == "add" else double(sole_element(other)) > 0
+            target = target if keeps else resized(target, result)
+        return overwrite(target, result)
 
 
 for _rectifies in (False, True):
@@ -139,6 +149,13 @@ def product(a: Quantized, b: Quantized, scale: Operand, zero: int) -> Quantized:
 @rule("eq ne lt le gt ge")
 def _compared(overload: Operator, *operands: Any) -> Any:
     return overload.function(*map_tensors(dequantize, operands, Quantized))
+
+
+@out_rule("eq ne lt le gt ge")
+def _compared_into(overload: Operator, *operands: Any) -> Any:
+    out = operands[-1]
+    require(isinstance(out, Tensor) and out.dtype == BOOL, "`out` must be a tensor of bools")
+    return _compared(overload, *operands)
 
 
 @rule("equal")

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from verglas.errors import require
 from verglas.operators.aten.quantized.movement import moved, sole
 from verglas.operators.dtypes import INT64
-from verglas.operators.overload import Operator
+from verglas.operators.overload import Operator, map_tensors
 from verglas.operators.quantized import Quantized, refusal, rule
-from verglas.operators.tensor import Tensor, wrap_axis
+from verglas.operators.tensor import Tensor, cast, iota, take, wrap_axis
 
 
 def _view(names: str) -> Callable[[Callable[..., Any]], None]:
@@ -25,13 +26,15 @@ def _view(names: str) -> Callable[[Callable[..., Any]], None]:
     return register
 
 
-@_view("view _unsafe_view reshape flatten unflatten ravel")
-def _reshaped(overload: Operator, x: Any, *arguments: Any) -> Quantized:
+@_view(
+    "view _unsafe_view reshape flatten unflatten ravel "
+    "squeeze_ unsqueeze_ transpose_ swapaxes_ swapdims_ t_ as_strided_"
+)
+def _reshaped(overload: Operator, x: Quantized, *arguments: Any) -> Quantized:
     """Torch keeps the number of the axis, even if it then means something else."""
-    values, kept = overload.function(x.values, *arguments), slice(x.axis + 1)
-    if values.shape[kept] != x.values.shape[kept] or values.dtype != x.values.dtype:
-        raise refusal(f"{overload.schema.name} across the channels")
-    return Quantized(values, x.scale, x.zero, x.axis)
+    if (values := overload.function(x.values, *arguments)).dtype != x.values.dtype:
+        raise refusal("changing the dtype")
+    return x.holding(values)
 
 
 @rule("view_as reshape_as expand_as")
@@ -47,12 +50,25 @@ def _of_channels(values: Tensor, scale: Tensor, zero: Tensor, axis: int | None) 
     return Quantized(values, scale, zero, axis)
 
 
+def _cut_grid(x: Any, cut: Callable[[Tensor], Any]) -> list[Any]:
+    """The scales and the zero points of what `cut` takes from a vector of the channels."""
+    if x.scale.size == (count := x.values.shape[x.axis]):
+        return [cut(x.scale), cut(x.zero)]
+
+    def available(y: Tensor, at: Tensor) -> Tensor:  # after a change of shape
+        number = cast(at < y.size, INT64).reduce("sum").item()
+        require(at.ndim or number > 0, "the channel has no scale")
+        return take(y, 0, at.narrow(0, 0, number) if at.ndim else at)
+
+    return [map_tensors(partial(available, y), cut(iota(count))) for y in (x.scale, x.zero)]
+
+
 @_view("slice narrow")
 def _part(overload: Operator, x: Quantized, dim: int, *bounds: Any) -> Quantized:
     values = overload.function(x.values, dim, *bounds)
     if x.axis != x.values.axis(dim):
         return x.holding(values)
-    scale, zero = (overload.function(y, 0, *bounds) for y in (x.scale, x.zero))
+    scale, zero = _cut_grid(x, lambda y: overload.function(y, 0, *bounds))
     return _of_channels(values, scale, zero, x.axis)
 
 
@@ -61,16 +77,16 @@ def _parts(overload: Operator, x: Quantized, cuts: Any, dim: int) -> list[Quanti
     parts = overload.function(x.values, cuts, dim)
     if x.axis != x.values.axis(dim):
         return [*map(x.holding, parts)]
-    scales, zeros = (overload.function(y, cuts, 0) for y in (x.scale, x.zero))
+    scales, zeros = _cut_grid(x, lambda y: overload.function(y, cuts, 0))
     return [_of_channels(*part, x.axis) for part in zip(parts, scales, zeros, strict=True)]
 
 
-def _selected(x: Quantized, values: Tensor, axis: int, of_grid: Callable[..., Tensor]) -> Quantized:
-    if x.axis != axis:
-        return Quantized(values, x.scale, x.zero, x.axis and x.axis - (axis < x.axis))
+def _selected(x: Any, values: Tensor, axis: int, of_grid: Callable[..., Tensor]) -> Quantized:
+    if x.axis != axis:  # torch counts one axis less before the channels, whichever it drops
+        return Quantized(values, x.scale, x.zero, x.axis - 1)
     if x.zero.dtype != INT64:
         raise refusal("selecting a channel", "a tensor whose zero points are floats")
-    return Quantized(values, of_grid(x.scale), of_grid(x.zero))
+    return Quantized(values, *_cut_grid(x, of_grid))
 
 
 @_view("select")

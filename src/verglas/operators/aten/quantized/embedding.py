@@ -17,7 +17,14 @@ from verglas.operators import primitives as p
 from verglas.operators.aten.joining import stack
 from verglas.operators.aten.nn.embedding import bag_of_each, embedding
 from verglas.operators.aten.numerics import maximum, minimum
-from verglas.operators.aten.quantized.grids import double, fused, nearest, saturated, single
+from verglas.operators.aten.quantized.grids import (
+    double,
+    fitting,
+    fused,
+    nearest,
+    saturated,
+    single,
+)
 from verglas.operators.dtypes import FLOAT16, FLOAT32, INT32, INT64, UINT8, DType
 from verglas.operators.quantized import Quantized
 from verglas.operators.table import operator
@@ -43,7 +50,7 @@ def packed_table(data: Tensor, scales: Tensor, zeros: Tensor, bits: int) -> Tabl
 
 @operator(f"quantized::embedding_bag_prepack(Tensor weight) -> ({TABLE})", quantized=(0,))
 def pack(weight: Quantized) -> Table:
-    fits = weight.values.ndim == 2 and weight.values.dtype == UINT8 and weight.axis == 0
+    fits = weight.values.ndim == 2 and weight.values.dtype == UINT8 and fitting(weight).axis == 0
     require(fits and weight.zero.dtype == FLOAT32, "a table needs a float zero point for each row")
     return packed_table(weight.values, weight.scale, weight.zero, 8)
 

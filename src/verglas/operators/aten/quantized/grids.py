@@ -66,6 +66,14 @@ def per_tensor(x: Quantized) -> Quantized:
     return x
 
 
+def fitting(x: Quantized) -> Quantized:
+    """As in torch, a change of shape leaves the grid on the number of its axis, fit or not."""
+    if x.axis is not None:
+        require(0 <= x.axis < x.values.ndim, f"the channel axis {x.axis} is out of range")
+        require(x.scale.size == x.values.shape[x.axis], "length of scales must equal to channel")
+    return x
+
+
 def along(parameter: Tensor, axis: int | None, rank: int) -> Tensor:
     """A scale or zero point, shaped to broadcast along an axis."""
     return (
@@ -117,7 +125,7 @@ def quantize_like(x: Operand, like: Quantized) -> Quantized:
 
 def centered(x: Quantized) -> Tensor:
     """How many steps each element is from the zero point, in float32."""
-    zero = along(x.zero, x.axis, x.values.ndim)
+    zero = along(fitting(x).zero, x.axis, x.values.ndim)
     if x.values.dtype == INT32 and x.axis is None:
         return single(cast(x.values, INT64) - zero)
     return single(x.values) - single(zero)
@@ -126,8 +134,7 @@ def centered(x: Quantized) -> Tensor:
 def dequantize(x: Quantized) -> Tensor:
     if x.axis is None:
         return centered(x) * single(x.scale)
-    scales = along(x.scale, x.axis, x.values.ndim)
-    return single(cast(centered(x), scales.dtype) * scales)
+    return single(cast(centered(x), x.scale.dtype) * along(x.scale, x.axis, x.values.ndim))
 
 
 def fused_dequantize(x: Quantized) -> Tensor:

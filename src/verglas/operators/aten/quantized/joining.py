@@ -18,14 +18,15 @@ from verglas.operators.aten.quantized.grids import (
     single,
     static_operator,
 )
-from verglas.operators.aten.quantized.movement import overwrite, relu
+from verglas.operators.aten.quantized.movement import relu
+from verglas.operators.aten.quantized.writes import out_rule, overwrite, resized
 from verglas.operators.layout import is_channels_last
 from verglas.operators.overload import Operator
 from verglas.operators.quantized import Quantized, rule
 from verglas.operators.tensor import Operand
 
 
-def _regridded(tensors: Sequence[Any], scale: Operand | None, zero: int | None) -> list[Quantized]:
+def _regridded(tensors: Sequence[Any], scale: Operand | None, zero: Any) -> list[Quantized]:
     """On one grid, which is by default the first one's."""
     require(tensors, "expected a non-empty list of Tensors")
     is_quantized = all(isinstance(x, Quantized) for x in tensors)
@@ -57,6 +58,20 @@ def _joined(overload: Operator, tensors: list[Any], *arguments: Any) -> Quantize
     return parts[0].holding(overload.function([x.values for x in parts], *arguments))
 
 
+@out_rule("cat concat concatenate stack hstack vstack")
+def _joined_into(overload: Operator, tensors: list[Any], *given: Any) -> Quantized:
+    """On the grid of `out`. torch resizes that only for a `stack` before the last axis."""
+    *arguments, out = given
+    require(isinstance(out, Quantized), "a quantized tensor cannot be copied to an ordinary one")
+    assert overload.functional
+    parts = _regridded(tensors, per_tensor(out).scale, out.zero)
+    result = _joined(overload.functional, parts, *arguments)
+    require(out.values.dtype == result.values.dtype, "All dtypes must be the same.")
+    if overload.schema.name == "aten::stack":
+        out = resized(out, result) if result.values.axis(*arguments) < parts[0].values.ndim else out
+    return overwrite(out, result)
+
+
 _CAT = "(Tensor[] qx, int dim, float? scale, int? zero_point) -> Tensor"
 
 
@@ -72,7 +87,7 @@ def concatenate_relu(*arguments: Any) -> Quantized:
 
 
 def _into(join: Callable[..., Quantized], tensors: Any, dim: int, target: Quantized) -> Quantized:
-    return overwrite(target, join(tensors, dim, target.scale, target.zero))
+    return overwrite(target, join(tensors, dim, per_tensor(target).scale, target.zero))
 
 
 for _name, _join in {"cat": concatenate, "cat_relu": concatenate_relu}.items():

@@ -12,7 +12,7 @@ from verglas.operators.aten import activations
 from verglas.operators.aten.matmul import linear
 from verglas.operators.aten.numerics import maximum, minimum, tanh
 from verglas.operators.aten.quantized import grids
-from verglas.operators.aten.quantized.grids import on_grid, single, static_operator
+from verglas.operators.aten.quantized.grids import fitting, on_grid, single, static_operator
 from verglas.operators.dtypes import FLOAT16, FLOAT32, INT8, INT32, UINT8
 from verglas.operators.quantized import Quantized
 from verglas.operators.symbolic import known
@@ -31,7 +31,7 @@ _LARGEST_REDUCED = 128
 
 def require_weight(weight: Quantized, bias: Tensor | None, outputs: int, axis: int = 0) -> None:
     require(weight.values.dtype == INT8, "a quantized weight must be qint8")
-    fits = weight.axis in (None, axis) and weight.zero.dtype != FLOAT32
+    fits = fitting(weight).axis in (None, axis) and weight.zero.dtype != FLOAT32
     require(fits, "a weight must be quantized per tensor, or per output channel")
     fits = bias is None or (bias.dtype == FLOAT32 and bias.shape == (outputs,))
     require(fits, "expected a float32 bias with one element for each output channel")

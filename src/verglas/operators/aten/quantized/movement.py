@@ -17,14 +17,11 @@ from verglas.operators.aten.quantized.grids import (
     per_tensor,
     quantize_like,
 )
+from verglas.operators.aten.quantized.writes import integers, overwrite
 from verglas.operators.layout import in_format, row_major
 from verglas.operators.overload import Operator, map_tensors
 from verglas.operators.quantized import Quantized, refusal, rule
 from verglas.operators.tensor import Operand, Tensor
-
-
-def _values(value: Any) -> Any:
-    return map_tensors(lambda x: x.values, value, Quantized)
 
 
 def sole(overload: Operator, arguments: Sequence[Any]) -> Quantized:
@@ -51,7 +48,7 @@ def uniform(overload: Operator, arguments: Sequence[Any]) -> Quantized:
     "_shape_as_tensor"
 )
 def _metadata(overload: Operator, *arguments: Any) -> Any:
-    return overload.function(*_values(arguments))
+    return overload.function(*integers(arguments))
 
 
 @rule("contiguous detach detach_ alias data prim::data cpu resolve_conj resolve_neg")
@@ -76,7 +73,7 @@ def _type_as(_: Operator, x: Quantized | Tensor, other: Quantized | Tensor) -> Q
 @rule("to")
 def _to(overload: Operator, *arguments: Any) -> Quantized:
     x, names = sole(overload, arguments), [p.name for p in overload.schema.parameters]
-    given = dict(zip(names, _values(arguments), strict=True))
+    given = dict(zip(names, integers(arguments), strict=True))
     if "other" in given or given.get("dtype") not in (None, quantized.CODES[x.values.dtype]):
         raise refusal("changing the dtype")
     return x.holding(overload.function(*(None if k == "dtype" else v for k, v in given.items())))
@@ -88,7 +85,7 @@ def _to(overload: Operator, *arguments: Any) -> Quantized:
     "index index_select channel_shuffle empty_like max_pool2d max_pool3d "
     "upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d "
     "_upsample_nearest_exact2d _upsample_nearest_exact3d "
-    "repeat_interleave resize_ sort topk squeeze_ unsqueeze_ transpose_ t_ as_strided_"
+    "repeat_interleave sort topk"
 )
 def moved(overload: Operator, *arguments: Any) -> Any:
     """Any results after the first are indices."""
@@ -151,65 +148,6 @@ def _copy(overload: Operator, x: Any, source: Any, *_: object) -> Quantized:
         return overwrite(uniform(overload, [x]), uniform(overload, [source]))
     x.values.assign(_filler(source, uniform(overload, [x])))
     return x  # type: ignore[no-any-return]
-
-
-def overwrite(target: Quantized, source: Quantized) -> Quantized:
-    """The target takes the source's grid too. Its views keep their own, as in torch."""
-    target.values.assign(source.values)
-    per_tensor(target).scale.assign(source.scale)
-    target.zero.assign(source.zero)
-    return target
-
-
-@rule("resize_as_")
-def _resize_as(overload: Operator, x: Any, template: Any, memory_format: int | None) -> Any:
-    if isinstance(x, Tensor):
-        return overload.function(x, _values(template), memory_format)
-    return moved(overload, x, _values(template), memory_format)
-
-
-def _alike(overload: Operator, *tensors: Any) -> Quantized:
-    """The first of some tensors, which must be quantized per tensor and in one dtype."""
-    first, *others = (uniform(overload, [x]) for x in tensors)
-    if any(x.values.dtype != first.values.dtype for x in others):
-        raise refusal("changing the dtype")
-    return first
-
-
-@rule("set_")
-def _set(overload: Operator, x: Any, *arguments: Any) -> Quantized:
-    """It keeps its grid. torch has only the form with an offset and sizes."""
-    if len(arguments) < 2:
-        raise refusal(overload.schema.name)
-    return moved(overload, _alike(overload, x, arguments[0]), *_values(arguments))  # type: ignore[no-any-return]
-
-
-@rule("set_data")
-def _set_data(overload: Operator, x: Any, source: Any) -> None:
-    _alike(overload, x, source).values.become(source.values)
-    x.scale.assign(source.scale)
-    x.zero.assign(source.zero)
-
-
-@rule("relu.out repeat.out flip.out clone.out constant_pad_nd.out")
-def _into(overload: Operator, *given: Any) -> Quantized:
-    """`out` takes the result's shape and grid."""
-    return overwrite(*_resized_for_result(overload, given))
-
-
-@rule("index_select.out")
-def _integers_into(overload: Operator, *given: Any) -> Quantized:
-    """As in torch, `out` keeps its grid."""
-    out, result = _resized_for_result(overload, given)
-    return out.holding(out.values.assign(result.values))
-
-
-def _resized_for_result(overload: Operator, given: Sequence[Any]) -> tuple[Quantized, Quantized]:
-    assert overload.functional
-    *arguments, out = given
-    result = quantized.adapted(overload.functional, arguments).function(*arguments)
-    out = _alike(overload, out, result)
-    return out.holding(out.values.resized(result.values.shape)), result
 
 
 def relu(x: Quantized) -> Quantized:
