@@ -24,7 +24,7 @@ class GradientOp(LinOp):
     values = var_operand_def(TensorType)
     gradients = var_result_def(TensorType)
     if_unused = opt_prop_def(StringAttr)
-    """The error of a call in which no output depends on an input that others use."""
+    """The error of a call in which no output depends on one of the inputs."""
     traits = traits_def(NoMemoryEffect())
 
     @property

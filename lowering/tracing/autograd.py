@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
+from verglas.analysis.sharing import shared
 from verglas.dialects import lin, script
 from verglas.dialects.aten import AtenOp
 from verglas.errors import require
@@ -20,6 +21,7 @@ from verglas.lowering.tracing.boxes import BEFORE_THE_CALL, Box, Conflict, Plan,
 from verglas.lowering.tracing.containers import Computed, Container
 from verglas.lowering.tracing.graph import Graph
 from verglas.lowering.tracing.layouts import in_own_cell
+from verglas.lowering.tracing.sharing import uses_before
 from verglas.lowering.tracing.strides import order_of
 from verglas.lowering.tracing.tensors import DETACH, Cell, Real, TensorRecorder, Traced
 from verglas.lowering.tracing.versions import Versions
@@ -29,9 +31,12 @@ from verglas.operators.autograd import (
     UNUSED,
     WRITE_TO_LEAF,
     Autograd,
+    Sharing,
     Unused,
     flat,
+    flat_slope,
     following,
+    has_flat_slope,
     passes_history,
     skips_inputs,
 )
@@ -83,7 +88,8 @@ class AutogradRecorder(TensorRecorder, Autograd):
         self._former_values: dict[Cell, set[SSAValue]] = defaultdict(set)
         """What each was a leaf as, on any way. It is the same leaf when it requires grad again."""
         self._origins: dict[int, Origin] = {}
-        self._has_untracked_view = self._has_graph_of_derivative = False
+        self._has_untracked_view = False
+        self._may_create_graph = any(map(_may_create_graph, ops))
         self._untracked_results: set[SSAValue] = set()
 
     def _of_argument(self, argument: BlockArgument) -> Depends:
@@ -137,6 +143,8 @@ class AutogradRecorder(TensorRecorder, Autograd):
             # Its items may be made later.
             arguments = [self._detached(x) if isinstance(x, Tensor) else x for x in arguments]
 
+        has_slope = self._may_create_graph and self.is_enabled and has_flat_slope(overload, opened)
+
         def result(x: Any) -> Any:
             if isinstance(x, Container) and x.born > start and isinstance(x.value, list):
                 x.value = [*map(result, x.value)]
@@ -154,6 +162,8 @@ class AutogradRecorder(TensorRecorder, Autograd):
                 x = x.detached()
             elif x.cell.born > start and skips_inputs(overload, [x, *given]):
                 x = self.fresh(self.read(flat(x, *given)), order_of(x.layout)[0])
+            if has_slope and (is_given or x.cell.born > start) and self._depends_of(x):
+                self._mark_flat_slope(x)
             has_other_names = x.views and (is_given or overload.reshapes)
             if op in self.plan.set_apart or (x.views and _is_watched_next(op)):
                 x = x if has_other_names else self._set_apart(x, op)
@@ -166,6 +176,11 @@ class AutogradRecorder(TensorRecorder, Autograd):
             if not _is_used_up_in_this_mode(op):
                 self._require_known_identity(given, results[0].value)
         return [*map(result, results)]
+
+    def _mark_flat_slope(self, x: Traced) -> None:
+        if not x.views:
+            value = self.graph.current(x.cell.value)
+            self.graph.set(x.cell, self.read(flat_slope(self.fresh(value))))
 
     def _require_known_identity(self, given: Sequence[Traced], results: Sequence[Traced]) -> None:
         """A tensor that has the shape already comes back itself, and so keeps its history."""
@@ -347,6 +362,13 @@ class AutogradRecorder(TensorRecorder, Autograd):
         assert isinstance(x, Traced)
         self.graph.set(self._grads.setdefault(x.cell, Box(None, x.cell.born)), grad)
 
+    def sharing(
+        self, outputs: Sequence[Tensor], inputs: Sequence[Tensor], are_kept: bool
+    ) -> Sharing:
+        starts, ends = [self._variable_of(x).value for x in inputs], [*map(self.read, outputs)]
+        uses = uses_before(ends, [scope.block for scope in self.graph.scopes])
+        return shared(uses, ends, starts, are_kept, knows_views=False)  # some have been folded
+
     def gradients(
         self,
         outputs: Sequence[Tensor],
@@ -366,10 +388,8 @@ class AutogradRecorder(TensorRecorder, Autograd):
         needs = self._versions.checked(used, ends, seeds) if self._versions else []
         pairs = zip(seeds, ends, strict=True)
         given = [graph.match(self.read(seed), lin.spec_of(end).shape) for seed, end in pairs]
-        # What a written-out derivative uses is not all that torch's does.
-        is_checked = varies and unused == Unused.RAISES and not self._has_graph_of_derivative
-        self._has_graph_of_derivative |= create_graph
-        error = {"if_unused": UNUSED} if is_checked else {}
+        # A written-out derivative may use less than torch's. The tape then finishes the call.
+        error = {"if_unused": UNUSED} if varies and unused == Unused.RAISES else {}
         op = graph.emit(lin.GradientOp.of([*ends, *given, *used], [x.type for x in used], **error))
         found = dict(zip(used, op.results, strict=True))
 
@@ -418,6 +438,11 @@ def _is_used_up_in_this_mode(op: AtenOp) -> bool:
                 users.discard(later)
         later = later.next_op
     return not users
+
+
+def _may_create_graph(op: AtenOp) -> bool:
+    is_derivative = op.operator_name in ("aten::grad", "aten::backward")
+    return is_derivative and op.literal("create_graph") is not False
 
 
 def _is_watched_next(op: AtenOp) -> bool:

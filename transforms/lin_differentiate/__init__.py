@@ -22,7 +22,7 @@ from verglas.operators.tensor import RECORDER
 from verglas.transforms.lin_canonicalize import canonicalize
 from verglas.transforms.lin_dead_code import remove_dead_code
 from verglas.transforms.lin_differentiate.dependence import Dependence, Depends
-from verglas.transforms.lin_differentiate.flows import Flow, masked
+from verglas.transforms.lin_differentiate.flows import Flow, condition, masked
 from verglas.transforms.lin_differentiate.reverse import Reverse, Usage
 from verglas.transforms.lin_differentiate.writing import Writer
 from verglas.transforms.rewriting import functions
@@ -87,12 +87,12 @@ def _expand(op: lin.GradientOp, function: func.FuncOp, writer: Writer) -> None:
 def _require_used(
     writer: Writer, depends: Dependence, ops: list[Operation], op: lin.GradientOp, x: SSAValue
 ) -> None:
-    if max(map(depends, op.outputs)) != Depends.SOMETIMES:
+    if max(map(depends, op.outputs)) == Depends.ALWAYS:
         return
     usage = Usage(writer, depends)
     usage.sweep(ops, op.outputs, [Flow(writer.named(seed)) for seed in op.seeds])
-    if (flow := usage.totals.get(x)) and flow.counts is not None:
-        assertion = cf.AssertOp(flow.counts, op.plain("if_unused"))
+    if (flow := usage.totals.get(x)) is None or flow.counts is not None:
+        assertion = cf.AssertOp(condition(writer, flow), op.plain("if_unused"))
         assertion.location = op.location
         Rewriter.insert_op(assertion, writer.point)
 

@@ -58,6 +58,8 @@ func.func @carries_a_float(%x: !lin.tensor<f32[]>, %f: f64, %n: i64) -> !lin.ten
 // CHECK-LABEL: @used_by_both_arms(
 // CHECK-NOT:     cf.assert
 // CHECK:         func.return
+// CHECK-LABEL: @not_used(
+// CHECK:         cf.assert %{{.*}}, "unused"
 func.func @used_by_one_arm(%x: !lin.tensor<f32[4]>, %g: !lin.tensor<f32[4]>, %c: i1) -> !lin.tensor<f32[4]> {
   %y = scf.if %c -> (!lin.tensor<f32[4]>) {
     %s = lin.elementwise(%x, function = "floor") : !lin.tensor<f32[4]>
@@ -77,5 +79,10 @@ func.func @used_by_both_arms(%x: !lin.tensor<f32[4]>, %g: !lin.tensor<f32[4]>, %
     scf.yield %x : !lin.tensor<f32[4]>
   }
   %dx = lin.gradient(%y, %g, %x, if_unused = "unused") : !lin.tensor<f32[4]>
+  return %dx : !lin.tensor<f32[4]>
+}
+
+func.func @not_used(%x: !lin.tensor<f32[4]>, %g: !lin.tensor<f32[4]>) -> !lin.tensor<f32[4]> {
+  %dx = lin.gradient(%g, %g, %x, if_unused = "unused") : !lin.tensor<f32[4]>
   return %dx : !lin.tensor<f32[4]>
 }

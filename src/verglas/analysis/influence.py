@@ -65,9 +65,19 @@ class Order:
             if isinstance(parent := op.parent_op(), script.TryOp):
                 yield parent
 
-        around = reachable([op], lambda x: [*enclosing(x), *self._callers.get(x, ())])
-        found = dict.fromkeys(other for x in around for other in earlier(x))
+        found = dict.fromkeys(other for x in self.around(op) for other in earlier(x))
         return dict.fromkeys(x for other in found for x in self._accesses_within(other))
+
+    def may_repeat(self, op: Operation) -> bool:
+        """Within one call."""
+        return any(
+            isinstance(x, scf.ForOp | scf.WhileOp) or len(self._callers.get(x, ())) > 1
+            for x in self.around(op)
+        )
+
+    def around(self, op: Operation) -> dict[Operation, None]:
+        """The op, and all that may be under way while it runs."""
+        return reachable([op], lambda x: [*enclosing(x), *self._callers.get(x, ())])
 
 
 def is_untracked(value: SSAValue, user: Operation) -> bool:

@@ -233,7 +233,7 @@ class PointsTo:
             elif op.regions:
                 for inner in blocks_of(op):
                     self._block(inner, sets, activation)
-                for sources, targets in _region_edges(op):
+                for sources, targets in region_edges(op):
                     self._pass(sources, sets, targets, sets)
             elif isinstance(op, func.CallOp | script.MemberCallOp):
                 self._call(op, sets, activation)
@@ -418,7 +418,7 @@ def can_be_given(type_: Type) -> bool:
     return not is_object(type_) or types.NONE in type_.members
 
 
-def _region_edges(op: Operation) -> list[tuple[Sequence[SSAValue], Sequence[SSAValue]]]:
+def region_edges(op: Operation) -> list[tuple[Sequence[SSAValue], Sequence[SSAValue]]]:
     """Which values a region op passes to which."""
     blocks = [block for block in blocks_of(op) if block.last_op]
     given = [terminator(block).operands for block in blocks]

@@ -12,6 +12,7 @@ from verglas.dialects.regions import ops_in
 from verglas.frontend.autograd_flags import FlagReadings, makes_leaf
 from verglas.frontend.autograd_state import WATCH, prepare_state
 from verglas.frontend.parameter_flags import Flags, insert_after
+from verglas.frontend.shared_gradients import guard_derivatives
 
 _DERIVATIVES = {"aten::grad", "aten::backward"}
 _NEEDING_STATE = {"prim::grad", "aten::retain_grad"}
@@ -34,6 +35,7 @@ def enable_if_observed(program: ModuleOp, names: set[str], flags: Flags) -> None
     if takes_derivative:
         enable(program, "enabled")
         prepare_state(program, flags)
+        guard_derivatives(program)
     elif needs_autograd or names & _NEEDING_STATE or _reads_what_it_sets(program, names):
         enable(program, "disabled")
 

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from verglas.errors import ProgramError, UnsupportedError, require
 from verglas.operators import dtypes, types
@@ -56,6 +56,15 @@ class Unused(Enum):
     RAISES = auto()
 
 
+class Sharing(NamedTuple):
+    """Where torch may give derivatives without copying them."""
+
+    seeds: set[int]
+    """The numbers of the seeds in whose memory it may give one."""
+    overlap: bool
+    """Whether two of them may be in the same memory."""
+
+
 class Differentiating:
     """A recorder whose results may be differentiated, so that it needs the markers."""
 
@@ -67,7 +76,8 @@ class Autograd(Differentiating, ABC):
     """Grad mode."""
     knows_elements = False
     has_met_ties = False
-    """Whether this call has chosen among equal floats, which compiled code may leave to it."""
+    """Whether this call has made a choice that compiled code may leave to it: among equal floats,
+    or between zeros and an error for a derivative of a derivative."""
 
     @abstractmethod
     def requires_grad(self, x: Tensor) -> bool: ...
@@ -113,6 +123,12 @@ class Autograd(Differentiating, ABC):
 
         For one that only some ways use, lowering itself gives zeros or raises on the others.
         """
+
+    @abstractmethod
+    def sharing(
+        self, outputs: Sequence[Tensor], inputs: Sequence[Tensor], are_kept: bool
+    ) -> Sharing:
+        """With `are_kept`, of the `.grad`s that `backward` gives."""
 
     @abstractmethod
     def retain(self, x: Tensor) -> None: ...
@@ -195,6 +211,12 @@ def _is_strong(x: Any) -> bool:
 @derivative(lambda g, y, value, *others: [g, *[None] * len(others)])
 def flat(value: Tensor, *others: Tensor) -> Tensor:
     """`value`, which counts as depending on the others too, with a derivative of zero."""
+    return value
+
+
+@derivative(lambda g, y, value: flat(g, y))
+def flat_slope(value: Tensor) -> Tensor:
+    """`value`, on which the gradient that passes through it counts as depending."""
     return value
 
 

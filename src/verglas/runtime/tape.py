@@ -13,11 +13,13 @@ from typing import Any
 import numpy as np
 
 from verglas.analysis.graphs import reachable
+from verglas.analysis.sharing import Use, shared, way_back
 from verglas.errors import UnsupportedError
 from verglas.operators import dtypes, versions
 from verglas.operators import primitives as p
 from verglas.operators.autograd import (
     Autograd,
+    Sharing,
     Unused,
     flat,
     has_flat_slope,
@@ -59,7 +61,7 @@ class Tape(Autograd):
 
     def __init__(self, starts_enabled: bool) -> None:
         self.starts_enabled = self.is_enabled = starts_enabled
-        self.is_open = self.has_peeked = False
+        self.is_open = self.has_peeked = self._has_graph_of_derivative = False
         self._tensors: dict[int, Taped] = {}
         self._memories = weakref.WeakValueDictionary[int, Memory]()
         self._keepers = weakref.WeakValueDictionary[int, Taped]()
@@ -70,7 +72,7 @@ class Tape(Autograd):
                 return function(*arguments)
             try:
                 self.is_open, self.is_enabled = True, self.starts_enabled
-                self.has_met_ties = False
+                self.has_met_ties = self._has_graph_of_derivative = False
                 return function(*arguments)
             finally:
                 self.is_open = False
@@ -277,6 +279,13 @@ class Tape(Autograd):
         assert isinstance(x, Taped)
         x.grad = grad
 
+    def sharing(
+        self, outputs: Sequence[Tensor], inputs: Sequence[Tensor], are_kept: bool
+    ) -> Sharing:
+        ends, starts = [*map(node_of, outputs)], [*map(node_of, inputs)]
+        uses = (use for node in _between(starts, ends) for use in _uses_by(node))
+        return shared(uses, ends, starts, are_kept)
+
     def gradients(
         self,
         outputs: Sequence[Tensor],
@@ -287,6 +296,8 @@ class Tape(Autograd):
     ) -> list[Tensor | None]:
         ends, starts = [*map(node_of, outputs)], [*map(node_of, inputs)]
         between = _between(starts, ends)
+        self.has_met_ties |= self._has_graph_of_derivative and unused == Unused.RAISES
+        self._has_graph_of_derivative |= create_graph
         needs = (need for node in between for need in node.needs)
         needed = [access for access, by in needs if any(node in between for node in by)]
         if any(access.is_overwritten() for access in needed):
@@ -365,6 +376,13 @@ class Tape(Autograd):
 
 def _is_step(node: Node) -> bool:
     return isinstance(node.primitive, p.Elementwise) and node.primitive.function in STEPS
+
+
+def _uses_by(node: Node) -> Iterator[tuple[Node, Use]]:
+    for at, source in enumerate(node.sources):
+        if source and node.primitive:
+            shapes = [node.arrays[i].shape if node.arrays else () for i in (at, -1)]
+            yield source, Use(node, at, way_back(node.primitive, at, *shapes))
 
 
 def _between(starts: Sequence[Node | None], ends: Sequence[Node | None]) -> dict[Node, None]:

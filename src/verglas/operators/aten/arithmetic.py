@@ -139,7 +139,7 @@ def fmod(a: Operand, b: Operand) -> Tensor:
 def remainder(a: Operand, b: Operand) -> Tensor:
     rest = fmod(a, b)
     b = cast(b, rest.dtype)
-    return where(_has_wrong_sign(rest, b), rest + b, rest)
+    return rest + where(_has_wrong_sign(rest, b), b, cast(-0.0, rest.dtype))  # keeps a zero's sign
 
 
 @operator(*binary("pow", "exponent", scalar_first=True), pointwise=True, widen=True)

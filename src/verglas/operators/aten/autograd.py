@@ -23,6 +23,11 @@ _UNKNOWN_FLAG = (
     "parameters are frozen"
 )
 
+_SHARED = (
+    "a derivative that torch may give in the memory of `grad_outputs` or of another derivative, as "
+    "it does through `x + 1`, is not supported where "
+)
+
 Check = Callable[[object], None]
 Seeds = Sequence[Tensor | None] | None
 
@@ -160,6 +165,39 @@ def keep(value: object) -> None:
         )
 
 
+@_stateful(
+    *(
+        f"autograd::require_apart({outputs} outputs, Tensor[]? inputs, {seeds} seeds, "
+        "bool mutually) -> ()"
+        for outputs, seeds in (("Tensor", "Tensor?"), ("Tensor[]", "Tensor?[]?"))
+    )
+)
+def require_apart(
+    outputs: Tensor | list[Tensor],
+    inputs: list[Tensor] | None,
+    seeds: Tensor | Seeds,
+    mutually: bool,
+) -> None:
+    """Before a derivative, or without `inputs` a `backward`, in a program that may write to its
+    results or seeds. With `mutually`, the results must also be apart from each other."""
+    state, seeds = _state(), [seeds] if isinstance(seeds, Tensor) else seeds or []
+    starts = state.keepers() if inputs is None else [*filter(state.may_require_grad, inputs)]
+    given = {n for n, seed in enumerate(seeds) if seed is not None}
+    if given or (mutually and len(starts) > 1):
+        if inputs is None:  # `retain_grad` always copies
+            starts = [*filter(state.is_leaf, starts)]
+        found = state.sharing([*tensors_in(outputs)], starts, inputs is None)
+        if given & found.seeds or (mutually and found.overlap):
+            raise UnsupportedError(f"{_SHARED}the model may write to either (write to a clone)")
+
+
+def _require_no_history(outputs: list[Tensor], inputs: list[Tensor], seeds: list[Tensor]) -> None:
+    """Even without `create_graph`, a seed that torch gives back has its own."""
+    tracked = {n for n, seed in enumerate(seeds) if _state().may_require_grad(seed)}
+    if tracked and tracked & _state().sharing(outputs, inputs, False).seeds:
+        raise UnsupportedError(f"{_SHARED}that requires grad (detach it, or pass `create_graph`)")
+
+
 def _seeded(outputs: Sequence[Tensor], seeds: Seeds) -> list[Tensor]:
     seeds = seeds or [None] * len(outputs)
     require(len(seeds) == len(outputs), f"got {len(outputs)} tensors and {len(seeds)} gradients")
@@ -195,7 +233,10 @@ def grad(
         problem = f"One of the differentiated Tensors does not require grad. {_HINT}"
         require(state.may_require_grad(x), problem)
     unused = Unused.NONE if allow_unused else Unused.RAISES
-    found = state.gradients(outputs, _seeded(outputs, seeds), inputs, create_graph, unused)
+    given = _seeded(outputs, seeds)
+    if not create_graph:
+        _require_no_history(outputs, inputs, given)
+    found = state.gradients(outputs, given, inputs, create_graph, unused)
     require(allow_unused or all(x is not None for x in found), UNUSED)
     return found
 

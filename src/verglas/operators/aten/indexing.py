@@ -184,8 +184,10 @@ def index_put(x: Tensor, indices: Indices, values: Tensor, add: bool, _: bool = 
         values = cast(values, x.dtype)
     if values.dtype != x.dtype:
         raise ProgramError(f"index_put cannot write {values.dtype} values to a {x.dtype} tensor")
+    if mask is not None and add:
+        return x + where(mask, values, cast(-0.0, x.dtype))  # keeps a zero's sign
     if mask is not None:
-        return where(mask, x + values if add else values, x).expand(x.shape)
+        return where(mask, values, x).expand(x.shape)
     chosen = _select(x, indices)
     if values.ndim > len(chosen.shape):  # by axes of size 1
         values = values.reshape(values.shape[values.ndim - len(chosen.shape) :])
