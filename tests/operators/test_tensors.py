@@ -274,3 +274,18 @@ def test_an_offset_into_a_whole_result_is_right():
 def test_unknown_storage_is_refused(expression):
     with pytest.raises(verglas.UnsupportedError):
         load(program(expression))(np.zeros((2, 3, 4), np.float32))
+
+
+@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "x % 3",
+        "x.index_put([x > 0], x[0], True)",
+        "z = torch.complex(x, x); torch.view_as_real(z.index_put([x > 0], z[0], True))",
+    ],
+)
+def test_zeros_keep_their_signs(expression, stage):
+    x, function = torch.tensor([3.0, -3.0, 0.0, -0.0]), program(expression)
+    got = at_stage(load(function), stage)(x.numpy())
+    assert got.tobytes() == function(x).numpy().tobytes()

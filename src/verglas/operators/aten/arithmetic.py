@@ -17,6 +17,7 @@ from verglas.operators.aten.numerics import (
     checked,
     double_type,
     maximum,
+    neutral_zero,
     schemas,
     sqrt,
     unary,
@@ -139,7 +140,7 @@ def fmod(a: Operand, b: Operand) -> Tensor:
 def remainder(a: Operand, b: Operand) -> Tensor:
     rest = fmod(a, b)
     b = cast(b, rest.dtype)
-    return rest + where(_has_wrong_sign(rest, b), b, cast(-0.0, rest.dtype))  # keeps a zero's sign
+    return rest + where(_has_wrong_sign(rest, b), b, neutral_zero(rest.dtype))
 
 
 @operator(*binary("pow", "exponent", scalar_first=True), pointwise=True, widen=True)

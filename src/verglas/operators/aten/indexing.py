@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from verglas.errors import ProgramError, require
 from verglas.operators import dtypes
 from verglas.operators import primitives as p
-from verglas.operators.aten.numerics import as_size, checked, maximum
+from verglas.operators.aten.numerics import as_size, checked, maximum, neutral_zero
 from verglas.operators.aten.options import element
 from verglas.operators.aten.views import at_least, broadcast_tensors, flatten
 from verglas.operators.dtypes import Scalar
@@ -185,7 +185,7 @@ def index_put(x: Tensor, indices: Indices, values: Tensor, add: bool, _: bool = 
     if values.dtype != x.dtype:
         raise ProgramError(f"index_put cannot write {values.dtype} values to a {x.dtype} tensor")
     if mask is not None and add:
-        return x + where(mask, values, cast(-0.0, x.dtype))  # keeps a zero's sign
+        return x + where(mask, values, neutral_zero(x.dtype))
     if mask is not None:
         return where(mask, values, x).expand(x.shape)
     chosen = _select(x, indices)

@@ -61,6 +61,11 @@ def widened(x: Tensor) -> Tensor:
     return cast(x, dtypes.FLOAT32) if x.dtype in dtypes.HALVES else x
 
 
+def neutral_zero(dtype: DType) -> Tensor:
+    """Adding it changes nothing, not even the sign of a zero."""
+    return cast(complex(-0.0, -0.0) if dtypes.is_complex(dtype) else -0.0, dtype)
+
+
 def converted(x: Tensor, code: int | None) -> Tensor:
     """`x` after an operator's optional `dtype` argument."""
     return x if code is None else cast(x, dtypes.from_code(code))
