@@ -50,6 +50,10 @@ from verglas.transforms.lin_differentiate import ACROSS_TURNS
 from verglas.transforms.lin_differentiate.dependence import Dependence, Depends
 
 _WATCHING = ("autograd::requires_grad_", "aten::retain_grad")
+_IF_UNUSED = {
+    Unused.RAISES: UNUSED,
+    Unused.NONE: "a derivative does not use an input, for which compiled code cannot give None",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +92,7 @@ class AutogradRecorder(TensorRecorder, Autograd):
         self._former_values: dict[Cell, set[SSAValue]] = defaultdict(set)
         """What each was a leaf as, on any way. It is the same leaf when it requires grad again."""
         self._origins: dict[int, Origin] = {}
-        self._has_untracked_view = False
+        self._has_untracked_view = self._has_graph_of_derivative = False
         self._may_create_graph = any(map(_may_create_graph, ops))
         self._untracked_results: set[SSAValue] = set()
 
@@ -383,13 +387,14 @@ class AutogradRecorder(TensorRecorder, Autograd):
             self._require_one_history(x, ends)
         uses = {x: self._use_of(x, ends) for x in starts}
         used, varies = [x for x in uses if uses[x]], Depends.SOMETIMES in uses.values()
-        if varies and unused == Unused.NONE:
+        if varies and unused == Unused.NONE and not self._has_graph_of_derivative:
             raise Refusal("whether a tensor has a gradient depends on the way that the call takes")
         needs = self._versions.checked(used, ends, seeds) if self._versions else []
         pairs = zip(seeds, ends, strict=True)
         given = [graph.match(self.read(seed), lin.spec_of(end).shape) for seed, end in pairs]
         # A written-out derivative may use less than torch's. The tape then finishes the call.
-        error = {"if_unused": UNUSED} if varies and unused == Unused.RAISES else {}
+        error = {"if_unused": _IF_UNUSED[unused]} if varies and unused in _IF_UNUSED else {}
+        self._has_graph_of_derivative |= create_graph
         op = graph.emit(lin.GradientOp.of([*ends, *given, *used], [x.type for x in used], **error))
         found = dict(zip(used, op.results, strict=True))
 

@@ -38,4 +38,31 @@ def test_as_in_torch(energy, call, is_used, compiles, allow_unused):
     program, raises = second_derivative(energy, allow_unused), not (is_used or allow_unused)
     with warnings.catch_warnings(action="error", category=verglas.errors.CompilerWarning):
         stages = ("load", "numpy", "native")
-        check(program, [call], stages, compiles=compiles and not allow_unused, raises=raises)
+        check(program, [call], stages, compiles=compiles, raises=raises)
+
+
+def test_a_hessian_that_allows_unused_inputs_is_compiled():
+    program = function_of("""def forward(x):
+    a = x.clone().requires_grad_()
+    g = torch.autograd.grad([a.sin().prod()], [a], create_graph=True, allow_unused=True)[0]
+    assert g is not None
+    rows = torch.zeros(x.size(0), x.size(0))
+    for i in range(x.size(0)):
+        row = torch.autograd.grad([g[i]], [a], retain_graph=True, allow_unused=True)[0]
+        if row is not None:
+            rows[i] = row
+    return rows
+""")
+    check(program, [(rand(3),), (rand(4),)], ("numpy", "native"))
+
+
+def test_a_first_derivative_after_a_branch_with_create_graph():
+    program = function_of("""def forward(x):
+    a, b = x.clone().requires_grad_(), (x + 1).requires_grad_()
+    if bool(x[0, 0] > 0):
+        x = x * len(torch.autograd.grad([(a * a).sum()], [a], create_graph=True))
+    y = a * b if bool(x[0, 0] > 0) else a * a
+    return torch.autograd.grad([y.sum()], [a, b], allow_unused=True)
+""")
+    with warnings.catch_warnings(action="error", category=verglas.errors.CompilerWarning):
+        check(program, [POSITIVE, NEGATIVE], ("numpy",), compiles=False)

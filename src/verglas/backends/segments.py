@@ -220,7 +220,7 @@ class Stream:
         if type(result) is Miss:
             result = self.interpret(arguments)
             tape = self.program.tape
-            if failure is not None and not (tape and tape.has_met_ties):
+            if failure is not None and not (tape and tape.has_made_open_choice):
                 self.segment.gave_up_wrongly(failure)
         return result
 

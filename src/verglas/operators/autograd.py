@@ -75,9 +75,9 @@ class Autograd(Differentiating, ABC):
     is_enabled: bool
     """Grad mode."""
     knows_elements = False
-    has_met_ties = False
+    has_made_open_choice = False
     """Whether this call has made a choice that compiled code may leave to it: among equal floats,
-    or between zeros and an error for a derivative of a derivative."""
+    or whether a derivative uses an input."""
 
     @abstractmethod
     def requires_grad(self, x: Tensor) -> bool: ...
@@ -168,6 +168,11 @@ class Autograd(Differentiating, ABC):
 
 def is_differentiating() -> bool:
     return isinstance(RECORDER.get(), Differentiating)
+
+
+def is_lowering() -> bool:
+    state = RECORDER.get()
+    return state is not None and not (isinstance(state, Autograd) and state.knows_elements)
 
 
 def constant(x: Tensor) -> Tensor:

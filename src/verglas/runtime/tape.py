@@ -72,7 +72,7 @@ class Tape(Autograd):
                 return function(*arguments)
             try:
                 self.is_open, self.is_enabled = True, self.starts_enabled
-                self.has_met_ties = self._has_graph_of_derivative = False
+                self.has_made_open_choice = self._has_graph_of_derivative = False
                 return function(*arguments)
             finally:
                 self.is_open = False
@@ -296,7 +296,9 @@ class Tape(Autograd):
     ) -> list[Tensor | None]:
         ends, starts = [*map(node_of, outputs)], [*map(node_of, inputs)]
         between = _between(starts, ends)
-        self.has_met_ties |= self._has_graph_of_derivative and unused == Unused.RAISES
+        gives_none = unused == Unused.NONE and not all(node in between for node in starts)
+        is_checked = self._has_graph_of_derivative and unused != Unused.ZEROS
+        self.has_made_open_choice |= gives_none or is_checked
         self._has_graph_of_derivative |= create_graph
         needs = (need for node in between for need in node.needs)
         needed = [access for access, by in needs if any(node in between for node in by)]

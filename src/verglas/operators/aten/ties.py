@@ -133,7 +133,7 @@ def are_settled(keys: Tensor, tied: Tensor) -> bool:
         return False
     if not tied.numpy().any():
         return False
-    state.has_met_ties = True
+    state.has_made_open_choice = True
     return not isnan(keys).numpy().any()
 
 

@@ -9,10 +9,10 @@ from verglas.errors import ProgramError, UnsupportedError, require
 from verglas.operators import quantized, storage
 from verglas.operators.aten.numerics import same_shape
 from verglas.operators.aten.quantized.grids import per_tensor
-from verglas.operators.autograd import Autograd
+from verglas.operators.autograd import is_lowering
 from verglas.operators.overload import Operator, map_tensors
 from verglas.operators.quantized import F, Quantized, rule
-from verglas.operators.tensor import RECORDER, Tensor
+from verglas.operators.tensor import Tensor
 
 
 def integers(value: Any) -> Any:
@@ -30,8 +30,7 @@ def _with_grid(x: Quantized, source: Quantized) -> Quantized:
     is_alike = (x.axis, x.zero.dtype) == (source.axis, source.zero.dtype)
     if is_alike and same_shape(x.scale.shape, source.scale.shape):
         return Quantized(x.values, x.scale.assign(source.scale), x.zero.assign(source.zero), x.axis)
-    state = RECORDER.get()
-    if state is not None and not (isinstance(state, Autograd) and state.knows_elements):
+    if is_lowering():
         raise UnsupportedError("compiled code cannot give a quantized tensor other channels")
     scale, zero = x.scale.become(source.scale.copy()), x.zero.become(source.zero.copy())
     if moves := storage.MOVES.get():
