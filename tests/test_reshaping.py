@@ -584,6 +584,32 @@ def test_with_a_conjugate_view(change):
     assert_matches_torch(function_of(source), CALLS[:3], ("load", "freeze", "numpy"))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "source"),
+    [
+        *(("int32", "whole[1:]"), ("uint8", "whole"), ("int64", "whole")),
+        *(("int32", "torch.zeros(2)"), ("int64", "torch.complex(whole, x).conj()")),
+    ],
+)
+def test_a_storage_of_another_dtype(dtype, source, tmp_path):
+    text = f"""def forward(x):
+    whole = x * 2
+    source, y = {source}, torch.zeros(1, dtype=torch.{dtype})
+    y.set_(source, 1, [1], [1]).bitwise_xor_(64)
+    before = y.clone()
+    source.mul_(3)
+    return before, y, source.clone(), whole, y.set_(source, 0, [90], [1]).fill_(0), source.clone()
+"""
+    assert_matches_torch(function_of(text), CALLS[:3], STAGES, tmp_path, tolerance=0)
+
+
+@pytest.mark.parametrize("source", ["(x * 2)[1:]", "torch.complex(x, x)[1:].conj()"])
+def test_elements_of_another_size_need_the_storage_offset(source):
+    text = f"def forward(x):\n  return x.byte().set_({source}, 0, [1], [1])\n"
+    with pytest.raises(verglas.UnsupportedError, match="starts in its storage"):
+        load(function_of(text))(noise(3, 4).numpy())
+
+
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_constant_of_written_ir_is_state(stage, tmp_path):
     text = """

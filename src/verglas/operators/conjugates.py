@@ -63,13 +63,23 @@ def _flip_of(part: Array, link: _Link, mirror: Array) -> np.ufunc | None:
     return np.negative if is_imaginary else None
 
 
+def _start_in_source(part: Array, link: _Link, mirror: Array) -> Array:
+    return storage.empty_view(link.source, part.ctypes.data - mirror.ctypes.data, [0], part.dtype)
+
+
+def stored(array: Array) -> Array:
+    """An array that starts where this one does in torch, which has no mirrors."""
+    while (link := LINKS.get(id(owner := storage.owner_of(array)))) is not None:
+        array = _start_in_source(array, link, _mirror_in(owner, link.source))
+    return array
+
+
 def elements_from(array: Array, count: int) -> Array:
     """As `storage.elements_from`, on either side of a link. A mirror has no storage of its own."""
     owner = storage.owner_of(array)
     if (link := LINKS.get(id(owner))) is not None:
         mirror = _mirror_in(owner, link.source)
-        offset = array.ctypes.data - mirror.ctypes.data
-        start = storage.empty_view(link.source, offset, [0], array.dtype)
+        start = _start_in_source(array, link, mirror)
         if (flip := _flip_of(array, link, mirror)) is None:
             return elements_from(start, count)
         # Without elements it would be no mirror, and could not grow as one.

@@ -156,8 +156,8 @@ class Tensor:
     @property
     def may_start_inside(self) -> bool:
         """Whether its storage may begin before its first element."""
-        owner = storage.owner_of(self.layout)
-        return not storage.is_allocated_here(owner) or owner.ctypes.data != self.layout.ctypes.data
+        owner = storage.owner_of(array := conjugates.stored(self.layout))
+        return not storage.is_allocated_here(owner) or owner.ctypes.data != array.ctypes.data
 
     def can_view(self, shape: Sequence[int]) -> bool:
         """Whether `reshape` gives a view and not a copy."""

@@ -8,11 +8,15 @@ from functools import partial
 from typing import Any
 
 from verglas.errors import UnsupportedError, require
+from verglas.operators import conjugates, storage
 from verglas.operators import primitives as p
 from verglas.operators.aten import views
 from verglas.operators.aten.conversion import clone
+from verglas.operators.aten.metadata import storage_offset
 from verglas.operators.aten.numerics import same_shape
 from verglas.operators.aten.options import CONTIGUOUS, FORMAT, PRESERVE, axis_order
+from verglas.operators.autograd import constant, is_lowering
+from verglas.operators.dtypes import DType
 from verglas.operators.layout import is_channels_last
 from verglas.operators.symbolic import choose, every, least
 from verglas.operators.table import operator
@@ -93,9 +97,8 @@ def set_strided(
     x: Tensor, source: Tensor, offset: int, shape: list[int], strides: list[int]
 ) -> Tensor:
     """The offset counts from the source's first element."""
-    if x.dtype != source.dtype:
-        raise UnsupportedError("set_ to the storage of a tensor of another dtype is not supported")
     require(source.is_contiguous, "passed in tensor to be used as storage must be contiguous")
+    source = source if x.dtype == source.dtype else _start_as(source, x.dtype)
     strides = strides or [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     require(len(shape) == len(strides), "mismatch in length of strides and shape")
     require(every(n >= 0 for n in (offset, *shape, *strides)), "negative size, stride or offset")
@@ -103,6 +106,16 @@ def set_strided(
     reach = choose(every(n > 0 for n in shape), reach, 0)
     elements = source.storage(offset + reach).narrow(0, offset, reach)
     return x.become(apply(p.Reindex(tuple(shape), tuple((n,) for n in strides)), elements))
+
+
+def _start_as(source: Tensor, dtype: DType) -> Tensor:
+    """An empty tensor at the same storage offset, which counts elements of any size."""
+    if is_lowering():
+        raise UnsupportedError("compiled code cannot read a storage as another dtype")
+    array = constant(source).numpy()
+    if array.itemsize != dtype.itemsize:
+        storage_offset(source)  # is 0, or refused
+    return Tensor(storage.empty_view(conjugates.stored(array), 0, [0], dtype))
 
 
 @operator(
