@@ -110,7 +110,8 @@ class AnyTensor:
     checks_every_stride: bool
     excluded: tuple[Size, ...] = ()
     """Strides, from the second on, that do not fit unless they equal `strides`: those of the other
-    memory format, which has the same elements in the same places where some sizes are 1."""
+    memory format, which has the same elements in the same places where some sizes are 1. If there
+    are such, nor does a second stride that lies between 0 and the last."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 from typing import Any
 
@@ -247,8 +247,9 @@ class Inputs:
 
     def _size(self, place: Place, example: Array, axis: int) -> Size:
         size, key = int(example.shape[axis]), self.size_key(place, example.ndim, axis)
-        if size == 1 and not example.strides[axis] and _is_turned_image(example):
-            return size  # as after numpy's `[None]`: a longer axis would lie elsewhere
+        if size == 1 and not example.strides[axis]:
+            if _is_turned_image(example) or self._minds_every_stride(example):
+                return size  # as after numpy's `[None]`: a longer axis would lie elsewhere
         # A size that is new, and equals one that varies, probably goes with it.
         if self.history.spreads and not self.history.seen[key] and size in self._varying_sizes:
             self.history.count(key, None)
@@ -265,7 +266,10 @@ class Inputs:
             raise Refusal("it takes a tensor whose elements are not aligned")
         graph = self.graph
         shape: Any = tuple(self._size(place, example, axis) for axis in range(example.ndim))
-        form = self.expected[place] = self._form(place, example, shape)
+        form = self._form(place, example, shape)
+        if not form.checks_every_stride and self._minds_every_stride(example):
+            form = self._with_every_stride(form, example)
+        self.expected[place], shape = form, form.shape
         stored = Spec(tuple(shape[axis] for axis in form.order), example.dtype)
         value = self._parameter(lin.tensor_type(stored), Parameter(place))
         for axis, _ in form.gaps:
@@ -280,6 +284,8 @@ class Inputs:
         layout = strides.strided(graph, 0, shape, form.strides, example.dtype, depths)
         cell = Cell(value, BEFORE_THE_CALL, layout, form.order)
         cell.place, cell.unwritable = place, _why_unwritable(example, form)
+        if example.ndim > 3 and not (form.checks_every_stride or form.excluded or self.by_value):
+            cell.doubt = strides.Doubt.HINTS
         self.cells.append(cell)
         return Traced(self.recorder, cell)
 
@@ -312,6 +318,23 @@ class Inputs:
             span = steps[axis] * shape[axis]  # type: ignore[assignment]
             actual = given[axis] * example.shape[axis] if example.shape[axis] > 1 else actual
         return AnyTensor(example.dtype, shape, order, tuple(steps), tuple(gaps), False, False)
+
+    def _with_every_stride(self, form: AnyTensor, example: Array) -> AnyTensor:
+        """If no size gives that of an axis of size 1, it is a form for this shape only."""
+        given, least = tuple(step // example.itemsize for step in example.strides), dict(form.gaps)
+        steps, evaluated = list(form.strides), self.graph.example
+        exact = replace(form, checks_every_stride=True, excluded=())
+        others = {evaluated(step): step for step in (0, *(() if least else steps))}
+        for axis, size in enumerate(example.shape):
+            if size == 1 and given[axis] != evaluated(least.get(axis, steps[axis])):
+                if form.shape[axis] != 1 or given[axis] not in others:
+                    return replace(exact, shape=example.shape, strides=given, gaps=())
+                steps[axis] = others[given[axis]]
+        return replace(exact, strides=tuple(steps))
+
+    def _minds_every_stride(self, example: Array) -> bool:
+        minds = self.recorder.same.is_strict and self.history.minds_single_strides
+        return minds and example.ndim > 3 and example.size > 0 and not self.by_value
 
     def same(self, left: Any, right: Any) -> bool:
         """`left is right`, checked on each call if both come from outside."""
@@ -374,7 +397,9 @@ def _is_turned_image(array: Array) -> bool:
     steps = tuple(step // array.itemsize for step in array.strides[1:])
     usual = strides.dense_strides(array.shape, None)[1:]
     return array.ndim > 3 and (
-        not array.flags.c_contiguous or _as_image(array.shape) == steps != usual
+        not array.flags.c_contiguous
+        or _as_image(array.shape) == steps != usual
+        or 0 < steps[0] < steps[-1]
     )
 
 

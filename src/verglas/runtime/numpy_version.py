@@ -140,6 +140,7 @@ class _Host:
         if form.excluded:
             other, own = (tuple(n * width for n in x) for x in (form.excluded, form.strides[1:]))
             self.require(f"not ({array}.size and {array}.strides[1:] == {other} != {own})")
+            self.require(f"not ({array}.size and 0 < {array}.strides[1] < {array}.strides[-1])")
         if form.checks_every_stride:
             self.require(f"{array}.strides == {tuple(step * width for step in form.strides)}")
         elif form.is_dense:

@@ -120,7 +120,8 @@ class Checks:
                 found = strides.at(axis).load()
                 is_other &= found.equals(evaluate(other) * width)
                 is_own &= found.equals(evaluate(form.strides[axis]) * width)
-            misplaced |= is_other & (is_own ^ 1)
+            second, last = (strides.at(axis).load() for axis in (1, len(form.shape) - 1))
+            misplaced |= (is_other & (is_own ^ 1)) | ((second > 0) & (last > second))
         self.miss_if(wrong | (misplaced & (is_empty ^ 1)))
 
     def check_written(self) -> None:
