@@ -58,7 +58,7 @@ class Plan:
     is_strict: bool = False
     """Whether the program can tell strides that are in doubt from torch's."""
     ignores_doubt: bool = False
-    """Whether a whole trace has shown that it cannot, and that only the caller's results differ."""
+    """Whether a whole trace has shown that it cannot, and that no results may share memory."""
     set_apart: set[Operation] = field(default_factory=set)
     """The ops whose results the program differentiates by."""
 

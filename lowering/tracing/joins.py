@@ -25,7 +25,7 @@ from verglas.lowering.tracing.containers import (
     kind_of,
     merged_order,
 )
-from verglas.lowering.tracing.doubts import doubt_once_merged, order_with_hints
+from verglas.lowering.tracing.doubts import doubt_once_merged, has_stray_strides, order_with_hints
 from verglas.lowering.tracing.graph import Scope
 from verglas.lowering.tracing.inputs import Input
 from verglas.lowering.tracing.strides import order_of
@@ -302,7 +302,7 @@ class Join:
             return self._same_view(pair, views)
         order, doubt = merged_order([order_of(x.layout) for x in given]), doubt_once_merged(given)
         if self.recorder.same.is_strict:
-            order = order_with_hints(given)
+            order = order_with_hints(given, True in self.each(has_stray_strides, pair))
         make = self.tensor_value(self.each(Traced.read, pair))
         options: dict[int, Traced] = {}
         vague: set[Box] = set()

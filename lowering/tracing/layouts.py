@@ -8,6 +8,7 @@ from typing import Any
 
 from xdsl.dialects import func
 
+from verglas.analysis.memory_order import Telling, asks_for_format, telling
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.regions import ops_in
 from verglas.errors import ProgramError, UnsupportedError
@@ -18,13 +19,13 @@ from verglas.lowering.tracing.doubts import (
     doubt_of,
     doubt_of_reshaped,
     doubt_once_merged,
+    gives_format,
     with_true_strides,
 )
 from verglas.lowering.tracing.inputs import Inputs
 from verglas.lowering.tracing.strides import Doubt, order_of
 from verglas.lowering.tracing.tensors import Traced, has_gaps
 from verglas.operators import primitives as p
-from verglas.operators.aten.options import PRESERVE
 from verglas.operators.overload import map_tensors, tensors_in
 
 Apply = Callable[[], list[Any]]
@@ -48,20 +49,13 @@ def _traced_in(values: Sequence[Any]) -> list[Traced]:
     return [x for x in tensors_in(values) if isinstance(x, Traced)]
 
 
-def _asks_for_format(op: AtenOp, given: Sequence[Any]) -> bool:
-    """`to` copies unless the strides suggest the format, even those of axes of size 1."""
-    parameters = op.call.operator.schema.parameters
-    has_format = op.operator_name == "aten::to" and parameters[-1].name == "memory_format"
-    return has_format and given[-1] not in (None, PRESERVE)
-
-
 class Layouts:
     def __init__(self, inputs: Inputs, plan: Plan, function: func.FuncOp) -> None:
         self.recorder, self.plan, self.graph = inputs.recorder, plan, inputs.graph
         self.same, self.heap, self.function = inputs.recorder.same, inputs.heap, function
         self.same.is_strict = plan.is_strict
         self.shows_outside = False
-        """Whether a view that is in doubt is a result for the caller, beside its source."""
+        """Whether a view that is in doubt is a result, and nothing can tell it from a copy."""
 
     @cached_property
     def _may_be_seeded(self) -> bool:
@@ -69,23 +63,28 @@ class Layouts:
         seeds = (op.operator_name == "aten::manual_seed" and not op.results for op in ops)
         return self.heap.generator.is_seeded or any(seeds)
 
-    def _draws_known_numbers(self, op: AtenOp, given: Sequence[Any]) -> bool:
+    def _sees_strides(self, op: AtenOp) -> bool:
         """Draws go in the order of memory, which shows only if they are torch's sequence."""
-        named = zip(op.call.operator.schema.parameters, given, strict=False)
-        return op.may_draw and (
-            self._may_be_seeded or any(at.name == "generator" and x is not None for at, x in named)
-        )
+        if not op.may_draw:
+            return op.call.operator.sees_strides
+        names = (parameter.name for parameter in op.call.operator.schema.parameters)
+        return self._may_be_seeded or ("generator" in names and op.literal("generator") is not None)
+
+    @cached_property
+    def later_code_tells(self) -> Telling:
+        """Of the memory order of what this function leaves behind."""
+        return telling(self.function, self._sees_strides)
 
     def call(self, op: AtenOp, given: Sequence[Any], apply: Apply) -> list[Any]:
         overload, same = op.call.operator, self.same
         operands = _traced_in([given[index] for index in overload.tensor_parameters])
-        sees_strides = overload.sees_strides or self._draws_known_numbers(op, given)
+        sees_strides = self._sees_strides(op)
         for x in operands if sees_strides else ():
             x.require_true_order()
         is_exact = op in self.plan.exact_layouts or same.is_strict
         same.exact = is_exact or sees_strides or not overload.gives_tensors
         same.guessed, mark, start = False, self.graph.mark(), self.graph.tick()
-        same.doubted = _asks_for_format(op, given) and any(map(doubt_of, operands))
+        same.doubted = asks_for_format(op) and any(map(doubt_of, operands))
         is_modelled = same.is_strict and (overload.gives_tensors or sees_strides)
         try:
             with with_true_strides(operands if is_modelled else ()):
@@ -108,10 +107,13 @@ class Layouts:
             return results
         same.doubted &= not self.plan.ignores_doubt
         if overload.is_view and (same.guessed or same.doubted):
-            return [self._left_open(op, operands, result, start) for result in results]
+            named = zip(overload.schema.parameters, given, strict=False)
+            viewed = _traced_in([x for parameter, x in named if parameter.aliases])
+            return [self._left_open(op, viewed, result, start) for result in results]
         for x in _traced_in(results):
             if x.cell.born > start:
                 x.cell.doubt = doubt_after(overload, operands, x)
+                x.cell.has_format = gives_format(overload, operands, x)
         return results
 
     def _left_open(self, op: AtenOp, operands: Sequence[Traced], result: Any, start: int) -> Any:

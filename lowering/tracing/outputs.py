@@ -10,6 +10,7 @@ from typing import Any
 
 from xdsl.ir import SSAValue
 
+from verglas.analysis.memory_order import Telling
 from verglas.analysis.reshaping import tells_views_apart
 from verglas.dialects.lin import spec_of
 from verglas.dialects.literals import Dense, Ref, View
@@ -19,9 +20,10 @@ from verglas.lowering.refusal import Refusal
 from verglas.lowering.tracing.boxes import Box, Conflict, Site, Unjoinable
 from verglas.lowering.tracing.calls import Calls, Message
 from verglas.lowering.tracing.containers import Container, Extended, Stack
+from verglas.lowering.tracing.doubts import may_mislead
 from verglas.lowering.tracing.inputs import Input
 from verglas.lowering.tracing.joins import UNDEFINED, Join, Make, SelfJoining
-from verglas.lowering.tracing.strides import is_contiguous
+from verglas.lowering.tracing.strides import Doubt, is_contiguous
 from verglas.lowering.tracing.tensors import CONJUGATE, Cell, Real, Traced
 from verglas.operators import primitives as p
 from verglas.operators.primitives import Spec
@@ -272,6 +274,8 @@ class Outputs:
         if stack.kind is not Tensor:
             return b.Unstacked(b.NewTensor(self._result(data.read())), holds_numbers=True)
         memory.checked()
+        if stack.doubt is Doubt.ORDER or (stack.doubt and len(stack.order[0]) > 3):
+            self._require_true_order(memory)
         is_plain = stack.are_distinct and stack.ragged is None and not stack.has_gaps
         if not is_plain or not stack.order[0] or self._shared_roots(memory):
             assert memory.site
@@ -288,7 +292,9 @@ class Outputs:
 
     def _tensor(self, x: Traced) -> Output:
         cell = x.cell
-        if self._only_caller_could_tell(cell):
+        if may_mislead(x):
+            self._require_true_order(cell)
+        if self._is_as_good_as_a_copy(cell):
             self.calls.layouts.shows_outside = True
             return self._in_own_memory(x)  # the trace is made again, with the view as it usually is
         if cell.may_have_gaps:
@@ -301,15 +307,23 @@ class Outputs:
             return b.OneOf(self._result(cell.selector), options, self._in_own_memory(x))
         return self._in_own_memory(x)
 
-    def _only_caller_could_tell(self, cell: Cell) -> bool:
+    def _require_true_order(self, box: Box) -> None:
+        """Where later code can tell it: another segment, or a call that finds or is passed it."""
+        if self.by_value:
+            least = Telling.VALUES if box in self._kept else None
+        else:
+            is_inside = box in self._kept or not self.reshaper.is_whole_method
+            least = Telling.ERRORS if is_inside else Telling.SHARING
+        if least and self.calls.layouts.later_code_tells >= least:
+            self.calls.recorder.require_true_strides()
+
+    def _is_as_good_as_a_copy(self, cell: Cell) -> bool:
         """Whether it is a view in doubt, and that is no reason to trace strictly."""
         if not cell.site or cell.site.kind != "strides" or cell in self._kept:
             return False
-        shared = self._shared_roots(cell)
-        if not (shared or cell.may_have_gaps):
-            return False
-        is_kept = any(other in self._kept for root in shared for other in root.sharers)
-        return self.by_value or (self.reshaper.is_whole_method and not is_kept)
+        if self._shared_roots(cell):
+            return self.by_value
+        return bool(cell.may_have_gaps) and (self.by_value or self.reshaper.is_whole_method)
 
     def _in_own_memory(self, x: Traced) -> Output:
         cell = x.cell

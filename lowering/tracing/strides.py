@@ -24,6 +24,7 @@ from verglas.operators.primitives import Primitive, Shape
 from verglas.operators.sizes import Size
 
 Sizes = tuple[Size, ...]
+OTHER_LAYOUT = "the code was made for another layout"
 _MOST_QUESTIONS = 6
 """That one op's layout gets branches for. Each can double the code after it."""
 
@@ -200,6 +201,6 @@ class Comparer:
         example = graph.example_truth(truth.condition)
         if self._asked[asker] > _MOST_QUESTIONS and example is not None:
             condition = truth.condition if example else negation(truth.condition)
-            graph.require(condition, "the code was made for another layout", is_guess=True)
+            graph.require(condition, OTHER_LAYOUT, is_guess=True)
             return example
         return bool(truth)

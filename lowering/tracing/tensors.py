@@ -27,7 +27,7 @@ from verglas.operators.dtypes import FLOAT32, Array, DType, is_complex
 from verglas.operators.overload import Operator
 from verglas.operators.primitives import Primitive, Shape, Spec
 from verglas.operators.sizes import Size
-from verglas.operators.symbolic import unwrap
+from verglas.operators.symbolic import every, unwrap
 from verglas.operators.tensor import Tensor, iota, is_row_major
 from verglas.transforms.lin_canonicalize import constant_of
 from verglas.transforms.lin_expand import can_expand
@@ -67,6 +67,8 @@ class Cell(Box):
         self.vague: frozenset[Box] = frozenset()
         """The roots that it may be in ways that the options do not tell."""
         self.doubt = Doubt.NONE
+        self.has_format = False
+        """Whether it is row-major or channels-last, however much its order is in doubt."""
         self.is_partial = False
         """Whether it stands for tensors of which some are only a part of their storage."""
         self.memory: Traced | None = None
@@ -219,16 +221,29 @@ class Traced(Tensor):
         steps = self.recorder.graph.facts.simplified(self.steps)
         return strides.is_contiguous(self.sizes, steps, self._comparer())
 
+    def has_distinct_elements(self) -> Any:
+        if not any(isinstance(view, p.Reindex) for view, _ in self.views):
+            return super().has_distinct_elements()
+        axes = zip(self.shape, self.exact_strides, strict=True)  # a size of 1 may be stretched
+        return every((n < 2) | (step != 0) for n, step in axes) | (self.size == 0)
+
     @property
     def may_start_inside(self) -> bool:
         """Not tracked: where a program could tell, the ops that ask this are not lowered."""
         return False
 
+    @property
+    def _runs(self) -> Sizes:
+        """Its sizes, with those merged whose axes follow each other in any order it may have."""
+        if self.cell.has_format and not self.views:
+            return (*self.sizes[:2], math.prod(self.sizes[2:]))
+        return self.sizes
+
     def viewed(self, view: Primitive, shape: Sizes) -> Traced | None:
         recorder = self.recorder
         same = recorder.same
         if isinstance(view, p.Reshape):
-            self._comparer(bool(self.cell.doubt) and not strides.only_splits(self.sizes, shape))
+            self._comparer(bool(self.cell.doubt) and not strides.only_splits(self._runs, shape))
             if same.is_strict and not is_row_major(self.layout):  # a 1 gets a stride of its own
                 shape = tuple(1 if same(size, 1) else size for size in shape)
                 shape = recorder.graph.facts.simplified(shape)

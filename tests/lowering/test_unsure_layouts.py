@@ -4,7 +4,6 @@ all sizes must follow wherever a program can tell."""
 import io
 from random import Random
 
-import numpy as np
 import pytest
 import torch
 
@@ -187,13 +186,6 @@ def test_ordinary_models_have_one_function_for_all_sizes(name, tmp_path):
     archive = archive_from(MODULE.format(body="\n        ".join(ORDINARY[name])))
     inputs, dynamic = {"forward": (torch.ones(2, 3, 4, 5).numpy(),)}, {"forward": {"x": [0, 1, 2]}}
     verglas.export(verglas.load(io.BytesIO(archive)), tmp_path / "model.mlir", inputs, dynamic)
-
-
-def test_results_alias_as_at_other_sizes():
-    model = check([IMAGE, "return y, y.flatten(2), y.flatten(1)"])
-    image, view, copy = model(np.ones((2, 5, 6, 3), np.float32))
-    assert np.shares_memory(image, view)
-    assert not np.shares_memory(image, copy)
 
 
 def test_a_write_on_a_later_way_out_is_not_missed():

@@ -26,6 +26,7 @@ from verglas.dialects.literals import symbols_in
 from verglas.dialects.locations import place as source_place
 from verglas.dialects.regions import ops_in, terminator
 from verglas.dialects.types import is_mutable, type_of
+from verglas.operators.types import holds_tensors
 
 SHARED: Hashable = "memory that outlives a call"
 """One region for all arguments and state, as the caller can make any of them alias."""
@@ -160,6 +161,17 @@ class Aliasing(PointsTo):
     def is_never_written(self, value: SSAValue) -> bool:
         return not self.regions_read(value)
 
+    @cached_property
+    def _regions_of_written_tensors(self) -> set[Hashable]:
+        ops = (op for f in self.functions for op in ops_in(f) if isinstance(op, AtenOp))
+        written = (x for op in ops if _writes_tensors(op) for x in op.written)
+        return {self.region_of(place) for x in written for place in self.within(x)}
+
+    def may_change_elements(self, tensor: SSAValue) -> bool:
+        """Writes to slots and containers do not count, though they may be in its region."""
+        regions = map(self.region_of, self.places_of(tensor))
+        return not self._regions_of_written_tensors.isdisjoint(regions)
+
     def keeps_shape(self, value: SSAValue) -> bool:
         """Whether nothing changes a tensor's shape, strides or dtype in place."""
         if not self._reshaped:
@@ -208,6 +220,10 @@ def _uses_offset(op: AtenOp) -> bool:
     offsets = (i for p, i in given if p.name == "storage_offset" and isinstance(i, int))
     is_given = any(script.literal_of(op.operands[i]) is not None for i in offsets)
     return is_given or op.operator_name == "aten::storage_offset"
+
+
+def _writes_tensors(op: AtenOp) -> bool:
+    return any(p.written and holds_tensors(p.type) for p in op.call.operator.schema.parameters)
 
 
 def _holds_memory(value: SSAValue) -> bool:

@@ -17,7 +17,7 @@ def reshaping_ops(code: Operation) -> list[AtenOp]:
     return [op for op in ops_in(code) if isinstance(op, AtenOp) and op.call.operator.reshapes]
 
 
-def _program_of(function: func.FuncOp) -> ModuleOp:
+def program_of(function: func.FuncOp) -> ModuleOp:
     program = function.get_toplevel_object()
     assert isinstance(program, ModuleOp)
     return program
@@ -30,12 +30,12 @@ def _comparing_tensors(program: ModuleOp) -> list[Operation]:
 
 def hashes_tensors(function: func.FuncOp) -> bool:
     """Whether any code of its program does."""
-    return any(isinstance(op, AtenOp) for op in _comparing_tensors(_program_of(function)))
+    return any(isinstance(op, AtenOp) for op in _comparing_tensors(program_of(function)))
 
 
 def tells_views_apart(function: func.FuncOp) -> bool:
     """Whether it matters to its program if two equal views of the same memory are one tensor."""
-    program = _program_of(function)
+    program = program_of(function)
     return bool(reshaping_ops(program) or _comparing_tensors(program))
 
 
@@ -50,7 +50,7 @@ def reshaped_values(program: ModuleOp) -> set[SSAValue]:
 
 def is_whole_method(function: func.FuncOp) -> bool:
     """Whether no other code of the model is under way while it runs, with variables of its own."""
-    program = _program_of(function)
+    program = program_of(function)
     calls = [op for op in ops_in(program) if isinstance(op, func.CallOp)]
     called = {call.callee.root_reference.data for call in calls}
     entries = [callee.function for callee in script.entry_points(program)]

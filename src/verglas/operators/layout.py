@@ -11,8 +11,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from functools import lru_cache, partial
+from typing import NamedTuple, TypeVar
 
 from verglas.operators.primitives import Shape
 from verglas.operators.sizes import Size
@@ -22,6 +22,8 @@ Order = Shape | None
 """Axes from outermost to innermost, or None if in order."""
 Rule = Callable[..., Order]
 AreEqual = Callable[[Size, Size], bool]
+R = TypeVar("R", bound=Rule)
+_FORMAT_RULES: set[Rule] = set()
 
 
 class Strided(NamedTuple):
@@ -189,6 +191,17 @@ def like_input(result: Tensor, x: Tensor, *_: object) -> Order:
     return preserved_order(x) if result.ndim == x.ndim else None
 
 
+def format_rule(rule: R) -> R:
+    """Marks a rule by which a batch of images is row-major or channels-last, and nothing else."""
+    _FORMAT_RULES.add(rule)
+    return rule
+
+
+def is_format_rule(rule: object) -> bool:
+    return (rule.func if isinstance(rule, partial) else rule) in _FORMAT_RULES
+
+
+@format_rule
 def in_format(result: Tensor, x: Tensor, *_: object) -> Order:
     """Channels-last if the input suggests so, and row-major for any other order."""
     return channels_last(x.ndim) if result.ndim == x.ndim and is_channels_last(x) else None

@@ -91,6 +91,11 @@ class Operator:
         return any(result.aliases for result in results) and not any(r.written for r in results)
 
     @cached_property
+    def passes_order(self) -> bool:
+        """Whether the memory order of a new result may depend on that of the arguments."""
+        return bool(self.pointwise or self.order or self.lays_out)
+
+    @cached_property
     def _takes_number_operand(self) -> bool:
         """Torch makes a 0-d tensor of the 2 in `x * 2`, but not of the bound in `x.clamp(2)`."""
         return any(p.name == "other" and p.type != types.TENSOR for p in self.schema.parameters)

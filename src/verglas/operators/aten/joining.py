@@ -18,6 +18,7 @@ from verglas.operators.aten.views import at_least, distinct_axes, flatten, meshg
 from verglas.operators.layout import (
     Order,
     channels_last,
+    format_rule,
     in_format,
     is_channels_last,
     preserved_order,
@@ -43,6 +44,7 @@ def _promoted(tensors: Sequence[Tensor]) -> list[Tensor]:
     return [cast(x, dtype) for x in tensors]
 
 
+@format_rule
 def joined_order(result: Tensor, tensors: Sequence[Tensor], *_: object) -> Order:
     return channels_last(result.ndim) if all(map(is_channels_last, tensors)) else None
 

@@ -21,7 +21,7 @@ from verglas.operators.aten.nn.spatial import (
     require_signal,
     spatial_operator,
 )
-from verglas.operators.layout import Order, Strided, channels_last
+from verglas.operators.layout import Order, Strided, channels_last, format_rule
 from verglas.operators.primitives import Shape
 from verglas.operators.primitives.base import common_dtype, non_negative
 from verglas.operators.primitives.contraction import product_dtype
@@ -106,7 +106,9 @@ def _suits_onednn(x: Tensor, weight: Tensor, groups: int) -> bool:
         for padding in ("int[{n}] padding=0", 'str padding="valid"')
     ),
     widen=True,
-    order=lambda _, result, x, weight, *rest: _result_order(result, x, weight, rest[4]),
+    order=format_rule(
+        lambda _, result, x, weight, *rest: _result_order(result, x, weight, rest[4])
+    ),
 )
 def conv(
     rank: int,
@@ -209,8 +211,10 @@ def _spread_by_taps(
 @spatial_operator(
     "conv_transpose{n}d(Tensor input, Tensor weight, Tensor? bias=None, int[{n}] stride=1, "
     "int[{n}] padding=0, int[{n}] output_padding=0, int groups=1, int[{n}] dilation=1) -> Tensor",
-    order=lambda _, result, x, weight, *rest: _result_order(
-        result, x, weight, rest[4], rest[1], rest[3]
+    order=format_rule(
+        lambda _, result, x, weight, *rest: _result_order(
+            result, x, weight, rest[4], rest[1], rest[3]
+        )
     ),
 )
 def conv_transpose(
@@ -250,8 +254,8 @@ def conv_transpose(
     f"convolution({_GENERAL}) -> Tensor",
     f"_convolution({_GENERAL}, {_BACKEND_HINTS}, bool allow_tf32) -> Tensor",
     f"_convolution.deprecated({_GENERAL}, {_BACKEND_HINTS}) -> Tensor",
-    order=lambda result, x, weight, *rest: _result_order(
-        result, x, weight, rest[6], rest[1], rest[5]
+    order=format_rule(
+        lambda result, x, weight, *rest: _result_order(result, x, weight, rest[6], rest[1], rest[5])
     ),
 )
 def convolution(
@@ -278,7 +282,7 @@ def convolution(
     "_convolution_mode(Tensor input, Tensor weight, Tensor? bias, int[] stride, str padding, "
     "int[] dilation, int groups) -> Tensor",
     widen=True,
-    order=lambda result, x, weight, *rest: _result_order(result, x, weight, rest[4]),
+    order=format_rule(lambda result, x, weight, *rest: _result_order(result, x, weight, rest[4])),
 )
 def convolution_mode(
     x: Tensor,

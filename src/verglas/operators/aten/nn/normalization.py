@@ -18,7 +18,7 @@ from verglas.operators.aten.nn.spatial import per_channel
 from verglas.operators.aten.numerics import require_inexact, sqrt, widened
 from verglas.operators.aten.options import has_format
 from verglas.operators.autograd import constant
-from verglas.operators.layout import Order, channels_last, in_format
+from verglas.operators.layout import Order, channels_last, format_rule, in_format
 from verglas.operators.symbolic import known
 from verglas.operators.table import operator
 from verglas.operators.tensor import Tensor, cast, full, where
@@ -96,6 +96,7 @@ def _normalize_channels(
     return result, mean, variance
 
 
+@format_rule
 def _batch_order(result: Tensor, x: Tensor, *_: object) -> Order:
     """Unlike others, batch norm asks first whether the input is contiguous in either format."""
     if result.ndim not in (4, 5) or x.is_contiguous:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from verglas.errors import ProgramError, require
 from verglas.operators import primitives as p
-from verglas.operators.layout import Order, Rule, Strided, channels_last, in_format
+from verglas.operators.layout import Order, Rule, Strided, channels_last, format_rule, in_format
 from verglas.operators.primitives import Shape
 from verglas.operators.symbolic import every
 from verglas.operators.table import operator
@@ -33,6 +33,7 @@ def spatial_operator(
     return register
 
 
+@format_rule
 def image_order(rank: int, result: Tensor, x: Tensor, *_: object) -> Order:
     """For operators that keep a batch of images channels-last. A line is an image of one row."""
     if rank == 1 and x.ndim == 3:
