@@ -29,7 +29,8 @@ class History:
     spreads: bool = True
     """Whether a size that equals one which varies is taken to vary too."""
     minds_single_strides: bool = True
-    """Whether fixed shapes get code for each stride that an axis of size 1 has, as in `x[None]`."""
+    """Whether fixed shapes get code for each stride that an axis of size 1 has, as in `x[None]`.
+    Not if all code is made at once, which then follows such strides only for the sake of values."""
     spares: dict[Spare, Array | None] = field(default_factory=dict)
     """For a host without aliasing: an example of each that it keeps, or None if that is empty."""
     seen: dict[Hashable, set[Hashable]] = field(default_factory=lambda: defaultdict(set))

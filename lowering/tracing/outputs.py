@@ -311,6 +311,8 @@ class Outputs:
         """Where later code can tell it: another segment, or a call that finds or is passed it."""
         if self.by_value:
             least = Telling.VALUES if box in self._kept else None
+        elif not self.graph.history.minds_single_strides:  # no call gets a further version
+            least = Telling.VALUES
         else:
             is_inside = box in self._kept or not self.reshaper.is_whole_method
             least = Telling.ERRORS if is_inside else Telling.SHARING
@@ -321,8 +323,10 @@ class Outputs:
         """Whether it is a view in doubt, and that is no reason to trace strictly."""
         if not cell.site or cell.site.kind != "strides" or cell in self._kept:
             return False
-        if self._shared_roots(cell):
-            return self.by_value
+        if shared := self._shared_roots(cell):
+            is_kept = any(other in self._kept for root in shared for other in root.sharers)
+            is_for_caller = self.reshaper.is_whole_method and not is_kept
+            return self.by_value or (is_for_caller and not self.graph.history.minds_single_strides)
         return bool(cell.may_have_gaps) and (self.by_value or self.reshaper.is_whole_method)
 
     def _in_own_memory(self, x: Traced) -> Output:

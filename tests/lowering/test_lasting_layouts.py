@@ -2,7 +2,7 @@
 and have its order wherever later code can tell."""
 
 import io
-from itertools import combinations
+from itertools import combinations, product
 from random import Random
 
 import numpy as np
@@ -144,6 +144,49 @@ def test_state_whose_order_nothing_can_tell_is_compiled_once_for_all_sizes(later
     shapes = [(1, 1, 1, 1), (1, 2, 2, 2), (2, 1, 2, 1), (2, 2, 1, 3), (1, 1, 3, 3)]
     first = [IMAGE, "y = F.max_pool2d(y[:, :1], 2, 1, 1)", KEEP]
     assert compilations_of_forward(check(first, [later], shapes)) == 2
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        ["y = (y + 1).relu_()", "return [y.flatten(1) * 2, y]"],
+        ["y = y + 1 if y.size(0) > 1 else y + 2", "return [y.contiguous()]"],
+    ],
+    ids=["a write before the reshape", "a temporary from a branch"],
+)
+def test_nor_can_these_tell(later):
+    shapes = [(1, 1, 1, 1), (1, 2, 2, 2), (2, 1, 2, 1), (2, 2, 1, 3), (1, 1, 3, 3)]
+    first = [IMAGE, "return [F.max_pool2d(y[:, :1], 2, 1, 1)]"]
+    assert compilations_of_forward(check(first, later, shapes)) == 2
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        ["z = y.contiguous()", "y.add_(1)", "return [z * 1]"],
+        ["y = y + 1", "z = y.contiguous()", "y.relu_().add_(1)", "return [z * 1]"],
+        ["y = y + 1", "z = y if y.size(0) > 1 else y + 2", "z.contiguous().add_(1)", "return [y]"],
+    ],
+    ids=["a write to the argument", "a later write", "no temporary"],
+)
+def test_but_these_can(later):
+    check([SQUARE, "return [y]"], later, SQUARES)
+
+
+def test_results_that_may_share_memory_leave_no_size_without_code_after_compiling_at_once():
+    rows = "return [y, y.permute(0, 2, 3, 1).reshape(y.size(0), -1, y.size(1))]"
+    archive = archive_from(MODULE.format(f"{IMAGE}; {rows}", "return [y]"))
+    oracle, example = Reference(archive), np.ones((2, 3, 4, 5), np.float32)
+    model = verglas.compile(
+        verglas.load(io.BytesIO(archive)),
+        "numpy",
+        inputs={"forward": (example,)},
+        dynamic={"forward": {"x": [0, 1, 2]}},
+        require_full_compilation=True,
+    )
+    for shape in product([1, 2], [1, 3], [1, 3], [5]):
+        x = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+        np.testing.assert_equal(model(x), oracle["forward"](x))
 
 
 def test_a_part_in_another_order_needs_no_version_for_each_shape():

@@ -162,15 +162,18 @@ class Aliasing(PointsTo):
         return not self.regions_read(value)
 
     @cached_property
-    def _regions_of_written_tensors(self) -> set[Hashable]:
+    def _tensor_writers(self) -> dict[Hashable, list[AtenOp]]:
+        writers: dict[Hashable, list[AtenOp]] = {}
         ops = (op for f in self.functions for op in ops_in(f) if isinstance(op, AtenOp))
-        written = (x for op in ops if _writes_tensors(op) for x in op.written)
-        return {self.region_of(place) for x in written for place in self.within(x)}
+        for op in filter(_writes_tensors, ops):
+            for region in {self.region_of(place) for x in op.written for place in self.within(x)}:
+                writers.setdefault(region, []).append(op)
+        return writers
 
-    def may_change_elements(self, tensor: SSAValue) -> bool:
+    def element_writers(self, tensor: SSAValue) -> Iterator[AtenOp]:
         """Writes to slots and containers do not count, though they may be in its region."""
-        regions = map(self.region_of, self.places_of(tensor))
-        return not self._regions_of_written_tensors.isdisjoint(regions)
+        regions = set(map(self.region_of, self.places_of(tensor)))
+        return (op for region in regions for op in self._tensor_writers.get(region, ()))
 
     def keeps_shape(self, value: SSAValue) -> bool:
         """Whether nothing changes a tensor's shape, strides or dtype in place."""

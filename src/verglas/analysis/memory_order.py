@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
 from functools import cache
+from itertools import starmap
 
-from xdsl.dialects import func
+from xdsl.dialects import func, scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from verglas.analysis.aliasing import Aliasing
@@ -18,7 +19,7 @@ from verglas.analysis.reshaping import is_whole_method, program_of
 from verglas.dialects import script
 from verglas.dialects.aten import AtenOp
 from verglas.dialects.literals import Dense
-from verglas.dialects.regions import ops_in
+from verglas.dialects.regions import blocks_of, ops_in, terminator
 from verglas.dialects.types import may_hold_tensors
 from verglas.operators.aten.options import PRESERVE
 from verglas.operators.layout import is_format_rule
@@ -76,15 +77,22 @@ def _may_copy(op: AtenOp) -> bool:
 
 
 def _told_by_copy(op: AtenOp, aliasing: Callable[[], Aliasing]) -> Telling:
-    sources, (result,) = reachable([op.subject], lambda x: _operands_if(x, _may_alias)), op.results
-    if all(_is_temporary(x, op) for x in sources):
+    if _is_temporary(op.subject, op):
         return Telling.NOTHING
-    if aliasing().may_change_elements(result):
+    sources, (result,) = _sources([op.subject]), op.results
+    if not all(_is_over_before(x, op) for x in aliasing().element_writers(result)):
         return Telling.VALUES
     source_stays = any(map(_is_found, sources)) or _may_outlive(sources, but_through=op)
     is_shared = any(place in aliasing().shared for place in aliasing().places_of(result))
     is_seen = source_stays and is_shared and _may_outlive([result])
     return Telling.SHARING if is_seen else Telling.NOTHING
+
+
+def _is_over_before(writer: AtenOp, op: AtenOp) -> bool:
+    """Whether it writes only new memory, before `op` gets to see that, as an in-place ReLU does."""
+    makers = (x.owner for x in _sources(writer.written))
+    is_new = all(isinstance(x, AtenOp) and x.parent is op.parent for x in makers)
+    return is_new and writer.parent is op.parent and writer.is_before_in_block(op)
 
 
 def _found_before(op: AtenOp) -> Iterator[SSAValue]:
@@ -112,6 +120,11 @@ def _may_alias(op: AtenOp) -> bool:
     return is_generic or any(result.aliases for result in op.call.operator.schema.results)
 
 
+def _sources(values: Iterable[SSAValue]) -> Iterable[SSAValue]:
+    """They, and what they may be views of."""
+    return reachable(values, lambda x: _operands_if(x, _may_alias))
+
+
 def _is_unary_pointwise(op: AtenOp) -> bool:
     return op.call.operator.pointwise and len(op.call.operator.tensor_parameters) == 1
 
@@ -121,11 +134,20 @@ def _readers(values: Iterable[SSAValue]) -> list[Operation]:
     return [x for x in users if not (isinstance(x, AtenOp) and x.call.operator.reads_only_metadata)]
 
 
-def _is_temporary(value: SSAValue, user: AtenOp) -> bool:
+def _is_temporary(value: SSAValue, user: Operation) -> bool:
     """Whether it is made for one use, so that a view of it is as good as a copy."""
-    maker = value.owner
-    is_near = isinstance(maker, AtenOp) and maker.parent is user.parent
-    return is_near and len(_readers(maker.results)) == 1  # type: ignore[union-attr]
+
+    def is_so(x: SSAValue) -> bool:
+        maker = x.owner
+        if isinstance(maker, script.UndefinedOp):
+            return True
+        if not isinstance(maker, AtenOp | scf.IfOp) or maker.parent is not user.parent:
+            return False
+        ends = map(terminator, blocks_of(maker))
+        given = ((y, end) for end in ends for y in filter(may_hold_tensors, end.operands))
+        return len(_readers(maker.results)) == 1 and all(starmap(_is_temporary, given))
+
+    return all(map(is_so, _sources([value])))
 
 
 def _may_outlive(values: Iterable[SSAValue], but_through: AtenOp | None = None) -> bool:
