@@ -309,7 +309,7 @@ class Join:
         selector = self.size([self._selector(x, options, vague) for x in pair])
         roots, gaps = self._roots([x.cell for x in given]), any(map(has_gaps, given))
         outer_vague = frozenset(root for root in vague if root.born <= self.start)
-        is_partial = any(x.is_partial for x in given)
+        is_partial = True in self.each(lambda x: x.is_partial, pair)
         self.signature.append((order, doubt, gaps, frozenset(options), outer_vague))
 
         def tensor(filling: Filling) -> Traced:

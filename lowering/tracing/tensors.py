@@ -177,7 +177,8 @@ class Traced(Tensor):
     def is_partial(self) -> bool:
         """Whether it may be only a part of its storage."""
         shape = self.views[-1][1].shape if self.views else self.cell.spec.shape
-        return self.cell.is_partial or math.prod(shape) != math.prod(self.cell.spec.shape)
+        count, whole = map(math.prod, (shape, self.cell.spec.shape))
+        return self.cell.is_partial or not self.recorder.graph.facts.are_equal(count, whole)
 
     @property
     def is_detached(self) -> bool:

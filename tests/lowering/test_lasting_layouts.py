@@ -195,6 +195,13 @@ def test_a_part_in_another_order_needs_no_version_for_each_shape():
     assert compilations_of_forward(check(first, ["y = self.h", WRITE], shapes)) == 2
 
 
+def test_nor_does_a_transposed_batch_of_one():
+    first = ["y = y.sum(1).transpose(1, 2).unsqueeze(1) + 1", KEEP]
+    shapes = [(1, 2, n, n + 1) for n in range(2, 8)]
+    few, many = (check(first, ["y = self.h", WRITE], x) for x in (shapes[:2], shapes))
+    assert compilations_of_forward(few) == compilations_of_forward(many)
+
+
 def test_nor_does_numpys_new_batch_axis():
     archive = archive_from(MODULE.format(f"{IMAGE}; {WRITE}", "return [y]"))
     oracle, model = Reference(archive), verglas.compile(verglas.load(io.BytesIO(archive)), "numpy")
