@@ -60,8 +60,7 @@ class Unit:
 
     def declared(self, step: str) -> str:
         """For a step that another module defines."""
-        head = self.defined(step, "dso_preemptable")
-        return head[: head.index(")") + 1].replace("define", "declare", 1)
+        return f"declare void @{self.steps[step]}{step[step.index('(') : step.index(')') + 1]}"
 
     def module(self, triple: str, *definitions: str) -> str:
         """Of these functions alone."""
